@@ -1,0 +1,62 @@
+export type HcclErrorCode =
+  | 'HCCL_E_PARA'
+  | 'HCCL_E_PTR'
+  | 'HCCL_E_INTERNAL'
+  | 'HCCL_E_NOT_SUPPORT'
+  | 'HCCL_E_NOT_FOUND'
+  | 'HCCL_E_UNAVAIL'
+  | 'HCCL_E_TIMEOUT'
+  | 'HCCL_E_RUNTIME'
+  | 'HCCL_E_REMOTE'
+  | 'HCCL_E_OOM';
+
+export interface ErrorDetails {
+  diagnostic?: string;
+  ranks?: readonly number[];
+  fatal?: boolean;
+}
+
+/** An error as plain data, which can cross threads and sockets. */
+export interface ErrorRecord extends ErrorDetails {
+  code: HcclErrorCode;
+  message: string;
+}
+
+export class HcclError extends Error {
+  override readonly name: string = 'HcclError';
+  readonly code: HcclErrorCode;
+  /** HCCL's printed diagnostic, such as `EI0005`, where it has one. */
+  readonly diagnostic: string | undefined;
+  /** The world ranks at fault. */
+  readonly ranks: number[];
+  /** After a fatal error only `shrink`, `destroy` and `abort` work. */
+  readonly fatal: boolean;
+
+  constructor(code: HcclErrorCode, message: string, details: ErrorDetails = {}) {
+    super(message);
+    this.code = code;
+    this.diagnostic = details.diagnostic;
+    this.ranks = [...(details.ranks ?? [])];
+    this.fatal = details.fatal ?? false;
+  }
+}
+
+export const badArgument = (message: string): HcclError =>
+  new HcclError('HCCL_E_PARA', message, { diagnostic: 'EI0003' });
+
+export const badSetting = (message: string): HcclError =>
+  new HcclError('HCCL_E_PARA', message, { diagnostic: 'EI0001' });
+
+export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
+
+export const systemCode = (error: unknown): string | undefined => (error as { code?: string } | undefined)?.code;
+
+export function toRecord(error: unknown): ErrorRecord {
+  if (!(error instanceof HcclError)) {
+    return { code: 'HCCL_E_INTERNAL', message: (error as Error | undefined)?.stack ?? String(error), fatal: true };
+  }
+  const { code, message, diagnostic, ranks, fatal } = error;
+  return { code, message, diagnostic, ranks, fatal };
+}
+
+export const fromRecord = (record: ErrorRecord): HcclError => new HcclError(record.code, record.message, record);

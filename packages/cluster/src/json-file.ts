@@ -1,0 +1,141 @@
+import { closeSync, constants, fstatSync, openSync, readSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import type { ParseErrorCode } from 'jsonc-parser';
+import { HcclError, messageOf, systemCode } from './errors.js';
+import { formatBytes, printable, show } from './text.js';
+
+export const MAX_NESTING = 32;
+
+/** Where some input came from, for messages about it. */
+export class Source {
+  readonly name: string;
+
+  constructor(
+    kind: string,
+    readonly path?: string,
+  ) {
+    this.name = path === undefined ? kind : `${kind} ${printable(path)}`;
+  }
+
+  refuse(problem: string, diagnostic: string = 'EI0014'): HcclError {
+    return new HcclError('HCCL_E_PARA', `${this.name}: ${problem}`, { diagnostic });
+  }
+}
+
+const UNREADABLE = 'EI0004';
+
+function readBytes(source: Source, path: string, maxBytes: number): Buffer {
+  let fd: number | undefined;
+  try {
+    // Non-blocking, so that a named pipe without a writer cannot hang the open.
+    fd = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
+    const stat = fstatSync(fd);
+    if (stat.isDirectory()) throw new Error('this is a directory, not a file');
+    if (!stat.isFile())
+      throw new Error('this is a pipe or a device, and every rank must be able to read it: save it to a file');
+    if (stat.size > maxBytes) {
+      throw new Error(`the file is too large: ${formatBytes(stat.size)}, and the limit is ${formatBytes(maxBytes)}`);
+    }
+    const bytes = Buffer.allocUnsafe(stat.size);
+    return bytes.subarray(0, readSync(fd, bytes));
+  } catch (error) {
+    throw source.refuse(systemCode(error) === 'ENOENT' ? 'no such file' : messageOf(error), UNREADABLE);
+  } finally {
+    if (fd !== undefined) closeSync(fd);
+  }
+}
+
+function decode(source: Source, bytes: Buffer): string {
+  const [a, b, c, d] = bytes;
+  if ((a === 0 && b === 0) || (c === 0 && d === 0)) {
+    throw source.refuse('the file is binary or UTF-32; save it as UTF-8 or UTF-16', UNREADABLE);
+  }
+  if (a === 0x1f && b === 0x8b) throw source.refuse('the file is compressed with gzip; unpack it first', UNREADABLE);
+  if ((a === 0xff && b === 0xfe) || b === 0) return new TextDecoder('utf-16le').decode(bytes);
+  if ((a === 0xfe && b === 0xff) || a === 0) return new TextDecoder('utf-16be').decode(bytes);
+  try {
+    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
+  } catch {
+    // A legacy code page. Latin-1 keeps different names different, which is all that matters here.
+    return bytes.toString('latin1');
+  }
+}
+
+/** Counts keys in strict JSON. Undefined past the nesting limit. */
+function countKeys(value: unknown, depth: number): number | undefined {
+  if (typeof value !== 'object' || value === null) return 0;
+  if (depth >= MAX_NESTING) return undefined;
+  let keys = Array.isArray(value) ? 0 : Object.keys(value).length;
+  for (const child of Object.values(value)) {
+    const inside = countKeys(child, depth + 1);
+    if (inside === undefined) return undefined;
+    keys += inside;
+  }
+  return keys;
+}
+
+/** Most files are strict JSON with no repeated key, and for those the built-in parser starts much sooner. */
+function parseStrict(text: string): unknown {
+  if (/(?:[[{]\s*){33}/.test(text.slice(0, 4096))) return undefined;
+  try {
+    const value: unknown = JSON.parse(text);
+    return countKeys(value, 0) === (text.match(/"\s*:/g)?.length ?? 0) ? value : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function parseLenient(source: Source, text: string): unknown {
+  const jsonc = createRequire(import.meta.url)('jsonc-parser') as typeof import('jsonc-parser');
+  const top: unknown[] = [];
+  const open: (unknown[] | Record<string, unknown>)[] = [top];
+  let key = '';
+  const refuse = (line: number, column: number, problem: string): never => {
+    throw source.refuse(`line ${line + 1}, column ${column + 1}: ${problem}`, UNREADABLE);
+  };
+  const add = (value: unknown, line: number, column: number): void => {
+    const parent = open[open.length - 1];
+    if (Array.isArray(parent)) parent.push(value);
+    else if (key in parent && parent[key] !== value) refuse(line, column, `the key ${show(key)} is given twice`);
+    else parent[key] = value;
+  };
+  const begin = (container: unknown[] | Record<string, unknown>, line: number, column: number): void => {
+    if (open.length > MAX_NESTING) refuse(line, column, `nested too deeply: the limit is ${MAX_NESTING} levels`);
+    add(container, line, column);
+    open.push(container);
+  };
+  const onError = (code: ParseErrorCode, offset: number, _length: number, line: number, column: number): void => {
+    const problem = jsonc.printParseErrorCode(code).replace(/\B[A-Z]/g, ' $&');
+    const near = text.slice(offset, offset + 24).split(/[\r\n]/)[0];
+    refuse(line, column, `not valid JSON (${problem.toLowerCase()} at ${near ? show(near) : 'the end of the file'})`);
+  };
+  jsonc.visit(
+    text,
+    {
+      onObjectBegin: (_offset, _length, line, column) => begin(Object.create(null), line, column),
+      onArrayBegin: (_offset, _length, line, column) => begin([], line, column),
+      onObjectProperty: (name) => void (key = name),
+      onLiteralValue: (value, _offset, _length, line, column) => add(value, line, column),
+      onObjectEnd: () => void open.pop(),
+      onArrayEnd: () => void open.pop(),
+      onError,
+    },
+    { allowTrailingComma: true },
+  );
+  return top[0];
+}
+
+/** Parses JSON as people write it: comments, trailing commas and pasted no-break spaces are fine. */
+export function parseJson(source: Source, text: string): unknown {
+  // eslint-disable-next-line no-control-regex -- Ctrl-Z ends some files from Windows
+  const clean = text
+    .replace(/^\uFEFF+/, '')
+    .replace(/\x1a\s*$/, '')
+    .replace(/[\u00a0\u3000]/g, ' ');
+  if (clean.trim() === '') throw source.refuse('the file is empty', UNREADABLE);
+  return parseStrict(clean) ?? parseLenient(source, clean);
+}
+
+export function readJson(source: Source, path: string, maxBytes: number): unknown {
+  return parseJson(source, decode(source, readBytes(source, path, maxBytes)));
+}

@@ -1,0 +1,24 @@
+import { createRequire } from 'node:module';
+import type { Logger } from 'pino';
+
+export const LOG_LEVELS = ['trace', 'debug', 'info', 'warn', 'error', 'fatal', 'silent'] as const;
+export type LogLevel = (typeof LOG_LEVELS)[number];
+
+let logger: Logger | undefined;
+
+// Loading pino costs a third of a rank's start, and most ranks never log.
+function open(): Logger {
+  const pino = createRequire(import.meta.url)('pino') as typeof import('pino');
+  const formatters = { level: (level: string): object => ({ level }) };
+  const options = { level: 'trace', base: null, timestamp: pino.stdTimeFunctions.isoTime, formatters };
+  // Synchronous, or a failing rank's last words are lost.
+  return pino(options, pino.destination({ fd: 2, sync: true }));
+}
+
+export type Log = (level: Exclude<LogLevel, 'silent'>, message: string) => void;
+
+export function createLog(threshold: LogLevel, rank: number): Log {
+  return (level, message) => {
+    if (LOG_LEVELS.indexOf(level) >= LOG_LEVELS.indexOf(threshold)) (logger ??= open())[level]({ rank }, message);
+  };
+}

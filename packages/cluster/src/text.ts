@@ -1,0 +1,37 @@
+import { inspect } from 'node:util';
+import { ascending } from './lists.js';
+
+/** Replaces control characters, so that a name from a user's file cannot drive a terminal or start a line. */
+export const printable = (text: string): string => text.replace(/[\p{Cc}\u2028\u2029]/gu, '\uFFFD');
+
+/** A user's value, short enough for a message. */
+export function show(value: unknown): string {
+  const text =
+    typeof value === 'string'
+      ? JSON.stringify(value.slice(0, 100))
+      : inspect(value, { depth: 1, maxArrayLength: 8, maxStringLength: 30, breakLength: Infinity });
+  return printable(text.length > 90 ? `${text.slice(0, 87)}...` : text);
+}
+
+/** "rank 3", "ranks 1, 2", "ranks 0-7, 9". */
+export function nameRanks(ranks: readonly number[]): string {
+  const sorted = ascending(ranks);
+  const runs: string[] = [];
+  for (let first = 0, last = 0; first < sorted.length; first = ++last) {
+    while (sorted[last + 1] === sorted[last] + 1) last++;
+    if (last - first > 2) runs.push(`${sorted[first]}-${sorted[last]}`);
+    else runs.push(...sorted.slice(first, last + 1).map(String));
+  }
+  const shown = runs.length > 16 ? [...runs.slice(0, 16), '...'] : runs;
+  return `${sorted.length === 1 ? 'rank' : 'ranks'} ${shown.join(', ')}`;
+}
+
+export const plural = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
+
+export const seconds = (ms: number): string => `${Number((ms / 1000).toFixed(2))} s`;
+
+export function formatBytes(bytes: number): string {
+  const units = ['B', 'KiB', 'MiB', 'GiB', 'TiB'];
+  const power = Math.min(units.length - 1, Math.floor(Math.log2(Math.max(bytes, 1)) / 10));
+  return `${Number((bytes / 1024 ** power).toFixed(1))} ${units[power]}`;
+}

@@ -1,0 +1,136 @@
+// The device thread sees no streams, only ops that wait for other ops.
+import { type ErrorRecord, now, Queue } from '@hccl/cluster';
+import type { MailWriter } from './mailbox.js';
+import { DONE, type Notice, STAGE } from './protocol.js';
+
+export abstract class Op {
+  waits = 0;
+  next: Op[] | undefined = undefined;
+  /** When it could have begun. */
+  readyAt = 0;
+  /** The failure of a kernel ahead of it. */
+  poison: ErrorRecord | undefined = undefined;
+  /** The host knows its outcome already, and it only holds its place. */
+  settled = false;
+
+  constructor(readonly id: number) {}
+
+  abstract start(graph: OpGraph): void;
+
+  /** Takes the place of `start` behind a failed kernel. */
+  drop(graph: OpGraph, error: ErrorRecord): void {
+    graph.fail(this, error, true);
+  }
+
+  /** The host has staged what the op asked for. */
+  staged(_graph: OpGraph, _send: number, _recv: number): void {}
+}
+
+export class MarkOp extends Op {
+  constructor(
+    id: number,
+    private readonly forgives: boolean,
+  ) {
+    super(id);
+  }
+
+  start(graph: OpGraph): void {
+    graph.finish(this);
+  }
+
+  override drop(graph: OpGraph, error: ErrorRecord): void {
+    graph.fail(this, error, !this.forgives);
+  }
+}
+
+const REMEMBERED_FAILURES = 100_000;
+
+export class OpGraph {
+  /** Whether the host should be woken at once, or may be woken a little later. */
+  urgent = false;
+  unannounced = false;
+  /** Ops that are at work without a peer: kernels, copies and timers. */
+  working = 0;
+  private readonly live = new Map<number, Op>();
+  /** Work may yet be queued behind these, by a host that has not heard of their failure. */
+  private readonly poisoned = new Map<number, ErrorRecord>();
+  private readonly ready = new Queue<Op>();
+
+  constructor(private readonly notices: MailWriter<Notice>) {}
+
+  get(id: number): Op | undefined {
+    return this.live.get(id);
+  }
+
+  add(op: Op, after: number, others?: readonly number[]): void {
+    this.live.set(op.id, op);
+    this.follow(op, after);
+    if (others) for (const other of others) this.follow(op, other);
+    if (op.waits > 0) return;
+    op.readyAt = now();
+    this.ready.push(op);
+  }
+
+  /** Starts the ops that are ready, and says whether there were any. */
+  drain(): boolean {
+    if (this.ready.length === 0) return false;
+    for (let op = this.ready.shift(); op; op = this.ready.shift()) {
+      if (op.settled) this.release(op, op.poison, op.readyAt);
+      else if (op.poison) op.drop(this, op.poison);
+      else op.start(this);
+    }
+    return true;
+  }
+
+  /** `deadline` is when it should have ended, from which the next op counts. */
+  finish(op: Op, deadline?: number): void {
+    const time = now();
+    this.notices.post(DONE, op.id, time);
+    // With more work behind it, the host is not waiting for this op alone.
+    if (op.next) this.unannounced = true;
+    else this.urgent = true;
+    this.release(op, undefined, deadline ?? time);
+  }
+
+  fail(op: Op, error: ErrorRecord, poisons: boolean): void {
+    this.reject(op, error, poisons);
+    this.release(op, poisons ? error : undefined, now());
+  }
+
+  /** Tells the host that an op has failed. One that has not started keeps its place, so its stream stays in order. */
+  reject(op: Op, error: ErrorRecord, poisons: boolean): void {
+    if (!op.settled) this.notify({ type: 'failed', id: op.id, error, poisons });
+    op.settled = true;
+  }
+
+  askToStage(op: Op, round: number): void {
+    this.notices.post(STAGE, op.id, round);
+    this.urgent = true;
+  }
+
+  notify(notice: Notice): void {
+    this.notices.postObject(notice);
+    this.urgent = true;
+  }
+
+  private follow(op: Op, id: number): void {
+    const before = this.live.get(id);
+    if (before === undefined) op.poison ??= this.poisoned.size > 0 ? this.poisoned.get(id) : undefined;
+    else {
+      if (before.next) before.next.push(op);
+      else before.next = [op];
+      op.waits++;
+    }
+  }
+
+  private release(op: Op, poison: ErrorRecord | undefined, time: number): void {
+    this.live.delete(op.id);
+    if (poison) this.poisoned.set(op.id, poison);
+    if (this.poisoned.size > REMEMBERED_FAILURES) this.poisoned.delete(this.poisoned.keys().next().value!);
+    for (const next of op.next ?? []) {
+      next.poison ??= poison;
+      next.readyAt = Math.max(next.readyAt, time);
+      if (--next.waits === 0) this.ready.push(next);
+    }
+  }
+}

@@ -1,0 +1,14 @@
+export * from './agenda.js';
+export * from './allocator.js';
+export * from './arrays.js';
+export * from './codec.js';
+export * from './device.js';
+export * from './dtype.js';
+export * from './graph.js';
+export * from './kernels.js';
+export * from './memory.js';
+export * from './processor.js';
+export * from './protocol.js';
+export * from './queue.js';
+export * from './stream.js';
+export type { SpanObserver } from './timed-ops.js';

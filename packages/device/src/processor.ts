@@ -1,0 +1,158 @@
+import { now, Queue, toRecord } from '@hccl/cluster';
+import { Agenda } from './agenda.js';
+import { Allocator } from './allocator.js';
+import { ComputePool, LaunchOp } from './compute-pool.js';
+import { MarkOp, type Op, OpGraph } from './graph.js';
+import { type Kernels, loadKernels } from './kernels.js';
+import { MailReader, MailWriter } from './mailbox.js';
+import { heapEnd } from './memory.js';
+import { type Command, type DeviceStart, MARK, type Notice, STAGED } from './protocol.js';
+import { CopyOp, HoldOp, HostLink, type SpanObserver } from './timed-ops.js';
+
+/** What the runtime adds to the device thread. */
+export interface Extension {
+  /** Handles a CALL record. */
+  call(fields: Float64Array, at: number): void;
+  /** Its methods are what the host may request. */
+  services: object;
+  observe: SpanObserver;
+}
+
+/** How long to keep polling after the last event. A wake-up from epoll costs three times a polled one. */
+const POLL_MS = 0.25;
+/** How long the news of an op may wait while more work is queued behind it. */
+const ANNOUNCE_MS = 2;
+/** How long one turn may keep the sockets and heartbeats waiting. */
+const TURN_MS = 20;
+
+/** The device thread's loop. Every event ends with a `turn`, which does all that has become possible. */
+export class Processor {
+  readonly buffer: ArrayBufferLike;
+  readonly kernels: Kernels;
+  readonly allocator: Allocator;
+  readonly graph: OpGraph;
+  readonly agenda = new Agenda(() => this.turn());
+  readonly pool: ComputePool;
+  /** Links with frames to write. They go before other work, since peers are waiting. */
+  readonly unflushed = new Queue<{ flush(): void }>();
+  readonly chores = new Queue<() => void>();
+  /** How many rounds in flight have a core to poll on. */
+  pollers = 0;
+  private readonly commands: MailReader<Command>;
+  private readonly notices: MailWriter<Notice>;
+  private readonly hostLink: HostLink;
+  private readonly extension: Extension;
+  private announcer: NodeJS.Timeout | undefined;
+  private inTurn = false;
+  private polling = false;
+  private unfinished = false;
+  private lastEvent = 0;
+
+  constructor({ memory, frontiers, commands, notices }: DeviceStart, extend: (processor: Processor) => Extension) {
+    this.buffer = memory.buffer;
+    this.kernels = loadKernels(memory);
+    this.allocator = new Allocator('device', frontiers, heapEnd(memory));
+    this.notices = new MailWriter(notices);
+    this.graph = new OpGraph(this.notices);
+    const observe: SpanObserver = (...span) => this.extension.observe(...span);
+    this.hostLink = new HostLink(this.agenda, this.kernels, observe);
+    this.pool = new ComputePool(this.graph, observe, () => this.turn());
+    const handler = { record: this.onRecord.bind(this), object: this.onCommand.bind(this) };
+    this.commands = new MailReader(commands, handler, () => this.turn());
+    this.extension = extend(this);
+  }
+
+  turn(): void {
+    if (this.inTurn) return;
+    this.inTurn = true;
+    const start = now();
+    let finished = false;
+    for (let steps = 1; !finished && (steps % 8 > 0 || now() - start < TURN_MS); steps++) finished = !this.work();
+    this.inTurn = false;
+    this.lastEvent = start;
+    this.announce();
+    this.agenda.arm();
+    if (!this.polling && (!finished || this.pollers > 0 || !this.commands.sleep())) this.startPolling();
+    this.unfinished = !finished;
+  }
+
+  /** Sends the host an event that it did not ask for. */
+  emit(name: string, ...args: unknown[]): void {
+    this.graph.notify({ type: 'event', name, args });
+    this.announce();
+  }
+
+  private work(): boolean {
+    // Before the flush, so that chunks that are due together go in one write.
+    let worked = false;
+    while (this.agenda.runDue()) worked = true;
+    if (this.unflushed.length > 0) {
+      for (let link = this.unflushed.shift(); link; link = this.unflushed.shift()) link.flush();
+      return true;
+    }
+    const chore = this.chores.shift();
+    chore?.();
+    return chore !== undefined || this.graph.drain() || this.commands.drain() || worked;
+  }
+
+  private startPolling(): void {
+    this.polling = true;
+    this.commands.stayAwake();
+    setImmediate(this.poll);
+  }
+
+  private readonly poll = (): void => {
+    if (this.commands.drain() || this.unfinished) this.turn();
+    const worthIt = this.unfinished || (this.pollers > 0 && now() - this.lastEvent < POLL_MS);
+    if (worthIt || !this.commands.sleep()) setImmediate(this.poll);
+    else this.polling = false;
+  };
+
+  private announce(): void {
+    const { graph } = this;
+    if (graph.urgent) {
+      graph.urgent = graph.unannounced = false;
+      this.notices.ring();
+    } else if (graph.unannounced && !this.announcer) {
+      this.announcer = setTimeout(() => {
+        this.announcer = undefined;
+        graph.urgent ||= graph.unannounced;
+        this.announce();
+      }, ANNOUNCE_MS);
+    }
+  }
+
+  private onRecord(fields: Float64Array, at: number): void {
+    const { graph } = this;
+    const id = fields[at + 1];
+    if (fields[at] === MARK) graph.add(new MarkOp(id, fields[at + 4] === 1), fields[at + 2], [fields[at + 3]]);
+    else if (fields[at] === STAGED) graph.get(id)?.staged(graph, fields[at + 2], fields[at + 3]);
+    else this.extension.call(fields, at);
+  }
+
+  private onCommand(command: Command): void {
+    if (command.type === 'request') return void this.serve(command);
+    this.graph.add(this.opFor(command), command.after, command.type === 'join' ? command.others : undefined);
+  }
+
+  private opFor(command: Exclude<Command, { type: 'request' }>): Op {
+    if (command.type === 'join') return new MarkOp(command.id, false);
+    if (command.type === 'hold') return new HoldOp(command.id, this.agenda, command.until);
+    if (command.type === 'copy') return new CopyOp(command.id, this.hostLink, command.transfer);
+    return new LaunchOp(command.id, this.pool, command.launch);
+  }
+
+  private async serve({ id, service, args }: Command & { type: 'request' }): Promise<void> {
+    try {
+      const value = await (this.extension.services as Record<string, (...args: unknown[]) => unknown>)[service](
+        ...args,
+      );
+      if (id > 0) this.graph.notify({ type: 'reply', id, value });
+    } catch (error) {
+      // With no one to tell, a fault here must end the thread, or it would be lost.
+      if (id === 0) throw error;
+      this.graph.notify({ type: 'reply', id, error: toRecord(error) });
+    }
+    this.turn();
+  }
+}

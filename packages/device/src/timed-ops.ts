@@ -1,0 +1,66 @@
+import { now } from '@hccl/cluster';
+import type { Agenda } from './agenda.js';
+import { Op, type OpGraph } from './graph.js';
+import type { Kernels } from './kernels.js';
+import type { Transfer } from './protocol.js';
+
+/** Told of each kernel and copy when it ends. */
+export type SpanObserver = (category: 'kernel' | 'copy', name: string, start: number) => void;
+
+export class HoldOp extends Op {
+  constructor(
+    id: number,
+    private readonly agenda: Agenda,
+    private readonly until: number,
+  ) {
+    super(id);
+  }
+
+  start(graph: OpGraph): void {
+    const end = Math.max(this.until, this.readyAt);
+    this.agenda.at(end, () => graph.finish(this, end));
+  }
+}
+
+/** The link between host and device. It is full duplex, and copies one way queue for it. */
+export class HostLink {
+  readonly freeAt = { inbound: 0, outbound: 0 };
+
+  constructor(
+    readonly agenda: Agenda,
+    readonly kernels: Kernels,
+    readonly observe: SpanObserver,
+  ) {}
+}
+
+export class CopyOp extends Op {
+  private deadline = 0;
+
+  constructor(
+    id: number,
+    private readonly link: HostLink,
+    private readonly transfer: Transfer,
+  ) {
+    super(id);
+  }
+
+  start(graph: OpGraph): void {
+    const { to, from, bytes, inbound, wireMs, latencyMs } = this.transfer;
+    const { freeAt, kernels } = this.link;
+    const way = inbound ? 'inbound' : 'outbound';
+    freeAt[way] = Math.max(freeAt[way], this.readyAt) + wireMs;
+    this.deadline = freeAt[way] + latencyMs;
+    graph.working++;
+    if (to < 0) return graph.askToStage(this, 0);
+    kernels.copy(to, from, bytes);
+    this.staged(graph);
+  }
+
+  override staged(graph: OpGraph): void {
+    this.link.agenda.at(Math.max(this.deadline, now()), () => {
+      graph.working--;
+      this.link.observe('copy', `copy of ${this.transfer.bytes} bytes`, this.readyAt);
+      graph.finish(this);
+    });
+  }
+}

@@ -1,0 +1,92 @@
+import { randomBytes } from 'node:crypto';
+import { mkdtempSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { type Environment, range, type RankTable, readRankTable, variable } from '@hccl/cluster';
+import pLimit from 'p-limit';
+import { reservePort } from './port.js';
+import { type OnLine, RankProcess } from './rank-process.js';
+import { Reaper } from './reaper.js';
+
+export interface JobOptions {
+  /** A rank table's path, or the table itself. */
+  table: string | object;
+  /** The ranks of one server, whose job goes on elsewhere too. By default all. */
+  only?: number[];
+  script: string;
+  args: string[];
+  /** Given the job's own temporary directory. */
+  env(directory: string): Environment;
+  onLine: OnLine;
+  ipc?: boolean;
+}
+
+const SPAWNS_AT_ONCE = 8;
+
+/** The ranks of a job on this machine. None outlives `close`, or this process. */
+export class LocalJob {
+  readonly processes: RankProcess[] = [];
+  readonly directory = mkdtempSync(join(tmpdir(), 'hccl-'));
+  private readonly reaper = new Reaper(this.directory);
+  private releasePort = (): void => {};
+
+  static async start(options: JobOptions): Promise<LocalJob> {
+    const table = readRankTable(options.table);
+    const job = new LocalJob();
+    try {
+      await job.spawnAll(options, table);
+    } catch (error) {
+      await job.close();
+      throw error;
+    }
+    return job;
+  }
+
+  signalAll(signal: NodeJS.Signals): void {
+    for (const each of this.processes) each.signal(signal);
+  }
+
+  async close(): Promise<void> {
+    this.signalAll('SIGKILL');
+    await Promise.all(this.processes.map((each) => each.ended));
+    this.releasePort();
+    await this.reaper.dismiss();
+  }
+
+  private async spawnAll(
+    { table: input, only, script, args, env: envFor, onLine, ipc = false }: JobOptions,
+    table: RankTable,
+  ): Promise<void> {
+    const file = typeof input === 'string' ? resolve(input) : join(this.directory, 'rank-table.json');
+    if (typeof input !== 'string') writeFileSync(file, JSON.stringify(input));
+    const env: Record<string, string | undefined> = {
+      ...envFor(this.directory),
+      RANK_TABLE_FILE: file,
+      RANK_SIZE: String(table.entries.length),
+    };
+    // The launchers of several servers must agree on these, so none of them may make them up.
+    if (!only) {
+      env.HCCL_TOKEN = variable(env, 'HCCL_TOKEN') ?? randomBytes(24).toString('base64url');
+      if (!variable(env, 'HCCL_ROOT')) {
+        const { port, release } = await reservePort();
+        this.releasePort = release;
+        env.HCCL_ROOT = `127.0.0.1:${port}`;
+      }
+    }
+    const loader = /\.[cm]?ts$/.test(script) ? ['--import', new URL('./typescript.js', import.meta.url).href] : [];
+    await pLimit(SPAWNS_AT_ONCE).map(only ?? range(table.entries.length), async (rank) => {
+      const own = {
+        RANK_ID: String(rank),
+        ASCEND_DEVICE_ID: String(table.entries[rank].device ?? table.topology[rank].device),
+      };
+      const started = new RankProcess(rank, [...loader, resolve(script), ...args], { ...env, ...own }, onLine, ipc);
+      const { pid } = started.child;
+      this.processes.push(started);
+      if (pid !== undefined) {
+        this.reaper.add(pid);
+        started.child.once('exit', () => this.reaper.remove(pid));
+      }
+      await started.started();
+    });
+  }
+}

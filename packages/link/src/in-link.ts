@@ -1,0 +1,122 @@
+import { type Address, obtain } from '@hccl/cluster';
+import { type ClockSample, DataSocket } from './data-socket.js';
+import type { FrameReader, Landing } from './frame-reader.js';
+import { type Header, HEADER_BYTES, type LinkHost, ProtocolError, writeHeader } from './frame.js';
+import { DialError, type Hello } from './handshake.js';
+import { Inflow, Parked } from './inflow.js';
+
+const DIAL_ATTEMPTS = 4;
+/** Far more than a job has communicators, and few enough to bound what a confused peer can make us keep. */
+const MOST_CHANNELS = 65536;
+
+export interface InLinkOwner {
+  address: Address;
+  token: string;
+  hello: Hello;
+  /** Resolves once the peer's clock is known well enough to read its stamps. */
+  learnClock(sample: ClockSample): Promise<void> | undefined;
+  /** How far the peer's clock is ahead of ours. */
+  clockOffset(): number;
+  lost(error: Error): void;
+}
+
+/** The link from one peer to this rank, dialled from here on first use. */
+export class InLink {
+  state: 'idle' | 'dialling' | 'open' | 'closed' = 'idle';
+  private socket: DataSocket | undefined;
+  private readonly flows = new Map<number, Inflow>();
+  private readonly unsent: Header[] = [];
+
+  constructor(
+    private readonly host: LinkHost,
+    private readonly owner: InLinkOwner,
+  ) {}
+
+  get reader(): FrameReader | undefined {
+    return this.state === 'closed' ? undefined : this.socket?.reader;
+  }
+
+  get bytesRead(): number {
+    return this.socket?.bytesRead ?? 0;
+  }
+
+  flow(channel: number): Inflow {
+    return obtain(this.flows, channel, () => new Inflow(this.host, channel, (header) => this.reply(header)));
+  }
+
+  /** After a failure the flow stays, to discard what is still on its way. */
+  closeFlow(channel: number, failed: boolean): void {
+    if (failed) this.flow(channel).close();
+    else {
+      this.flows.get(channel)?.close();
+      this.flows.delete(channel);
+    }
+  }
+
+  dial(): void {
+    if (this.state === 'idle') this.attempt(1);
+  }
+
+  ping(): void {
+    this.socket?.ping();
+  }
+
+  close(): void {
+    const landing = this.reader?.current;
+    this.reader?.abandon();
+    this.state = 'closed';
+    this.socket?.close();
+    if (landing instanceof Parked) landing.release();
+  }
+
+  /** Closes the link, and drops what it has parked. */
+  destroy(): void {
+    this.close();
+    for (const flow of this.flows.values()) flow.close();
+  }
+
+  private attempt(count: number): void {
+    const { owner } = this;
+    let proven = false;
+    this.state = 'dialling';
+    this.socket = new DataSocket(this.host, owner.address, owner.token, owner.hello, {
+      chunk: (header, bytes) => this.onChunk(header, bytes),
+      opened: (sample) => {
+        proven = true;
+        const learning = owner.learnClock(sample);
+        if (learning) void learning.then(() => this.open());
+        else this.open();
+      },
+      closed: (error) => {
+        const again =
+          error && !proven && count < DIAL_ATTEMPTS && ['dropped', 'unreachable'].includes(DialError.from(error).kind);
+        if (again) return this.attempt(count + 1);
+        this.close();
+        if (error) owner.lost(proven ? error : DialError.from(error));
+      },
+    });
+  }
+
+  /** An empty message tells the sender that it may begin. */
+  private open(): void {
+    if (this.state !== 'dialling') return;
+    this.state = 'open';
+    this.socket!.send(Buffer.alloc(0));
+    for (const header of this.unsent.splice(0)) this.reply(header);
+  }
+
+  private onChunk(header: Header, bytes: number): Landing | undefined {
+    if (this.state === 'closed') return undefined;
+    const flow = this.flows.get(header.channel);
+    if (!flow && this.flows.size >= MOST_CHANNELS) throw new ProtocolError('it uses too many channels');
+    if (!Number.isFinite(header.stamp)) throw new ProtocolError('a frame has no valid time');
+    return (flow ?? this.flow(header.channel)).begin(header, bytes);
+  }
+
+  private reply(header: Header): void {
+    if (this.state !== 'open') return void (this.state !== 'closed' && this.unsent.push(header));
+    const bytes = new Uint8Array(HEADER_BYTES);
+    writeHeader(new DataView(bytes.buffer), 0, { ...header, stamp: header.stamp + this.owner.clockOffset() });
+    this.socket!.send(bytes);
+  }
+}

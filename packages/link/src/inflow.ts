@@ -1,0 +1,135 @@
+import { obtain } from '@hccl/cluster';
+import { ALLOWANCE, FRAME_COST, MOST_EAGER, REFUND_AT, type Transfer } from './credit.js';
+import type { Landing } from './frame-reader.js';
+import {
+  ASK,
+  DATA,
+  EAGER,
+  emptyHeader,
+  GRANT,
+  GRANT_ASKED,
+  type Header,
+  type LinkHost,
+  ProtocolError,
+  REFUND,
+} from './frame.js';
+
+/** A transfer that its receiver has posted. */
+export interface Intake extends Transfer {
+  readonly postedAt: number;
+  /** A chunk has begun to arrive. False if the round has no such chunk. */
+  announce(header: Header, bytes: number): boolean;
+  /** Undefined if the chunk cannot be applied yet. */
+  landing(ordinal: number): Landing | undefined;
+  /** Takes over a chunk that was parked, and must release it. */
+  adopt(parked: Parked): void;
+}
+
+/** A chunk that waits in device memory for its round to be posted, or for its turn in it. */
+export class Parked implements Landing {
+  readonly address: number;
+
+  constructor(
+    private readonly flow: Inflow,
+    readonly header: Header,
+    readonly bytes: number,
+    readonly intake: Intake | undefined,
+  ) {
+    this.address = bytes > 0 ? flow.host.allocate(bytes) : -1;
+  }
+
+  piece(from: number, offset: number, bytes: number): void {
+    this.flow.host.copy(this.address + offset, from, bytes);
+  }
+
+  end(): void {
+    this.flow.deliver(this);
+  }
+
+  release(): void {
+    if (this.bytes > 0) this.flow.host.free(this.address, this.bytes);
+  }
+}
+
+/** The receiving side of one channel on one link. */
+export class Inflow {
+  private readonly posted = new Map<number, Intake>();
+  /** Chunks and requests that came before their round was posted, by call. */
+  private readonly early = new Map<number, Parked[]>();
+  private unrefunded = 0;
+  private owed = 0;
+  private closed = false;
+
+  constructor(
+    readonly host: LinkHost,
+    private readonly channel: number,
+    private readonly reply: (header: Header) => void,
+  ) {}
+
+  post(intake: Intake): void {
+    this.posted.set(intake.seq, intake);
+    if (intake.cost > MOST_EAGER) this.grant(GRANT, intake);
+    const early = this.early.size > 0 ? this.early.get(intake.seq) : undefined;
+    if (!early) return;
+    this.early.delete(intake.seq);
+    for (const parked of early) this.deliver(parked);
+  }
+
+  withdraw(intake: Intake): void {
+    if (this.posted.get(intake.seq) === intake) this.posted.delete(intake.seq);
+  }
+
+  /** From now on, frames are discarded. */
+  close(): void {
+    this.closed = true;
+    for (const parked of [...this.early.values()].flat()) parked.release();
+    this.early.clear();
+    this.posted.clear();
+  }
+
+  begin(header: Header, bytes: number): Landing | undefined {
+    const { kind } = header;
+    if (kind < DATA || kind > ASK || (kind === ASK && bytes > 0)) throw new ProtocolError(`a frame is of kind ${kind}`);
+    if (this.closed) return undefined;
+    if (kind === EAGER && (this.unrefunded += bytes + FRAME_COST) > ALLOWANCE)
+      throw new ProtocolError('it sent more than its allowance');
+    const intake = this.intakeFor(header);
+    if (!intake && kind === DATA) throw new ProtocolError('it sent a chunk that was not granted');
+    if (intake && !this.claim(intake, header, bytes)) return undefined;
+    return intake?.landing(header.ordinal) ?? new Parked(this, { ...header }, bytes, intake);
+  }
+
+  deliver(parked: Parked): void {
+    const { header, bytes } = parked;
+    const intake = this.closed ? undefined : (parked.intake ?? this.intakeFor(header));
+    if (!intake && !this.closed) obtain(this.early, header.seq, () => []).push(parked);
+    else if (intake && (parked.intake || this.claim(intake, header, bytes))) intake.adopt(parked);
+    else parked.release();
+  }
+
+  private intakeFor({ seq, round, digest }: Header): Intake | undefined {
+    const intake = this.posted.get(seq);
+    return intake && (intake.round === round || intake.digest !== digest) ? intake : undefined;
+  }
+
+  /** Whether the frame is a chunk for this intake. */
+  private claim(intake: Intake, header: Header, bytes: number): boolean {
+    if (header.digest !== intake.digest) intake.mismatch();
+    else if (header.kind === ASK) this.grant(GRANT_ASKED, intake);
+    else if (intake.announce(header, bytes)) {
+      if (header.kind === EAGER && (this.owed += bytes + FRAME_COST) >= REFUND_AT) this.refund();
+      return true;
+    }
+    return false;
+  }
+
+  private refund(): void {
+    this.reply({ ...emptyHeader(), kind: REFUND, channel: this.channel, ordinal: this.owed });
+    this.unrefunded -= this.owed;
+    this.owed = 0;
+  }
+
+  private grant(kind: number, { digest, round, seq, postedAt }: Intake): void {
+    this.reply({ kind, digest, round, ordinal: 0, channel: this.channel, seq, stamp: postedAt });
+  }
+}

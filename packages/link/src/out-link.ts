@@ -1,0 +1,199 @@
+import type { Socket } from 'node:net';
+import { now, obtain, Queue } from '@hccl/cluster';
+import type { WebSocket } from 'ws';
+import {
+  emptyHeader,
+  GRANT,
+  type Header,
+  HEADER_BYTES,
+  type LinkHost,
+  readHeader,
+  REFUND,
+  writeHeader,
+} from './frame.js';
+import { Outflow } from './outflow.js';
+
+/** A frame to send. Its payload in device memory must stay as it is until `written`. */
+export interface Outgoing extends Header {
+  readonly address: number;
+  readonly bytes: number;
+  /** Its call has failed, so it need not go. */
+  readonly cancelled: boolean;
+  written(): void;
+}
+
+const OUTBOX_BYTES = 96 * 1024;
+/** A smaller payload is copied beside its header, which costs less than a gathering write. */
+const LEAST_BY_REFERENCE = 65 * 1024;
+const MOST_PREFIX_BYTES = 10 + HEADER_BYTES;
+
+/**
+ * The link from this rank to one peer, which dials it. `ws` does the upgrade and reads the credits. Data frames are
+ * written to its socket directly, so that several small ones share a system call and a large one is never copied.
+ */
+export class OutLink {
+  state: 'waiting' | 'open' | 'closed' = 'waiting';
+  openedAt = 0;
+  /** The frame whose payload the socket is still reading. */
+  inFlight: Outgoing | undefined;
+  /** Drops everything from now on, as a cut cable would. */
+  muted = false;
+  private ws: WebSocket | undefined;
+  private socket!: Socket;
+  private outbox!: Buffer;
+  private view!: DataView;
+  private lastBatch: Buffer | undefined;
+  private blocked = false;
+  private queued = false;
+  private readonly frames = new Queue<Outgoing>();
+  private readonly flows = new Map<number, Outflow>();
+  private readonly onOpen: (() => void)[] = [];
+
+  constructor(
+    private readonly host: LinkHost,
+    private readonly lost: (error: Error) => void,
+  ) {}
+
+  /** Whether frames are waiting for the peer to read. */
+  get congested(): boolean {
+    return this.blocked || this.frames.length > 0;
+  }
+
+  flow(channel: number): Outflow {
+    const signal = (header: Header): void =>
+      this.send({ ...header, address: 0, bytes: 0, cancelled: false, written: () => {} });
+    return obtain(this.flows, channel, () => new Outflow(channel, signal));
+  }
+
+  closeFlow(channel: number): void {
+    this.flows.delete(channel);
+  }
+
+  whenOpen(action: () => void): void {
+    this.onOpen.push(action);
+  }
+
+  /** Takes a connection from the peer. It may dial again until one of them is open. */
+  attach(ws: WebSocket, socket: Socket): void {
+    this.ws?.removeAllListeners('close').terminate();
+    this.ws = ws;
+    this.socket = socket;
+    ws.on('message', (message: Buffer) => this.onMessage(message));
+    ws.once('close', (code) => {
+      if (this.state !== 'open') return;
+      this.destroy();
+      if (code !== 1000) this.lost(new Error('the connection closed'));
+      this.host.turn();
+    });
+  }
+
+  send(frame: Outgoing): void {
+    if (this.state === 'closed') return;
+    this.frames.push(frame);
+    if (this.queued) return;
+    this.queued = true;
+    this.host.flushSoon(this);
+  }
+
+  /** Writes one batch. More follow in later flushes, so that links take turns. */
+  flush(): void {
+    this.queued = false;
+    if (this.state !== 'open' || this.blocked || this.muted || this.ws!.readyState !== this.ws!.OPEN) return;
+    const { frames, socket } = this;
+    let length = 0;
+    let large: Outgoing | undefined;
+    let copied: Outgoing[] | undefined;
+    // Copied frames count as written only after the write, or a call could end before its data has left the thread.
+    for (let frame = frames.peek(); frame && !large; frame = frames.peek()) {
+      const inline = frame.bytes < LEAST_BY_REFERENCE ? frame.bytes : 0;
+      if (length + MOST_PREFIX_BYTES + inline > OUTBOX_BYTES) break;
+      frames.shift();
+      if (frame.cancelled) continue;
+      length = this.writePrefix(length, frame);
+      if (inline < frame.bytes) large = frame;
+      else {
+        this.host.copy(this.outbox.byteOffset + length, frame.address, inline);
+        length += inline;
+        if (copied) copied.push(frame);
+        else copied = [frame];
+      }
+    }
+    if (length === 0) return;
+    if (this.lastBatch?.length !== length) this.lastBatch = this.outbox.subarray(0, length);
+    if (large) {
+      socket.cork();
+      socket.write(this.lastBatch);
+      socket.write(Buffer.from(this.host.buffer, large.address, large.bytes));
+      socket.uncork();
+    } else socket.write(this.lastBatch);
+    if (socket.writableLength === 0) return this.finishBatch(copied, large);
+    this.blocked = true;
+    this.inFlight = large;
+    socket.write('', (error) => {
+      if (error || this.state !== 'open') return;
+      this.blocked = false;
+      this.inFlight = undefined;
+      this.finishBatch(copied, large);
+      this.host.turn();
+    });
+  }
+
+  /** Resolves once the peer has read everything, or the link is gone. */
+  drain(): Promise<void> {
+    const { ws } = this;
+    if (this.state !== 'open') return Promise.resolve();
+    return new Promise((resolve) => ws!.once('close', () => resolve()).close(1000));
+  }
+
+  destroy(): void {
+    const wasOpen = this.state === 'open';
+    this.state = 'closed';
+    this.inFlight = undefined;
+    this.ws?.terminate();
+    if (wasOpen) this.host.free(this.outbox.byteOffset, OUTBOX_BYTES);
+  }
+
+  private finishBatch(copied: Outgoing[] | undefined, large: Outgoing | undefined): void {
+    if (this.frames.length > 0 && !this.queued) {
+      this.queued = true;
+      this.host.flushSoon(this);
+    }
+    if (copied) for (const frame of copied) frame.written();
+    large?.written();
+  }
+
+  private writePrefix(start: number, frame: Outgoing): number {
+    const { view } = this;
+    const length = HEADER_BYTES + frame.bytes;
+    const prefix = length < 126 ? 2 : length < 65536 ? 4 : 10;
+    view.setUint16(start, 0x8200 | (prefix === 2 ? length : prefix === 4 ? 126 : 127));
+    if (prefix === 4) view.setUint16(start + 2, length);
+    if (prefix === 10) {
+      view.setUint32(start + 2, 0);
+      view.setUint32(start + 6, length);
+    }
+    writeHeader(view, start + prefix, frame);
+    return start + prefix + HEADER_BYTES;
+  }
+
+  private onMessage(message: Buffer): void {
+    if (this.state === 'waiting' && message.length === 0) this.open();
+    else if (this.state === 'open') {
+      const view = new DataView(message.buffer, message.byteOffset, message.length);
+      const credit = message.length === HEADER_BYTES ? readHeader(view, 0, emptyHeader()) : emptyHeader();
+      if (credit.kind < GRANT || credit.kind > REFUND || !Number.isFinite(credit.stamp)) this.ws!.terminate();
+      // The stamp is only as good as the peer's idea of our clock, and the grant has certainly been made by now.
+      else this.flow(credit.channel).onCredit({ ...credit, stamp: Math.min(credit.stamp, now()) });
+    }
+    this.host.turn();
+  }
+
+  private open(): void {
+    const address = this.host.allocate(OUTBOX_BYTES);
+    this.outbox = Buffer.from(this.host.buffer, address, OUTBOX_BYTES);
+    this.view = new DataView(this.host.buffer, address, OUTBOX_BYTES);
+    this.state = 'open';
+    this.openedAt = now();
+    for (const action of this.onOpen.splice(0)) action();
+  }
+}

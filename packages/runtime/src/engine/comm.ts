@@ -1,0 +1,173 @@
+import {
+  type ErrorRecord,
+  hash52,
+  obtain,
+  roundBytesOf,
+  type Route,
+  routeBetween,
+  type Settings,
+  type Topology,
+} from '@hccl/cluster';
+import type { Kernels } from '@hccl/device';
+import type { InLink, Inflow, Outflow, OutLink } from '@hccl/link';
+import { type Catalog, Selector } from '@hccl/schedule';
+import type { Fault } from '../health/fault.js';
+import type { Stats } from '../spec.js';
+import { Channel, type Numbered } from './channel.js';
+import type { Epoch } from './epoch.js';
+import type { Planner } from './program.js';
+
+/** Ids are even, since a communicator's point-to-point channels take the next number. */
+export const WORLD_ID = 2;
+export const derivedId = (text: string): number => 2 * hash52(text);
+
+/** What a communicator knows about one of its ranks. */
+export interface Neighbour {
+  readonly worldRank: number;
+  /** How far round the ranks it lies, from this rank and to it. */
+  readonly distanceTo: number;
+  readonly distanceFrom: number;
+  readonly routeTo: Route;
+  readonly routeFrom: Route;
+  bytesSent: number;
+  bytesReceived: number;
+  /** For collectives, and for point-to-point calls. */
+  readonly inbound: ({ link: InLink; flow: Inflow } | undefined)[];
+  readonly outbound: ({ link: OutLink; flow: Outflow } | undefined)[];
+}
+
+export interface Cancellable extends Numbered {
+  readonly label: string;
+  cancel(): void;
+}
+
+/** The device thread's side of a communicator. */
+export class Comm implements Planner {
+  readonly rank: number;
+  readonly topology: Topology;
+  readonly selector: Selector;
+  readonly collectives: Channel<Cancellable>;
+  /** Who must stay out of a shrink. */
+  readonly excluded = new Set<number>();
+  /** 0 lifts the throttle. */
+  dilation: number;
+  /** The first cause, with this rank's last calls. */
+  failure: ErrorRecord | undefined;
+  hostBound = false;
+  lastAlgorithm = '';
+  /** The last few calls that ended well, oldest first from `ended`. */
+  private readonly recent: Cancellable[] = [];
+  private ended = 0;
+  private readonly transfers = {
+    send: new Map<number, Channel<Cancellable>>(),
+    recv: new Map<number, Channel<Cancellable>>(),
+  };
+  private readonly neighbours: Neighbour[] = [];
+
+  constructor(
+    readonly handle: number,
+    /** Its own id, then its parent's, and so on up to its epoch's. */
+    readonly lineage: readonly number[],
+    readonly members: readonly number[],
+    readonly epoch: Epoch,
+    world: { rank: number; topology: Topology },
+    readonly settings: Settings,
+    readonly catalog: Catalog,
+    readonly kernels: Kernels,
+  ) {
+    this.rank = members.indexOf(world.rank);
+    this.topology = members.map((rank) => world.topology[rank]);
+    this.selector = new Selector(catalog, this.topology, settings.fabric, roundBytesOf(settings), settings.algorithm);
+    this.collectives = new Channel(this.id, null);
+    this.dilation = settings.fabric.paced ? settings.dilation : 0;
+  }
+
+  get id(): number {
+    return this.lineage[0];
+  }
+
+  get channels(): Channel<Cancellable>[] {
+    return [this.collectives, ...this.transfers.send.values(), ...this.transfers.recv.values()];
+  }
+
+  transferChannel(direction: 'send' | 'recv', peer: number): Channel<Cancellable> {
+    const [own, other] = [this.members[this.rank], this.members[peer]];
+    return obtain(
+      this.transfers[direction],
+      peer,
+      () => new Channel(this.id + 1, direction === 'send' ? [own, other] : [other, own]),
+    );
+  }
+
+  neighbour(peer: number): Neighbour {
+    return (this.neighbours[peer] ??= this.meet(peer));
+  }
+
+  inbound(peer: Neighbour, channel: number): { link: InLink; flow: Inflow } {
+    const known = peer.inbound[channel - this.id];
+    if (known) return known;
+    const link = this.epoch.linkFrom(peer.worldRank);
+    return (peer.inbound[channel - this.id] = { link, flow: link.flow(channel) });
+  }
+
+  outbound(peer: Neighbour, channel: number): { link: OutLink; flow: Outflow } {
+    const known = peer.outbound[channel - this.id];
+    if (known) return known;
+    const link = this.epoch.linkTo(peer.worldRank);
+    if (channel !== this.id) this.epoch.invite(peer.worldRank);
+    return (peer.outbound[channel - this.id] = { link, flow: link.flow(channel) });
+  }
+
+  isHitBy({ comm, within, ranks }: Fault): boolean {
+    if (comm === this.id) return true;
+    return (
+      (within?.some((id) => this.lineage.includes(id)) ?? true) && ranks.some((rank) => this.members.includes(rank))
+    );
+  }
+
+  recordEnd(call: Cancellable): void {
+    this.recent[this.ended++ % 2] = call;
+  }
+
+  /** The lines of the flight recorder that matter to a failure: the last calls that ended, and the first that did not. */
+  lastCalls(): string[] {
+    const done = [this.recent[this.ended % 2], this.recent[(this.ended + 1) % 2]]
+      .filter(Boolean)
+      .map((call) => `${call.label}: done`);
+    const pending = this.channels.flatMap((channel) => [...channel.pending.values()].slice(0, 2));
+    return [...done, ...pending.slice(0, 3).map((call) => `${call.label}: ${call.started ? 'under way' : 'queued'}`)];
+  }
+
+  /** Drops what links hold for this communicator. */
+  closeFlows(): void {
+    for (const channel of [this.id, this.id + 1]) {
+      for (const link of this.epoch.inLinks.values()) link.closeFlow(channel, this.failure !== undefined);
+      for (const link of this.epoch.outLinks.values()) link.closeFlow(channel);
+    }
+  }
+
+  takeStats(): Stats {
+    const links = this.neighbours.flatMap(({ routeTo, bytesSent, bytesReceived }, peer) =>
+      bytesSent + bytesReceived > 0 ? [{ peer, kind: routeTo.link, bytesSent, bytesReceived }] : [],
+    );
+    const { hostBound } = this;
+    this.hostBound = false;
+    return { links, hostBound };
+  }
+
+  private meet(peer: number): Neighbour {
+    const { rank, topology } = this;
+    const size = topology.length;
+    return {
+      worldRank: this.members[peer],
+      distanceTo: (peer - rank + size) % size,
+      distanceFrom: (rank - peer + size) % size,
+      routeTo: routeBetween(this.settings.fabric, topology[rank], topology[peer]),
+      routeFrom: routeBetween(this.settings.fabric, topology[peer], topology[rank]),
+      bytesSent: 0,
+      bytesReceived: 0,
+      inbound: [undefined, undefined],
+      outbound: [undefined, undefined],
+    };
+  }
+}

@@ -1,0 +1,156 @@
+import { FRAME_COST, type Header, type Inflow, type InLink, type Intake, type Landing, type Parked } from '@hccl/link';
+import type { Task, Traffic } from '@hccl/schedule';
+import type { Neighbour } from './comm.js';
+import type { RoundState } from './round-state.js';
+
+/** A chunk on its way in. It is done once it has been applied and, if paced, has passed the port. */
+class ReceiveChunk implements Landing {
+  readonly address: number;
+  parked: Parked | undefined = undefined;
+  outstanding = 1;
+  private arrival = 0;
+  private headAt = 0;
+  private readonly target: number;
+
+  constructor(
+    readonly state: RoundState,
+    private readonly receiving: Receiving,
+    private readonly task: Task,
+  ) {
+    this.target = task.bytes > 0 ? state.addressOf(task.to) : 0;
+    this.address = task.kind === 'recv' ? this.target : -1;
+  }
+
+  pace(stamp: number): void {
+    const { state, task } = this;
+    const { routeFrom: route, distanceFrom: distance, worldRank } = this.receiving.peer;
+    this.headAt = stamp - state.clockOffset(worldRank) + route.latencyMs * state.dilation;
+    this.outstanding++;
+    state.inPorts++;
+    state.comm.epoch.ports.receive(route.receivePort, {
+      distance,
+      headAt: this.headAt,
+      sendMs: task.bytes * route.sendMsPerByte * state.dilation,
+      receiveMs: task.bytes * route.receiveMsPerByte * state.dilation,
+      arrive: (time) => {
+        state.inPorts--;
+        this.arrival = time;
+        this.end();
+      },
+    });
+  }
+
+  piece(from: number, offset: number, bytes: number): void {
+    const { state, task } = this;
+    if (state.cancelled) return;
+    if (task.kind === 'recv') return state.comm.kernels.copy(this.target + offset, from, bytes);
+    const own = state.addressOf(task.from) + offset;
+    if (task.peerFirst) state.reducer.reduce(this.target + offset, from, own, bytes);
+    else state.reducer.reduce(this.target + offset, own, from, bytes);
+  }
+
+  applyParked(): void {
+    const { parked } = this;
+    if (!parked) return;
+    this.parked = undefined;
+    if (parked.bytes > 0) this.piece(parked.address, 0, parked.bytes);
+    parked.release();
+    this.end();
+  }
+
+  end(): void {
+    const { state, task, receiving } = this;
+    if (--this.outstanding > 0 || state.cancelled) return;
+    if (state.isPayload) receiving.peer.bytesReceived += task.bytes;
+    state.finish(task, this.arrival && Math.max(this.arrival, state.readyAt(task)), this.headAt, receiving.peer);
+  }
+}
+
+/** What one round receives from one peer. */
+export class Receiving implements Intake {
+  readonly seq: number;
+  readonly round: number;
+  readonly digest: number;
+  readonly cost: number;
+  readonly postedAt: number;
+  readonly peer: Neighbour;
+  readonly link: InLink;
+  private readonly flow: Inflow;
+  /** By ordinal, from when each begins to arrive. */
+  private readonly chunks: (ReceiveChunk | undefined)[];
+
+  constructor(
+    private readonly state: RoundState,
+    private readonly traffic: Traffic,
+  ) {
+    this.seq = state.seq;
+    this.round = state.round;
+    this.digest = state.digest;
+    this.postedAt = state.startAt;
+    this.cost = traffic.bytes + traffic.tasks.length * FRAME_COST;
+    this.chunks = new Array<ReceiveChunk | undefined>(traffic.tasks.length);
+    this.peer = state.comm.neighbour(traffic.peer);
+    ({ link: this.link, flow: this.flow } = state.comm.inbound(this.peer, state.channel));
+  }
+
+  /** The step of the first chunk that has not come; Infinity if all have. */
+  get waitingAt(): number {
+    const missing = this.traffic.tasks.find((_, ordinal) => {
+      const chunk = this.chunks[ordinal];
+      return !chunk || (chunk.outstanding > 0 && !chunk.parked);
+    });
+    return missing?.step ?? Infinity;
+  }
+
+  post(): void {
+    this.flow.post(this);
+  }
+
+  announce({ ordinal, stamp }: Header, bytes: number): boolean {
+    const { state, peer } = this;
+    const task: Task | undefined = this.traffic.tasks[ordinal];
+    if (task?.bytes !== bytes || this.chunks[ordinal]) {
+      state.badFrame(peer.worldRank, `chunk ${ordinal} of ${bytes} bytes is not in the schedule`);
+      return false;
+    }
+    const chunk = (this.chunks[ordinal] = new ReceiveChunk(state, this, task));
+    state.progress++;
+    if (state.dilation > 0 && task.step >= 0 && peer.distanceFrom > 0) chunk.pace(stamp);
+    return true;
+  }
+
+  landing(ordinal: number): Landing | undefined {
+    return this.state.isReady(this.traffic.tasks[ordinal]) ? this.chunks[ordinal] : undefined;
+  }
+
+  adopt(parked: Parked): void {
+    if (this.state.cancelled) return parked.release();
+    const { ordinal } = parked.header;
+    this.chunks[ordinal]!.parked = parked;
+    if (this.state.isReady(this.traffic.tasks[ordinal])) this.chunks[ordinal]!.applyParked();
+  }
+
+  /** All that a task waits for is done. */
+  ready(task: Task): void {
+    this.chunks[task.ordinal]?.applyParked();
+  }
+
+  mismatch(): void {
+    this.state.mismatch();
+  }
+
+  withdraw(): void {
+    this.flow.withdraw(this);
+  }
+
+  /** Drops what is parked, and stops a chunk that is half read. Gives whether a read may still write its memory. */
+  cancel(): () => boolean {
+    const { link } = this;
+    for (const chunk of this.chunks) chunk?.parked?.release();
+    const { reader, bytesRead } = link;
+    if (!(reader?.current instanceof ReceiveChunk) || reader.current.state !== this.state) return () => false;
+    const direct = reader.readsDirectly;
+    reader.abandon();
+    return () => direct && link.state !== 'closed' && link.bytesRead === bytesRead;
+  }
+}

@@ -1,0 +1,202 @@
+import { now } from '@hccl/cluster';
+import type { Processor, Reducer } from '@hccl/device';
+import type { Place, Plan, Task } from '@hccl/schedule';
+import type { Comm, Neighbour } from './comm.js';
+import { Receiving } from './receiving.js';
+import type { RoundState } from './round-state.js';
+import { SendChunk, Sending } from './sending.js';
+import type { Tracer } from './tracer.js';
+
+/** What a round needs of its call. */
+export interface RoundOwner {
+  readonly comm: Comm;
+  readonly channelId: number;
+  readonly seq: number;
+  readonly digest: number;
+  readonly reducer: Reducer;
+  roundEnded(round: Round): void;
+  clockOffset(worldRank: number): number;
+  mismatch(): void;
+  badFrame(worldRank: number, problem: string): void;
+}
+
+/** How long a failed round waits for sockets to let go of its memory, before it closes their links. */
+const QUIESCE_MS = 200;
+
+/** Runs one plan. It knows tasks and their order, and nothing of the algorithm that they came from. */
+export class Round implements RoundState {
+  readonly comm: Comm;
+  readonly channel: number;
+  readonly seq: number;
+  readonly digest: number;
+  readonly reducer: Reducer;
+  readonly dilation: number;
+  cancelled = false;
+  inPorts = 0;
+  progress = 0;
+  /** By how much the latest chunk missed its deadline. */
+  lateMs = 0;
+  private deadline = 0;
+  private left: number;
+  private readonly waits: number[];
+  private readonly times: number[] | undefined;
+  private readonly sendings: Sending[] = [];
+  private readonly receivings: Receiving[] = [];
+
+  /** `regions[0]` is filled in with scratch memory. */
+  constructor(
+    private readonly owner: RoundOwner,
+    private readonly processor: Processor,
+    private readonly tracer: Tracer | undefined,
+    private readonly plan: Plan,
+    readonly regions: number[],
+    readonly round: number,
+    readonly startAt: number,
+    readonly isPayload: boolean,
+  ) {
+    this.comm = owner.comm;
+    this.channel = owner.channelId;
+    this.seq = owner.seq;
+    this.digest = owner.digest;
+    this.reducer = owner.reducer;
+    this.dilation = isPayload ? owner.comm.dilation : 0;
+    // One more than the tasks, so that the round cannot end before `start` has.
+    this.left = plan.tasks.length + 1;
+    this.waits = plan.waits.slice();
+    this.times = this.dilation > 0 ? plan.waits.map(() => startAt) : undefined;
+    if (plan.scratchBytes > 0) regions[0] = processor.allocator.allocate(plan.scratchBytes);
+    for (const traffic of plan.sends) this.sendings.push(new Sending(this, traffic));
+    for (const traffic of plan.receives) this.receivings.push(new Receiving(this, traffic));
+  }
+
+  /** Whether something is only waiting for its time. */
+  get paced(): boolean {
+    return this.inPorts > 0 || this.left === 0;
+  }
+
+  openSends(): void {
+    for (const sending of this.sendings) sending.begin();
+  }
+
+  start(): void {
+    const { tasks, first } = this.plan;
+    for (const index of first) this.begin(tasks[index]);
+    for (const receiving of this.receivings) receiving.post();
+    this.countDown();
+  }
+
+  addressOf(place: Place): number {
+    return this.regions[place.region] + place.offset;
+  }
+
+  isReady(task: Task): boolean {
+    return this.waits[task.index] === 0;
+  }
+
+  readyAt(task: Task): number {
+    return this.times ? this.times[task.index] : 0;
+  }
+
+  finish(task: Task, deadline: number, began?: number, peer?: Neighbour): void {
+    const { times, waits } = this;
+    this.progress++;
+    if (deadline > 0 && peer) this.lateMs = Math.max(this.lateMs, now() - deadline);
+    if (deadline > this.deadline) this.deadline = deadline;
+    if (this.tracer && peer && task.step >= 0) this.tracer.chunk(this, task, peer.worldRank, began!, deadline);
+    for (const index of task.next) {
+      if (times && deadline > times[index]) times[index] = deadline;
+      if (--waits[index] === 0) this.begin(this.plan.tasks[index]);
+    }
+    this.countDown();
+  }
+
+  /** The world ranks that it waits for, the one needed soonest first. */
+  awaited(): number[] {
+    const waiting = [...this.receivings, ...this.sendings].map((each) => ({
+      rank: each.peer.worldRank,
+      step: each.waitingAt,
+    }));
+    return [
+      ...new Set(
+        waiting
+          .filter(({ step }) => step < Infinity)
+          .sort((a, b) => a.step - b.step)
+          .map(({ rank }) => rank),
+      ),
+    ];
+  }
+
+  /** Stops the round, and calls back once nothing can touch its memory any more. */
+  cancel(done: () => void): void {
+    this.cancelled = true;
+    this.comm.epoch.ports.drop((chunk) => chunk instanceof SendChunk && chunk.state === this);
+    const users = [
+      ...this.receivings.map((each) => ({ holdsMemory: each.cancel(), close: (): void => each.link.close() })),
+      ...this.sendings.map((each) => ({
+        holdsMemory: (): boolean => each.holdsMemory,
+        close: (): void => each.link.destroy(),
+      })),
+    ];
+    const giveUpAt = now() + QUIESCE_MS;
+    const check = (): void => {
+      const busy = users.filter((user) => user.holdsMemory());
+      if (busy.length > 0 && now() < giveUpAt) return this.processor.agenda.at(now() + 5, check);
+      for (const user of busy) user.close();
+      this.release();
+      done();
+    };
+    check();
+  }
+
+  clockOffset(worldRank: number): number {
+    return this.owner.clockOffset(worldRank);
+  }
+
+  mismatch(): void {
+    this.owner.mismatch();
+  }
+
+  badFrame(worldRank: number, problem: string): void {
+    this.owner.badFrame(worldRank, problem);
+  }
+
+  private begin(task: Task): void {
+    if (task.kind === 'send') this.sendings[task.traffic].offer(task);
+    else if (task.kind === 'recv' || task.kind === 'reduce') this.receivings[task.traffic].ready(task);
+    else if (task.kind === 'join' || (task.kind === 'copy' && this.addressOf(task.to) === this.addressOf(task.from)))
+      this.finish(task, this.readyAt(task));
+    // After the sends that are ready, since peers wait for those.
+    else this.processor.chores.push(() => this.compute(task));
+  }
+
+  private compute(task: Task): void {
+    if (this.cancelled) return;
+    const to = this.addressOf(task.to);
+    if (task.sources)
+      this.reducer.fold(
+        to,
+        task.sources.map((place) => this.addressOf(place)),
+        task.bytes,
+      );
+    else this.comm.kernels.copy(to, this.addressOf(task.from), task.bytes);
+    this.finish(task, this.readyAt(task));
+  }
+
+  private countDown(): void {
+    if (--this.left > 0) return;
+    if (this.dilation > 0) this.processor.agenda.at(this.deadline, () => this.end());
+    else this.end();
+  }
+
+  private end(): void {
+    if (this.cancelled) return;
+    this.release();
+    this.owner.roundEnded(this);
+  }
+
+  private release(): void {
+    for (const receiving of this.receivings) receiving.withdraw();
+    for (const sending of this.sendings) sending.withdraw();
+    if (this.plan.scratchBytes > 0) this.processor.allocator.free(this.regions[0], this.plan.scratchBytes);
+  }
+}

@@ -1,0 +1,52 @@
+import * as z from 'zod/mini';
+import { faultSchema } from './fault.js';
+
+const rank = z.uint32();
+
+/** One call, as all its ranks know it. `pair` is the sender and receiver of a point-to-point one, in world ranks. */
+const callId = z.object({ comm: z.number(), pair: z.nullable(z.tuple([rank, rank])), seq: z.number() });
+
+const answer = z.object({
+  rank,
+  /** Null until it has made the call. */
+  signature: z.nullable(z.record(z.string(), z.string())),
+  started: z.boolean(),
+  /** Whom its stalled calls wait for, and what the first of them is. */
+  waits: z.array(rank),
+  waitsIn: z.string(),
+  /** Some call, kernel or copy of its own is under way. */
+  moving: z.boolean(),
+  /** Its host has nothing left that could make another call. */
+  idle: z.boolean(),
+  progress: z.number(),
+});
+
+/** These reach every rank, each passing them on. */
+const news = z.discriminatedUnion('type', [
+  z.object({ type: z.literal('fault'), fault: faultSchema }),
+  z.object({ type: z.literal('suspect'), rank }),
+  z.object({ type: z.literal('alive') }),
+  z.object({
+    type: z.literal('census'),
+    call: callId,
+    purpose: z.enum(['mismatch', 'timeout', 'warning', 'deadlock']),
+  }),
+]);
+
+export const messageSchema = z.discriminatedUnion('type', [
+  z.object({ type: z.literal('ping'), sent: z.number() }),
+  z.object({ type: z.literal('pong'), sent: z.number(), time: z.number() }),
+  z.object({ type: z.literal('bye') }),
+  z.object({ type: z.literal('dial'), epoch: z.number() }),
+  z.object({ type: z.literal('ask'), call: callId }),
+  z.object({ type: z.literal('status'), call: callId, digest: z.nullable(z.number()), closed: z.boolean() }),
+  z.object({ type: z.literal('news'), id: z.string(), origin: rank, news }),
+  z.object({ type: z.literal('answer'), id: z.string(), answer }),
+  z.object({ type: z.literal(['vote', 'poll', 'abstain']), comm: z.number() }),
+  z.object({ type: z.literal('decision'), comm: z.number(), members: z.array(rank), problem: z.string() }),
+]);
+
+export type Message = z.infer<typeof messageSchema>;
+export type News = z.infer<typeof news>;
+export type CallId = z.infer<typeof callId>;
+export type Answer = z.infer<typeof answer>;

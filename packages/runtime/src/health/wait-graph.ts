@@ -1,0 +1,40 @@
+// Reads a census: who waits for whom.
+import { ascending } from '@hccl/cluster';
+import type { Answer } from './messages.js';
+
+export type Answers = ReadonlyMap<number, Answer>;
+
+const waitsOf = (answers: Answers, rank: number): number[] => answers.get(rank)?.waits ?? [];
+
+/** The ranks themselves and all that they wait for, directly or not. */
+export function reachable(answers: Answers, from: readonly number[]): number[] {
+  const seen = new Set(from);
+  for (const rank of seen) for (const next of waitsOf(answers, rank)) seen.add(next);
+  return ascending(seen);
+}
+
+/** Those at the end of the chains of waiting: they wait for nobody, or did not answer. */
+export const culprits = (answers: Answers, from: readonly number[]): number[] =>
+  reachable(answers, from).filter((rank) => waitsOf(answers, rank).length === 0);
+
+/** A cycle of waiting that `from` leads into, in order. Every rank on the way must wait for someone. */
+export function cycleFrom(answers: Answers, from: number): number[] {
+  const path = [from];
+  for (;;) {
+    const [next] = waitsOf(answers, path.at(-1)!);
+    if (path.includes(next)) return path.slice(path.indexOf(next));
+    path.push(next);
+  }
+}
+
+/** Ranks that wait only for each other, and whose hosts will never make another call. */
+export function deadlocked(answers: Answers): number[] {
+  const stuck = new Set(
+    [...answers.values()].filter((each) => each.idle && !each.moving && each.waits.length > 0).map((each) => each.rank),
+  );
+  for (let size = -1; size !== stuck.size;) {
+    size = stuck.size;
+    for (const rank of stuck) if (waitsOf(answers, rank).some((next) => !stuck.has(next))) stuck.delete(rank);
+  }
+  return ascending(stuck);
+}

@@ -1,0 +1,52 @@
+import type { DType, ReduceOp, Stream, TypedArray } from '@hccl/device';
+
+export interface CallOptions {
+  /** A name such as `ring` or `mesh+nhr`. By default HCCL_ALGO's, or else `auto`. */
+  algorithm?: string;
+  stream?: Stream;
+  /** How long the call may wait for a peer; 0 is for ever. */
+  timeoutMs?: number;
+  /** Needed only for `fp16` and `bf16`, which travel in a `Uint16Array`. */
+  dtype?: DType;
+}
+
+export interface ReduceOptions extends CallOptions {
+  op?: ReduceOp;
+}
+
+export interface RootOptions extends CallOptions {
+  root?: number;
+}
+
+/** Counts and displacements are in elements. */
+export type Counts = ArrayLike<number | bigint>;
+
+export interface BlockOptions extends CallOptions {
+  counts: Counts;
+  /** By default the blocks are packed. */
+  displs?: Counts;
+}
+
+export interface AllToAllVOptions extends CallOptions {
+  sendCounts: Counts;
+  recvCounts: Counts;
+  sendDispls?: Counts;
+  recvDispls?: Counts;
+}
+
+export type BatchItem = ({ send: TypedArray } | { recv: TypedArray }) & { peer: number; dtype?: DType };
+
+export type AnyOptions = Partial<ReduceOptions & RootOptions & BlockOptions & AllToAllVOptions>;
+
+const COMMON = ['algorithm', 'stream', 'timeoutMs', 'dtype', 'op', 'root'];
+
+/** Any call may be given `op` and `root`, so that one options object can serve them all. */
+export const PLAIN_OPTIONS: ReadonlySet<string> = new Set(COMMON);
+export const BLOCK_OPTIONS: ReadonlySet<string> = new Set([...COMMON, 'counts', 'displs']);
+export const PAIR_OPTIONS: ReadonlySet<string> = new Set([
+  ...COMMON,
+  'sendCounts',
+  'recvCounts',
+  'sendDispls',
+  'recvDispls',
+]);

@@ -1,0 +1,101 @@
+import { randomUUID } from 'node:crypto';
+import { largest, range } from '@hccl/cluster';
+import { type Caller, Control } from '@hccl/link';
+import { disagreement, type FatalError } from '../health/fault.js';
+import { type JoinMessage, joinSchema } from './messages.js';
+
+/** When ranks disagree on how many they are, some that are awaited may not exist. */
+const QUIET_MS = 1200;
+
+interface Seat {
+  control: Control<JoinMessage>;
+  process: string;
+  registration?: JoinMessage & { type: 'register' };
+  ready: boolean;
+}
+
+/** The root's side of one `init`: it gathers the ranks, compares them, and tells each where the others listen. */
+export class Meeting {
+  phase: 'gathering' | 'connecting' | 'over' = 'gathering';
+  readonly seats = new Map<number, Seat>();
+  private quiet: NodeJS.Timeout | undefined;
+
+  constructor(
+    readonly jobId: string,
+    private readonly size: number,
+  ) {}
+
+  seat(caller: Caller): void {
+    const { from: rank, process } = caller.hello;
+    const { ws, socket } = caller.welcome();
+    const seat: Seat = { control: new Control(ws, socket, joinSchema), process, ready: false };
+    this.seats.set(rank, seat);
+    seat.control.listen(
+      (message) => this.onMessage(seat, message),
+      () => {
+        if (!seat.registration) return void this.seats.delete(rank);
+        this.fail({
+          code: 'HCCL_E_REMOTE',
+          diagnostic: 'EI0015',
+          message: `rank ${rank} is gone: it was killed or exited during init`,
+          ranks: [rank],
+        });
+      },
+    );
+  }
+
+  fail(error: FatalError): void {
+    this.end({ type: 'failed', error });
+  }
+
+  private onMessage(seat: Seat, message: JoinMessage): void {
+    if (message.type === 'failed') this.fail(message.error);
+    else if (message.type === 'who') seat.control.send({ type: 'absent', ranks: this.absent() });
+    else if (message.type === 'register' && this.phase === 'gathering') {
+      seat.registration = message;
+      this.onRegistered();
+    } else if (message.type === 'ready' && this.phase === 'connecting') {
+      seat.ready = true;
+      if (this.absent().length === 0) this.end({ type: 'go' });
+    }
+  }
+
+  private get sizes(): number[] {
+    return [this.size, ...[...this.seats.values()].flatMap((seat) => seat.registration?.size ?? [])];
+  }
+
+  private absent(): number[] {
+    const present = (seat: Seat | undefined): unknown =>
+      this.phase === 'gathering' ? seat?.registration : seat?.ready;
+    return range(largest(this.sizes)).filter((rank) => !present(this.seats.get(rank)));
+  }
+
+  private onRegistered(): void {
+    clearTimeout(this.quiet);
+    if (this.absent().length === 0) this.compare();
+    else if (new Set(this.sizes).size > 1) this.quiet = setTimeout(() => this.compare(), QUIET_MS);
+  }
+
+  private compare(): void {
+    const registered = [...this.seats].flatMap(([rank, { registration }]) =>
+      registration ? [[rank, registration.facts] as const] : [],
+    );
+    const error = disagreement('the job at init', new Map(registered));
+    if (error) return this.fail(error);
+    if (this.absent().length > 0) return;
+    this.phase = 'connecting';
+    const members = range(this.size).map((rank) => this.seats.get(rank)!.registration!.member);
+    const roster: JoinMessage = { type: 'roster', session: randomUUID(), members };
+    for (const { control } of this.seats.values()) control.send(roster);
+  }
+
+  private end(last: JoinMessage): void {
+    if (this.phase === 'over') return;
+    this.phase = 'over';
+    clearTimeout(this.quiet);
+    for (const { control } of this.seats.values()) {
+      control.send(last);
+      control.close();
+    }
+  }
+}

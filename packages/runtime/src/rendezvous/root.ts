@@ -1,0 +1,80 @@
+import { isIP } from 'node:net';
+import { type Address, badSetting, formatAddress, MAX_RANKS, show, systemCode } from '@hccl/cluster';
+import { type Caller, Listener } from '@hccl/link';
+import type { FatalError } from '../health/fault.js';
+import { Meeting } from './meeting.js';
+
+export const PORT_ADVICE = 'Give each job a port of its own with HCCL_ROOT (host:port) or HCCL_IF_BASE_PORT';
+
+const roots = new Map<string, Root>();
+
+/** The listener at the root address. It stays for as long as its job, only so that a second job is told of the first. */
+export class Root {
+  private readonly listener: Listener;
+  private meeting: Meeting | undefined;
+  private users = 0;
+  private key = '';
+
+  private constructor(token: string) {
+    this.listener = new Listener(token, (caller) => this.onCaller(caller));
+  }
+
+  get port(): number {
+    return this.listener.port;
+  }
+
+  /** This process's root at an address, opened if need be. Port 0 takes a free one. */
+  static async at(address: Address, token: string): Promise<Root> {
+    const known = roots.get(formatAddress(address));
+    if (known) return known;
+    const root = new Root(token);
+    try {
+      // A name may resolve here to another address than the one at which the others reach it.
+      await root.listener.listen(isIP(address.host) ? address.host : undefined, address.port);
+    } catch (error) {
+      const code = systemCode(error);
+      const problem =
+        code === 'EADDRINUSE'
+          ? `port ${address.port} is in use, perhaps by another job. ${PORT_ADVICE}`
+          : `${code === 'EADDRNOTAVAIL' ? 'that is not an address of this machine' : code}. HCCL_ROOT sets it`;
+      throw Object.assign(badSetting(`rank 0 cannot listen at ${formatAddress(address)}: ${problem}`), {
+        diagnostic: 'EI0019',
+      });
+    }
+    root.key = formatAddress({ host: address.host, port: root.port });
+    roots.set(root.key, root);
+    return root;
+  }
+
+  /** Opens a meeting. The caller must `release` the root when its job ends. */
+  convene(jobId: string, size: number): void {
+    if (this.meeting && this.meeting.phase !== 'over')
+      throw badSetting(`another init of this process is under way at ${this.key}`);
+    this.users++;
+    this.meeting = new Meeting(jobId, size);
+  }
+
+  fail(error: FatalError): void {
+    this.meeting?.fail(error);
+  }
+
+  release(): void {
+    if (--this.users > 0) return;
+    roots.delete(this.key);
+    this.listener.close();
+  }
+
+  private onCaller(caller: Caller): void {
+    const { meeting } = this;
+    const { purpose, job, from, process } = caller.hello;
+    if (purpose !== 'join' || from >= MAX_RANKS) return caller.turnAway('stranger', 'this is the root of another job');
+    if (!meeting) return caller.turnAway('later', 'its root has not called init yet');
+    if (job !== meeting.jobId)
+      return caller.turnAway('stranger', `its JOB_ID is ${show(meeting.jobId)}, and ours is ${show(job)}`);
+    const holder = meeting.seats.get(from)?.process;
+    if (holder === process) return caller.turnAway('later', 'its root has not called init again yet');
+    if (holder !== undefined) return caller.turnAway('taken', `it has a rank ${from} already`);
+    if (meeting.phase !== 'gathering') return caller.turnAway('taken', `it has started, without a rank ${from}`);
+    meeting.seat(caller);
+  }
+}

@@ -1,0 +1,68 @@
+import { badArgument, checkOptions, show, type Topology } from '@hccl/cluster';
+import type { Slices } from './slices.js';
+import type { Pairs, Parts, Team } from './team.js';
+
+/** An algorithm writes one rank's schedule for each collective that it offers. The V forms use the same methods. */
+export interface Algorithm {
+  name: string;
+  /** Whether it can run on a team of this size. By default it can run on any. */
+  fits?(size: number, seats: Topology): boolean;
+  /** Leaves `part(i)`, reduced over all members, on member i. */
+  reduceScatter?(team: Team, part: Parts): void;
+  /** Brings `part(i)` from member i to all. */
+  allGather?(team: Team, part: Parts): void;
+  scatter?(team: Team, part: Parts, root: number): void;
+  gather?(team: Team, part: Parts, root: number): void;
+  /** By default, reduceScatter and then allGather. */
+  allReduce?(team: Team, data: Slices): void;
+  /** By default, scatter and then allGather. */
+  broadcast?(team: Team, data: Slices, root: number): void;
+  /** By default, reduceScatter and then gather. */
+  reduce?(team: Team, data: Slices, root: number): void;
+  allToAll?(team: Team, block: Pairs): void;
+}
+
+export const PATTERNS = [
+  'allReduce',
+  'reduceScatter',
+  'allGather',
+  'broadcast',
+  'reduce',
+  'scatter',
+  'gather',
+  'allToAll',
+] as const;
+export type Pattern = (typeof PATTERNS)[number];
+
+const KEYS = new Set(['name', 'fits', ...PATTERNS]);
+
+/** Checks a definition, and adds the collectives that follow from those it has. */
+export function defineAlgorithm(definition: Algorithm): Algorithm {
+  checkOptions(definition, KEYS, 'defineAlgorithm');
+  const { name, reduceScatter, allGather, scatter, gather } = definition;
+  if (typeof name !== 'string' || !/^[a-z][\w-]{0,39}$/i.test(name) || name === 'auto' || name === 'all') {
+    throw badArgument(
+      `an algorithm's name is ${show(name)}, but must be a word of up to 40 letters, digits and dashes`,
+    );
+  }
+  const given = Object.entries(definition).filter(([key, value]) => key !== 'name' && value !== undefined);
+  const wrong = given.find(([, value]) => typeof value !== 'function');
+  if (wrong) throw badArgument(`algorithm ${name}: ${wrong[0]} is ${show(wrong[1])}, but must be a function`);
+  if (!PATTERNS.some((pattern) => definition[pattern])) {
+    throw badArgument(`algorithm ${name} offers no collective; give it one of ${PATTERNS.join(', ')}`);
+  }
+  const inTwo = (first: Algorithm['scatter'], second: Algorithm['gather']): Algorithm['allReduce'] =>
+    first &&
+    second &&
+    ((team: Team, data: Slices, root: number = 0): void => {
+      const part = team.split(data);
+      first(team, part, root);
+      second(team, part, root);
+    });
+  return {
+    ...definition,
+    allReduce: definition.allReduce ?? inTwo(reduceScatter, allGather),
+    broadcast: definition.broadcast ?? inTwo(scatter, allGather),
+    reduce: definition.reduce ?? inTwo(reduceScatter, gather),
+  };
+}

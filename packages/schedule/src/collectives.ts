@@ -1,0 +1,114 @@
+import { badArgument, largest, range, show, sum, type Topology } from '@hccl/cluster';
+import { type Algorithm, type Pattern, PATTERNS } from './algorithm.js';
+import type { Slices } from './slices.js';
+import { type Schedule, Team, wrap } from './team.js';
+
+export const COLLECTIVES = [...PATTERNS, 'reduceScatterV', 'allGatherV', 'allToAllV'] as const;
+export type Collective = (typeof COLLECTIVES)[number];
+
+/** Everything that a schedule may depend on, but the rank. */
+export interface Problem {
+  collective: Collective;
+  topology: Topology;
+  /** Elements in every block, or in each. */
+  counts: number | readonly number[];
+  elementBytes: number;
+  root: number;
+}
+
+/** The blocks in a rank's buffer, in order. */
+type Holding = (rank: number, size: number, root: number) => number[];
+
+export interface Traits {
+  /** There are size^dimensions blocks. */
+  dimensions: 0 | 1 | 2;
+  inputs: Holding;
+  outputs: Holding;
+  reduces: boolean;
+  rooted: boolean;
+}
+
+const whole: Holding = () => [0];
+const own: Holding = (rank) => [rank];
+const every: Holding = (_, size) => range(size);
+const row: Holding = (rank, size) => range(size).map((to) => rank * size + to);
+const column: Holding = (rank, size) => range(size).map((from) => from * size + rank);
+const atRoot =
+  (holding: Holding): Holding =>
+  (rank, size, root) =>
+    rank === root ? holding(rank, size, root) : [];
+
+const TRAITS: Record<Pattern, Traits> = {
+  allReduce: { dimensions: 0, inputs: whole, outputs: whole, reduces: true, rooted: false },
+  reduce: { dimensions: 0, inputs: whole, outputs: atRoot(whole), reduces: true, rooted: true },
+  broadcast: { dimensions: 0, inputs: atRoot(whole), outputs: whole, reduces: false, rooted: true },
+  reduceScatter: { dimensions: 1, inputs: every, outputs: own, reduces: true, rooted: false },
+  allGather: { dimensions: 1, inputs: own, outputs: every, reduces: false, rooted: false },
+  scatter: { dimensions: 1, inputs: atRoot(every), outputs: own, reduces: false, rooted: true },
+  gather: { dimensions: 1, inputs: own, outputs: atRoot(every), reduces: false, rooted: true },
+  allToAll: { dimensions: 2, inputs: row, outputs: column, reduces: false, rooted: false },
+};
+
+export const patternOf = (collective: Collective): Pattern => collective.replace(/V$/, '') as Pattern;
+
+export const traitsOf = (collective: Collective): Traits => TRAITS[patternOf(collective)];
+
+/** Reads a collective's name in any case, with or without underscores. */
+export function parseCollective(word: string): Collective {
+  const plain = String(word).replace(/[_-]/g, '').toLowerCase();
+  const found = COLLECTIVES.find((collective) => collective.toLowerCase() === plain);
+  if (!found) throw badArgument(`${show(word)} is not a collective; there are ${COLLECTIVES.join(', ').toLowerCase()}`);
+  return found;
+}
+
+export const blockCount = ({ counts }: Pick<Problem, 'counts'>, block: number): number =>
+  typeof counts === 'number' ? counts : counts[block];
+
+export const blocksOf = (problem: Problem): number =>
+  problem.topology.length ** traitsOf(problem.collective).dimensions;
+
+/** Blocks in the larger of a rank's two buffers. */
+export const widthOf = (collective: Collective, size: number): number => (traitsOf(collective).dimensions ? size : 1);
+
+export const meanCount = ({ counts }: Problem): number =>
+  typeof counts === 'number' ? counts : sum(counts) / counts.length;
+
+/** How many elements of each block one round takes. */
+export function roundCount(collective: Collective, size: number, elementBytes: number, roundBytes: number): number {
+  return Math.max(1, Math.floor(roundBytes / elementBytes / widthOf(collective, size)));
+}
+
+export const roundsOf = (counts: Problem['counts'], perRound: number): number =>
+  Math.max(1, Math.ceil((typeof counts === 'number' ? counts : largest(counts)) / perRound));
+
+/** How many of a block's `count` elements fall in a round. */
+export const countInRound = (count: number, round: number, perRound: number): number =>
+  Math.max(0, Math.min(perRound, count - round * perRound));
+
+export function roundOf(problem: Problem, round: number, perRound: number): Problem {
+  const clip = (count: number): number => countInRound(count, round, perRound);
+  return { ...problem, counts: typeof problem.counts === 'number' ? clip(problem.counts) : problem.counts.map(clip) };
+}
+
+export function offers(algorithm: Algorithm, collective: Collective, topology: Topology): boolean {
+  return (
+    algorithm[patternOf(collective)] !== undefined &&
+    (topology.length === 1 || (algorithm.fits?.(topology.length, topology) ?? true))
+  );
+}
+
+/** Builds one rank's schedule. The algorithm must offer the collective. */
+export function scheduleOf(algorithm: Algorithm, problem: Problem, rank: number): Schedule {
+  const { topology, root } = problem;
+  const size = topology.length;
+  const block = (index: number): Slices => [{ block: index, start: 0, end: blockCount(problem, index) }];
+  const pattern = patternOf(problem.collective);
+  return Team.record(topology, rank, problem.elementBytes, (team) => {
+    if (size === 1) return;
+    if (pattern === 'allToAll')
+      algorithm.allToAll!(team, (from, to) => block(wrap(from, size) * size + wrap(to, size)));
+    else if (pattern === 'allReduce' || pattern === 'broadcast' || pattern === 'reduce')
+      algorithm[pattern]!(team, block(0), root);
+    else algorithm[pattern]!(team, (member) => block(wrap(member, size)), root);
+  });
+}

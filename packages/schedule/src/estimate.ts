@@ -1,0 +1,131 @@
+// A cheap stand-in for the simulator, from the steps of a few ranks. It errs on the fast side.
+import { type Fabric, largest, obtain, range, type Route, routeBetween, serversOf, sum } from '@hccl/cluster';
+import type { Algorithm } from './algorithm.js';
+import { type Problem, scheduleOf } from './collectives.js';
+import { loopbackMs } from './loopback.js';
+import { chunkBytesOf } from './lower.js';
+import { countOf } from './slices.js';
+import { type Schedule, wrap } from './team.js';
+
+export interface PortLoad {
+  link: string;
+  bytes: number;
+  ms: number;
+}
+
+export interface Estimate {
+  ms: number;
+  steps: number;
+  /** The port that is busy for longest. */
+  busiest: PortLoad;
+  /** Roughly how many tasks a simulation would take. */
+  work: number;
+  /** Equal for algorithms that have the same schedule here. */
+  likeness: number;
+}
+
+/** All ranks of a small cluster; of a large one, those at the edges, where algorithms have their special cases. */
+export function sampleRanks({ topology, root }: Problem, fabric: Fabric): number[] {
+  const size = topology.length;
+  if (size <= 8) return range(size);
+  const servers = serversOf(topology).sort((a, b) => a.length - b.length);
+  const degraded = new Set(fabric.overrides.slice(0, 4).flatMap((override) => override.ranks));
+  const ranks = [root, root + 1, root - 1, root + (size >> 1), servers[0][0], servers.at(-1)!.at(-1)!];
+  return [
+    ...new Set([
+      ...ranks.map((rank) => wrap(rank, size)),
+      ...range(size).filter((rank) => degraded.has(topology[rank].worldRank)),
+    ]),
+  ];
+}
+
+interface Port extends PortLoad {
+  latencyMs: number;
+  steps: Set<number>;
+}
+
+function pacedEstimate(
+  schedules: Map<number, Schedule>,
+  problem: Problem,
+  fabric: Fabric,
+): Pick<Estimate, 'ms' | 'busiest'> {
+  const { topology, elementBytes } = problem;
+  const chunkBytes = chunkBytesOf(fabric);
+  const ports: Port[] = [];
+  /** For each step, how long its first chunks take to get through. */
+  const fills: number[] = [];
+  for (const [rank, schedule] of schedules) {
+    const routes = new Map<number, Route>();
+    const own = new Map<number, Port>();
+    schedule.forEach(({ transfers, fenced }, step) => {
+      const filling = new Map<Port, number>();
+      fills[step] ??= 0;
+      for (const { action, peer, slices } of transfers) {
+        const route = obtain(routes, peer, () => routeBetween(fabric, topology[rank], topology[peer]));
+        const { link, latencyMs } = route;
+        const port = obtain(own, 2 * route.sendPort + (action === 'send' ? 1 : 0), (): Port => ({
+          link,
+          latencyMs,
+          bytes: 0,
+          ms: 0,
+          steps: new Set(),
+        }));
+        const bytes = countOf(slices) * elementBytes;
+        const fill = (filling.get(port) ?? 0) + (fenced ? bytes : Math.min(bytes, chunkBytes)) * route.sendMsPerByte;
+        filling.set(port, fill);
+        fills[step] = Math.max(fills[step], latencyMs + fill);
+        port.bytes += bytes;
+        port.ms += bytes * route.sendMsPerByte;
+        port.steps.add(step);
+      }
+    });
+    for (const port of own.values()) ports.push(port);
+  }
+  // Ranks outside the sample may be at work in a step where those in it are idle.
+  const cheapest =
+    schedules.size === topology.length
+      ? 0
+      : fills.reduce((least, fill) => (fill > 0 && (fill < least || !least) ? fill : least), 0);
+  const costs = fills.map((fill) => fill || cheapest);
+  const path = sum(costs);
+  const around = (port: Port): number => {
+    const steps = [...port.steps];
+    return port.ms + port.latencyMs + path - sum(costs.slice(steps[0], steps[steps.length - 1] + 1));
+  };
+  const { link, bytes, ms } = ports.reduce((most: PortLoad, port) => (port.ms > most.ms ? port : most), {
+    link: '',
+    bytes: 0,
+    ms: 0,
+  });
+  return { ms: Math.max(path, largest(ports.map(around))), busiest: { link, bytes, ms } };
+}
+
+export function estimateRound(
+  algorithm: Algorithm,
+  problem: Problem,
+  fabric: Fabric,
+  sample: number[] = sampleRanks(problem, fabric),
+): Estimate {
+  const schedules = new Map(sample.map((rank) => [rank, scheduleOf(algorithm, problem, rank)]));
+  const perChunk = chunkBytesOf(fabric) / problem.elementBytes;
+  let likeness = 0;
+  let chunks = 0;
+  const mix = (value: number): number => (likeness = (Math.imul(likeness ^ (likeness >>> 15), 0x2c1b3c6d) + value) | 0);
+  for (const schedule of schedules.values()) {
+    for (const { transfers, fenced } of schedule) {
+      if (transfers.length > 0) mix(fenced && schedule.length > 1 ? 1 : 2);
+      for (const { action, peer, slices } of transfers) {
+        if (action === 'send') mix(peer + 65536 * countOf(slices));
+        for (const { start, end } of slices) chunks += Math.ceil((end - start) / perChunk);
+      }
+    }
+  }
+  const { ms, busiest } = pacedEstimate(schedules, problem, fabric);
+  return {
+    ms: fabric.paced ? ms : loopbackMs([...schedules.values()], problem),
+    steps: largest([...schedules.values()].map((schedule) => schedule.length)),
+    busiest,
+    work: (chunks / sample.length) * problem.topology.length,
+    likeness,
+  };
+}

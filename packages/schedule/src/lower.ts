@@ -1,0 +1,213 @@
+// Turns a schedule into a plan: decides where each slice lives, cuts it into chunks, and orders those that overlap.
+import { type Fabric, firstIndex, obtain } from '@hccl/cluster';
+import { blockCount, type Problem, traitsOf } from './collectives.js';
+import { type Place, type Plan, PlanBuilder, type Task } from './plan.js';
+import { nameSlice, type Slice } from './slices.js';
+import type { Schedule, Step, Transfer } from './team.js';
+
+/** Paced chunks are small so that steps overlap as they do in hardware; unpaced ones large, to save system calls. */
+export const chunkBytesOf = (fabric: Fabric): number => (fabric.paced ? 128 : 512) * 1024;
+
+/** A run of a block with one history. Until it is first written, its value is still in the send buffer. */
+interface Span {
+  start: number;
+  end: number;
+  writer: Task | undefined;
+  readers: Task[];
+}
+
+interface Block {
+  spans: Span[];
+  input: number | undefined;
+  /** In the receive buffer, or else in scratch memory. */
+  home: Place | undefined;
+}
+
+class Lowering {
+  private readonly blocks = new Map<number, Block>();
+  private readonly inputs: Map<number, number>;
+  private readonly outputs: Map<number, number>;
+  private readonly perChunk: number;
+  private fence: Task | undefined;
+  private firstOfData: number;
+  private step = 0;
+
+  constructor(
+    private readonly builder: PlanBuilder,
+    private readonly problem: Problem,
+    private readonly rank: number,
+    chunkBytes: number,
+  ) {
+    const { inputs, outputs } = traitsOf(problem.collective);
+    const size = problem.topology.length;
+    this.inputs = new Map(inputs(rank, size, problem.root).map((block, i) => [block, 1 + i]));
+    this.outputs = new Map(outputs(rank, size, problem.root).map((block, i) => [block, 1 + this.inputs.size + i]));
+    this.perChunk = chunkBytes / problem.elementBytes;
+    this.firstOfData = builder.tasks.length;
+  }
+
+  addStep({ transfers, fenced }: Step): void {
+    if (fenced) this.addFence();
+    for (const transfer of transfers)
+      if (transfer.action === 'send') this.eachChunk(transfer, (chunk) => this.send(transfer.peer, chunk));
+    for (const transfer of transfers) {
+      if (transfer.action === 'recv' || transfer.action === 'reduce')
+        this.eachChunk(transfer, (chunk) => this.receive(transfer, chunk));
+    }
+    const collected = transfers.filter((transfer) => transfer.action === 'collect');
+    if (collected.length > 0) this.eachChunk(collected[0], (chunk) => this.fold(collected, chunk));
+    this.step++;
+  }
+
+  /** What the receive buffer must hold, and nothing wrote, comes straight from the send buffer. */
+  finish(): void {
+    for (const block of this.outputs.keys()) {
+      const whole = { block, start: 0, end: blockCount(this.problem, block) };
+      if (whole.end > 0) this.bringHome(whole);
+    }
+  }
+
+  private eachChunk({ slices }: Transfer, visit: (chunk: Slice) => void): void {
+    for (const { block, start, end } of slices) {
+      for (let at = start; at < end; at += this.perChunk)
+        visit({ block, start: at, end: Math.min(end, at + this.perChunk) });
+    }
+  }
+
+  private addFence(): void {
+    const { builder } = this;
+    const earlier = builder.tasks.slice(this.firstOfData);
+    this.firstOfData = builder.tasks.length;
+    this.fence = builder.add('join', this.step, 0);
+    for (const task of earlier) builder.order(task, this.fence);
+  }
+
+  private send(peer: number, chunk: Slice): void {
+    const task = this.builder.withPeer(this.task('send', chunk, this.source(chunk)), peer);
+    this.builder.order(this.fence, task);
+    for (const span of this.spansOf(chunk)) {
+      this.builder.order(span.writer, task);
+      span.readers.push(task);
+    }
+  }
+
+  private receive({ action, peer, peerFirst }: Transfer, chunk: Slice): void {
+    const from = action === 'reduce' ? this.source(chunk) : undefined;
+    const task = this.builder.withPeer(this.task(from ? 'reduce' : 'recv', chunk, from, this.home(chunk)), peer);
+    task.peerFirst = peerFirst;
+    this.write(chunk, task);
+  }
+
+  private fold(collected: Transfer[], chunk: Slice): void {
+    const { builder } = this;
+    const own = { peer: this.rank, place: this.source(chunk), task: undefined };
+    const held = collected.map(({ peer }) => {
+      const place = builder.scratch(this.bytesOf(chunk));
+      return { peer, place, task: builder.withPeer(this.task('recv', chunk, undefined, place), peer) };
+    });
+    const fold = this.task('fold', chunk, undefined, this.home(chunk));
+    fold.sources = [own, ...held].sort((a, b) => a.peer - b.peer).map(({ place }) => place);
+    for (const { task } of held) builder.order(task, fold);
+    this.write(chunk, fold);
+  }
+
+  private task(kind: Task['kind'], chunk: Slice, from?: Place, to?: Place): Task {
+    return this.builder.add(kind, this.step, this.bytesOf(chunk), from, to);
+  }
+
+  private bytesOf({ start, end }: Slice): number {
+    return (end - start) * this.problem.elementBytes;
+  }
+
+  /** Where the chunk's value is now. A chunk must lie in one piece, so a partly written one is completed first. */
+  private source(chunk: Slice): Place {
+    if (this.spansOf(chunk).every((span) => !span.writer)) return this.input(chunk);
+    this.bringHome(chunk);
+    return this.home(chunk);
+  }
+
+  private bringHome(chunk: Slice): void {
+    for (const span of this.spansOf(chunk)) {
+      if (span.writer) continue;
+      const slice = { block: chunk.block, start: span.start, end: span.end };
+      // Earlier readers stay on the span: in place, a later write would reach what they read.
+      span.writer = this.task('copy', slice, this.input(slice), this.home(slice));
+    }
+  }
+
+  private write(chunk: Slice, task: Task): void {
+    const { spans } = this.block(chunk.block);
+    const [first, last] = [cut(spans, chunk.start), cut(spans, chunk.end)];
+    const replaced = spans.splice(first, last - first, {
+      start: chunk.start,
+      end: chunk.end,
+      writer: task,
+      readers: [],
+    });
+    for (const { writer, readers } of replaced) {
+      this.builder.order(writer, task);
+      for (const reader of readers) this.builder.order(reader, task);
+    }
+  }
+
+  private input(chunk: Slice): Place {
+    const region = this.block(chunk.block).input;
+    if (region === undefined)
+      throw new Error(`rank ${this.rank} does not hold ${nameSlice(chunk)} at step ${this.step}`);
+    return { region, offset: chunk.start * this.problem.elementBytes };
+  }
+
+  private home(chunk: Slice): Place {
+    const block = this.block(chunk.block);
+    const { elementBytes } = this.problem;
+    block.home ??= this.builder.scratch(blockCount(this.problem, chunk.block) * elementBytes);
+    return { region: block.home.region, offset: block.home.offset + chunk.start * elementBytes };
+  }
+
+  private spansOf(chunk: Slice): Span[] {
+    const { spans } = this.block(chunk.block);
+    return spans.slice(cut(spans, chunk.start), cut(spans, chunk.end));
+  }
+
+  private block(index: number): Block {
+    return obtain(this.blocks, index, () => {
+      const output = this.outputs.get(index);
+      return {
+        spans: [{ start: 0, end: blockCount(this.problem, index), writer: undefined, readers: [] }],
+        input: this.inputs.get(index),
+        home: output === undefined ? undefined : { region: output, offset: 0 },
+      };
+    });
+  }
+}
+
+/** Makes a span start at `at`, and gives its index. */
+function cut(spans: Span[], at: number): number {
+  const index = firstIndex(spans, (span) => span.end > at);
+  const span = spans[index];
+  if (span === undefined || span.start === at) return index;
+  spans.splice(index + 1, 0, { start: at, end: span.end, writer: span.writer, readers: span.readers.slice() });
+  span.end = at;
+  return index + 1;
+}
+
+/** Whether each rank's result depends on data from every rank, which then shows that they all made the same call. */
+function hearsFromAll({ collective, counts }: Problem): boolean {
+  return typeof counts === 'number' && counts > 0 && !traitsOf(collective).rooted;
+}
+
+/** `agreed` says that the ranks have compared their calls already. */
+export function lower(
+  schedule: Schedule,
+  problem: Problem,
+  rank: number,
+  chunkBytes: number,
+  agreed: boolean = false,
+): Plan {
+  const builder = new PlanBuilder();
+  if (!agreed && !hearsFromAll(problem)) builder.agree(rank, problem.topology.length);
+  const lowering = new Lowering(builder, problem, rank, chunkBytes);
+  for (const step of schedule) lowering.addStep(step);
+  lowering.finish();
+  return builder.finish();
+}

@@ -1,0 +1,146 @@
+/** What the engine and the simulator run: a schedule cut into chunks, with the dependencies between them. */
+export interface Plan {
+  tasks: Task[];
+  /** For each task, how many it waits for. */
+  waits: number[];
+  /** The tasks that wait for nothing. */
+  first: number[];
+  scratchBytes: number;
+  /** By peer, in order of first use. */
+  sends: Traffic[];
+  receives: Traffic[];
+}
+
+/** All chunks between this rank and one peer, one way. A chunk's ordinal is its index in `tasks`. */
+export interface Traffic {
+  peer: number;
+  tasks: Task[];
+  bytes: number;
+}
+
+/** Region 0 is scratch memory, then come the blocks of the send buffer, then those of the receive buffer. */
+export interface Place {
+  region: number;
+  offset: number;
+}
+
+export interface Task {
+  /**
+   * - `send`: `from` goes to the peer.
+   * - `recv`: the peer's chunk lands in `to`.
+   * - `reduce`: `to` becomes `from` reduced with the peer's chunk.
+   * - `copy`: `from` goes to `to`.
+   * - `fold`: `to` becomes the reduction of `sources`, in order.
+   * - `join`: does nothing but wait.
+   */
+  kind: 'send' | 'recv' | 'reduce' | 'copy' | 'fold' | 'join';
+  index: number;
+  /** -1 for a signal, which carries no data and is not paced. */
+  step: number;
+  bytes: number;
+  from: Place;
+  to: Place;
+  sources: Place[] | undefined;
+  peerFirst: boolean;
+  /** Index into the plan's `sends` or `receives`. */
+  traffic: number;
+  ordinal: number;
+  /** How many tasks it waits for, and which wait for it. */
+  waits: number;
+  next: number[];
+}
+
+export const NOWHERE: Place = { region: 0, offset: 0 };
+
+/** Assembles a plan, task by task. */
+export class PlanBuilder {
+  readonly tasks: Task[] = [];
+  private scratchBytes = 0;
+  private readonly sends = new Map<number, [number, Traffic]>();
+  private readonly receives = new Map<number, [number, Traffic]>();
+
+  add(kind: Task['kind'], step: number, bytes: number, from: Place = NOWHERE, to: Place = NOWHERE): Task {
+    const index = this.tasks.length;
+    const task: Task = {
+      kind,
+      index,
+      step,
+      bytes,
+      from,
+      to,
+      sources: undefined,
+      peerFirst: false,
+      traffic: -1,
+      ordinal: -1,
+      waits: 0,
+      next: [],
+    };
+    this.tasks.push(task);
+    return task;
+  }
+
+  /** Makes `task` the next chunk to or from a peer. */
+  withPeer(task: Task, peer: number): Task {
+    const byPeer = task.kind === 'send' ? this.sends : this.receives;
+    if (!byPeer.has(peer)) byPeer.set(peer, [byPeer.size, { peer, tasks: [], bytes: 0 }]);
+    const [index, traffic] = byPeer.get(peer)!;
+    task.traffic = index;
+    task.ordinal = traffic.tasks.push(task) - 1;
+    traffic.bytes += task.bytes;
+    return task;
+  }
+
+  order(before: Task | undefined, after: Task): void {
+    if (before === undefined || before.next[before.next.length - 1] === after.index) return;
+    before.next.push(after.index);
+    after.waits++;
+  }
+
+  scratch(bytes: number): Place {
+    const offset = this.scratchBytes;
+    this.scratchBytes += Math.ceil(bytes / 16) * 16;
+    return { region: 0, offset };
+  }
+
+  /**
+   * Adds signals by which every rank hears from every other, in ⌈log₂ size⌉ hops. Each frame carries the call's
+   * digest, so no rank can then finish a call that another has not made, or has made differently.
+   */
+  agree(rank: number, size: number): void {
+    const heard: Task[] = [];
+    for (let distance = 1; distance < size; distance *= 2) {
+      const send = this.withPeer(this.add('send', -1, 0), (rank + distance) % size);
+      for (const signal of heard) this.order(signal, send);
+      heard.push(this.withPeer(this.add('recv', -1, 0), (rank - distance + size) % size));
+    }
+  }
+
+  finish(): Plan {
+    const traffic = (byPeer: Map<number, [number, Traffic]>): Traffic[] => [...byPeer.values()].map(([, each]) => each);
+    const first = this.tasks.filter((task) => task.waits === 0).map((task) => task.index);
+    return {
+      tasks: this.tasks,
+      waits: this.tasks.map((task) => task.waits),
+      first,
+      scratchBytes: this.scratchBytes,
+      sends: traffic(this.sends),
+      receives: traffic(this.receives),
+    };
+  }
+}
+
+/** One side of a point-to-point transfer. An empty one still sends a signal. */
+export function pointToPointPlan(kind: 'send' | 'recv', peer: number, bytes: number, chunkBytes: number): Plan {
+  const builder = new PlanBuilder();
+  for (let offset = 0; offset < bytes || offset === 0; offset += chunkBytes) {
+    const place = { region: 1, offset };
+    builder.withPeer(builder.add(kind, bytes > 0 ? 0 : -1, Math.min(chunkBytes, bytes - offset), place, place), peer);
+  }
+  return builder.finish();
+}
+
+export function barrierPlan(rank: number, size: number): Plan {
+  const builder = new PlanBuilder();
+  builder.agree(rank, size);
+  return builder.finish();
+}

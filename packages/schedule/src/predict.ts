@@ -1,0 +1,40 @@
+import type { Fabric } from '@hccl/cluster';
+import type { Algorithm } from './algorithm.js';
+import { type Problem, roundCount, roundOf, roundsOf } from './collectives.js';
+import { estimateRound, type PortLoad } from './estimate.js';
+import { simulateRound } from './simulator.js';
+
+export interface Prediction {
+  predictedUs: number;
+  /** False where the estimate by steps stands in: on large clusters, and under `none`. */
+  simulated: boolean;
+  steps: number;
+  busiest: PortLoad;
+}
+
+/** Tasks that one simulation may take, which keeps it near a second. */
+const MOST_WORK = 400_000;
+
+/** The emulated time of a whole call. */
+export function predict(algorithm: Algorithm, problem: Problem, fabric: Fabric, roundBytes: number): Prediction {
+  const perRound = roundCount(problem.collective, problem.topology.length, problem.elementBytes, roundBytes);
+  const rounds = roundsOf(problem.counts, perRound);
+  const total: Prediction = { predictedUs: 0, simulated: true, steps: 0, busiest: { link: '', bytes: 0, ms: 0 } };
+  // Equal blocks make all rounds but the last alike.
+  const alike = typeof problem.counts === 'number';
+  for (let round = 0, times = 1; round < rounds; round += times) {
+    times = alike ? Math.max(1, rounds - 1 - round) : 1;
+    const part = roundOf(problem, round, perRound);
+    const { ms, steps, busiest, work } = estimateRound(algorithm, part, fabric);
+    const simulated = fabric.paced && work <= MOST_WORK && problem.topology.length <= 256;
+    total.predictedUs += 1000 * times * (simulated ? simulateRound(algorithm, part, fabric).ms : ms);
+    total.simulated &&= simulated;
+    total.steps += times * steps;
+    total.busiest = {
+      link: busiest.link,
+      bytes: total.busiest.bytes + times * busiest.bytes,
+      ms: total.busiest.ms + times * busiest.ms,
+    };
+  }
+  return total;
+}

@@ -1,0 +1,160 @@
+import { type AlgoSetting, type Fabric, type Levels, podsOf, remember, serversOf, type Topology } from '@hccl/cluster';
+import type { Algorithm } from './algorithm.js';
+import { type Catalog, isTiered } from './catalog.js';
+import {
+  type Collective,
+  meanCount,
+  offers,
+  patternOf,
+  type Problem,
+  roundCount,
+  traitsOf,
+  widthOf,
+} from './collectives.js';
+import { type Estimate, estimateRound, sampleRanks } from './estimate.js';
+import { simulateRound } from './simulator.js';
+
+export interface Candidate extends Estimate {
+  algorithm: Algorithm;
+}
+
+/** Tasks that one choice may simulate, which keeps it near a tenth of a second. */
+const SIMULATION_BUDGET = 120_000;
+const MOST_SIMULATED_RANKS = 40;
+const MOST_SIMULATIONS = 24;
+const SIZES_PER_DOUBLING = 4;
+/** Below this many bytes in a block, latency decides alone. */
+const LEAST_BYTES = 256;
+
+/** Chooses algorithms for one communicator. The choice depends on nothing that could differ between its ranks. */
+export class Selector {
+  private readonly choices = new Map<string, Algorithm>();
+  private readonly servers: number[][];
+  private readonly hasPods: boolean;
+
+  constructor(
+    private readonly catalog: Catalog,
+    private readonly topology: Topology,
+    private readonly fabric: Fabric,
+    private readonly roundBytes: number,
+    private readonly setting: AlgoSetting = { levels: {} },
+  ) {
+    this.servers = serversOf(topology);
+    this.hasPods = podsOf(topology).length > 1;
+  }
+
+  /** The algorithm for a call that names none: HCCL_ALGO's if it fits, and else the automatic one. */
+  byDefault(problem: Problem): Algorithm {
+    const { name, levels } = this.setting;
+    const named = name === undefined ? undefined : this.catalog.get(name);
+    if (named && offers(named, problem.collective, this.topology)) return named;
+    return this.choose(problem, levels[patternOf(problem.collective).toLowerCase()] ?? levels['*']);
+  }
+
+  choose(problem: Problem, levels: Levels = []): Algorithm {
+    const typical = this.typical(problem);
+    const { collective, counts, elementBytes, root } = typical;
+    return remember(this.choices, `${collective} ${counts} ${elementBytes} ${root} ${levels}`, 4096, () => {
+      const allowed = this.allowedBy(levels, collective);
+      if (allowed.length === 1) return allowed[0];
+      return this.fastest(typical, allowed.length > 0 ? this.distinct(typical, allowed) : this.candidates(typical));
+    });
+  }
+
+  /** Every distinct bare algorithm and composition that fits, by estimate. */
+  candidates(problem: Problem): Candidate[] {
+    const bare = this.catalog.offering(problem.collective, this.topology);
+    if (!this.fabric.paced || this.servers.length === 1) return this.distinct(problem, bare);
+    const flat = this.flatNames();
+    const compose = (prefixes: string[]): Algorithm[] =>
+      this.fitting(
+        prefixes.flatMap((prefix) => flat.map((name) => `${prefix}+${name}`)),
+        problem.collective,
+      );
+    const twoLevels = this.distinct(problem, [...bare, ...compose(flat)]);
+    if (!this.hasPods) return twoLevels;
+    // All triples would be hundreds, so only the best insides get every pair of outer levels.
+    const insides = twoLevels.map(({ algorithm }) => algorithm.name.split('+')).filter((words) => words.length > 1);
+    const best = [...new Set(insides.map(([inner]) => inner))].slice(0, 2);
+    const triples = compose(
+      (best.length > 0 ? best : ['mesh']).flatMap((inner) => flat.map((name) => `${inner}+${name}`)),
+    );
+    return this.distinct(problem, triples, twoLevels);
+  }
+
+  /** A problem of about the same size, so that nearby sizes share one choice. */
+  private typical(problem: Problem): Problem {
+    const { collective, elementBytes } = problem;
+    const count = Math.min(
+      meanCount(problem),
+      roundCount(collective, this.topology.length, elementBytes, this.roundBytes),
+    );
+    const width = widthOf(collective, this.topology.length);
+    const octaves =
+      Math.round(Math.log2(Math.max(count * elementBytes, LEAST_BYTES) * width) * SIZES_PER_DOUBLING) /
+      SIZES_PER_DOUBLING;
+    const { servers, fabric } = this;
+    const symmetric = fabric.overrides.length === 0 && servers.every((ranks) => ranks.length === servers[0].length);
+    // The root's place in its server still decides which hops of a flat algorithm cross servers.
+    const place = symmetric
+      ? servers[0][servers.find((ranks) => ranks.includes(problem.root))!.indexOf(problem.root)]
+      : problem.root;
+    const root = !traitsOf(collective).rooted || !fabric.paced || (symmetric && servers.length === 1) ? 0 : place;
+    return {
+      ...problem,
+      collective: patternOf(collective),
+      counts: Math.floor(2 ** octaves / width / 4),
+      elementBytes: 4,
+      root,
+    };
+  }
+
+  /** What HCCL_ALGO's levels leave open; nothing if they say nothing about this cluster or do not fit the call. */
+  private allowedBy([inner, outer, top]: Levels, collective: Collective): Algorithm[] {
+    if (this.servers.length === 1) return inner ? this.fitting([inner], collective) : [];
+    const pods = this.hasPods ? top : undefined;
+    if (!inner && !outer && !pods) return [];
+    const whole = [outer, pods].find((name) => name && isTiered(name));
+    if (whole) return this.fitting([whole], collective);
+    if (outer === 'pairwise' && !inner) return this.fitting([outer], collective);
+    const options = (name: string | undefined): string[] => (name ? [name] : this.flatNames());
+    const levels = [options(inner), options(outer), ...(this.hasPods ? [options(pods)] : [])];
+    return this.fitting(
+      levels.reduce((prefixes, names) => prefixes.flatMap((prefix) => names.map((name) => `${prefix}+${name}`))),
+      collective,
+    );
+  }
+
+  private flatNames(): string[] {
+    return this.catalog.bare.map(({ name }) => name).filter((name) => !isTiered(name));
+  }
+
+  private fitting(names: string[], collective: Collective): Algorithm[] {
+    const composable = names.filter((name) => !name.includes('+') || !name.split('+').some(isTiered));
+    return composable.map((name) => this.catalog.get(name)).filter((each) => offers(each, collective, this.topology));
+  }
+
+  private distinct(problem: Problem, algorithms: Algorithm[], known: Candidate[] = []): Candidate[] {
+    const sample = sampleRanks(problem, this.fabric);
+    const byLikeness = new Map(known.map((candidate) => [candidate.likeness, candidate]));
+    for (const algorithm of algorithms) {
+      const estimate = estimateRound(algorithm, problem, this.fabric, sample);
+      if (!byLikeness.has(estimate.likeness)) byLikeness.set(estimate.likeness, { ...estimate, algorithm });
+    }
+    return [...byLikeness.values()].sort((a, b) => Math.fround(a.ms) - Math.fround(b.ms));
+  }
+
+  /** Estimates are hopeful, so the leaders are simulated until none that is left could win, or the budget is spent. */
+  private fastest(problem: Problem, candidates: Candidate[]): Algorithm {
+    let best = { algorithm: candidates[0].algorithm, ms: Infinity };
+    if (!this.fabric.paced || this.topology.length > MOST_SIMULATED_RANKS) return best.algorithm;
+    let budget = SIMULATION_BUDGET;
+    for (const { algorithm, ms: hope } of candidates.slice(0, MOST_SIMULATIONS)) {
+      if (budget <= 0 || hope > best.ms * (budget > 0.8 * SIMULATION_BUDGET ? 1.5 : 1.15)) break;
+      const { ms, work } = simulateRound(algorithm, problem, this.fabric);
+      budget -= work;
+      if (ms < best.ms * 0.999) best = { algorithm, ms };
+    }
+    return best.algorithm;
+  }
+}

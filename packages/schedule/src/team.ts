@@ -1,0 +1,172 @@
+import { groupBy, range, show, type Topology } from '@hccl/cluster';
+import { countOf, type Slices, tidy, window } from './slices.js';
+
+export interface Transfer {
+  /** `collect` holds the payload until the step ends, and then reduces all contributions in rank order. */
+  action: 'send' | 'recv' | 'reduce' | 'collect';
+  peer: number;
+  slices: Slices;
+  /** The lower member's value is always the left operand, so that partners get the same bits. */
+  peerFirst: boolean;
+}
+
+/** Sends read the data as it was before the step; receives then apply in order. */
+export interface Step {
+  transfers: Transfer[];
+  /** Its sends wait for all earlier steps, not only for the data they carry. */
+  fenced: boolean;
+}
+
+/** One rank's part of a collective. */
+export type Schedule = Step[];
+
+/** The data that belongs to a member. Members wrap round, so `part(-1)` is the last one's. */
+export type Parts = (member: number) => Slices;
+
+/** The data that one member has for another. */
+export type Pairs = (from: number, to: number) => Slices;
+
+interface Draft {
+  steps: Schedule;
+  current: number;
+  idle?: boolean;
+}
+
+const ALIGNMENT_BYTES = 128;
+
+export const wrap = (index: number, size: number): number => ((index % size) + size) % size;
+
+/** The ranks that run an algorithm together, as one of them sees it. It records that rank's schedule. */
+export class Team {
+  readonly size: number;
+
+  private constructor(
+    /** This rank's index among the members. */
+    readonly rank: number,
+    private readonly members: readonly number[],
+    private readonly topology: Topology,
+    readonly elementBytes: number,
+    private readonly draft: Draft,
+  ) {
+    this.size = members.length;
+  }
+
+  /** @internal */
+  static record(topology: Topology, rank: number, elementBytes: number, write: (team: Team) => void): Schedule {
+    const draft = { steps: [], current: -1 };
+    write(new Team(rank, range(topology.length), topology, elementBytes, draft));
+    return draft.steps;
+  }
+
+  /** Begins the next step. */
+  step(): void {
+    this.draft.steps[++this.draft.current] ??= { transfers: [], fenced: false };
+  }
+
+  /** Begins a step that sends nothing until every earlier step has finished on this rank. */
+  fencedStep(): void {
+    this.step();
+    this.draft.steps[this.draft.current].fenced = true;
+  }
+
+  send(peer: number, slices: Slices): void {
+    this.add('send', peer, slices);
+  }
+
+  /** Replaces this rank's copy of the slices with the peer's. */
+  recv(peer: number, slices: Slices): void {
+    this.add('recv', peer, slices);
+  }
+
+  /** Reduces the peer's copy of the slices into this rank's. */
+  recvReduce(peer: number, slices: Slices): void {
+    this.add('reduce', peer, slices);
+  }
+
+  /** @internal */
+  collect(peer: number, slices: Slices): void {
+    this.add('collect', peer, slices);
+  }
+
+  /** Cuts data as HCCL does: equal parts rounded up to 128 bytes, so that the last may be short or empty. */
+  split(data: Slices, parts: number = this.size, leastBytes: number = 0): Parts {
+    const bytes = Math.max(leastBytes, Math.ceil(this.bytesOf(data) / parts));
+    const each = (Math.ceil(bytes / ALIGNMENT_BYTES) * ALIGNMENT_BYTES) / this.elementBytes;
+    return (member) => window(data, wrap(member, parts) * each, (wrap(member, parts) + 1) * each);
+  }
+
+  bytesOf(data: Slices): number {
+    return countOf(data) * this.elementBytes;
+  }
+
+  /** The other members, starting with the next one up. */
+  peers(): number[] {
+    return range(this.size - 1).map((i) => (this.rank + 1 + i) % this.size);
+  }
+
+  /** The members of each server, or of each pod. */
+  groups(level: 'server' | 'pod'): number[][] {
+    return groupBy(range(this.size), (member) => this.topology[this.members[member]][level]);
+  }
+
+  /** Runs `write` for a team of some members, in the order given. It does nothing on the others. */
+  among(members: readonly number[], write: (team: Team) => void): void {
+    const rank = members.indexOf(this.rank);
+    const ranks = rank < 0 ? [] : members.map((member) => this.members[member]);
+    if (ranks.length > 1) write(new Team(rank, ranks, this.topology, this.elementBytes, this.draft));
+  }
+
+  /** Lays the steps written for each item side by side. */
+  sideBySide<T>(items: readonly T[], write: (item: T, index: number) => void): void {
+    const { draft } = this;
+    const first = draft.current;
+    let last = first;
+    items.forEach((item, index) => {
+      draft.current = first;
+      write(item, index);
+      last = Math.max(last, draft.current);
+    });
+    draft.current = last;
+  }
+
+  /** @internal Takes the steps of `write` without its transfers, to stay in step with the ranks that do run it. */
+  idly(write: () => void): void {
+    const { idle } = this.draft;
+    this.draft.idle = true;
+    write();
+    this.draft.idle = idle;
+  }
+
+  /** Runs a spreading schedule backwards: a scatter becomes a gather (`recv`), a broadcast a reduce (`reduce`). */
+  backwards(action: 'recv' | 'reduce', write: (team: Team) => void): void {
+    const draft: Draft = { steps: [], current: -1, idle: this.draft.idle };
+    write(new Team(this.rank, this.members, this.topology, this.elementBytes, draft));
+    for (const { transfers } of draft.steps.reverse()) {
+      this.step();
+      for (const transfer of transfers.reverse()) {
+        this.draft.steps[this.draft.current].transfers.push({
+          ...transfer,
+          action: transfer.action === 'send' ? action : 'send',
+        });
+      }
+    }
+  }
+
+  private add(action: Transfer['action'], member: number, data: Slices): void {
+    const { draft } = this;
+    const peer = wrap(member, this.size);
+    if (draft.current < 0) throw new Error('call team.step() before the first transfer');
+    const refuse = (problem: string): Error => new Error(`step ${draft.current}: ${problem}`);
+    if (!Number.isInteger(peer)) throw refuse(`the peer is ${show(member)}, not a member's number`);
+    if (!Array.isArray(data)) throw refuse(`the slices are ${show(data)}, not a list`);
+    const slices = tidy(data);
+    if (slices.length === 0 || draft.idle) return;
+    if (peer === this.rank) throw refuse('a rank cannot be its own peer');
+    draft.steps[draft.current].transfers.push({
+      action,
+      peer: this.members[peer],
+      slices,
+      peerFirst: peer < this.rank,
+    });
+  }
+}

@@ -1,0 +1,103 @@
+// Builds dist/: the kernels, one bundle for each entry point, and the type declarations.
+import { execFileSync } from 'node:child_process';
+import {
+  chmodSync,
+  copyFileSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
+import { createRequire } from 'node:module';
+import { dirname, join, relative } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { build } from 'esbuild';
+
+process.chdir(fileURLToPath(new URL('..', import.meta.url)));
+const require = createRequire(import.meta.url);
+const { dependencies } = require('../package.json');
+const runTool = (script, args) =>
+  execFileSync(process.execPath, [join('node_modules', script), ...args], { stdio: 'inherit' });
+
+function buildKernels() {
+  const [source, output] = ['packages/device/assembly/kernels.ts', 'packages/device/src/kernels.wasm'];
+  if (!existsSync(output) || statSync(output).mtimeMs < statSync(source).mtimeMs) {
+    const flags = '-O3 --noAssert --runtime stub --enable simd,threads --importMemory --sharedMemory --noExportMemory';
+    runTool('assemblyscript/bin/asc.js', [source, '-o', output, ...flags.split(' '), '--maximumMemory', '65536']);
+  }
+  copyFileSync(output, 'dist/kernels.wasm');
+}
+
+/** Lists the licences of the packages whose code went into the bundles. */
+function writeNotices(metafiles) {
+  const inputs = metafiles.flatMap((metafile) => Object.keys(metafile.inputs));
+  const folders = new Set(inputs.flatMap((path) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? []));
+  const notices = [...folders].sort().map((folder) => {
+    const { name, version, license } = JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'));
+    const file = readdirSync(folder).find((each) => /^licen[sc]e/i.test(each));
+    return `${name} ${version} (${license})\n\n${file ? readFileSync(join(folder, file), 'utf8') : ''}`;
+  });
+  writeFileSync('dist/THIRD-PARTY-NOTICES.txt', notices.join('\n\n'));
+}
+
+async function buildBundles() {
+  // All outputs lie side by side, so `new URL('./name.js', import.meta.url)` finds any of them from any other.
+  const node = await build({
+    entryPoints: {
+      index: 'packages/runtime/src/public.ts',
+      algorithms: 'packages/schedule/src/public.ts',
+      hccl: 'packages/compat/src/index.ts',
+      testing: 'packages/launch/src/public.ts',
+      cli: 'apps/cli/src/main.ts',
+      'bench-rank': 'apps/cli/src/bench/rank-main.ts',
+      'testing-rank': 'packages/launch/src/testing-rank.ts',
+      'device-thread': 'packages/runtime/src/engine/device-thread.ts',
+      'compute-worker': 'packages/device/src/compute-worker.ts',
+      typescript: 'packages/cluster/src/typescript.ts',
+      'typescript-hooks': 'packages/cluster/src/typescript-hooks.ts',
+    },
+    outdir: 'dist',
+    bundle: true,
+    splitting: true,
+    format: 'esm',
+    platform: 'node',
+    target: 'node20.19',
+    external: Object.keys(dependencies),
+    metafile: true,
+    logLevel: 'warning',
+  });
+  const page = await build({
+    entryPoints: { 'report-page': 'apps/cli/src/report/page.ts' },
+    outdir: 'dist',
+    bundle: true,
+    minify: true,
+    format: 'iife',
+    metafile: true,
+    logLevel: 'warning',
+  });
+  chmodSync('dist/cli.js', 0o755);
+  writeNotices([node.metafile, page.metafile]);
+}
+
+function buildTypes() {
+  runTool('typescript/bin/tsc', ['--emitDeclarationOnly', '--noCheck', '--outDir', 'dist/types']);
+  rmSync('dist/types/apps', { recursive: true });
+  // The workspaces are not installed with the package, so their names become paths.
+  for (const name of readdirSync('dist/types', { recursive: true }).filter((each) => each.endsWith('.d.ts'))) {
+    const file = join('dist/types', name);
+    const path = (workspace) => relative(dirname(file), `dist/types/packages/${workspace}/src/index.js`);
+    writeFileSync(
+      file,
+      readFileSync(file, 'utf8').replace(/@hccl\/(\w+)/g, (_, workspace) => path(workspace)),
+    );
+  }
+}
+
+rmSync('dist', { recursive: true, force: true });
+mkdirSync('dist');
+buildKernels();
+await buildBundles();
+buildTypes();
