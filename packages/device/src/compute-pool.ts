@@ -42,6 +42,7 @@ export class ComputePool {
   private readonly waiting: LaunchOp[] = [];
 
   constructor(
+    private readonly memory: WebAssembly.Memory,
     private readonly graph: OpGraph,
     private readonly observe: SpanObserver,
     private readonly wake: () => void,
@@ -77,7 +78,10 @@ export class ComputePool {
   }
 
   private spawn(): Worker {
-    const worker = new Worker(new URL('./compute-worker.js', import.meta.url), { execArgv: [] });
+    const worker = new Worker(new URL('./compute-worker.js', import.meta.url), {
+      execArgv: [],
+      workerData: this.memory,
+    });
     let crash: string | undefined;
     worker.on('message', (problem: string | null) => {
       this.idle.push(worker);

@@ -1,9 +1,10 @@
 // A compute worker: runs blocks of users' kernels, one logical thread after another.
 import { types } from 'node:util';
-import { parentPort } from 'node:worker_threads';
+import { parentPort, workerData } from 'node:worker_threads';
 import { importModule, messageOf } from '@hccl/cluster';
 import type { Batch } from './compute-pool.js';
 import type { KernelThread } from './device.js';
+import { unpackArguments } from './kernel-arguments.js';
 
 type Kernel = (thread: KernelThread, ...args: unknown[]) => unknown;
 
@@ -48,7 +49,10 @@ function runBatch(kernel: Kernel, { firstBlock, endBlock, grid, block, sharedByt
 
 parentPort!.on('message', async (batch: Batch) => {
   try {
-    runBatch(await kernelOf(batch), batch);
+    runBatch(await kernelOf(batch), {
+      ...batch,
+      args: unpackArguments(batch.args, (workerData as WebAssembly.Memory).buffer),
+    });
     parentPort!.postMessage(null);
   } catch (error) {
     const place =

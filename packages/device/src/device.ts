@@ -1,7 +1,8 @@
-import { badArgument, checkOptions, type Level, messageOf, moduleUrl, msPerByte, show } from '@hccl/cluster';
+import { badArgument, checkOptions, type Level, moduleUrl, msPerByte, show } from '@hccl/cluster';
 import { Allocator, createFrontiers } from './allocator.js';
-import { type Allocation, copyBytes, DeviceArrays } from './arrays.js';
+import { copyBytes, DeviceArrays } from './arrays.js';
 import { type ArrayOf, bytesIn, type DType, dtypeOf, type TypedArray } from './dtype.js';
+import { packArguments } from './kernel-arguments.js';
 import { heapEnd, reserveMemory } from './memory.js';
 import { STAGED } from './protocol.js';
 import { DeviceQueue } from './queue.js';
@@ -109,22 +110,23 @@ export class Device {
       if (dtypeOf(dst) !== dtypeOf(src) && dst.BYTES_PER_ELEMENT > 1 && src.BYTES_PER_ELEMENT > 1) {
         throw badArgument(`copy: dst is ${dtypeOf(dst)} and src is ${dtypeOf(src)}, but a copy converts nothing`);
       }
-      this.transfer(outcome, stream, explicit, dst, src, this.arrays.locate(dst, 'copy') !== undefined);
+      this.transfer(outcome, stream, explicit, dst, src, this.arrays.locate(dst, 'copy') ? 'inbound' : 'outbound');
     });
   }
 
-  /** @internal `inbound` picks the direction of the host link. */
+  /** @internal With no `way`, it does not cross the host link. */
   transfer(
     outcome: Outcome,
     stream: Stream,
     explicit: boolean,
     dst: ArrayBufferView,
     src: ArrayBufferView,
-    inbound: boolean,
+    way: 'inbound' | 'outbound' | undefined,
   ): void {
     const allocations = [dst, src].map((array) => this.arrays.locate(array, 'copy'));
     const [to, from] = allocations.includes(undefined) ? [-1, -1] : [dst.byteOffset, src.byteOffset];
-    const { hostLink, dilation } = this.defaults;
+    const { dilation } = this.defaults;
+    const hostLink = way && this.defaults.hostLink;
     const bytes = src.byteLength;
     const wireMs = hostLink ? bytes * msPerByte(hostLink.bandwidthGBps) * dilation : 0;
     const latencyMs = ((hostLink?.latencyUs ?? 0) / 1000) * dilation;
@@ -134,7 +136,7 @@ export class Device {
       dst.buffer === src.buffer || target.length !== source.length
         ? target.set(source.subarray(0, target.length))
         : copyBytes(target, source);
-    work.submit(stream, { type: 'copy', transfer: { to, from, bytes, inbound, wireMs, latencyMs } });
+    work.submit(stream, { type: 'copy', transfer: { to, from, bytes, way, wireMs, latencyMs } });
   }
 
   /** Runs an exported function for every thread of every block, on compute workers. */
@@ -149,10 +151,11 @@ export class Device {
       if (typeof exportName !== 'string')
         throw badArgument(`launch: the export's name is ${show(exportName)}, not text`);
       if (!Array.isArray(args)) throw badArgument(`launch: args is ${show(args)}, not a list`);
-      const work = new Work(outcome, explicit, this.arraysIn(args, new Set()));
+      const { packed, allocations } = packArguments(args, this.arrays);
+      const work = new Work(outcome, explicit, allocations);
       work.submit(stream, {
         type: 'launch',
-        launch: { url: moduleUrl(module), exportName, grid, block, sharedBytes, args: cloneArguments(args) },
+        launch: { url: moduleUrl(module), exportName, grid, block, sharedBytes, args: packed },
       });
     });
   }
@@ -172,28 +175,6 @@ export class Device {
       outcome.reject(error);
     }
     return outcome.promise;
-  }
-
-  private arraysIn(value: unknown, seen: Set<unknown>): (Allocation | undefined)[] {
-    if (typeof value !== 'object' || value === null || seen.has(value)) return [];
-    seen.add(value);
-    if (!ArrayBuffer.isView(value)) {
-      const items = value instanceof Map || value instanceof Set ? [...value.values()] : Object.values(value);
-      return items.flatMap((item) => this.arraysIn(item, seen));
-    }
-    if (value.buffer instanceof SharedArrayBuffer) return [this.arrays.locate(value, 'launch')];
-    throw badArgument(
-      'launch: an argument is a plain array, which a kernel cannot reach; copy it into one from device.alloc',
-    );
-  }
-}
-
-/** Fails before the launch has a place in its stream. */
-function cloneArguments(args: readonly unknown[]): unknown[] {
-  try {
-    return structuredClone([...args]);
-  } catch (error) {
-    throw badArgument(`launch: an argument cannot go to a compute worker: ${messageOf(error)}`);
   }
 }
 

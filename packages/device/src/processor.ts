@@ -56,7 +56,7 @@ export class Processor {
     this.graph = new OpGraph(this.notices);
     const observe: SpanObserver = (...span) => this.extension.observe(...span);
     this.hostLink = new HostLink(this.agenda, this.kernels, observe);
-    this.pool = new ComputePool(this.graph, observe, () => this.turn());
+    this.pool = new ComputePool(memory, this.graph, observe, () => this.turn());
     const handler = { record: this.onRecord.bind(this), object: this.onCommand.bind(this) };
     this.commands = new MailReader(commands, handler, () => this.turn());
     this.extension = extend(this);

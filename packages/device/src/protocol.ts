@@ -32,7 +32,8 @@ export interface Transfer {
   to: number;
   from: number;
   bytes: number;
-  inbound: boolean;
+  /** The direction of the host link that it queues for, if any. */
+  way: 'inbound' | 'outbound' | undefined;
   /** In wall time. */
   wireMs: number;
   latencyMs: number;

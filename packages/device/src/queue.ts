@@ -71,7 +71,8 @@ export class DeviceQueue {
     this.commands.ring();
   }
 
-  private wake(): void {
+  /** Takes in what the device thread has said. It runs by itself whenever the event loop turns. */
+  wake(): void {
     do this.notices.drain();
     while (!this.notices.sleep());
     this.updateLife();

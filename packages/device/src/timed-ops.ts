@@ -45,11 +45,12 @@ export class CopyOp extends Op {
   }
 
   start(graph: OpGraph): void {
-    const { to, from, bytes, inbound, wireMs, latencyMs } = this.transfer;
+    const { to, from, bytes, way, wireMs, latencyMs } = this.transfer;
     const { freeAt, kernels } = this.link;
-    const way = inbound ? 'inbound' : 'outbound';
-    freeAt[way] = Math.max(freeAt[way], this.readyAt) + wireMs;
-    this.deadline = freeAt[way] + latencyMs;
+    if (way) {
+      freeAt[way] = Math.max(freeAt[way], this.readyAt) + wireMs;
+      this.deadline = freeAt[way] + latencyMs;
+    }
     graph.working++;
     if (to < 0) return graph.askToStage(this, 0);
     kernels.copy(to, from, bytes);

@@ -2,7 +2,6 @@ export type { Communicator } from './host/communicator.js';
 export { endGroup, startGroup, throwIfRefused } from './host/group.js';
 export { init, initIn, type InitOptions } from './host/init.js';
 export type { CallOptions } from './host/options.js';
-export { checkExposure } from './host/placement.js';
 export { hookedDevice } from './host/process-hooks.js';
 export { loadCatalog } from './plugins.js';
 export type { LinkStats } from './spec.js';

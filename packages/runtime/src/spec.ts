@@ -53,6 +53,9 @@ export interface Packing {
   after: Float64Array;
 }
 
+/** The settings in which a sub-communicator may differ from its parent. */
+export type Overrides = Partial<Pick<Settings, 'algorithm' | 'deterministic' | 'bufferSizeMiB' | 'execTimeoutMs'>>;
+
 /** Named values that all ranks must agree on. */
 export type Facts = Record<string, string>;
 

@@ -1,5 +1,6 @@
 import { range, type Topology } from '@hccl/cluster';
 import type { Algorithm } from './algorithm.js';
+import type { Catalog } from './catalog.js';
 import { blocksOf, type Collective, COLLECTIVES, offers, type Problem, traitsOf } from './collectives.js';
 import { prove } from './verifier.js';
 
@@ -32,4 +33,12 @@ export function proveOn(
     }
   }
   return proofs;
+}
+
+/** On a larger cluster, a plug-in is proved only for the calls that use it. */
+const MOST_RANKS_PROVED = 64;
+
+export function provePlugins({ plugins }: Catalog, topology: Topology): void {
+  if (topology.length > MOST_RANKS_PROVED) return;
+  for (const plugin of plugins) proveOn(plugin, topology, COLLECTIVES, [0, topology.length - 1]);
 }

@@ -83,7 +83,7 @@ export class Selector {
   }
 
   /** A problem of about the same size, so that nearby sizes share one choice. */
-  private typical(problem: Problem): Problem {
+  typical(problem: Problem): Problem {
     const { collective, elementBytes } = problem;
     const count = Math.min(
       meanCount(problem),

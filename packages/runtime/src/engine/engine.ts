@@ -1,11 +1,11 @@
-import { type Address, createLog, HcclError, range, type Topology } from '@hccl/cluster';
+import { createLog, HcclError, range, type Topology } from '@hccl/cluster';
 import { type Extension, INBOX, INBOX_BYTES, MarkOp, type Processor, type SpanObserver } from '@hccl/device';
 import type { LinkHost } from '@hccl/link';
 import { remoteFault } from '../health/fault.js';
 import { loadCatalog } from '../plugins.js';
 import { Joining } from '../rendezvous/join.js';
 import { Root } from '../rendezvous/root.js';
-import type { CallSpec, JoinConfig, Packing, Stats } from '../spec.js';
+import type { CallSpec, JoinConfig, Overrides, Packing, Stats } from '../spec.js';
 import { Call } from './call.js';
 import { type Comm, derivedId, WORLD_ID } from './comm.js';
 import { Job, type Surroundings } from './job.js';
@@ -63,14 +63,21 @@ export class Services {
   }
 
   /** Listens for a job before its `init`, and gives the port. */
-  async openRoot(address: Address, token: string): Promise<number> {
-    return (await Root.at(address, token)).port;
+  async openRoot(host: string, ports: number[], token: string): Promise<number> {
+    for (const port of ports.filter((each) => !Root.isOpenAt({ host, port: each }))) {
+      const root = await Root.at({ host, port }, token).catch(() => undefined);
+      if (root) return root.port;
+    }
+    throw new HcclError('HCCL_E_UNAVAIL', `no port of ${host} is free (HCCL_HOST_SOCKET_PORT_RANGE)`);
   }
 
   /** `name` is the same on all members, and differs for each sub-communicator of the parent. */
-  subComm(handle: number, parentHandle: number, name: string, members: number[]): void {
+  subComm(handle: number, parentHandle: number, name: string, members: number[], overrides: Overrides): void {
     const { job, comm: parent } = this.get(parentHandle);
-    this.opened.set(handle, { job, comm: job.open(handle, derivedId(`${parent.id} ${name}`), members, parent) });
+    this.opened.set(handle, {
+      job,
+      comm: job.open(handle, derivedId(`${parent.id} ${name}`), members, parent, overrides),
+    });
   }
 
   /** Gives the world ranks that go on. */

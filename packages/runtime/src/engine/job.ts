@@ -10,7 +10,7 @@ import { neighboursOf } from '../health/monitor.js';
 import { Peers } from '../health/peers.js';
 import type { ActiveCall, CallState, EngineView } from '../health/view.js';
 import type { Joined, Roster } from '../rendezvous/join.js';
-import type { JoinConfig } from '../spec.js';
+import type { JoinConfig, Overrides } from '../spec.js';
 import type { CallContext } from './call.js';
 import { Comm } from './comm.js';
 import { Epoch } from './epoch.js';
@@ -105,7 +105,7 @@ export class Job implements Joined, EngineView, CallContext {
   }
 
   /** With no parent, it begins an epoch. */
-  open(handle: number, id: number, members: number[], parent?: Comm): Comm {
+  open(handle: number, id: number, members: number[], parent?: Comm, overrides?: Overrides): Comm {
     const lineage = [id, ...(parent?.lineage ?? [])];
     const comm = new Comm(
       handle,
@@ -113,7 +113,7 @@ export class Job implements Joined, EngineView, CallContext {
       members,
       parent?.epoch ?? this.epoch(id),
       this,
-      this.config.settings,
+      { ...(parent?.settings ?? this.config.settings), ...overrides },
       this.catalog,
       this.processor.kernels,
     );

@@ -43,12 +43,16 @@ const listOf = (counts: readonly number[]): string =>
     ? `[${counts.join(', ')}]`
     : `[${counts.slice(0, 12).join(', ')}, ...] (digest ${fingerprint(counts)})`;
 
-function signatureOf(spec: CallSpec, { algorithm }: Settings): Facts {
+/** The settings are in it because a sub-communicator's own were not compared by `init`. */
+function signatureOf(spec: CallSpec, { algorithm, deterministic, bufferSizeMiB }: Settings): Facts {
   const { kind, counts, dtype } = spec;
   if (kind === 'barrier' || kind === 'split') return { collective: kind };
-  if (kind === 'send' || kind === 'recv') return { count: String(counts), dtype };
+  const rounds: Facts = bufferSizeMiB < 64 ? { 'buffer size': `${bufferSizeMiB} MiB` } : {};
+  if (kind === 'send' || kind === 'recv') return { count: String(counts), dtype, ...rounds };
   const { reduces, rooted } = traitsOf(kind);
-  const byDefault = algorithm.name ?? (Object.keys(algorithm.levels).length > 0 ? 'HCCL_ALGO' : undefined);
+  const byDefault =
+    algorithm.name ??
+    (Object.keys(algorithm.levels).length > 0 ? JSON.stringify(Object.entries(algorithm.levels).sort()) : undefined);
   return {
     collective: kind,
     ...(kind !== 'allToAllV' && (typeof counts === 'number' ? { count: String(counts) } : { counts: listOf(counts) })),
@@ -56,6 +60,8 @@ function signatureOf(spec: CallSpec, { algorithm }: Settings): Facts {
     ...(reduces && { op: spec.op }),
     ...(rooted && { root: String(spec.root) }),
     algorithm: spec.algorithm ?? (byDefault ? `${byDefault} (by default)` : 'auto'),
+    ...(reduces && deterministic === 'strict' && { deterministic }),
+    ...rounds,
     ...(spec.fused !== undefined && { group: spec.fused }),
   };
 }

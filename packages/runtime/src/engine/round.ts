@@ -190,6 +190,7 @@ export class Round implements RoundState {
 
   private end(): void {
     if (this.cancelled) return;
+    if (this.deadline > this.startAt) this.lateMs = Math.max(this.lateMs, now() - this.deadline);
     this.release();
     this.owner.roundEnded(this);
   }

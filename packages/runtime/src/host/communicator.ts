@@ -1,7 +1,7 @@
 import { badArgument, HcclError, range, show } from '@hccl/cluster';
 import type { Device, Stream, TypedArray } from '@hccl/device';
 import type { Pattern } from '@hccl/schedule';
-import type { Stats } from '../spec.js';
+import type { Overrides, Stats } from '../spec.js';
 import { rankArgument } from './arguments.js';
 import { endGroup, issue, refuse, runGroup, startGroup } from './group.js';
 import { Member, newHandle } from './member.js';
@@ -163,15 +163,14 @@ export class Communicator {
     if (color !== null && !Number.isSafeInteger(color))
       throw badArgument(`split: color is ${show(color)}, but must be a whole number or null`);
     if (!Number.isFinite(key)) throw badArgument(`split: key is ${show(key)}, but must be a number`);
-    const all = new Float64Array(2 * this.size);
     const name = this.nameFor('split');
-    await issue(splitRequest(this.member, Float64Array.of(color ?? NaN, key), all));
-    const ranks = range(this.size).filter((rank) => all[2 * rank] === color);
+    const all = await this.exchange([color ?? NaN, key]);
+    const ranks = range(this.size).filter((rank) => all[rank][0] === color);
     return color === null
       ? null
       : this.child(
           `${name} ${color}`,
-          ranks.sort((a, b) => all[2 * a + 1] - all[2 * b + 1]),
+          ranks.sort((a, b) => all[a][1] - all[b][1]),
         );
   }
 
@@ -195,6 +194,13 @@ export class Communicator {
     await Promise.all([this.unconfirmed?.abort(), this.member.abort()]);
   }
 
+  /** @internal Gives every rank's numbers, as control traffic: neither paced nor counted. */
+  async exchange(own: readonly number[]): Promise<number[][]> {
+    const all = new Float64Array(own.length * this.size);
+    await issue(splitRequest(this.member, Float64Array.from(own), all));
+    return this.worldRanks.map((_, rank) => [...all.subarray(rank * own.length, (rank + 1) * own.length)]);
+  }
+
   /** @internal */
   checkMembers(ranks: readonly number[]): void {
     if (!Array.isArray(ranks)) throw badArgument(`subComm: ranks is ${show(ranks)}, not a list`);
@@ -205,18 +211,18 @@ export class Communicator {
   }
 
   /** @internal `name` must be the same on all members, and not used twice. */
-  child(name: string, ranks: readonly number[]): Communicator {
+  child(name: string, ranks: readonly number[], overrides: Overrides = {}): Communicator {
     const { member, device } = this;
     member.checkOpen('subComm');
     if (member.failure) throw member.failure;
     const child = new Member(
-      member.world,
+      { ...member.world, settings: { ...member.world.settings, ...overrides } },
       newHandle(),
       ranks.map((rank) => member.worldRanks[rank]),
       device.createStream(),
       member,
     );
-    device.queue.tell('subComm', child.handle, member.handle, name, child.worldRanks);
+    device.queue.tell('subComm', child.handle, member.handle, name, child.worldRanks, overrides);
     return new Communicator(child);
   }
 

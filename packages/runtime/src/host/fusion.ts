@@ -1,6 +1,6 @@
 // Small calls of a group become one call on their blocks laid end to end. Every rank must bundle alike, so only
 // collectives in which all ranks have both buffers are fused.
-import { fingerprint, firstIndex, obtain, roundBytesOf, sum } from '@hccl/cluster';
+import { fingerprint, firstIndex, groupBy, obtain, roundBytesOf, sum } from '@hccl/cluster';
 import { copyBytes, elementBytesOf, type Stream, type TypedArray } from '@hccl/device';
 import { type Pattern, widthOf } from '@hccl/schedule';
 import { GATED } from '../spec.js';
@@ -76,6 +76,12 @@ class OpenBundles {
 export function bundle(requests: readonly Request[]): Request[][] {
   const byMember = new Map<Member, OpenBundles>();
   const units: Request[][] = [];
+  const reductions = requests.filter(({ member, known }) => member.bundleEnds && known.spec.kind === 'allReduce');
+  const ends = new Set(
+    groupBy(reductions, ({ member }) => member).flatMap((own) =>
+      own[0].member.bundleEnds!(own.map(bytesOf)).map((i) => own[i]),
+    ),
+  );
   for (const request of requests) {
     const { kind } = request.known.spec;
     const unit =
@@ -83,6 +89,7 @@ export function bundle(requests: readonly Request[]): Request[][] {
         ? [request]
         : obtain(byMember, request.member, () => new OpenBundles()).add(request);
     if (unit) units.push(unit);
+    if (ends.has(request)) byMember.delete(request.member);
   }
   return units;
 }

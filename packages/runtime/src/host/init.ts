@@ -19,7 +19,7 @@ import {
   VARIABLES,
   VERSION,
 } from '@hccl/cluster';
-import { type Catalog, COLLECTIVES, proveOn } from '@hccl/schedule';
+import { type Catalog, provePlugins } from '@hccl/schedule';
 import { loadCatalog } from '../plugins.js';
 import type { Facts, JoinConfig } from '../spec.js';
 import { Communicator } from './communicator.js';
@@ -30,8 +30,6 @@ import { hookedDevice, hookReports, initErrors } from './process-hooks.js';
 export interface InitOptions extends SettingOptions, PlacementOptions {}
 
 const OPTIONS = new Set(['rankTable', 'rank', 'signal', ...Object.keys(VARIABLES)]);
-/** On a larger job, plug-ins are proved only when first used. */
-const MOST_RANKS_PROVED = 64;
 
 /** Everything that could make ranks choose different schedules, or pace them differently. */
 function factsOf({ size, table }: Placement, settings: Settings, catalog: Catalog): Facts {
@@ -64,9 +62,7 @@ async function checkedCatalog({ size, table }: Placement, settings: Settings): P
       throw new HcclError('HCCL_E_PARA', `HCCL_ALGO: ${(error as Error).message}`, { diagnostic: 'EI0001' });
     }
   }
-  for (const plugin of size <= MOST_RANKS_PROVED ? catalog.plugins : []) {
-    proveOn(plugin, table?.topology ?? parseShape(size), COLLECTIVES, [0, size - 1]);
-  }
+  if (catalog.plugins.length > 0) provePlugins(catalog, table?.topology ?? parseShape(size));
   return catalog;
 }
 

@@ -45,6 +45,8 @@ export class Member implements Defaults {
   failure: HcclError | undefined;
   /** Set by destroy and abort. */
   closing: Promise<void> | undefined;
+  /** Given the sizes of a group's all-reduces, the indexes of those that must end a bundle. */
+  bundleEnds: ((bytes: number[]) => number[]) | undefined;
   private pending = 0;
   private readonly onQuiet: (() => void)[] = [];
   private readonly specs = new Map<string, KnownSpec>();

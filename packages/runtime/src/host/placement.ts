@@ -3,11 +3,10 @@ import {
   allowedPorts,
   awaitRankTable,
   badSetting,
+  checkExposure,
   chosenInterface,
   type Environment,
-  formatAddress,
   INLINE_TABLE_VARIABLE,
-  isLoopback,
   launchedRank,
   MAX_RANKS,
   parseJson,
@@ -75,14 +74,6 @@ export type Placement = Pick<JoinConfig, 'rank' | 'size' | 'root' | 'ownAddress'
   table: RankTable | undefined;
 };
 
-export function checkExposure(host: string, where: string, token: string, env: Environment): void {
-  if (isLoopback(host) || token !== '' || variable(env, 'HCCL_INSECURE') === '1') return;
-  throw badSetting(
-    `the root address ${where} is beyond loopback, so others could reach this job: ` +
-      'set HCCL_TOKEN to the same secret on every rank, or HCCL_INSECURE=1 on a network that you trust',
-  );
-}
-
 export async function place(options: PlacementOptions, settings: Settings, env: Environment): Promise<Placement> {
   const input = tableInput(options, env);
   const table =
@@ -91,6 +82,6 @@ export async function place(options: PlacementOptions, settings: Settings, env: 
   const address = rootAddress(env, settings.rootAddress, rank, table?.entries);
   // Ranks must not differ on whether `localhost` is IPv4 or IPv6.
   const root = { ...address, host: address.host.toLowerCase() === 'localhost' ? '127.0.0.1' : address.host };
-  if (size > 1) checkExposure(root.host, formatAddress(root), settings.token, env);
+  if (size > 1) checkExposure(root, settings.token, env);
   return { rank, size, table, root, ownAddress: chosenInterface(env), ports: allowedPorts(env) };
 }

@@ -23,6 +23,10 @@ export class Root {
     return this.listener.port;
   }
 
+  static isOpenAt(address: Address): boolean {
+    return roots.has(formatAddress(address));
+  }
+
   /** This process's root at an address, opened if need be. Port 0 takes a free one. */
   static async at(address: Address, token: string): Promise<Root> {
     const known = roots.get(formatAddress(address));

@@ -1,0 +1,55 @@
+import type { DType, ReduceOp } from '@hccl/device';
+import type { Collective } from '@hccl/schedule';
+
+/** What to measure. Every rank gets the same. */
+export interface BenchJob {
+  collective: Collective;
+  sizes: number[];
+  /** Names, `auto` or `all`. Empty leaves it to HCCL_ALGO. */
+  algorithms: string[];
+  dtype: DType;
+  op: ReduceOp;
+  root: number;
+  /** Undefined is what fits a second or two. */
+  iterations: number | undefined;
+  warmups: number | undefined;
+  /** 0 is no check, and 2 describes the first wrong element. */
+  check: number;
+  dilation: number | 'auto';
+  /** Measure each row a second time, in place. */
+  inPlaceToo: boolean;
+  countLinks: boolean;
+}
+
+export interface Timing {
+  dilation: number;
+  /** Emulated time for one call, from a common start until the slowest rank has finished: the median. */
+  timeUs: number;
+  spread: number;
+  algbwGBps: number;
+  busbwGBps: number;
+  /** Null if unchecked. */
+  wrong: number | null;
+  hostBound: boolean;
+  iterations: number;
+  warmups: number;
+}
+
+export interface Row extends Timing {
+  requested: string;
+  algorithm: string;
+  bytes: number;
+  /** Elements in each block. */
+  count: number;
+  predictedUs: number;
+  /** The fastest of its size that is right and not host-bound. */
+  winner: boolean;
+  inPlace?: Timing;
+  /** What each rank sent to each in one call. */
+  linkBytes?: number[][];
+}
+
+/** What rank 0 tells whoever prints. */
+export type BenchEvent = { type: 'progress'; text: string } | { type: 'size'; rows: Row[] };
+
+export const EVENT_MARK = '\u001ehccl-bench ';

@@ -1,0 +1,56 @@
+import { type Fabric, shapeOf } from '@hccl/cluster';
+import { showProgress } from '../output.js';
+import { type Seating, writeReport } from '../report/write.js';
+import { FORMATS, hostBoundWarnings, type Setup } from './formats.js';
+import type { BenchEvent, BenchJob, Row } from './job.js';
+
+/** Turns rank 0's events into output. Where rank 0 is on another machine, it prints nothing. */
+export class Printer {
+  readonly rows: Row[] = [];
+  private readonly setup: Setup;
+
+  constructor(
+    job: BenchJob,
+    private readonly table: Seating,
+    private readonly fabric: Fabric,
+    private readonly format: keyof typeof FORMATS,
+    private readonly reportFile: string | undefined,
+  ) {
+    this.setup = { job, shape: shapeOf(table.topology), ranks: table.topology.length, fabric: fabric.name };
+  }
+
+  onEvent(event: BenchEvent): void {
+    if (event.type === 'progress') return showProgress(event.text);
+    this.print(FORMATS[this.format].size?.(this.setup, event.rows, this.rows.length === 0));
+    this.rows.push(...event.rows);
+  }
+
+  /** Also after a failure, so that what was measured is not lost. */
+  end(): void {
+    const { rows, format, reportFile } = this;
+    if (rows.length === 0) return;
+    this.print(FORMATS[format].end?.(this.setup, rows));
+    if (format === 'hccl_test' || format === 'nccl-tests')
+      for (const warning of hostBoundWarnings(rows)) console.error(warning);
+    if (reportFile === undefined) return;
+    const nameOf = (row: Row): string => (row.requested === 'auto' ? 'auto' : row.algorithm);
+    writeReport(reportFile, this.setup.job.collective, this.table, this.fabric, {
+      points: rows.map((row) => ({
+        algorithm: nameOf(row),
+        bytes: row.bytes,
+        timeUs: row.timeUs,
+        predictedUs: row.predictedUs,
+        hostBound: row.hostBound,
+        winner: row.winner,
+      })),
+      links: rows
+        .flatMap((row) => (row.linkBytes ? [{ algorithm: nameOf(row), bytes: row.bytes, sent: row.linkBytes }] : []))
+        .reverse(),
+    });
+  }
+
+  private print(lines: string[] = []): void {
+    showProgress('');
+    if (lines.length > 0) console.log(lines.join('\n'));
+  }
+}

@@ -1,0 +1,149 @@
+import { fileURLToPath } from 'node:url';
+import {
+  badArgument,
+  type Environment,
+  type Fabric,
+  formatBytes,
+  launchedRank,
+  MAX_RANKS,
+  type Topology,
+  variable,
+} from '@hccl/cluster';
+import { OPS } from '@hccl/device';
+import { initIn, loadCatalog } from '@hccl/runtime';
+import { type Catalog, parseCollective, provePlugins } from '@hccl/schedule';
+import { FORMATS } from '../bench/formats.js';
+import { type BenchJob, EVENT_MARK } from '../bench/job.js';
+import { measure } from '../bench/measure.js';
+import { Printer } from '../bench/printer.js';
+import {
+  CLUSTER_FLAGS,
+  clusterOf,
+  clusterOfShape,
+  dilationOf,
+  environmentOf,
+  FABRIC_FLAGS,
+  hasCluster,
+  settingsFor,
+} from '../cluster-flags.js';
+import { type Flags, JSON_FLAG, parseFlags, text } from '../flags.js';
+import { launch, LAUNCH_FLAGS, printTagged } from '../launch.js';
+import { MOST_RANKS_DRAWN } from '../report/data.js';
+import type { Seating } from '../report/write.js';
+import { dtypeOf, SIZE_FLAGS, sizesOf } from '../size-flags.js';
+
+const FORMAT_NAMES = Object.keys(FORMATS) as (keyof typeof FORMATS)[];
+
+const FLAGS = {
+  ...CLUSTER_FLAGS,
+  npus: text('as --ranks; ignored under mpirun and other launchers', 'p'),
+  ...LAUNCH_FLAGS,
+  ...FABRIC_FLAGS,
+  dilation: text('auto (the default), or how many times slower than the fabric the links really run'),
+  algo: text('algorithms with commas, or all for those that plan lists; by default HCCL_ALGO, or auto', 'algorithm'),
+  ...SIZE_FLAGS,
+  iters: text('timed calls; by default what fits a second or so', 'n'),
+  warmup_iters: text('untimed calls, after the first', 'w'),
+  op: text(`${OPS.join(', ')}; sum by default`, 'o'),
+  check: text('0 for no check, 1 to check (the default), 2 to describe wrong elements too', 'c'),
+  format: text(FORMAT_NAMES.join(', ')),
+  ...JSON_FLAG,
+  report: text('also write a page of charts to this HTML file'),
+};
+
+/** Both buffers, twice over for nccl-tests' two halves, must fit in device memory. */
+const MOST_BYTES = 2 ** 30;
+
+function jobOf(flags: Flags, format: string): BenchJob {
+  if (flags.words.length === 0) throw badArgument('no collective is given, such as allreduce; see hccl bench --help');
+  const fromEnvironment = variable(process.env, 'HCCL_DILATION') ?? 'auto';
+  const sizes = sizesOf(flags);
+  if (sizes.at(-1)! > MOST_BYTES)
+    throw badArgument(
+      `${formatBytes(sizes.at(-1)!)} does not fit in device memory; the limit is ${formatBytes(MOST_BYTES)}`,
+    );
+  return {
+    collective: parseCollective(flags.words[0]),
+    sizes,
+    algorithms: flags.list('algo'),
+    dtype: dtypeOf(flags),
+    op: flags.choice('op', OPS) ?? 'sum',
+    root: flags.whole('root', 0, MAX_RANKS) ?? 0,
+    iterations: flags.whole('iters', 1, 100_000),
+    warmups: flags.whole('warmup_iters', 0, 100_000),
+    check: flags.whole('check', 0, 2) ?? 1,
+    dilation:
+      (flags.text('dilation') ?? fromEnvironment) === 'auto' ? 'auto' : (dilationOf(flags) ?? Number(fromEnvironment)),
+    inPlaceToo: format === 'nccl-tests',
+    countLinks: false,
+  };
+}
+
+/** Refuses what does not fit the cluster, and gives the job for it. */
+function fitted(job: BenchJob, flags: Flags, catalog: Catalog, topology: Topology): BenchJob {
+  flags.whole('root', 0, topology.length - 1);
+  for (const name of job.algorithms)
+    if (name !== 'auto' && name !== 'all') catalog.fitting(name, job.collective, topology);
+  return { ...job, countLinks: flags.has('report') && topology.length <= MOST_RANKS_DRAWN };
+}
+
+type PrinterFor = (job: BenchJob, table: Seating, fabric: Fabric) => Printer;
+
+/** Under mpirun, srun, torchrun or `hccl run`, this process is one rank. */
+async function asRank(flags: Flags, given: BenchJob, env: Environment, printerFor: PrinterFor): Promise<number> {
+  if (flags.has('trace'))
+    throw badArgument('--trace needs ranks that hccl starts itself: use hccl run --trace, or --server');
+  const comm = await initIn(env, hasCluster(flags) ? { rankTable: clusterOf(flags).input } : {});
+  const { catalog, topology, settings } = comm.member.world;
+  const job = fitted(given, flags, catalog, topology);
+  const printer = printerFor(job, { topology }, settings.fabric);
+  try {
+    const right = await measure(comm, job, (event) => printer.onEvent(event));
+    await comm.destroy();
+    return right ? 0 : 1;
+  } finally {
+    printer.end();
+  }
+}
+
+async function asLauncher(flags: Flags, given: BenchJob, env: Environment, printerFor: PrinterFor): Promise<number> {
+  const npus = flags.whole('npus', 1, MAX_RANKS);
+  const cluster = npus !== undefined && !hasCluster(flags) ? clusterOfShape(npus) : clusterOf(flags);
+  const { topology } = cluster.table;
+  const settings = settingsFor(cluster, env);
+  const catalog = await loadCatalog(settings.plugins);
+  if (settings.algorithm.name !== undefined) catalog.get(settings.algorithm.name);
+  provePlugins(catalog, topology);
+  const job = fitted(given, flags, catalog, topology);
+  const printer = printerFor(job, cluster.table, settings.fabric);
+  const status = await launch(flags, cluster, env, settings, {
+    script: fileURLToPath(new URL('./bench-rank.js', import.meta.url)),
+    args: [JSON.stringify(job), flags.has('server') ? 'elsewhere' : 'here'],
+    onLine: (rank, _, line) =>
+      line.startsWith(EVENT_MARK)
+        ? printer.onEvent(JSON.parse(line.slice(EVENT_MARK.length)))
+        : printTagged(rank, 'stderr', line),
+  });
+  printer.end();
+  const wrong = printer.rows.some((row) => row.wrong || row.inPlace?.wrong);
+  if (wrong) console.error('hccl: some results were wrong');
+  return status || Number(wrong);
+}
+
+export default async function bench(args: string[]): Promise<number> {
+  const flags = parseFlags(args, 'bench COLLECTIVE CLUSTER [OPTIONS]', FLAGS);
+  flags.expectWords(1);
+  const format = flags.choice('format', FORMAT_NAMES) ?? (flags.has('json') ? 'json' : 'table');
+  if (flags.has('json') && format !== 'json') throw badArgument(`give --json or --format ${format}, not both`);
+  const job = jobOf(flags, format);
+  const reportFile = flags.outputFile('report');
+  // Each row sets its own dilation. A wrong HCCL_DILATION stays, to be refused with the other settings.
+  const env = environmentOf(flags, job.dilation === 'auto' ? 1 : job.dilation || undefined);
+  const isRank = launchedRank(process.env) !== undefined && !flags.has('server');
+  return (isRank ? asRank : asLauncher)(
+    flags,
+    job,
+    env,
+    (each, table, fabric) => new Printer(each, table, fabric, format, reportFile),
+  );
+}

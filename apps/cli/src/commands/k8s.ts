@@ -1,0 +1,84 @@
+import { badArgument, DEFAULT_PORT, show } from '@hccl/cluster';
+import { DEPLOY_FLAGS, deploymentOf, literal, writeYaml } from '../deployment.js';
+import { type Flags, parseFlags, text } from '../flags.js';
+
+const FLAGS = {
+  ...DEPLOY_FLAGS,
+  image: text('an image with hccl on its PATH; hccl-node by default'),
+  name: text('the name of the Job and of its Service; hccl by default'),
+  secret: text('the Secret whose key "token" is the job\'s token; NAME-token by default'),
+};
+
+/** A pod's host name is the Job's name and its index, and must be one DNS label. */
+function labelOf(flags: Flags, flag: string, fallback: string, longest: number): string {
+  const name = flags.text(flag) ?? fallback;
+  if (/^[a-z]([a-z0-9-]*[a-z0-9])?$/.test(name) && name.length <= longest) return name;
+  throw badArgument(
+    `--${flag} is ${show(name)}, but must be up to ${longest} lower-case letters, digits and dashes, starting with a letter`,
+  );
+}
+
+export default async function k8s(args: string[]): Promise<number> {
+  const flags = parseFlags(args, 'k8s CLUSTER [OPTIONS] [SCRIPT [ARGS]]', FLAGS, true);
+  const { servers, command, script, args: scriptArgs, table, settings } = deploymentOf(flags);
+  const name = labelOf(flags, 'name', 'hccl', 56);
+  const secret = labelOf(flags, 'secret', `${name}-token`, 63);
+  const values = Object.entries({
+    HCCL_ROOT: `${name}-0.${name}:${DEFAULT_PORT}`,
+    JOB_ID: name,
+    ...settings,
+    ...table,
+  });
+  const container = {
+    name: 'ranks',
+    image: flags.text('image') ?? 'hccl-node',
+    imagePullPolicy: 'IfNotPresent',
+    command: [...command, '$(JOB_COMPLETION_INDEX)', ...[script, ...scriptArgs].map(literal)],
+    env: [
+      {
+        name: 'JOB_COMPLETION_INDEX',
+        valueFrom: { fieldRef: { fieldPath: "metadata.annotations['batch.kubernetes.io/job-completion-index']" } },
+      },
+      { name: 'HCCL_TOKEN', valueFrom: { secretKeyRef: { name: secret, key: 'token' } } },
+      ...values.flatMap(([key, value]) => (value === undefined ? [] : [{ name: key, value: literal(value) }])),
+    ],
+  };
+  const service = {
+    apiVersion: 'v1',
+    kind: 'Service',
+    metadata: { name },
+    // Ranks must find pod 0 before any pod is ready.
+    spec: {
+      clusterIP: 'None',
+      publishNotReadyAddresses: true,
+      selector: { 'job-name': name },
+      ports: [{ name: 'root', port: DEFAULT_PORT }],
+    },
+  };
+  // Service links are off because a Service named hccl would set variables that begin with HCCL_.
+  const pod = {
+    subdomain: name,
+    restartPolicy: 'Never',
+    enableServiceLinks: false,
+    automountServiceAccountToken: false,
+    containers: [container],
+  };
+  const job = {
+    apiVersion: 'batch/v1',
+    kind: 'Job',
+    metadata: { name },
+    spec: {
+      completionMode: 'Indexed',
+      completions: servers,
+      parallelism: servers,
+      backoffLimit: 0,
+      template: { metadata: { labels: { 'job-name': name } }, spec: pod },
+    },
+  };
+  const comment = [
+    'Written by `hccl k8s`: a pod for each server, and in it a process for each rank. Make its Secret first:',
+    `  kubectl create secret generic ${secret} --from-literal=token="$(openssl rand -hex 24)"`,
+  ];
+  writeYaml(flags, comment, service, job);
+  return 0;
+}

@@ -1,0 +1,25 @@
+import { existsSync } from 'node:fs';
+import { badArgument, pathOf, show } from '@hccl/cluster';
+import { CLUSTER_FLAGS, clusterOf, dilationOf, environmentOf, FABRIC_FLAGS, settingsFor } from '../cluster-flags.js';
+import { parseFlags, text, toggle } from '../flags.js';
+import { launch, LAUNCH_FLAGS, printTagged } from '../launch.js';
+import { programOf } from '../script.js';
+
+const FLAGS = {
+  ...CLUSTER_FLAGS,
+  ...LAUNCH_FLAGS,
+  ...FABRIC_FLAGS,
+  dilation: text('how many times slower than the fabric the links really run; 1 by default'),
+  'keep-going': toggle("let the others go on after a rank's failure"),
+};
+
+export default async function run(args: string[]): Promise<number> {
+  const flags = parseFlags(args, 'run CLUSTER [OPTIONS] SCRIPT [ARGS]', FLAGS, true);
+  const cluster = clusterOf(flags);
+  const program = programOf(flags.words);
+  const env = environmentOf(flags, dilationOf(flags));
+  const settings = settingsFor(cluster, env);
+  const missing = settings.plugins.map(pathOf).find((path) => !existsSync(path));
+  if (missing) throw badArgument(`there is no plug-in ${show(missing)}`);
+  return launch(flags, cluster, env, settings, { ...program, onLine: printTagged });
+}

@@ -1,0 +1,74 @@
+// What `hccl compose` and `hccl k8s` share: a container for each server, in which `hccl run --server` starts its ranks.
+import { badArgument, INLINE_TABLE_VARIABLE, parseShape, serversOf, shapeOf, tableFor } from '@hccl/cluster';
+import { Document, type ToStringOptions } from 'yaml';
+import { CLUSTER_FLAGS, clusterOf, dilationOf, FABRIC_FLAGS } from './cluster-flags.js';
+import { type Flags, type FlagTable, text } from './flags.js';
+import { writeDocument } from './output.js';
+import { BENCH_WORD, checkScriptName } from './script.js';
+
+export const DEPLOY_FLAGS: FlagTable = {
+  ...CLUSTER_FLAGS,
+  ...FABRIC_FLAGS,
+  dilation: text('how many times slower than the fabric the links really run'),
+  algo: text('the value of HCCL_ALGO'),
+  output: text('the file to write, which must not exist; stdout by default', ['o', 'out']),
+};
+
+/** Linux takes at most 128 KiB in one variable. */
+const MOST_INLINE_BYTES = 120_000;
+
+export interface Deployment {
+  servers: number;
+  /** The command up to `--server`'s value. */
+  command: string[];
+  /** Its path in the image. */
+  script: string;
+  args: string[];
+  /** A rank table that no shape spells. */
+  table: Record<string, string>;
+  /** Variables for the flags that were given. Paths in them are paths in the image. */
+  settings: Record<string, string | undefined>;
+}
+
+export function deploymentOf(flags: Flags): Deployment {
+  const { topology } = clusterOf(flags).table;
+  const [script = BENCH_WORD, ...args] = flags.words;
+  checkScriptName(script);
+  const shape = shapeOf(topology);
+  const spelt = JSON.stringify(parseShape(shape)) === JSON.stringify(topology);
+  // Written afresh, so that none of the addresses in the user's table gets into the containers.
+  const inline = JSON.stringify(tableFor(topology));
+  if (!spelt && inline.length > MOST_INLINE_BYTES)
+    throw badArgument('this rank table is too large to go in a variable; give the cluster as --shape');
+  return {
+    servers: serversOf(topology).length,
+    command: ['hccl', 'run', ...(spelt ? ['--shape', shape] : []), '--server'],
+    script: script.startsWith('-') ? `./${script}` : script,
+    args,
+    table: spelt ? {} : { [INLINE_TABLE_VARIABLE]: inline },
+    settings: {
+      HCCL_FABRIC: flags.text('fabric'),
+      HCCL_ALGO: flags.text('algo'),
+      HCCL_DILATION: dilationOf(flags)?.toString(),
+      HCCL_PLUGINS: flags.list('plugin').join() || undefined,
+    },
+  };
+}
+
+/** Compose and Kubernetes both expand `$` in values, and both read `$$` as one. */
+export const literal = (value: string): string => value.replaceAll('$', () => '$$');
+
+// Every string is quoted, since older YAML readers take `no` for false and `1:20` for a number.
+const STYLE: ToStringOptions = {
+  defaultStringType: 'QUOTE_DOUBLE',
+  defaultKeyType: 'PLAIN',
+  doubleQuotedAsJSON: true,
+  lineWidth: 0,
+};
+
+export function writeYaml(flags: Flags, comment: string[], ...documents: object[]): void {
+  const body = documents
+    .map((each) => new Document(each, { aliasDuplicateObjects: false }).toString(STYLE))
+    .join('---\n');
+  writeDocument(flags.outputFile('output'), comment.map((line) => `# ${line}\n`).join('') + body);
+}

@@ -1,0 +1,126 @@
+import { accessSync, constants, existsSync, statSync } from 'node:fs';
+import { dirname, resolve } from 'node:path';
+import { badArgument, show } from '@hccl/cluster';
+import yargs, { type Options } from 'yargs';
+
+export type FlagTable = Record<string, Options>;
+
+/** Values stay text until a reader below checks them, so that every message can quote what was typed. */
+export const text = (describe: string, alias?: string | string[]): Options => ({
+  type: 'string',
+  requiresArg: true,
+  describe,
+  alias,
+});
+export const toggle = (describe: string): Options => ({ type: 'boolean', describe });
+
+export const JSON_FLAG: FlagTable = { json: toggle('print one JSON document') };
+
+const UNITS: Record<string, number> = { '': 1, k: 2 ** 10, m: 2 ** 20, g: 2 ** 30, t: 2 ** 40 };
+
+export class Flags {
+  /** The arguments that are not flags. */
+  readonly words: string[];
+
+  constructor(private readonly values: Record<string, unknown>) {
+    this.words = (values._ as unknown[]).map(String);
+  }
+
+  has(name: string): boolean {
+    return this.values[name] !== undefined && this.values[name] !== false;
+  }
+
+  /** Every value of a flag that may be repeated, or hold a list. */
+  list(name: string): string[] {
+    return [this.values[name] ?? []].flat().flatMap((value) =>
+      String(value)
+        .split(',')
+        .map((item) => item.trim()),
+    );
+  }
+
+  text(name: string): string | undefined {
+    const value = this.values[name];
+    if (Array.isArray(value)) throw badArgument(`--${name} is given twice`);
+    if (value === '') throw badArgument(`--${name} is empty`);
+    return value as string | undefined;
+  }
+
+  number(name: string, expected: string, accept: (value: number) => boolean): number | undefined {
+    const given = this.text(name);
+    if (given === undefined) return undefined;
+    if (/^\d+(\.\d+)?(e\d+)?$/i.test(given) && Number.isFinite(Number(given)) && accept(Number(given)))
+      return Number(given);
+    throw badArgument(`--${name} is ${show(given)}, but must be ${expected}`);
+  }
+
+  whole(name: string, least: number, most: number = 1e9): number | undefined {
+    return this.number(
+      name,
+      `a whole number from ${least} to ${most}`,
+      (value) => Number.isInteger(value) && value >= least && value <= most,
+    );
+  }
+
+  choice<T extends string>(name: string, choices: readonly T[], aliases: Record<string, T> = {}): T | undefined {
+    const given = this.text(name)?.toLowerCase();
+    if (given === undefined || choices.includes(given as T)) return given as T | undefined;
+    if (Object.hasOwn(aliases, given)) return aliases[given];
+    throw badArgument(`--${name} is ${show(given)}, but must be one of ${choices.join(', ')}`);
+  }
+
+  /** K, M, G and T are powers of 1024. */
+  bytes(name: string): number | undefined {
+    const given = this.text(name);
+    if (given === undefined) return undefined;
+    const [, digits, unit] = /^(\d+(?:\.\d+)?)\s*([kmgt]?)(?:i?b)?$/i.exec(given) ?? [];
+    const bytes = Math.round(Number(digits) * UNITS[unit?.toLowerCase()]);
+    if (bytes <= 2 ** 44) return bytes;
+    throw badArgument(`--${name} is ${show(given)}, but must be a size such as 4096, 64K or 16M, up to 16T`);
+  }
+
+  /** A file to write. It is checked now, so that a long run is not lost to a typo. */
+  outputFile(name: string): string | undefined {
+    const given = this.text(name);
+    if (given === undefined) return undefined;
+    const file = resolve(given);
+    try {
+      if (existsSync(file) && statSync(file).isDirectory()) throw new Error('it is a directory');
+      if (!existsSync(dirname(file)) || !statSync(dirname(file)).isDirectory())
+        throw new Error('its directory does not exist');
+      accessSync(existsSync(file) ? file : dirname(file), constants.W_OK);
+    } catch (error) {
+      throw badArgument(`--${name} ${show(given)} cannot be written: ${(error as Error).message}`);
+    }
+    return file;
+  }
+
+  /** Refuses words beyond the first `count`. */
+  expectWords(count: number): void {
+    if (this.words.length > count) throw badArgument(`${show(this.words[count])} was not expected; see --help`);
+  }
+}
+
+/** With `passesOn`, everything from the first word that is no flag belongs to a script. */
+export function parseFlags(args: string[], usage: string, table: FlagTable, passesOn: boolean = false): Flags {
+  const parser = yargs(args)
+    .parserConfiguration({
+      'halt-at-non-option': passesOn,
+      'parse-positional-numbers': false,
+      'parse-numbers': false,
+      'camel-case-expansion': false,
+      'boolean-negation': false,
+      'dot-notation': false,
+    })
+    .usage(`Usage: hccl ${usage}`)
+    .options(table)
+    .strictOptions()
+    .version(false)
+    .alias('help', 'h')
+    .detectLocale(false)
+    .wrap(110)
+    .fail((message, error) => {
+      throw badArgument(`${message ?? error.message}; see hccl ${usage.split(' ')[0]} --help`);
+    });
+  return new Flags(parser.parseSync());
+}

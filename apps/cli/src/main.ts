@@ -1,0 +1,50 @@
+#!/usr/bin/env node
+import { HcclError, show, systemCode, VERSION } from '@hccl/cluster';
+
+interface Command {
+  summary: string;
+  /** Each is loaded only when run, so that starting a job does not wait for the rest. */
+  load(): Promise<{ default(args: string[]): Promise<number> }>;
+}
+
+const COMMANDS: Record<string, Command> = {
+  run: { summary: 'start a process for each rank', load: () => import('./commands/run.js') },
+  bench: { summary: 'time and check a collective on real links', load: () => import('./commands/bench.js') },
+  plan: { summary: 'predict each algorithm, and explain the choice', load: () => import('./commands/plan.js') },
+  verify: { summary: 'prove schedules over many shapes', load: () => import('./commands/verify.js') },
+  table: { summary: 'check a rank table, or write a new one', load: () => import('./commands/table.js') },
+  compose: { summary: 'write a docker compose file', load: () => import('./commands/compose.js') },
+  k8s: { summary: 'write a Kubernetes Indexed Job and its Service', load: () => import('./commands/k8s.js') },
+};
+
+const HELP = [
+  'Usage: hccl COMMAND [OPTIONS]\n',
+  ...Object.entries(COMMANDS).map(([name, { summary }]) => `  ${name.padEnd(9)}${summary}`),
+  '\nhccl COMMAND --help lists the options of one command.',
+].join('\n');
+
+async function main([name, ...args]: string[]): Promise<number> {
+  if (name === 'help' && args.length > 0) return main([args[0], '--help']);
+  if (['help', '--help', '-h', '--version', '-v'].includes(name)) {
+    console.log(name.includes('v') ? VERSION : HELP);
+    return 0;
+  }
+  if (Object.hasOwn(COMMANDS, name)) return (await COMMANDS[name].load()).default(args);
+  console.error(
+    name === undefined ? HELP : `hccl: ${show(name)} is not a command; there are ${Object.keys(COMMANDS).join(', ')}`,
+  );
+  return 2;
+}
+
+// As `hccl ... | head` expects. Ranks that were started are reaped when this process goes.
+process.stdout.on('error', (error) => process.exit(systemCode(error) === 'EPIPE' ? 141 : 1));
+
+try {
+  process.exitCode = await main(process.argv.slice(2));
+} catch (error) {
+  // Under `hccl run`, the launcher turns a job's error into one diagnosis.
+  if (!(error instanceof HcclError) || (error.fatal && process.listenerCount('uncaughtExceptionMonitor') > 0))
+    throw error;
+  console.error(`hccl: ${error.message}`);
+  process.exitCode = error.fatal ? 1 : 2;
+}

@@ -1,0 +1,87 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import {
+  type Fabric,
+  type Level,
+  nameRanks,
+  podsOf,
+  type RankTable,
+  serversOf,
+  shapeOf,
+  type Topology,
+} from '@hccl/cluster';
+import { busFactor, type Collective } from '@hccl/schedule';
+import type { ReportData, Results } from './data.js';
+
+/** A table, or only the seats where a launcher gave no table. */
+export type Seating = Pick<RankTable, 'topology'> & Partial<RankTable>;
+
+const STYLE = `
+body { font: 15px/1.45 system-ui, sans-serif; color: #1c2430; background: #fff; max-width: 1120px; margin: 24px auto; padding: 0 20px }
+h1 { font-size: 22px; margin: 0 0 6px; overflow-wrap: anywhere } h2 { font-size: 16px; margin: 22px 0 6px }
+p { margin: 2px 0; color: #556070; overflow-wrap: anywhere } figure { margin: 0 }
+.row { display: flex; flex-wrap: wrap; gap: 8px 24px; align-items: flex-start } .servers { gap: 8px; margin: 8px 0 }
+.server { border: 1px solid #b8c2cf; border-radius: 6px; padding: 4px 8px 8px; max-width: 330px; overflow-wrap: anywhere; font-size: 13px }
+.rank { display: inline-block; min-width: 26px; margin: 2px 4px 0 0; padding: 2px; text-align: center; background: #e3ecfa; border-radius: 4px }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums } td, th { padding: 2px 12px; text-align: right; border-bottom: 1px solid #e4e8ee }
+select { font: inherit; margin-bottom: 6px } summary { cursor: pointer; margin-top: 18px; font-weight: 600 }`;
+
+function describeLevels(fabric: Fabric, topology: Topology): string[] {
+  if (!fabric.paced) return ['No throttle: links run as fast as this machine can.'];
+  const line = (where: string, level: Level | undefined, wiring: string = 'a shared port for each rank'): string[] =>
+    level ? [`${where}: ${level.link}, ${level.bandwidthGBps} GB/s, ${level.latencyUs} µs, ${wiring}`] : [];
+  return [
+    ...line(
+      'In a server',
+      fabric.intraServer,
+      fabric.intraServer.wiring === 'mesh' ? 'a link for each pair' : undefined,
+    ),
+    ...line(`Between groups of ${fabric.groupSize}`, fabric.interGroup),
+    ...line('Between servers', serversOf(topology).length > 1 ? fabric.interServer : undefined),
+    ...line('Between pods', podsOf(topology).length > 1 ? fabric.interPod : undefined),
+    ...fabric.overrides.map(({ ranks, bandwidthGBps, latencyUs }) =>
+      [
+        `Degraded, ${nameRanks(ranks)}:`,
+        bandwidthGBps && `${bandwidthGBps} GB/s`,
+        latencyUs !== undefined && `${latencyUs} µs`,
+      ]
+        .filter(Boolean)
+        .join(' '),
+    ),
+  ];
+}
+
+/** One page that needs nothing else. Users' text goes in only as JSON, and the script sets it only as text. */
+export function writeReport(
+  file: string,
+  collective: Collective,
+  { topology, entries }: Seating,
+  fabric: Fabric,
+  results: Results,
+): void {
+  const data: ReportData = {
+    ...results,
+    title: `${collective} on ${topology.length} ranks (${shapeOf(topology)}), fabric ${fabric.name}`,
+    busFactor: busFactor(collective, topology.length),
+    servers: serversOf(topology).map((ranks, i) => ({
+      name: entries?.[ranks[0]].server ?? `server ${i}`,
+      pod: entries?.[ranks[0]].pod,
+      ranks,
+    })),
+    levels: describeLevels(fabric, topology),
+  };
+  const script = readFileSync(new URL('./report-page.js', import.meta.url), 'utf8');
+  writeFileSync(
+    file,
+    `<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:">
+<title>hccl report</title>
+<style>${STYLE}</style>
+<body>
+<script type="application/json" id="data">${JSON.stringify(data).replaceAll('<', '\\u003c')}</script>
+<script>${script}</script>
+`,
+  );
+}

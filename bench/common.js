@@ -1,0 +1,50 @@
+import { execFile } from 'node:child_process';
+import { availableParallelism, cpus } from 'node:os';
+import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
+
+export const [KiB, MiB] = [2 ** 10, 2 ** 20];
+
+export const pathOf = (relative) => fileURLToPath(new URL(relative, import.meta.url));
+export const CLI = pathOf('../dist/cli.js');
+
+export const run = async (command, args, options) =>
+  (await promisify(execFile)(command, args, { maxBuffer: 2 ** 28, ...options })).stdout;
+
+export const hcclJson = async (...args) =>
+  JSON.parse(await run(process.execPath, [CLI, ...args.map(String), '--json']));
+
+export function median(values) {
+  const sorted = values.toSorted((a, b) => a - b);
+  return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
+}
+
+export const sizeName = (bytes) =>
+  bytes >= MiB ? `${bytes / MiB} MiB` : bytes >= KiB ? `${bytes / KiB} KiB` : `${bytes} B`;
+
+export const digits = (value) => String(value >= 1000 ? Math.round(value) : Number(value.toPrecision(3)));
+
+export function printTable(head, rows) {
+  console.log(
+    ['', ...[head, head.map(() => '---'), ...rows].map((cells) => `| ${cells.join(' | ')} |`), ''].join('\n'),
+  );
+}
+
+/** Describes how a figure stands against its target. A miss makes the exit status 1. */
+export function verdict(value, limit, direction = 'at most') {
+  const met = direction === 'at most' ? value <= limit : value >= limit;
+  if (!met) process.exitCode = 1;
+  return `${digits(value)} (${met ? '' : 'MISSED: '}${direction} ${limit})`;
+}
+
+export const printMachine = () =>
+  console.log(`${availableParallelism()} cores of ${cpus()[0].model}, Node ${process.version}`);
+
+/** Runs the parts named on the command line, or all of them. */
+export async function runParts(parts) {
+  const named = process.argv.slice(2);
+  const unknown = named.find((name) => !parts[name]);
+  if (unknown) throw new Error(`${unknown} is not a part; there are ${Object.keys(parts).join(', ')}`);
+  printMachine();
+  for (const name of named.length > 0 ? named : Object.keys(parts)) await parts[name]();
+}

@@ -1,0 +1,172 @@
+import { randomBytes } from 'node:crypto';
+import {
+  allowedPorts,
+  badArgument,
+  chosenInterface,
+  formatAddress,
+  HcclError,
+  INLINE_TABLE_VARIABLE,
+  readSettings,
+  show,
+  variable,
+} from '@hccl/cluster';
+import { hookedDevice, initIn, type InitOptions } from '@hccl/runtime';
+import { type Count, countOf, countsOf, present } from './arguments.js';
+import { type HcclCommConfig, settingsOf } from './config.js';
+import { HCCL_ROOT_INFO_BYTES, HCCL_SUCCESS, HcclResult } from './enums.js';
+import {
+  claimName,
+  commOf,
+  destroy,
+  type HcclComm,
+  isNameTaken,
+  named,
+  nameOf,
+  settleName,
+  WORLD_NAME,
+} from './registry.js';
+
+/** Opaque bytes that hold the root's address and a secret. Hand them to the other ranks by any means. */
+export type HcclRootInfo = Uint8Array;
+
+type Config = Partial<HcclCommConfig>;
+
+const NO_SUB_COMM = 0xffffffff;
+/** The addresses at which this process listens as a root. */
+const ownRoots = new Set<string>();
+
+async function register(what: string, name: string, make: () => Promise<HcclComm> | HcclComm): Promise<HcclComm> {
+  let comm: HcclComm | undefined;
+  claimName(what, name);
+  try {
+    // One that is ready at once is named at once, so that `create_group` need not be awaited.
+    const made = make();
+    return (comm = made instanceof Promise ? await made : made);
+  } finally {
+    settleName(name, comm);
+  }
+}
+
+export async function HcclCommInitClusterInfoConfig(
+  clusterInfo: string,
+  rank: Count,
+  config: Config,
+): Promise<HcclComm> {
+  const what = 'HcclCommInitClusterInfo';
+  const options = {
+    ...settingsOf(what, present(what, 'config', config)),
+    rankTable: present(what, 'clusterInfo', clusterInfo),
+    rank: countOf(what, 'rank', rank),
+  };
+  if (!config.hcclCommName && isNameTaken(WORLD_NAME))
+    throw new HcclError('HCCL_E_UNAVAIL', `${what}: this device has a world communicator already`);
+  return register(what, config.hcclCommName || WORLD_NAME, () => initIn(process.env, options));
+}
+
+export const HcclCommInitClusterInfo = (clusterInfo: string, rank: Count): Promise<HcclComm> =>
+  HcclCommInitClusterInfoConfig(clusterInfo, rank, {});
+
+/** Listens on loopback, unless HCCL_IF_IP or HCCL_SOCKET_IFNAME picks an address. */
+export async function HcclGetRootInfo(): Promise<HcclRootInfo> {
+  const { env } = process;
+  const host = chosenInterface(env) ?? '127.0.0.1';
+  const secret = randomBytes(24).toString('base64url');
+  const port = await hookedDevice().queue.request<number>(
+    'openRoot',
+    host,
+    allowedPorts(env) ?? [0],
+    secret + (variable(env, 'HCCL_TOKEN') ?? ''),
+  );
+  const address = formatAddress({ host, port });
+  const rootInfo = new Uint8Array(HCCL_ROOT_INFO_BYTES);
+  ownRoots.add(address);
+  new TextEncoder().encodeInto(`hccl-node ${address} ${secret}\n`, rootInfo);
+  return rootInfo;
+}
+
+export async function HcclCommInitRootInfoConfig(
+  nRanks: Count,
+  rootInfo: HcclRootInfo,
+  rank: Count,
+  config: Config,
+): Promise<HcclComm> {
+  const what = 'HcclCommInitRootInfo';
+  const text = ArrayBuffer.isView(present(what, 'rootInfo', rootInfo)) ? Buffer.from(rootInfo).toString('latin1') : '';
+  const [, rootAddress, secret] = /^hccl-node (\S+) (\S+)\n/.exec(text) ?? [];
+  if (!secret) throw badArgument(`${what}: rootInfo is ${show(rootInfo)}, not the bytes that HcclGetRootInfo gave`);
+  const token = secret + (variable(process.env, 'HCCL_TOKEN') ?? '');
+  const options: InitOptions = { ...settingsOf(what, present(what, 'config', config)), rootAddress, token };
+  // The arguments alone say who the ranks are, whatever launched them.
+  const place = { RANK_ID: String(countOf(what, 'rank', rank)), RANK_SIZE: String(countOf(what, 'nRanks', nRanks)) };
+  const env = { ...process.env, ...place, RANK_TABLE_FILE: undefined, [INLINE_TABLE_VARIABLE]: undefined };
+  return register(what, config.hcclCommName || rootAddress.replace(/:(?=\d+$)/, '_'), () =>
+    initIn(env, options, ownRoots.has(rootAddress)),
+  );
+}
+
+export const HcclCommInitRootInfo = (nRanks: Count, rootInfo: HcclRootInfo, rank: Count): Promise<HcclComm> =>
+  HcclCommInitRootInfoConfig(nRanks, rootInfo, rank, {});
+
+/** Makes a named sub-communicator. `key` must be the same on all its members. */
+export function createSubComm(
+  what: string,
+  parent: HcclComm,
+  name: string,
+  key: string,
+  ranks: number[],
+  config: Config,
+): Promise<HcclComm> {
+  parent.checkMembers(ranks);
+  const given = settingsOf(what, config);
+  const settings = readSettings(given, {});
+  if (settings.algorithm.name !== undefined) parent.member.world.catalog.get(settings.algorithm.name);
+  const overrides = Object.fromEntries(Object.entries(settings).filter(([field]) => field in given));
+  return register(what, name, () => parent.child(parent.nameFor(`${key} of ${ranks}`), ranks, overrides));
+}
+
+/** A rank that is no member passes null and 0xFFFFFFFF, and gets null. */
+export async function HcclCreateSubCommConfig(
+  comm: HcclComm,
+  rankNum: Count,
+  rankIds: ArrayLike<Count> | null,
+  subCommId: Count,
+  subCommRankId: Count,
+  config?: Config | null,
+): Promise<HcclComm | null> {
+  const what = 'HcclCreateSubCommConfig';
+  const parent = commOf(what, comm);
+  const outside = Number(subCommId) === NO_SUB_COMM;
+  if (outside && !rankIds) return null;
+  if (outside || !rankIds) throw badArgument(`${what}: null rankIds and a subCommId of 0xFFFFFFFF go together`);
+  const ranks = countsOf(what, 'rankIds', rankIds, countOf(what, 'rankNum', rankNum));
+  if (ranks[countOf(what, 'subCommRankId', subCommRankId)] !== parent.rank) {
+    throw badArgument(
+      `${what}: subCommRankId is ${subCommRankId}, but must be the index of rank ${parent.rank} in ${show(ranks)}`,
+    );
+  }
+  return createSubComm(
+    what,
+    parent,
+    config?.hcclCommName || `${nameOf(parent)}_sub_${subCommId}`,
+    `id ${subCommId}`,
+    ranks,
+    config ?? {},
+  );
+}
+
+export const HcclCommDestroy = async (comm: HcclComm): Promise<void> => destroy(commOf('HcclCommDestroy', comm));
+
+export const HcclGetRankSize = (comm: HcclComm): number => commOf('HcclGetRankSize', comm).size;
+
+export const HcclGetRankId = (comm: HcclComm): number => commOf('HcclGetRankId', comm).rank;
+
+export const HcclGetCommName = (comm: HcclComm): string => nameOf(commOf('HcclGetCommName', comm));
+
+export const HcclCommGetHandleWithName = (name: string): HcclComm => named('HcclCommGetHandleWithName', name);
+
+/** 0 while the communicator is healthy. It may be polled in a loop that never yields. */
+export function HcclGetCommAsyncError(comm: HcclComm): HcclResult {
+  const { device, member } = commOf('HcclGetCommAsyncError', comm);
+  device.queue.wake();
+  return member.failure ? HcclResult[member.failure.code] : HCCL_SUCCESS;
+}

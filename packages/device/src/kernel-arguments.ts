@@ -1,0 +1,56 @@
+// V8 cannot clone a view of a 4 GiB buffer, so device arrays go to compute workers as addresses.
+import { badArgument, messageOf } from '@hccl/cluster';
+import type { Allocation, DeviceArrays } from './arrays.js';
+import { ARRAY_CLASSES, type DType, dtypeOf, type TypedArray } from './dtype.js';
+
+const MOST_DEPTH = 32;
+
+interface Reference {
+  hcclDeviceArray: [dtype: DType, address: number, length: number];
+}
+
+/** Copies lists, maps and objects, replacing what `replace` gives something for. */
+function mapDeep(value: unknown, replace: (item: object) => unknown, depth: number = 0): unknown {
+  if (typeof value !== 'object' || value === null) return value;
+  if (depth > MOST_DEPTH)
+    throw badArgument(`launch: an argument holds itself, or is nested more than ${MOST_DEPTH} deep`);
+  const inner = (item: unknown): unknown => mapDeep(item, replace, depth + 1);
+  const replaced = replace(value);
+  if (replaced !== undefined) return replaced;
+  if (Array.isArray(value)) return value.map(inner);
+  if (value instanceof Map) return new Map([...value].map(([key, item]) => [key, inner(item)]));
+  if (Object.prototype.toString.call(value) !== '[object Object]') return value;
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, inner(item)]));
+}
+
+/** Throws for anything that cannot go, before the launch has a place in its stream. */
+export function packArguments(
+  args: readonly unknown[],
+  arrays: DeviceArrays,
+): { packed: unknown[]; allocations: Allocation[] } {
+  const allocations: Allocation[] = [];
+  const packed = mapDeep(args, (item): Reference | undefined => {
+    if (!ArrayBuffer.isView(item)) return undefined;
+    const [allocation, dtype] = [arrays.locate(item, 'launch'), dtypeOf(item)];
+    if (allocation && dtype) {
+      allocations.push(allocation);
+      return { hcclDeviceArray: [dtype, item.byteOffset, (item as TypedArray).length] };
+    }
+    if (!allocation && item.buffer instanceof SharedArrayBuffer) return undefined;
+    throw badArgument(
+      'launch: an argument is a plain array, which a kernel cannot reach; copy it into one from device.alloc',
+    );
+  });
+  try {
+    return { packed: structuredClone(packed) as unknown[], allocations };
+  } catch (error) {
+    throw badArgument(`launch: an argument cannot go to a compute worker: ${messageOf(error)}`);
+  }
+}
+
+export function unpackArguments(packed: unknown[], buffer: ArrayBufferLike): unknown[] {
+  return mapDeep(packed, (item) => {
+    const reference = (item as Partial<Reference>).hcclDeviceArray;
+    return reference && new ARRAY_CLASSES[reference[0]](buffer, reference[1], reference[2]);
+  }) as unknown[];
+}
