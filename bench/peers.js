@@ -19,10 +19,10 @@ const { values } = parseArgs({
 /** For each size: calls on two ranks, and our target over the faster peer on 2 ranks and on more. */
 const SIZES = [
   [32, 20_000, 2, 3],
-  [64 * KiB, 5000, 2, 3],
-  [MiB, 600, 1, 1.5],
-  [16 * MiB, 24, 0.8, 1],
-  [64 * MiB, 8, 0.8, 1],
+  [64 * KiB, 3000, 2, 3],
+  [MiB, 400, 1, 1.5],
+  [16 * MiB, 16, 0.8, 1],
+  [64 * MiB, 6, 0.8, 1],
 ];
 
 async function buildDrivers() {
@@ -63,7 +63,9 @@ const openMpi = (transport) => async (ranks, cases) => {
   return parse(await run('mpirun.openmpi', [...launch, pathOf('build/mpi'), ...words(cases)]));
 };
 
-async function gloo(ranks, cases) {
+async function gloo(ranks, all) {
+  // A small call can take Gloo milliseconds, so it gets fewer.
+  const cases = all.map((each) => ({ ...each, calls: Math.min(each.calls, 200 / ranks) | 0 }));
   const directory = mkdtempSync(join(tmpdir(), 'gloo-'));
   try {
     const start = (_, rank) => run(pathOf('build/gloo'), [String(rank), String(ranks), directory, ...words(cases)]);
@@ -77,7 +79,7 @@ const ours = (mode) => async (ranks, cases) => {
   const args = cases.map((each) => ({
     ...each,
     ...mode,
-    calls: mode.awaited ? Math.ceil(each.calls / 3) : each.calls,
+    calls: mode.awaited ? Math.ceil(each.calls / 5) : each.calls,
   }));
   return (await runRanks(pathOf('drivers/ours.js'), { shape: ranks, fabric: 'none', args, timeoutMs: 0 }))[0];
 };
@@ -97,7 +99,9 @@ async function race(ranks, cases, names) {
   const times = names.map(() => cases.map(() => []));
   for (let turn = 0; turn < Number(values.turns); turn++) {
     for (const [n, name] of names.entries()) {
-      (await CONTENDERS[name](ranks, cases)).forEach(({ us, wrong }, i) => {
+      // A first pass is thrown away, as V8 takes a second or so to compile our hot path.
+      const warmUp = name.includes('ours') || name === 'hccl-node' ? cases.filter(({ bytes }) => bytes <= MiB) : [];
+      (await CONTENDERS[name](ranks, [...warmUp, ...cases])).slice(warmUp.length).forEach(({ us, wrong }, i) => {
         if (wrong !== 0)
           throw new Error(`${name} gave ${wrong} wrong elements in ${words(cases)[i]} on ${ranks} ranks`);
         times[n][i].push(us);

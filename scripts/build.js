@@ -65,6 +65,8 @@ async function buildBundles() {
     format: 'esm',
     platform: 'node',
     target: 'node20.19',
+    // Class fields become plain assignments, which V8 runs several times faster.
+    tsconfigRaw: { compilerOptions: { useDefineForClassFields: false } },
     external: Object.keys(dependencies),
     metafile: true,
     logLevel: 'warning',

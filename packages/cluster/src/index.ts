@@ -21,3 +21,4 @@ export * from './topology.js';
 export * from './version.js';
 export type { Entry } from './table-formats.js';
 export * from './launch-contract.js';
+export * from './id-map.js';

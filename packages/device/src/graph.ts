@@ -1,5 +1,5 @@
 // The device thread sees no streams, only ops that wait for other ops.
-import { type ErrorRecord, now, Queue } from '@hccl/cluster';
+import { type ErrorRecord, IdMap, now, Queue } from '@hccl/cluster';
 import type { MailWriter } from './mailbox.js';
 import { DONE, type Notice, STAGE } from './protocol.js';
 
@@ -51,7 +51,7 @@ export class OpGraph {
   unannounced = false;
   /** Ops that are at work without a peer: kernels, copies and timers. */
   working = 0;
-  private readonly live = new Map<number, Op>();
+  private readonly live = new IdMap<Op>();
   /** Work may yet be queued behind these, by a host that has not heard of their failure. */
   private readonly poisoned = new Map<number, ErrorRecord>();
   private readonly ready = new Queue<Op>();
@@ -63,7 +63,7 @@ export class OpGraph {
   }
 
   add(op: Op, after: number, others?: readonly number[]): void {
-    this.live.set(op.id, op);
+    this.live.add(op.id, op);
     this.follow(op, after);
     if (others) for (const other of others) this.follow(op, other);
     if (op.waits > 0) return;
@@ -124,13 +124,16 @@ export class OpGraph {
   }
 
   private release(op: Op, poison: ErrorRecord | undefined, time: number): void {
-    this.live.delete(op.id);
+    this.live.take(op.id);
     if (poison) this.poisoned.set(op.id, poison);
     if (this.poisoned.size > REMEMBERED_FAILURES) this.poisoned.delete(this.poisoned.keys().next().value!);
-    for (const next of op.next ?? []) {
+    if (op.next === undefined) return;
+    for (const next of op.next) {
       next.poison ??= poison;
       next.readyAt = Math.max(next.readyAt, time);
       if (--next.waits === 0) this.ready.push(next);
     }
+    // An op on record must not keep all later ones alive.
+    op.next = undefined;
   }
 }

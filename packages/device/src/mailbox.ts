@@ -2,7 +2,7 @@
 // reader is awake. Objects, and records that find the ring full, go through a port. The reader gets both in order.
 import { MessageChannel, type MessagePort, receiveMessageOnPort } from 'node:worker_threads';
 
-const SLOTS = 4096;
+const SLOTS = 32768;
 const FIELDS = 10;
 const SERIAL = FIELDS - 1;
 // Each counter has a cache line to itself.

@@ -21,7 +21,7 @@ export interface Extension {
 /** How long to keep polling after the last event. A wake-up from epoll costs three times a polled one. */
 const POLL_MS = 0.25;
 /** How long the news of an op may wait while more work is queued behind it. */
-const ANNOUNCE_MS = 2;
+const ANNOUNCE_MS = 4;
 /** How long one turn may keep the sockets and heartbeats waiting. */
 const TURN_MS = 20;
 
@@ -69,7 +69,7 @@ export class Processor {
     let finished = false;
     for (let steps = 1; !finished && (steps % 8 > 0 || now() - start < TURN_MS); steps++) finished = !this.work();
     this.inTurn = false;
-    this.lastEvent = start;
+    if (this.pollers > 0) this.lastEvent = now();
     this.announce();
     this.agenda.arm();
     if (!this.polling && (!finished || this.pollers > 0 || !this.commands.sleep())) this.startPolling();

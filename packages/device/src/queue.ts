@@ -1,5 +1,5 @@
 import { Worker } from 'node:worker_threads';
-import { type ErrorRecord, fromRecord, HcclError, toRecord } from '@hccl/cluster';
+import { type ErrorRecord, fromRecord, HcclError, IdMap, toRecord } from '@hccl/cluster';
 import { createMailbox, MailReader, MailWriter } from './mailbox.js';
 import { type Command, DONE, type DeviceStart, type Notice } from './protocol.js';
 
@@ -22,7 +22,7 @@ export class DeviceQueue {
   /** Handlers for what the device thread says unasked. */
   readonly listeners: Record<string, (...args: never[]) => void> = {};
   private readonly notices: MailReader<Notice>;
-  private readonly pending = new Map<number, Pending>();
+  private readonly pending = new IdMap<Pending>();
   private readonly replies = new Map<number, Reply>();
   private lastId = 0;
   private keptAlive = true;
@@ -38,7 +38,7 @@ export class DeviceQueue {
       transferList: [commands.objects, commands.bell, notices.objects, notices.bell],
       // Loaders and inspectors meant for the user's program would only slow this thread's start.
       execArgv: [],
-      resourceLimits: { maxYoungGenerationSizeMb: 6 },
+      resourceLimits: { maxYoungGenerationSizeMb: 12 },
     });
     worker.on('error', (error) => this.onCrash(error)).unref();
     this.updateLife();
@@ -50,7 +50,7 @@ export class DeviceQueue {
 
   /** Registers an op, and gives its id. The caller then posts its command. */
   track(pending: Pending): number {
-    this.pending.set(++this.lastId, pending);
+    this.pending.add(++this.lastId, pending);
     if (this.crash) queueMicrotask(() => this.failAll());
     this.updateLife();
     return this.lastId;
@@ -82,19 +82,14 @@ export class DeviceQueue {
     if (this.keptAlive === this.idle) this.notices.keepAlive((this.keptAlive = !this.idle));
   }
 
-  private take(id: number): Pending | undefined {
-    const pending = this.pending.get(id);
-    this.pending.delete(id);
-    return pending;
-  }
 
   private onRecord(fields: Float64Array, at: number): void {
-    if (fields[at] === DONE) this.take(fields[at + 1])?.done(fields[at + 2]);
+    if (fields[at] === DONE) this.pending.take(fields[at + 1])?.done(fields[at + 2]);
     else this.pending.get(fields[at + 1])?.stage?.(fields[at + 2]);
   }
 
   private onNotice(notice: Notice): void {
-    if (notice.type === 'failed') return this.take(notice.id)?.failed(notice.error, notice.poisons);
+    if (notice.type === 'failed') return this.pending.take(notice.id)?.failed(notice.error, notice.poisons);
     if (notice.type === 'event') return this.listeners[notice.name](...(notice.args as never[]));
     const reply = this.replies.get(notice.id);
     this.replies.delete(notice.id);
@@ -111,7 +106,7 @@ export class DeviceQueue {
   }
 
   private failAll(): void {
-    for (const id of [...this.pending.keys()]) this.take(id)?.failed(this.crash!, false);
+    for (const [id] of this.pending.entries()) this.pending.take(id)?.failed(this.crash!, false);
     for (const id of [...this.replies.keys()]) this.onNotice({ type: 'reply', id, error: this.crash });
     this.updateLife();
   }

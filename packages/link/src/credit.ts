@@ -4,8 +4,8 @@
 /** Counted for each frame, so that a flood of empty ones is bounded too. */
 export const FRAME_COST = 256;
 export const MOST_EAGER = 2 ** 20 + 16 * FRAME_COST;
-export const ALLOWANCE = 2.5 * 2 ** 20;
-export const REFUND_AT = 2 ** 20;
+export const ALLOWANCE = 6 * 2 ** 20;
+export const REFUND_AT = 3 * 2 ** 20;
 
 /** One round's transfer, as both its ends know it. */
 export interface Transfer {

@@ -1,4 +1,4 @@
-import { createHash, randomBytes } from 'node:crypto';
+import { createHash, randomBytes, randomInt } from 'node:crypto';
 import { connect, type Socket } from 'node:net';
 import { type Address, formatAddress, now } from '@hccl/cluster';
 import { BINARY, CLOSE, FrameReader, type FrameSink, PING, PONG } from './frame-reader.js';
@@ -68,10 +68,11 @@ export class DataSocket {
     if (!this.socket.writable) return;
     const prefix =
       payload.length < 126 ? [0x80 | payload.length] : [0x80 | 126, payload.length >> 8, payload.length & 255];
-    const mask = randomBytes(4);
-    this.socket.write(
-      Buffer.from([0x80 | opcode, ...prefix, ...mask, ...payload.map((byte, i) => byte ^ mask[i & 3])]),
-    );
+    const mask = Buffer.alloc(4);
+    mask.writeUInt32LE(randomInt(2 ** 32));
+    const frame = Buffer.concat([Buffer.from([0x80 | opcode, ...prefix]), mask, payload]);
+    for (let i = 0, at = frame.length - payload.length; i < payload.length; i++) frame[at + i] ^= mask[i & 3];
+    this.socket.write(frame);
   }
 
   ping(): void {

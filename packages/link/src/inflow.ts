@@ -1,4 +1,4 @@
-import { obtain } from '@hccl/cluster';
+import { IdMap } from '@hccl/cluster';
 import { ALLOWANCE, FRAME_COST, MOST_EAGER, REFUND_AT, type Transfer } from './credit.js';
 import type { Landing } from './frame-reader.js';
 import {
@@ -53,9 +53,9 @@ export class Parked implements Landing {
 
 /** The receiving side of one channel on one link. */
 export class Inflow {
-  private readonly posted = new Map<number, Intake>();
+  private readonly posted = new IdMap<Intake>();
   /** Chunks and requests that came before their round was posted, by call. */
-  private readonly early = new Map<number, Parked[]>();
+  private readonly early = new IdMap<Parked[]>();
   private unrefunded = 0;
   private owed = 0;
   private closed = false;
@@ -67,29 +67,26 @@ export class Inflow {
   ) {}
 
   post(intake: Intake): void {
-    this.posted.set(intake.seq, intake);
+    this.posted.add(intake.seq, intake);
     if (intake.cost > MOST_EAGER) this.grant(GRANT, intake);
-    const early = this.early.size > 0 ? this.early.get(intake.seq) : undefined;
-    if (!early) return;
-    this.early.delete(intake.seq);
-    for (const parked of early) this.deliver(parked);
+    const early = this.early.take(intake.seq);
+    if (early) for (const parked of early) this.deliver(parked);
   }
 
   withdraw(intake: Intake): void {
-    if (this.posted.get(intake.seq) === intake) this.posted.delete(intake.seq);
+    if (this.posted.get(intake.seq) === intake) this.posted.take(intake.seq);
   }
 
   /** From now on, frames are discarded. */
   close(): void {
     this.closed = true;
-    for (const parked of [...this.early.values()].flat()) parked.release();
-    this.early.clear();
-    this.posted.clear();
+    for (const [seq] of this.early.entries()) for (const parked of this.early.take(seq)!) parked.release();
   }
 
   begin(header: Header, bytes: number): Landing | undefined {
     const { kind } = header;
     if (kind < DATA || kind > ASK || (kind === ASK && bytes > 0)) throw new ProtocolError(`a frame is of kind ${kind}`);
+    if (!Number.isSafeInteger(header.seq) || header.seq < 0) throw new ProtocolError(`a frame is of call ${header.seq}`);
     if (this.closed) return undefined;
     if (kind === EAGER && (this.unrefunded += bytes + FRAME_COST) > ALLOWANCE)
       throw new ProtocolError('it sent more than its allowance');
@@ -102,9 +99,15 @@ export class Inflow {
   deliver(parked: Parked): void {
     const { header, bytes } = parked;
     const intake = this.closed ? undefined : (parked.intake ?? this.intakeFor(header));
-    if (!intake && !this.closed) obtain(this.early, header.seq, () => []).push(parked);
+    if (!intake && !this.closed) this.keep(parked);
     else if (intake && (parked.intake || this.claim(intake, header, bytes))) intake.adopt(parked);
     else parked.release();
+  }
+
+  private keep(parked: Parked): void {
+    const waiting = this.early.get(parked.header.seq);
+    if (waiting) waiting.push(parked);
+    else this.early.add(parked.header.seq, [parked]);
   }
 
   private intakeFor({ seq, round, digest }: Header): Intake | undefined {

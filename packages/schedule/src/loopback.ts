@@ -11,7 +11,7 @@ const SLICE_MS = 0.001;
 const BYTE_MS = 1.5e-7;
 const REDUCE_BYTE_MS = 0.5e-7;
 /** The choice must be the same on every rank, so it cannot ask the machine. */
-const ASSUMED_CORES = 4;
+const ASSUMED_CORES = 2;
 
 export function loopbackMs(schedules: Schedule[], { topology, elementBytes }: Problem): number {
   const cost = (step: Step | undefined): number =>

@@ -1,8 +1,8 @@
-import type { Fabric } from '@hccl/cluster';
+import { type Fabric, serversOf } from '@hccl/cluster';
 import type { Algorithm } from './algorithm.js';
 import { type Problem, roundCount, roundOf, roundsOf } from './collectives.js';
 import { estimateRound, type PortLoad } from './estimate.js';
-import { simulateRound } from './simulator.js';
+import { simulateOneServer, simulateRound, type Simulation } from './simulator.js';
 
 export interface Prediction {
   predictedUs: number;
@@ -15,6 +15,11 @@ export interface Prediction {
 /** Tasks that one simulation may take, which keeps it near a second. */
 const MOST_WORK = 400_000;
 
+function affordable(algorithm: Algorithm, problem: Problem, fabric: Fabric, work: number): Simulation | undefined {
+  if (work <= MOST_WORK) return simulateRound(algorithm, problem, fabric);
+  return work / serversOf(problem.topology).length <= MOST_WORK ? simulateOneServer(algorithm, problem, fabric) : undefined;
+}
+
 /** The emulated time of a whole call. */
 export function predict(algorithm: Algorithm, problem: Problem, fabric: Fabric, roundBytes: number): Prediction {
   const perRound = roundCount(problem.collective, problem.topology.length, problem.elementBytes, roundBytes);
@@ -26,9 +31,9 @@ export function predict(algorithm: Algorithm, problem: Problem, fabric: Fabric, 
     times = alike ? Math.max(1, rounds - 1 - round) : 1;
     const part = roundOf(problem, round, perRound);
     const { ms, steps, busiest, work } = estimateRound(algorithm, part, fabric);
-    const simulated = fabric.paced && work <= MOST_WORK && problem.topology.length <= 256;
-    total.predictedUs += 1000 * times * (simulated ? simulateRound(algorithm, part, fabric).ms : ms);
-    total.simulated &&= simulated;
+    const simulation = fabric.paced ? affordable(algorithm, part, fabric, work) : undefined;
+    total.predictedUs += 1000 * times * (simulation?.ms ?? ms);
+    total.simulated &&= simulation !== undefined;
     total.steps += times * steps;
     total.busiest = {
       link: busiest.link,

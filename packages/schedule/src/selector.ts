@@ -12,7 +12,7 @@ import {
   widthOf,
 } from './collectives.js';
 import { type Estimate, estimateRound, sampleRanks } from './estimate.js';
-import { simulateRound } from './simulator.js';
+import { simulateOneServer, simulateRound } from './simulator.js';
 
 export interface Candidate extends Estimate {
   algorithm: Algorithm;
@@ -147,11 +147,13 @@ export class Selector {
   /** Estimates are hopeful, so the leaders are simulated until none that is left could win, or the budget is spent. */
   private fastest(problem: Problem, candidates: Candidate[]): Algorithm {
     let best = { algorithm: candidates[0].algorithm, ms: Infinity };
-    if (!this.fabric.paced || this.topology.length > MOST_SIMULATED_RANKS) return best.algorithm;
+    if (!this.fabric.paced) return best.algorithm;
+    const whole = this.topology.length <= MOST_SIMULATED_RANKS;
     let budget = SIMULATION_BUDGET;
-    for (const { algorithm, ms: hope } of candidates.slice(0, MOST_SIMULATIONS)) {
+    for (const { algorithm, ms: hope, work: size } of candidates.slice(0, MOST_SIMULATIONS)) {
       if (budget <= 0 || hope > best.ms * (budget > 0.8 * SIMULATION_BUDGET ? 1.5 : 1.15)) break;
-      const { ms, work } = simulateRound(algorithm, problem, this.fabric);
+      const simulate = whole ? simulateRound : size / this.servers.length <= SIMULATION_BUDGET ? simulateOneServer : undefined;
+      const { ms, work } = simulate?.(algorithm, problem, this.fabric) ?? { ms: hope, work: size / this.servers.length };
       budget -= work;
       if (ms < best.ms * 0.999) best = { algorithm, ms };
     }

@@ -1,6 +1,6 @@
-import { type Fabric, Ports, type Route, routeBetween, TimeHeap } from '@hccl/cluster';
+import { type Fabric, obtain, Ports, range, type Route, routeBetween, serversOf, sum, TimeHeap } from '@hccl/cluster';
 import type { Algorithm } from './algorithm.js';
-import { type Problem, scheduleOf } from './collectives.js';
+import { type Problem, scheduleOf, traitsOf } from './collectives.js';
 import { chunkBytesOf, lower } from './lower.js';
 import type { Plan, Task } from './plan.js';
 import { wrap } from './team.js';
@@ -13,8 +13,10 @@ interface Rank {
   times: Float64Array;
   routes: Route[];
   ports: Ports;
-  from: Map<number, Task[]>;
 }
+
+/** Where a send lands. */
+type Wiring = (sender: Rank, send: Task) => [receiver: Rank, receive: Task];
 
 export interface Simulation {
   ms: number;
@@ -22,64 +24,113 @@ export interface Simulation {
   work: number;
 }
 
-/** Runs one round on the fabric model, from a common start until the last rank is done. */
-export function simulateRound(algorithm: Algorithm, problem: Problem, fabric: Fabric): Simulation {
-  const { topology } = problem;
-  const agenda = new TimeHeap<() => void>();
-  let end = 0;
-  let work = 0;
+class Simulator {
+  readonly ranks: Map<number, Rank>;
+  private readonly agenda = new TimeHeap<() => void>();
+  private wiring!: Wiring;
+  private end = 0;
+  private finished = 0;
 
-  const ranks = topology.map((seat, index): Rank => {
-    const plan = lower(scheduleOf(algorithm, problem, index), problem, index, chunkBytesOf(fabric), true);
-    work += plan.tasks.length;
-    return {
-      index,
-      plan,
-      // A receive waits for its chunk too.
-      waits: plan.tasks.map((task) => task.waits + (task.kind === 'recv' || task.kind === 'reduce' ? 1 : 0)),
-      times: new Float64Array(plan.tasks.length),
-      routes: plan.sends.map(({ peer }) => routeBetween(fabric, seat, topology[peer])),
-      ports: new Ports((time, action) => agenda.push(time, action)),
-      from: new Map(plan.receives.map(({ peer, tasks }) => [peer, tasks])),
+  constructor(algorithm: Algorithm, private readonly problem: Problem, fabric: Fabric, indexes: number[]) {
+    const { topology } = problem;
+    const rankAt = (index: number): Rank => {
+      const plan = lower(scheduleOf(algorithm, problem, index), problem, index, chunkBytesOf(fabric), true);
+      return {
+        index,
+        plan,
+        // A receive waits for its chunk too.
+        waits: plan.tasks.map((task) => task.waits + (task.kind === 'recv' || task.kind === 'reduce' ? 1 : 0)),
+        times: new Float64Array(plan.tasks.length),
+        routes: plan.sends.map(({ peer }) => routeBetween(fabric, topology[index], topology[peer])),
+        ports: new Ports((time, action) => this.agenda.push(time, action)),
+      };
     };
-  });
+    this.ranks = new Map(indexes.map((index) => [index, rankAt(index)]));
+  }
 
-  function release(rank: Rank, index: number, time: number): void {
+  /** Each send goes to the receive of the same number at its peer. */
+  get direct(): Wiring {
+    const inboxes = new Map([...this.ranks].map(([index, { plan }]) => [index, new Map(plan.receives.map(({ peer, tasks }) => [peer, tasks]))]));
+    return (sender, send) => {
+      const { peer } = sender.plan.sends[send.traffic];
+      return [this.ranks.get(peer)!, inboxes.get(peer)!.get(sender.index)![send.ordinal]];
+    };
+  }
+
+  /** From a common start until the last rank is done. `ms` is Infinity if some task never ran. */
+  run(wiring: Wiring): Simulation {
+    const ranks = [...this.ranks.values()];
+    this.wiring = wiring;
+    for (const rank of ranks) {
+      for (const task of rank.plan.tasks.filter(({ index }) => rank.waits[index] === 0)) this.begin(rank, task);
+    }
+    while (this.agenda.nextTime < Infinity) this.agenda.pop()();
+    const work = sum(ranks.map(({ plan }) => plan.tasks.length));
+    return { ms: this.finished === work ? this.end : Infinity, work };
+  }
+
+  private release(rank: Rank, index: number, time: number): void {
     rank.times[index] = Math.max(rank.times[index], time);
-    if (--rank.waits[index] === 0) begin(rank, rank.plan.tasks[index]);
+    if (--rank.waits[index] === 0) this.begin(rank, rank.plan.tasks[index]);
   }
 
-  function finish(rank: Rank, task: Task, time: number): void {
-    end = Math.max(end, time);
-    for (const next of task.next) release(rank, next, time);
+  private finish(rank: Rank, task: Task, time: number): void {
+    this.finished++;
+    this.end = Math.max(this.end, time);
+    for (const next of task.next) this.release(rank, next, time);
   }
 
-  function begin(sender: Rank, task: Task): void {
+  private begin(sender: Rank, task: Task): void {
     const readyAt = sender.times[task.index];
-    if (task.kind !== 'send') return finish(sender, task, readyAt);
+    if (task.kind !== 'send') return this.finish(sender, task, readyAt);
     const route = sender.routes[task.traffic];
-    const receiver = ranks[sender.plan.sends[task.traffic].peer];
-    const distance = wrap(receiver.index - sender.index, topology.length);
+    const [receiver, receive] = this.wiring(sender, task);
+    const distance = wrap(sender.plan.sends[task.traffic].peer - sender.index, this.problem.topology.length);
     const sendMs = task.bytes * route.sendMsPerByte;
     const receiveMs = task.bytes * route.receiveMsPerByte;
-    const arrive = (time: number): void =>
-      release(receiver, receiver.from.get(sender.index)![task.ordinal].index, time);
+    const arrive = (time: number): void => this.release(receiver, receive.index, time);
     const depart = (time: number): void => {
-      receiver.ports.receive(route.receivePort, {
-        distance,
-        headAt: time + route.latencyMs,
-        sendMs,
-        receiveMs,
-        arrive,
-      });
-      finish(sender, task, time + sendMs);
+      receiver.ports.receive(route.receivePort, { distance, headAt: time + route.latencyMs, sendMs, receiveMs, arrive });
+      this.finish(sender, task, time + sendMs);
     };
     sender.ports.send(route.sendPort, { distance, readyAt, sendMs, depart });
   }
+}
 
-  for (const rank of ranks) {
-    for (const task of rank.plan.tasks.filter(({ index }) => rank.waits[index] === 0)) begin(rank, task);
+/** Runs one round of every rank on the fabric model. */
+export function simulateRound(algorithm: Algorithm, problem: Problem, fabric: Fabric): Simulation {
+  const simulator = new Simulator(algorithm, problem, fabric, range(problem.topology.length));
+  return simulator.run(simulator.direct);
+}
+
+/**
+ * Runs one server only, for a cluster too large to run whole. Where all servers do alike, what leaves this one comes
+ * back in at the same step and position. Undefined where they do not.
+ */
+export function simulateOneServer(algorithm: Algorithm, problem: Problem, fabric: Fabric): Simulation | undefined {
+  const { topology, collective, counts } = problem;
+  const servers = serversOf(topology);
+  const [local] = servers;
+  const alike = servers.every((ranks) => ranks.length === local.length) && typeof counts === 'number' && fabric.overrides.length === 0;
+  if (!alike || servers.length === 1 || traitsOf(collective).rooted) return undefined;
+  const position = new Map(servers.flatMap((ranks) => ranks.map((rank, i) => [rank, i])));
+  const simulator = new Simulator(algorithm, problem, fabric, local);
+  const crossings = { sends: new Map<string, [Rank, Task][]>(), receives: new Map<string, [Rank, Task][]>() };
+  for (const rank of simulator.ranks.values()) {
+    for (const task of rank.plan.tasks.filter(({ traffic }) => traffic >= 0)) {
+      const side = task.kind === 'send' ? 'sends' : 'receives';
+      const { peer } = rank.plan[side][task.traffic];
+      const ends = (side === 'sends' ? [rank.index, peer] : [peer, rank.index]).map((each) => position.get(each));
+      if (!simulator.ranks.has(peer)) obtain(crossings[side], `${task.step} ${ends}`, () => []).push([rank, task]);
+    }
   }
-  while (agenda.nextTime < Infinity) agenda.pop()();
-  return { ms: end, work };
+  const mirrored = new Map<Task, [Rank, Task]>();
+  for (const [key, sends] of crossings.sends) {
+    const receives = crossings.receives.get(key);
+    if (receives?.length !== sends.length) return undefined;
+    sends.forEach(([, send], i) => mirrored.set(send, receives[i]));
+  }
+  const { direct } = simulator;
+  const result = simulator.run((sender, send) => mirrored.get(send) ?? direct(sender, send));
+  return result.ms < Infinity ? result : undefined;
 }

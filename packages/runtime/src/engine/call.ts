@@ -23,7 +23,7 @@ export interface CallContext {
   readonly processor: Processor;
   readonly health: Health;
   readonly tracer: Tracer | undefined;
-  readonly active: Set<ActiveCall>;
+  readonly active: ActiveCall[];
   /** Whether there is a core for each rank of this machine to poll on. */
   readonly polls: boolean;
   progress: number;
@@ -60,7 +60,7 @@ export class Call extends Op implements RoundOwner, ActiveCall, Cancellable {
     const { kind, root } = program.spec;
     this.channel = kind === 'send' || kind === 'recv' ? comm.transferChannel(kind, root) : comm.collectives;
     this.seq = ++this.channel.issued;
-    this.channel.pending.set(this.seq, this);
+    this.channel.pending.add(this.seq, this);
     context.progress++;
   }
 
@@ -245,7 +245,7 @@ export class Call extends Op implements RoundOwner, ActiveCall, Cancellable {
       isPayload,
     ));
     this.started = true;
-    context.active.add(this);
+    context.active.push(this);
     if (context.polls && round.dilation === 0) processor.pollers++;
     this.trap = undefined;
     if (!trap) round.openSends();
@@ -264,7 +264,8 @@ export class Call extends Op implements RoundOwner, ActiveCall, Cancellable {
     this.current = undefined;
     this.lateMs = Math.max(this.lateMs, round.lateMs);
     context.progress += round.progress;
-    context.active.delete(this);
+    const last = context.active.pop()!;
+    if (last !== this) context.active[context.active.indexOf(this)] = last;
     if (context.polls && round.dilation === 0) context.processor.pollers--;
   }
 

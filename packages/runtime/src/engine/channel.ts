@@ -1,3 +1,4 @@
+import { IdMap } from '@hccl/cluster';
 import type { Facts } from '../spec.js';
 
 /** What a channel must know of a call. */
@@ -17,7 +18,7 @@ const RECORDED_CALLS = 64;
 export class Channel<T extends Numbered> {
   /** Calls count from 1. */
   issued = 0;
-  readonly pending = new Map<number, T>();
+  readonly pending = new IdMap<T>();
   private readonly recent: T[] = [];
 
   constructor(
@@ -33,7 +34,7 @@ export class Channel<T extends Numbered> {
   }
 
   end(call: T): void {
-    this.pending.delete(call.seq);
+    this.pending.take(call.seq);
     this.recent[call.seq % RECORDED_CALLS] = call;
   }
 }

@@ -134,7 +134,7 @@ export class Comm implements Planner {
     const done = [this.recent[this.ended % 2], this.recent[(this.ended + 1) % 2]]
       .filter(Boolean)
       .map((call) => `${call.label}: done`);
-    const pending = this.channels.flatMap((channel) => [...channel.pending.values()].slice(0, 2));
+    const pending = this.channels.flatMap((channel) => channel.pending.values().slice(0, 2));
     return [...done, ...pending.slice(0, 3).map((call) => `${call.label}: ${call.started ? 'under way' : 'queued'}`)];
   }
 

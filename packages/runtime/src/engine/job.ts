@@ -31,7 +31,7 @@ export class Job implements Joined, EngineView, CallContext {
   readonly processor: Processor;
   readonly health: Health;
   readonly tracer: Tracer | undefined;
-  readonly active = new Set<ActiveCall>();
+  readonly active: ActiveCall[] = [];
   readonly polls: boolean;
   readonly comms = new Map<number, Comm>();
   progress = 0;
@@ -226,7 +226,7 @@ export class Job implements Joined, EngineView, CallContext {
     this.log('info', `the communicator of ${nameRanks(comm.members)} has failed: ${fault.message}`);
     this.tracer?.flush();
     this.processor.emit('fault', comm.handle, comm.failure);
-    for (const channel of comm.channels) for (const call of [...channel.pending.values()]) call.cancel();
+    for (const channel of comm.channels) for (const call of channel.pending.values()) call.cancel();
     comm.closeFlows();
   }
 

@@ -89,7 +89,7 @@ export class Census {
   private answer(id: string, call: CallId, idle: boolean): Answer {
     const { engine } = this;
     const { signature = null, started } = engine.stateOf(call);
-    const stalled = [...engine.active].filter(
+    const stalled = engine.active.filter(
       (each) => !each.paced && each.stall?.progress === each.progress && each.stall.ms > 0,
     );
     const answer = {
@@ -98,7 +98,7 @@ export class Census {
       started,
       waits: [...new Set(stalled.flatMap((each) => each.awaited()))],
       waitsIn: stalled[0]?.title ?? '',
-      moving: engine.working || stalled.length < engine.active.size,
+      moving: engine.working || stalled.length < engine.active.length,
       idle,
       progress: engine.progress,
     };
@@ -115,7 +115,7 @@ export class Census {
 
   private conclude(id: string, { call, purpose, answers }: Inquiry): void {
     this.inquiries.delete(id);
-    if (!this.engine.active.has(call)) return;
+    if (!this.engine.active.includes(call)) return;
     const error =
       purpose === 'mismatch'
         ? mismatchIn(call, answers)

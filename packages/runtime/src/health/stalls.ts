@@ -25,7 +25,8 @@ export class Stalls {
   ) {}
 
   tick(elapsedMs: number): void {
-    for (const call of this.engine.active) {
+    // A copy, since a check may fail calls.
+    for (const call of [...this.engine.active]) {
       const { stall, progress } = call;
       if (stall?.progress === progress && !call.paced) this.check(call, stall, elapsedMs);
       else {
@@ -41,7 +42,7 @@ export class Stalls {
   }
 
   onStatus(from: number, { call: id, digest, closed }: Message & { type: 'status' }): void {
-    const call = [...this.engine.active].find((each) => sameCall(each.callId, id));
+    const call = this.engine.active.find((each) => sameCall(each.callId, id));
     if (!call) return;
     if (digest !== null && digest !== this.engine.stateOf(id).digest) this.census.begin(call, 'mismatch');
     else if (closed) {

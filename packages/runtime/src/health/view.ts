@@ -43,7 +43,7 @@ export interface CallState {
 }
 
 export interface EngineView {
-  readonly active: ReadonlySet<ActiveCall>;
+  readonly active: readonly ActiveCall[];
   /** Whether a kernel or a copy is under way. */
   readonly working: boolean;
   /** Grows whenever a call is made or a chunk moves. */

@@ -47,6 +47,7 @@ export class Member implements Defaults {
   closing: Promise<void> | undefined;
   /** Given the sizes of a group's all-reduces, the indexes of those that must end a bundle. */
   bundleEnds: ((bytes: number[]) => number[]) | undefined;
+  lastSpec: KnownSpec | undefined;
   private pending = 0;
   private readonly onQuiet: (() => void)[] = [];
   private readonly specs = new Map<string, KnownSpec>();

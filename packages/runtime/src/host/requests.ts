@@ -96,14 +96,18 @@ export function evenSpec(
   algorithm: string | undefined,
   fused?: string,
 ): KnownSpec {
+  // Most calls repeat the last one, and then even a key is too much.
+  const last = member.lastSpec?.spec;
+  const sameShape = last?.kind === kind && last.counts === count && last.dtype === dtype && last.root === root;
+  if (sameShape && last.op === op && last.algorithm === algorithm && last.fused === fused) return member.lastSpec!;
   const key = `${kind} ${dtype} ${op} ${root} ${count} ${algorithm} ${fused}`;
   const known = member.knownSpec(key);
-  if (known) return known;
+  if (known) return (member.lastSpec = known);
   const { inputs, outputs } = traitsOf(kind);
   const [send, recv] = [inputs, outputs].map((holding) =>
     packed(holding(member.rank, member.size, root).map(() => count)),
   );
-  return newSpec(member, key, { kind, dtype, op, root, algorithm, counts: count, send, recv, fused });
+  return (member.lastSpec = newSpec(member, key, { kind, dtype, op, root, algorithm, counts: count, send, recv, fused }));
 }
 
 function specFor(member: Member, shape: Shape): KnownSpec {
