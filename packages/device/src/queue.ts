@@ -82,7 +82,6 @@ export class DeviceQueue {
     if (this.keptAlive === this.idle) this.notices.keepAlive((this.keptAlive = !this.idle));
   }
 
-
   private onRecord(fields: Float64Array, at: number): void {
     if (fields[at] === DONE) this.pending.take(fields[at + 1])?.done(fields[at + 2]);
     else this.pending.get(fields[at + 1])?.stage?.(fields[at + 2]);

@@ -86,7 +86,8 @@ export class Inflow {
   begin(header: Header, bytes: number): Landing | undefined {
     const { kind } = header;
     if (kind < DATA || kind > ASK || (kind === ASK && bytes > 0)) throw new ProtocolError(`a frame is of kind ${kind}`);
-    if (!Number.isSafeInteger(header.seq) || header.seq < 0) throw new ProtocolError(`a frame is of call ${header.seq}`);
+    if (!Number.isSafeInteger(header.seq) || header.seq < 0)
+      throw new ProtocolError(`a frame is of call ${header.seq}`);
     if (this.closed) return undefined;
     if (kind === EAGER && (this.unrefunded += bytes + FRAME_COST) > ALLOWANCE)
       throw new ProtocolError('it sent more than its allowance');

@@ -1,4 +1,4 @@
-// A cheap stand-in for the simulator, from the steps of a few ranks. It errs on the fast side.
+// A cheap stand-in for the simulator, from the steps of a few ranks.
 import { type Fabric, largest, obtain, range, type Route, routeBetween, serversOf, sum } from '@hccl/cluster';
 import type { Algorithm } from './algorithm.js';
 import { type Problem, scheduleOf } from './collectives.js';
@@ -14,7 +14,10 @@ export interface PortLoad {
 }
 
 export interface Estimate {
+  /** With every overlap that could happen, which suits a search for what might win. */
   ms: number;
+  /** Without the overlap of steps on different ports, which is the better guess where nothing is simulated. */
+  likelyMs: number;
   steps: number;
   /** The port that is busy for longest. */
   busiest: PortLoad;
@@ -48,7 +51,7 @@ function pacedEstimate(
   schedules: Map<number, Schedule>,
   problem: Problem,
   fabric: Fabric,
-): Pick<Estimate, 'ms' | 'busiest'> {
+): Pick<Estimate, 'ms' | 'likelyMs' | 'busiest'> {
   const { topology, elementBytes } = problem;
   const chunkBytes = chunkBytesOf(fabric);
   const ports: Port[] = [];
@@ -97,7 +100,13 @@ function pacedEstimate(
     bytes: 0,
     ms: 0,
   });
-  return { ms: Math.max(path, largest(ports.map(around))), busiest: { link, bytes, ms } };
+  const between = (port: Port): number =>
+    port.ms + port.latencyMs + sum(costs.filter((_, step) => !port.steps.has(step)));
+  return {
+    ms: Math.max(path, largest(ports.map(around))),
+    likelyMs: Math.max(path, largest(ports.map(between))),
+    busiest: { link, bytes, ms },
+  };
 }
 
 export function estimateRound(
@@ -120,11 +129,13 @@ export function estimateRound(
       }
     }
   }
-  const { ms, busiest } = pacedEstimate(schedules, problem, fabric);
+  const paced = pacedEstimate(schedules, problem, fabric);
+  const unpacedMs = fabric.paced ? undefined : loopbackMs([...schedules.values()], problem);
   return {
-    ms: fabric.paced ? ms : loopbackMs([...schedules.values()], problem),
+    ms: unpacedMs ?? paced.ms,
+    likelyMs: unpacedMs ?? paced.likelyMs,
     steps: largest([...schedules.values()].map((schedule) => schedule.length)),
-    busiest,
+    busiest: paced.busiest,
     work: (chunks / sample.length) * problem.topology.length,
     likeness,
   };

@@ -17,7 +17,9 @@ const MOST_WORK = 400_000;
 
 function affordable(algorithm: Algorithm, problem: Problem, fabric: Fabric, work: number): Simulation | undefined {
   if (work <= MOST_WORK) return simulateRound(algorithm, problem, fabric);
-  return work / serversOf(problem.topology).length <= MOST_WORK ? simulateOneServer(algorithm, problem, fabric) : undefined;
+  return work / serversOf(problem.topology).length <= MOST_WORK
+    ? simulateOneServer(algorithm, problem, fabric)
+    : undefined;
 }
 
 /** The emulated time of a whole call. */
@@ -30,9 +32,9 @@ export function predict(algorithm: Algorithm, problem: Problem, fabric: Fabric, 
   for (let round = 0, times = 1; round < rounds; round += times) {
     times = alike ? Math.max(1, rounds - 1 - round) : 1;
     const part = roundOf(problem, round, perRound);
-    const { ms, steps, busiest, work } = estimateRound(algorithm, part, fabric);
+    const { likelyMs, steps, busiest, work } = estimateRound(algorithm, part, fabric);
     const simulation = fabric.paced ? affordable(algorithm, part, fabric, work) : undefined;
-    total.predictedUs += 1000 * times * (simulation?.ms ?? ms);
+    total.predictedUs += 1000 * times * (simulation?.ms ?? likelyMs);
     total.simulated &&= simulation !== undefined;
     total.steps += times * steps;
     total.busiest = {

@@ -150,10 +150,17 @@ export class Selector {
     if (!this.fabric.paced) return best.algorithm;
     const whole = this.topology.length <= MOST_SIMULATED_RANKS;
     let budget = SIMULATION_BUDGET;
-    for (const { algorithm, ms: hope, work: size } of candidates.slice(0, MOST_SIMULATIONS)) {
+    for (const { algorithm, ms: hope, likelyMs, work: size } of candidates.slice(0, MOST_SIMULATIONS)) {
       if (budget <= 0 || hope > best.ms * (budget > 0.8 * SIMULATION_BUDGET ? 1.5 : 1.15)) break;
-      const simulate = whole ? simulateRound : size / this.servers.length <= SIMULATION_BUDGET ? simulateOneServer : undefined;
-      const { ms, work } = simulate?.(algorithm, problem, this.fabric) ?? { ms: hope, work: size / this.servers.length };
+      const simulate = whole
+        ? simulateRound
+        : size / this.servers.length <= SIMULATION_BUDGET
+          ? simulateOneServer
+          : undefined;
+      const { ms, work } = simulate?.(algorithm, problem, this.fabric) ?? {
+        ms: likelyMs,
+        work: size / this.servers.length,
+      };
       budget -= work;
       if (ms < best.ms * 0.999) best = { algorithm, ms };
     }

@@ -31,7 +31,12 @@ class Simulator {
   private end = 0;
   private finished = 0;
 
-  constructor(algorithm: Algorithm, private readonly problem: Problem, fabric: Fabric, indexes: number[]) {
+  constructor(
+    algorithm: Algorithm,
+    private readonly problem: Problem,
+    fabric: Fabric,
+    indexes: number[],
+  ) {
     const { topology } = problem;
     const rankAt = (index: number): Rank => {
       const plan = lower(scheduleOf(algorithm, problem, index), problem, index, chunkBytesOf(fabric), true);
@@ -50,7 +55,12 @@ class Simulator {
 
   /** Each send goes to the receive of the same number at its peer. */
   get direct(): Wiring {
-    const inboxes = new Map([...this.ranks].map(([index, { plan }]) => [index, new Map(plan.receives.map(({ peer, tasks }) => [peer, tasks]))]));
+    const inboxes = new Map(
+      [...this.ranks].map(([index, { plan }]) => [
+        index,
+        new Map(plan.receives.map(({ peer, tasks }) => [peer, tasks])),
+      ]),
+    );
     return (sender, send) => {
       const { peer } = sender.plan.sends[send.traffic];
       return [this.ranks.get(peer)!, inboxes.get(peer)!.get(sender.index)![send.ordinal]];
@@ -90,7 +100,13 @@ class Simulator {
     const receiveMs = task.bytes * route.receiveMsPerByte;
     const arrive = (time: number): void => this.release(receiver, receive.index, time);
     const depart = (time: number): void => {
-      receiver.ports.receive(route.receivePort, { distance, headAt: time + route.latencyMs, sendMs, receiveMs, arrive });
+      receiver.ports.receive(route.receivePort, {
+        distance,
+        headAt: time + route.latencyMs,
+        sendMs,
+        receiveMs,
+        arrive,
+      });
       this.finish(sender, task, time + sendMs);
     };
     sender.ports.send(route.sendPort, { distance, readyAt, sendMs, depart });
@@ -111,7 +127,10 @@ export function simulateOneServer(algorithm: Algorithm, problem: Problem, fabric
   const { topology, collective, counts } = problem;
   const servers = serversOf(topology);
   const [local] = servers;
-  const alike = servers.every((ranks) => ranks.length === local.length) && typeof counts === 'number' && fabric.overrides.length === 0;
+  const alike =
+    servers.every((ranks) => ranks.length === local.length) &&
+    typeof counts === 'number' &&
+    fabric.overrides.length === 0;
   if (!alike || servers.length === 1 || traitsOf(collective).rooted) return undefined;
   const position = new Map(servers.flatMap((ranks) => ranks.map((rank, i) => [rank, i])));
   const simulator = new Simulator(algorithm, problem, fabric, local);

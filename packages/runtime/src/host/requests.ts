@@ -107,7 +107,17 @@ export function evenSpec(
   const [send, recv] = [inputs, outputs].map((holding) =>
     packed(holding(member.rank, member.size, root).map(() => count)),
   );
-  return (member.lastSpec = newSpec(member, key, { kind, dtype, op, root, algorithm, counts: count, send, recv, fused }));
+  return (member.lastSpec = newSpec(member, key, {
+    kind,
+    dtype,
+    op,
+    root,
+    algorithm,
+    counts: count,
+    send,
+    recv,
+    fused,
+  }));
 }
 
 function specFor(member: Member, shape: Shape): KnownSpec {

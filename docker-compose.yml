@@ -1,0 +1,56 @@
+# Written by `hccl compose`: a container for each server, and in it a process for each rank.
+# HCCL_SCRIPT, HCCL_FABRIC, HCCL_ALGO and HCCL_DILATION in your environment change what it runs.
+services:
+  server-0:
+    image: "${COMPOSE_PROJECT_NAME:-hccl}-ranks"
+    build:
+      context: "."
+      args:
+        NODE_IMAGE: "${NODE_IMAGE:-node:22-slim}"
+    pull_policy: "build"
+    command:
+      - "hccl"
+      - "run"
+      - "--shape"
+      - "2x4"
+      - "--server"
+      - "0"
+      - "${HCCL_SCRIPT:-bench}"
+    hostname: "server-0"
+    environment:
+      HCCL_ROOT: "server-0:29600"
+      HCCL_FABRIC: "${HCCL_FABRIC:-}"
+      HCCL_ALGO: "${HCCL_ALGO:-}"
+      HCCL_DILATION: "${HCCL_DILATION:-}"
+      HCCL_PLUGINS: "${HCCL_PLUGINS:-}"
+      HCCL_HEARTBEAT_TIMEOUT: "${HCCL_HEARTBEAT_TIMEOUT:-}"
+      HCCL_TOKEN: "${HCCL_TOKEN:-}"
+      HCCL_INSECURE: "1"
+    networks:
+      - "fabric"
+  server-1:
+    image: "${COMPOSE_PROJECT_NAME:-hccl}-ranks"
+    pull_policy: "never"
+    command:
+      - "hccl"
+      - "run"
+      - "--shape"
+      - "2x4"
+      - "--server"
+      - "1"
+      - "${HCCL_SCRIPT:-bench}"
+    hostname: "server-1"
+    environment:
+      HCCL_ROOT: "server-0:29600"
+      HCCL_FABRIC: "${HCCL_FABRIC:-}"
+      HCCL_ALGO: "${HCCL_ALGO:-}"
+      HCCL_DILATION: "${HCCL_DILATION:-}"
+      HCCL_PLUGINS: "${HCCL_PLUGINS:-}"
+      HCCL_HEARTBEAT_TIMEOUT: "${HCCL_HEARTBEAT_TIMEOUT:-}"
+      HCCL_TOKEN: "${HCCL_TOKEN:-}"
+      HCCL_INSECURE: "1"
+    networks:
+      - "fabric"
+networks:
+  fabric:
+    internal: true

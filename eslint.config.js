@@ -1,0 +1,57 @@
+import js from '@eslint/js';
+import globals from 'globals';
+import ts from 'typescript-eslint';
+
+// Each layer may import only from those after it.
+const LAYERS = [['launch'], ['compat'], ['runtime'], ['link', 'device'], ['schedule'], ['cluster']];
+const IO = ['node:*', 'ws'];
+const outside = {
+  group: ['**/packages/**', '**/apps/**', '../../../*/src/**', '../../*/src/**'],
+  message: 'Import a workspace by its name.',
+};
+
+const restrict = (files, group, message) => ({
+  files,
+  ignores: ['**/*.test.ts'],
+  rules: { 'no-restricted-imports': ['error', { patterns: [{ group, message }, outside] }] },
+});
+
+const above = (name) =>
+  LAYERS.slice(0, LAYERS.findIndex((layer) => layer.includes(name)) + 1)
+    .flat()
+    .map((each) => `@hccl/${each}`);
+
+export default ts.config(
+  // The kernels are AssemblyScript, whose decorators on functions no TypeScript parser takes. Its compiler checks them.
+  { ignores: ['dist', 'bench/build', 'packages/device/assembly'] },
+  js.configs.recommended,
+  ts.configs.recommended,
+  {
+    languageOptions: { globals: globals.node },
+    rules: {
+      eqeqeq: 'error',
+      '@typescript-eslint/no-unused-vars': ['error', { argsIgnorePattern: '^_', ignoreRestSiblings: true }],
+    },
+  },
+  {
+    files: ['{packages,apps}/**/*.ts'],
+    ignores: ['**/*.test.ts'],
+    rules: {
+      '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
+      '@typescript-eslint/explicit-module-boundary-types': 'error',
+    },
+  },
+  ...LAYERS.flat().map((name) => restrict([`packages/${name}/**`], above(name), 'Imports run one way.')),
+  restrict(['packages/schedule/**'], [...above('schedule'), ...IO], 'Schedules are pure, and imports run one way.'),
+  restrict(
+    ['packages/runtime/src/{health,rendezvous}/**'],
+    [...above('runtime'), '../engine/*', '../host/*'],
+    'Imports run one way.',
+  ),
+  restrict(
+    ['packages/runtime/src/host/**'],
+    [...above('runtime'), '../engine/*', '../health/*'],
+    'The host only queues work.',
+  ),
+  restrict(['apps/examples/**'], ['@hccl/*'], 'Examples use only the public API.'),
+);

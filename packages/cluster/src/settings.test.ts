@@ -1,0 +1,133 @@
+import { hostname } from 'node:os';
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import {
+  allowedPorts,
+  checkExposure,
+  launchedRank,
+  loadFabric,
+  parseAlgoSetting,
+  parseShape,
+  readSettings,
+  rootAddress,
+  routeBetween,
+} from './index.js';
+
+test('options outrank variables, and variables the defaults', () => {
+  const env = {
+    HCCL_DILATION: '5',
+    HCCL_EXEC_TIMEOUT: '0',
+    HCCL_CONNECT_TIMEOUT: '0.5',
+    HCCL_DETERMINISTIC: 'STRICT',
+    HCCL_ALGO: '',
+  };
+  expect(readSettings({ dilation: 7 }, env)).toMatchObject({
+    dilation: 7,
+    execTimeoutMs: Infinity,
+    connectTimeoutMs: 500,
+    heartbeatTimeoutMs: 30_000,
+    deterministic: 'strict',
+  });
+  expect(readSettings({ fabric: 'none' }, env).dilation).toBe(1);
+});
+
+test.each(['HCCL_DILATION', 'HCCL_BUFFSIZE', 'HCCL_EXEC_TIMEOUT', 'HCCL_DETERMINISTIC', 'HCCL_LOG_LEVEL'])(
+  'a bad %s is named',
+  (name) => {
+    expect(() => readSettings({}, { [name]: '-1' })).toThrow(`${name} is "-1"`);
+  },
+);
+
+test("HCCL_ALGO takes HCCL's grammar", () => {
+  const warnings = [];
+  const parse = (text) => parseAlgoSetting(text, (warning) => warnings.push(warning));
+  expect(parse(' level1:H-D_R ; level0:NA ').levels).toEqual({ '*': [undefined, 'rhd', undefined] });
+  expect(parse('broadcast=level1:NHR_V1/allreduce=level0:fullmesh;level2:NB').levels).toEqual({
+    broadcast: [undefined, 'nhr', undefined],
+    allreduce: ['mesh', undefined, 'nb'],
+  });
+  expect(warnings).toEqual(['HCCL_ALGO: NHR_V1 runs as nhr']);
+  const wrong = [
+    'level1:nhr',
+    'level1:ring;level1:NB',
+    'level1:ring;',
+    '/allreduce=level1:ring',
+    'level1:ring/reduce=level1:ring',
+    'level1:ring/level2:NB',
+    'reduce=level0:null',
+    'others=level1:ring',
+    'level4:ring',
+  ];
+  for (const text of wrong) expect(() => parse(text), text).toThrow(/^HCCL_ALGO is/);
+});
+
+test('any HCCL_ALGO gives a setting or a clear error', () => {
+  const word = fc.oneof(
+    fc.constantFrom('level0', 'level1', ':', ';', '=', '/', 'NA', 'ring', 'allreduce', '__proto__'),
+    fc.string({ maxLength: 2 }),
+  );
+  const check = (words) => {
+    try {
+      expect(parseAlgoSetting(words.join(''), () => {})).toHaveProperty('levels');
+    } catch (error) {
+      expect(error).toMatchObject({ code: 'HCCL_E_PARA', diagnostic: 'EI0001' });
+    }
+  };
+  fc.assert(fc.property(fc.array(word), check), { seed: 2, numRuns: 5000 });
+});
+
+test("the rank comes from the innermost launcher, with that launcher's size", () => {
+  const slurm = { SLURM_JOB_ID: '1', SLURM_PROCID: '1', SLURM_NTASKS: '9', SLURM_STEP_NUM_TASKS: '2' };
+  expect(launchedRank(slurm)).toMatchObject({ rank: 1, size: 2 });
+  expect(launchedRank({ ...slurm, RANK: '5', WORLD_SIZE: '8' })).toMatchObject({ rank: 5, size: 8 });
+  expect(launchedRank({ ...slurm, RANK_ID: '3' })).toMatchObject({ rank: 3, size: undefined });
+  expect(launchedRank({ SLURM_JOB_ID: '1', SLURM_PROCID: '0', SLURM_NTASKS: '9' })).toBeUndefined();
+});
+
+test('the root address follows the documented order', () => {
+  const table = (own) => [
+    { server: 'first', hostIp: '198.18.0.1' },
+    { server: own, hostIp: '198.18.0.2' },
+  ];
+  const torch = { MASTER_ADDR: 'm', MASTER_PORT: '100' };
+  expect(rootAddress(torch, '[::1]:7', 0)).toEqual({ host: '::1', port: 7 });
+  expect(rootAddress({ ...torch, TORCHELASTIC_USE_AGENT_STORE: 'True' }, undefined, 0)).toEqual({
+    host: 'm',
+    port: 101,
+  });
+  expect(rootAddress({ SLURM_STEP_NODELIST: 'r[2,4]n[03-05],x', HCCL_IF_BASE_PORT: '5000' }, undefined, 0)).toEqual({
+    host: 'r2n03',
+    port: 5000,
+  });
+  expect(rootAddress({}, undefined, 1, table(hostname()))).toEqual({ host: 'first', port: 29600 });
+  expect(rootAddress({}, undefined, 1, table('elsewhere')).host).toBe('127.0.0.1');
+});
+
+test('a root beyond loopback needs a token or an explicit waiver', () => {
+  const root = { host: 'example', port: 1 };
+  expect(() => checkExposure(root, '', {})).toThrow(/HCCL_TOKEN.*HCCL_INSECURE/);
+  expect(() => checkExposure(root, '', { HCCL_INSECURE: '1' })).not.toThrow();
+  expect(allowedPorts({ HCCL_HOST_SOCKET_PORT_RANGE: '7,10-12' })).toEqual([7, 10, 11, 12]);
+});
+
+test('a fabric file extends a preset, and routes follow its levels and overrides', () => {
+  const fabric = loadFabric({
+    extends: '910a',
+    interServer: { latencyUs: '30' },
+    overrides: [{ ranks: [1, 2], bandwidthGBps: 1 }],
+  });
+  const seats = parseShape('2x8');
+  const route = (from, to) => routeBetween(fabric, seats[from], seats[to]);
+  expect([route(0, 3), route(0, 4), route(0, 8)].map(({ link }) => link)).toEqual(['hccs', 'pcie', 'roce']);
+  expect(route(0, 8)).toMatchObject({ latencyMs: 0.03, sendPort: route(0, 9).sendPort });
+  expect(route(0, 1).sendPort).not.toBe(route(0, 2).sendPort);
+  expect(route(2, 1).sendMsPerByte / route(0, 1).sendMsPerByte).toBeCloseTo(10);
+});
+
+test.each([
+  [{ extends: 'a2', intraServer: { bandwithGBps: 1 } }, /intraServer has the unknown key "bandwithGBps"/],
+  [{ extends: 'a2', interServer: { bandwidthGBps: 0 } }, /interServer.bandwidthGBps is 0/],
+  [{ intraServer: { bandwidthGBps: 1, latencyUs: 1 } }, /interServer is missing/],
+  [{ extends: 'a2', groupSize: 4 }, /interGroup/],
+  ['a4', /no preset/],
+])('bad fabric %# is refused', (input, message) => expect(() => loadFabric(input)).toThrow(message));

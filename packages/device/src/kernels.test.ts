@@ -1,0 +1,129 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import {
+  Allocator,
+  ARRAY_CLASSES,
+  bytesIn,
+  createFrontiers,
+  decode,
+  DTYPES,
+  elementBytesOf,
+  encode,
+  HEAP_START,
+  loadKernels,
+  OPS,
+  Reducer,
+} from './index.js';
+
+const memory = new WebAssembly.Memory({ initial: 64, maximum: 64, shared: true });
+const kernels = loadKernels(memory);
+const heap = new Uint8Array(memory.buffer);
+
+/** The scalar reference: integers as bigints, floats as doubles, each rounded or wrapped by `encode`. */
+function reference(dtype, op, a, b, ranks) {
+  const fit = (value) =>
+    decode(
+      dtype,
+      encode(dtype, [typeof value === 'bigint' && !dtype.endsWith('64') ? BigInt.asIntN(32, value) : value]),
+    )[0];
+  if (!dtype.includes('int'))
+    return op === 'avg'
+      ? fit(fit(a + b) / ranks)
+      : fit({ sum: a + b, prod: a * b, max: Math.max(a, b), min: Math.min(a, b) }[op]);
+  const [x, y] = [BigInt(a), BigInt(b)];
+  return op === 'avg'
+    ? fit(BigInt(fit(x + y)) / BigInt(ranks))
+    : fit({ sum: x + y, prod: x * y, max: x > y ? x : y, min: x < y ? x : y }[op]);
+}
+
+const valuesOf = (dtype, bytes) => decode(dtype, new ARRAY_CLASSES[dtype](bytes.slice().buffer));
+
+test.each(DTYPES.flatMap((dtype) => OPS.map((op) => [dtype, op])))(
+  '%s %s matches the scalar reference at any length and alignment',
+  (dtype, op) => {
+    const size = elementBytesOf(dtype);
+    const special = dtype.includes('int')
+      ? [0, -1, 1, 127, 128]
+      : [NaN, Infinity, -Infinity, 0, -0, 65504, 2 ** -24, 1, 1 + 2 ** -10, 2 ** -11];
+    const element = fc.oneof(
+      fc.uint8Array({ minLength: size, maxLength: size }),
+      fc.constantFrom(...special).map((value) => bytesIn(encode(dtype, [value]))),
+    );
+    const check = (pairs, skews, ranks) => {
+      const [a, b] = [0, 1].map((side) => Uint8Array.from(pairs.flatMap((pair) => [...pair[side]])));
+      const [left, right, out] = skews.map((skew, i) => HEAP_START + 4096 * i + skew);
+      heap.fill(0xaa, out - 16, out + a.length + 16).set(a, left);
+      heap.set(b, right);
+      const reducer = new Reducer(kernels, dtype, op);
+      reducer.reduce(out, left, right, a.length);
+      reducer.finish(out, a.length, ranks);
+      const [xs, ys] = [valuesOf(dtype, a), valuesOf(dtype, b)];
+      expect(valuesOf(dtype, heap.subarray(out, out + a.length))).toEqual(
+        xs.map((x, i) => reference(dtype, op, x, ys[i], ranks)),
+      );
+      expect([heap[out - 1], heap[out + a.length]]).toEqual([0xaa, 0xaa]);
+    };
+    const skews = fc.array(fc.nat(15), { minLength: 3, maxLength: 3 });
+    fc.assert(
+      fc.property(
+        fc.array(fc.tuple(element, element), { maxLength: 90, size: 'max' }),
+        skews,
+        fc.integer({ min: 2, max: 300 }),
+        check,
+      ),
+      { seed: 4, numRuns: 40 },
+    );
+  },
+);
+
+test('16-bit floats have their known bits, and every pattern survives a round trip', () => {
+  expect([
+    ...encode('fp16', [
+      1,
+      -2,
+      65504,
+      65520,
+      2 ** -24,
+      2 ** -25,
+      1 + 2 ** -11,
+      1 + 3 * 2 ** -11,
+      1 + 2 ** -11 + 2 ** -40,
+    ]),
+  ]).toEqual([0x3c00, 0xc000, 0x7bff, 0x7c00, 1, 0, 0x3c00, 0x3c02, 0x3c01]);
+  expect([...encode('bf16', [1, -2, 3.140625, 1e39])]).toEqual([0x3f80, 0xc000, 0x4049, 0x7f80]);
+  const all = Uint16Array.from({ length: 65536 }, (_, bits) => bits);
+  for (const dtype of ['fp16', 'bf16']) {
+    const values = decode(dtype, all);
+    expect(encode(dtype, values).every((bits, i) => bits === i || Number.isNaN(values[i]))).toBe(true);
+  }
+});
+
+test('the two ends of device memory never hand out the same bytes, and give all of them back', () => {
+  const check = (moves) => {
+    const frontiers = createFrontiers();
+    const ends = ['host', 'device'].map((side) => new Allocator(side, frontiers, 64 * 2 ** 20));
+    const live = [];
+    for (const [side, bytes, frees] of moves) {
+      if (frees && live.length > 0) {
+        const [block] = live.splice(bytes % live.length, 1);
+        ends[block.side].free(block.address, block.bytes);
+        continue;
+      }
+      try {
+        const address = ends[side].allocate(bytes);
+        expect(live.some((block) => address < block.address + block.bytes && block.address < address + bytes)).toBe(
+          false,
+        );
+        live.push({ side, address, bytes });
+      } catch (error) {
+        expect(error.code).toBe('HCCL_E_OOM');
+      }
+    }
+    for (const { side, address, bytes } of live) ends[side].free(address, bytes);
+    expect(ends.map((end) => end.usedBytes + end.otherBytes)).toEqual([0, 0]);
+  };
+  fc.assert(
+    fc.property(fc.array(fc.tuple(fc.nat(1), fc.nat(9e6), fc.boolean()), { maxLength: 80, size: 'max' }), check),
+    { seed: 5 },
+  );
+});

@@ -1,0 +1,44 @@
+import { existsSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { chromium } from 'playwright-core';
+import { expect, onTestFinished, test } from 'vitest';
+import { hccl, scratch } from './support/index.js';
+
+const executablePath = process.env.PATH.split(delimiter)
+  .flatMap((directory) => ['chromium', 'chromium-browser'].map((name) => join(directory, name)))
+  .find(existsSync);
+const HOSTILE = '</script><img src=x onerror=alert(1)>';
+
+test.skipIf(!executablePath)(
+  'the reports of bench and plan draw themselves in Chromium, from nothing but the file',
+  async () => {
+    const server = (id, ...ranks) => ({ server_id: id, device: ranks.map((rank) => ({ rank_id: rank })) });
+    const file = scratch({ 'table.json': JSON.stringify({ server_list: [server(HOSTILE, 0, 1), server('b', 2, 3)] }) });
+    const common = `allreduce --rank-table ${file('table.json')} -b 1K -e 16M -f 128 --report`;
+    expect((await hccl(`bench ${common} ${file('bench.html')} --algo rd,mesh+ring --dilation 1 -n 1`)).status).toBe(0);
+    expect((await hccl(`plan ${common} ${file('plan.html')}`)).status).toBe(0);
+
+    const browser = await chromium.launch({
+      executablePath,
+      args: ['--disable-gpu', '--disable-quic', '--host-resolver-rules=MAP * ~NOTFOUND'],
+    });
+    onTestFinished(() => browser.close());
+    const page = await browser.newPage();
+    const trouble = [];
+    page.on('pageerror', (error) => trouble.push(error.message)).on('dialog', () => trouble.push('dialog'));
+    page.on('request', (request) => request.isNavigationRequest() || trouble.push(request.url()));
+
+    await page.goto(`file://${file('bench.html')}`);
+    expect(await page.locator('.server div').first().textContent()).toBe(HOSTILE);
+    expect(await page.locator('[aria-description="host-bound"] path').count()).toBe(2 * 6);
+    await page.selectOption('select', 'mesh+ring, 16 MiB');
+    expect(await page.locator('[aria-label="cell"] title').allTextContents()).toEqual(
+      expect.arrayContaining(['0 → 1: 16 MiB', '0 → 2: 8 MiB']),
+    );
+
+    await page.goto(`file://${file('plan.html')}`);
+    expect(await page.locator('[aria-label="line"] path').count()).toBeGreaterThan(20);
+    expect(await page.locator('section table').textContent()).toMatch(/changes/);
+    expect(trouble).toEqual([]);
+  },
+);
