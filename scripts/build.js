@@ -43,6 +43,19 @@ function writeNotices(metafiles) {
   writeFileSync('dist/THIRD-PARTY-NOTICES.txt', notices.join('\n\n'));
 }
 
+/** Importing a CommonJS or built-in module scans it and runs all its lazy getters, which slows every rank's start. */
+const requireDirectly = {
+  name: 'require-directly',
+  setup(plugin) {
+    plugin.onResolve({ filter: /^(node:.*|ws)$/ }, ({ path, kind }) =>
+      kind === 'import-statement' ? { path, namespace: 'required', sideEffects: false } : undefined,
+    );
+    plugin.onLoad({ filter: /./, namespace: 'required' }, ({ path }) => ({
+      contents: `module.exports = require('${path}')`,
+    }));
+  },
+};
+
 async function buildBundles() {
   // All outputs lie side by side, so `new URL('./name.js', import.meta.url)` finds any of them from any other.
   const node = await build({
@@ -68,6 +81,10 @@ async function buildBundles() {
     // Class fields become plain assignments, which V8 runs several times faster.
     tsconfigRaw: { compilerOptions: { useDefineForClassFields: false } },
     external: Object.keys(dependencies),
+    plugins: [requireDirectly],
+    banner: {
+      js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
+    },
     metafile: true,
     logLevel: 'warning',
   });

@@ -127,10 +127,10 @@ function parseLenient(source: Source, text: string): unknown {
 
 /** Parses JSON as people write it: comments, trailing commas and pasted no-break spaces are fine. */
 export function parseJson(source: Source, text: string): unknown {
-  // eslint-disable-next-line no-control-regex -- Ctrl-Z ends some files from Windows
+  // Some files from Windows end in Ctrl-Z.
   const clean = text
     .replace(/^\uFEFF+/, '')
-    .replace(/\x1a\s*$/, '')
+    .replace(/\p{Cc}\s*$/u, '')
     .replace(/[\u00a0\u3000]/g, ' ');
   if (clean.trim() === '') throw source.refuse('the file is empty', UNREADABLE);
   return parseStrict(clean) ?? parseLenient(source, clean);

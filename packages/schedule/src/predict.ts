@@ -1,4 +1,4 @@
-import { type Fabric, serversOf } from '@hccl/cluster';
+import { type Fabric, range, serversOf } from '@hccl/cluster';
 import type { Algorithm } from './algorithm.js';
 import { type Problem, roundCount, roundOf, roundsOf } from './collectives.js';
 import { estimateRound, type PortLoad } from './estimate.js';
@@ -29,8 +29,8 @@ export function predict(algorithm: Algorithm, problem: Problem, fabric: Fabric, 
   const total: Prediction = { predictedUs: 0, simulated: true, steps: 0, busiest: { link: '', bytes: 0, ms: 0 } };
   // Equal blocks make all rounds but the last alike.
   const alike = typeof problem.counts === 'number';
-  for (let round = 0, times = 1; round < rounds; round += times) {
-    times = alike ? Math.max(1, rounds - 1 - round) : 1;
+  for (const round of alike ? new Set([0, rounds - 1]) : range(rounds)) {
+    const times = alike && round < rounds - 1 ? rounds - 1 : 1;
     const part = roundOf(problem, round, perRound);
     const { likelyMs, steps, busiest, work } = estimateRound(algorithm, part, fabric);
     const simulation = fabric.paced ? affordable(algorithm, part, fabric, work) : undefined;

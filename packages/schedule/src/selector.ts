@@ -13,6 +13,7 @@ import {
 } from './collectives.js';
 import { type Estimate, estimateRound, sampleRanks } from './estimate.js';
 import { simulateOneServer, simulateRound } from './simulator.js';
+import { bytesOf } from './sizes.js';
 
 export interface Candidate extends Estimate {
   algorithm: Algorithm;
@@ -21,7 +22,8 @@ export interface Candidate extends Estimate {
 /** Tasks that one choice may simulate, which keeps it near a tenth of a second. */
 const SIMULATION_BUDGET = 120_000;
 const MOST_SIMULATED_RANKS = 40;
-const MOST_SIMULATIONS = 24;
+/** Estimates are poorest once chunks overlap, so from this size on, part of the budget goes to unlikely candidates. */
+const OVERLAP_BYTES = 256 * 1024;
 const SIZES_PER_DOUBLING = 4;
 /** Below this many bytes in a block, latency decides alone. */
 const LEAST_BYTES = 256;
@@ -149,9 +151,10 @@ export class Selector {
     let best = { algorithm: candidates[0].algorithm, ms: Infinity };
     if (!this.fabric.paced) return best.algorithm;
     const whole = this.topology.length <= MOST_SIMULATED_RANKS;
+    const overlaps = whole && bytesOf(problem) >= OVERLAP_BYTES;
     let budget = SIMULATION_BUDGET;
-    for (const { algorithm, ms: hope, likelyMs, work: size } of candidates.slice(0, MOST_SIMULATIONS)) {
-      if (budget <= 0 || hope > best.ms * (budget > 0.8 * SIMULATION_BUDGET ? 1.5 : 1.15)) break;
+    for (const { algorithm, ms: hope, likelyMs, work: size } of candidates) {
+      if (budget <= 0 || hope > best.ms * (overlaps && budget > 0.8 * SIMULATION_BUDGET ? 2.5 : 1.15)) break;
       const simulate = whole
         ? simulateRound
         : size / this.servers.length <= SIMULATION_BUDGET

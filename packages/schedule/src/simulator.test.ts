@@ -63,9 +63,17 @@ test('auto is near the best, the estimate near the simulator, and nothing beats 
   expect(median(ratios)).toBeLessThan(1.1);
 });
 
-test.each(['ring', 'rhd', 'mesh+nhr', 'mesh+mesh', 'pipeline'])('one server stands for all in %s', (name) => {
-  const [algorithm, each] = [catalog.get(name), problem('allReduce', '8x4', 8 * MiB)];
+test.each(['ring', 'double-ring', 'mesh+ring', 'pipeline'])('one server stands for all in %s', (name) => {
+  const [algorithm, each] = [catalog.get(name), problem('allReduce', '12x4', 12 * MiB)];
   expect(simulateOneServer(algorithm, each, a2).ms / simulateRound(algorithm, each, a2).ms).toBeCloseTo(1, 1);
+});
+
+test.each(['rhd', 'mesh', 'mesh+nhr', 'mesh+mesh', 'mesh+rhd'])('the estimate by steps stands in for %s', (name) => {
+  const [algorithm, each] = [catalog.get(name), problem('allReduce', '8x4', 8 * MiB)];
+  expect(simulateOneServer(algorithm, each, a2)).toBeUndefined();
+  expect(
+    Math.abs(estimateRound(algorithm, each, a2).likelyMs / simulateRound(algorithm, each, a2).ms - 1),
+  ).toBeLessThan(0.15);
 });
 
 test('bare algorithms have schedules of their own', () => {

@@ -121,7 +121,8 @@ export function simulateRound(algorithm: Algorithm, problem: Problem, fabric: Fa
 
 /**
  * Runs one server only, for a cluster too large to run whole. Where all servers do alike, what leaves this one comes
- * back in at the same step and position. Undefined where they do not.
+ * back in at the same step and position. Undefined where they do not, and for short schedules: in those it matters
+ * whose slice comes first, and the estimate by steps is the nearer.
  */
 export function simulateOneServer(algorithm: Algorithm, problem: Problem, fabric: Fabric): Simulation | undefined {
   const { topology, collective, counts } = problem;
@@ -132,6 +133,7 @@ export function simulateOneServer(algorithm: Algorithm, problem: Problem, fabric
     typeof counts === 'number' &&
     fabric.overrides.length === 0;
   if (!alike || servers.length === 1 || traitsOf(collective).rooted) return undefined;
+  if (scheduleOf(algorithm, problem, 0).length <= 3 * Math.log2(topology.length)) return undefined;
   const position = new Map(servers.flatMap((ranks) => ranks.map((rank, i) => [rank, i])));
   const simulator = new Simulator(algorithm, problem, fabric, local);
   const crossings = { sends: new Map<string, [Rank, Task][]>(), receives: new Map<string, [Rank, Task][]>() };
