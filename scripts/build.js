@@ -75,6 +75,10 @@ async function buildBundles() {
     outdir: 'dist',
     bundle: true,
     splitting: true,
+    // Less to parse at each start. Names stay, for stack traces.
+    minifyWhitespace: true,
+    minifySyntax: true,
+    lineLimit: 160,
     format: 'esm',
     platform: 'node',
     target: 'node20.19',

@@ -27,7 +27,8 @@ afterAll(() => void docker(...COMPOSE, 'down', '--rmi', 'all', '--timeout', '1')
 
 test('up --build runs the benchmark across containers, as a user other than root', async () => {
   const { status, stdout, stderr } = await up({ HCCL_ALGO: 'mesh+ring' }, '--build').done;
-  expect([status, ...exitCodes()], stdout + stderr).toEqual([0, 0, 0]);
+  expect(status, stdout + stderr).toBe(0);
+  expect(exitCodes(), stdout).toEqual([0, 0]);
   const rows = [...stdout.matchAll(/iB +mesh\+ring +([\d.]+) +([\d.]+) .* 0$/gm)];
   expect(rows, stdout).toHaveLength(4);
   console.log(

@@ -57,6 +57,8 @@ test('srun on a one-node Slurm', async () => {
       .map(([name, value]) => `${name}=${value}\n`)
       .join(''),
   );
+  // Nothing here uses cgroups, but left to itself slurmd would look for them, and for systemd.
+  writeFileSync(file('cgroup.conf'), 'CgroupPlugin=cgroup/v1\n');
   writeFileSync(file('key'), randomBytes(128), { mode: 0o600 });
   const paths = { socket: 'munge', 'key-file': 'key', 'pid-file': 'munged.pid', 'seed-file': 'seed' };
   host([
@@ -72,6 +74,6 @@ test('srun on a one-node Slurm', async () => {
       (await host(['sinfo', '-h', '-o', '%t']).done).stdout,
       daemons.map(({ result }) => result.stderr).join(),
     ).toBe('idle\n');
-  await vi.waitFor(idle, { timeout: 60_000, interval: 1000 });
+  await vi.waitFor(idle, { timeout: 30_000, interval: 1000 });
   await checkLauncher((program) => host(['srun', '-n', 3, ...program]));
 });

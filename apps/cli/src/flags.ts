@@ -1,14 +1,14 @@
 import { accessSync, constants, existsSync, statSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { badArgument, show } from '@hccl/cluster';
-import yargs, { type Options } from 'yargs';
+import type { Options } from 'yargs';
+import parser from 'yargs-parser';
 
 export type FlagTable = Record<string, Options>;
 
 /** Values stay text until a reader below checks them, so that every message can quote what was typed. */
 export const text = (describe: string, alias?: string | string[]): Options => ({
   type: 'string',
-  requiresArg: true,
   describe,
   alias,
 });
@@ -101,26 +101,45 @@ export class Flags {
   }
 }
 
+/** The rest of yargs takes as long to load as all else that `hccl run` needs, so only help loads it. */
+async function printHelp(usage: string, table: FlagTable): Promise<never> {
+  const { default: yargs } = await import('yargs');
+  console.log(
+    await yargs().usage(`Usage: hccl ${usage}`).options(table).version(false).detectLocale(false).wrap(110).getHelp(),
+  );
+  process.exit(0);
+}
+
 /** With `passesOn`, everything from the first word that is no flag belongs to a script. */
-export function parseFlags(args: string[], usage: string, table: FlagTable, passesOn: boolean = false): Flags {
-  const parser = yargs(args)
-    .parserConfiguration({
+export async function parseFlags(
+  args: string[],
+  usage: string,
+  table: FlagTable,
+  passesOn: boolean = false,
+): Promise<Flags> {
+  const names = (type: string): string[] => Object.keys(table).filter((name) => table[name].type === type);
+  const alias = Object.fromEntries(
+    Object.entries({ ...table, help: { alias: 'h' } }).map(([name, flag]) => [name, [flag.alias ?? []].flat()]),
+  );
+  const { argv, error } = parser.detailed(args, {
+    alias,
+    string: names('string'),
+    boolean: [...names('boolean'), 'help'],
+    narg: Object.fromEntries(names('string').map((name) => [name, 1])),
+    configuration: {
       'halt-at-non-option': passesOn,
       'parse-positional-numbers': false,
       'parse-numbers': false,
       'camel-case-expansion': false,
       'boolean-negation': false,
       'dot-notation': false,
-    })
-    .usage(`Usage: hccl ${usage}`)
-    .options(table)
-    .strictOptions()
-    .version(false)
-    .alias('help', 'h')
-    .detectLocale(false)
-    .wrap(110)
-    .fail((message, error) => {
-      throw badArgument(`${message ?? error.message}; see hccl ${usage.split(' ')[0]} --help`);
-    });
-  return new Flags(parser.parseSync());
+      'strip-aliased': true,
+    },
+  });
+  if (argv.help) await printHelp(usage, table);
+  const unknown = Object.keys(argv).find((name) => name !== '_' && !Object.hasOwn(alias, name));
+  const problem =
+    unknown === undefined ? error?.message : `${show(`${unknown.length > 1 ? '--' : '-'}${unknown}`)} is not an option`;
+  if (problem) throw badArgument(`${problem}; see hccl ${usage.split(' ')[0]} --help`);
+  return new Flags(argv);
 }

@@ -131,7 +131,7 @@ async function asLauncher(flags: Flags, given: BenchJob, env: Environment, print
 }
 
 export default async function bench(args: string[]): Promise<number> {
-  const flags = parseFlags(args, 'bench COLLECTIVE CLUSTER [OPTIONS]', FLAGS);
+  const flags = await parseFlags(args, 'bench COLLECTIVE CLUSTER [OPTIONS]', FLAGS);
   flags.expectWords(1);
   const format = flags.choice('format', FORMAT_NAMES) ?? (flags.has('json') ? 'json' : 'table');
   if (flags.has('json') && format !== 'json') throw badArgument(`give --json or --format ${format}, not both`);

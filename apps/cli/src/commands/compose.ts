@@ -17,7 +17,7 @@ const orVariable = (name: string, value: string = ''): string =>
   /[{}$\n]/.test(value) ? literal(value) : `\${${name}:-${value}}`;
 
 export default async function compose(args: string[]): Promise<number> {
-  const flags = parseFlags(args, 'compose CLUSTER [OPTIONS] [SCRIPT [ARGS]]', FLAGS, true);
+  const flags = await parseFlags(args, 'compose CLUSTER [OPTIONS] [SCRIPT [ARGS]]', FLAGS, true);
   const deployment = deploymentOf(flags);
   const image = flags.text('image');
   const passed = { ...deployment.settings, HCCL_HEARTBEAT_TIMEOUT: undefined, HCCL_TOKEN: undefined };

@@ -19,7 +19,7 @@ function labelOf(flags: Flags, flag: string, fallback: string, longest: number):
 }
 
 export default async function k8s(args: string[]): Promise<number> {
-  const flags = parseFlags(args, 'k8s CLUSTER [OPTIONS] [SCRIPT [ARGS]]', FLAGS, true);
+  const flags = await parseFlags(args, 'k8s CLUSTER [OPTIONS] [SCRIPT [ARGS]]', FLAGS, true);
   const { servers, command, script, args: scriptArgs, table, settings } = deploymentOf(flags);
   const name = labelOf(flags, 'name', 'hccl', 56);
   const secret = labelOf(flags, 'secret', `${name}-token`, 63);

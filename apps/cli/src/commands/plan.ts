@@ -44,7 +44,7 @@ function linkBytes(algorithm: Algorithm, problem: Problem): number[][] {
 }
 
 export default async function plan(args: string[]): Promise<number> {
-  const flags = parseFlags(args, 'plan COLLECTIVE CLUSTER (--bytes SIZE | -b SIZE -e SIZE) [OPTIONS]', FLAGS);
+  const flags = await parseFlags(args, 'plan COLLECTIVE CLUSTER (--bytes SIZE | -b SIZE -e SIZE) [OPTIONS]', FLAGS);
   flags.expectWords(1);
   if (flags.words.length === 0) throw badArgument('no collective is given, such as allreduce; see hccl plan --help');
   const [collective, cluster, dtype, sizes] = [

@@ -14,7 +14,7 @@ const FLAGS = {
 };
 
 export default async function run(args: string[]): Promise<number> {
-  const flags = parseFlags(args, 'run CLUSTER [OPTIONS] SCRIPT [ARGS]', FLAGS, true);
+  const flags = await parseFlags(args, 'run CLUSTER [OPTIONS] SCRIPT [ARGS]', FLAGS, true);
   const cluster = clusterOf(flags);
   const program = programOf(flags.words);
   const env = environmentOf(flags, dilationOf(flags));

@@ -59,7 +59,11 @@ function create(flags: Flags): void {
 }
 
 export default async function table(args: string[]): Promise<number> {
-  const flags = parseFlags(args, 'table check FILE [--json]\n       hccl table new --shape SHAPE [-o FILE]', FLAGS);
+  const flags = await parseFlags(
+    args,
+    'table check FILE [--json]\n       hccl table new --shape SHAPE [-o FILE]',
+    FLAGS,
+  );
   if (flags.words[0] === 'check') check(flags);
   else if (flags.words[0] === 'new') create(flags);
   else throw badArgument('say what to do: hccl table check FILE, or hccl table new --shape 2x4');

@@ -42,7 +42,7 @@ function everything(catalog: Catalog, topologies: Topology[], composedOn: Topolo
 }
 
 export default async function verify(args: string[]): Promise<number> {
-  const flags = parseFlags(args, 'verify [COLLECTIVE] [CLUSTER] [OPTIONS]', FLAGS);
+  const flags = await parseFlags(args, 'verify [COLLECTIVE] [CLUSTER] [OPTIONS]', FLAGS);
   flags.expectWords(1);
   const collectives = flags.words.length > 0 ? [parseCollective(flags.words[0])] : COLLECTIVES;
   const catalog = await loadCatalog(readSettings({}, environmentOf(flags)).plugins);
