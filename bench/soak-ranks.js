@@ -1,5 +1,6 @@
 // The rank programs of soak.js.
 import { readdirSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import { init } from 'hccl-node';
@@ -69,6 +70,8 @@ const PARTS = {
     }
     return samples;
   },
+
+  skip: (comm) => (comm.rank === 2 ? sleep(50_000) : comm.barrier()),
 
   async large(comm) {
     const check = (on) => conform(on, { collective: 'allReduce', count: 1000, onDevice: true });

@@ -1,4 +1,4 @@
-// Long runs that `npm test` has no time for. Parts: faults, calls, rounds, large. SEED and FAULTS change the run.
+// Long runs that `npm test` has no time for. Parts: warning, faults, calls, rounds, large. SEED and FAULTS change the run.
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { runRanks, startRanks } from 'hccl-node/testing';
@@ -94,7 +94,14 @@ async function large() {
   console.log(`64 ranks started, lost one, shrank and went on in ${digits((performance.now() - start) / 1000)} s`);
 }
 
+async function warning() {
+  const ranks = await startRanks(RANKS, { shape: 4, args: { part: 'skip' } });
+  console.log(`after 30 s: ${await ranks.waitFor(0, /call 1 .* rank 2 has not made it/)}`);
+  await ranks.stop();
+}
+
 await runParts({
+  warning,
   faults,
   calls: () => flat('calls', '100,000 mixed calls'),
   rounds: () => flat('rounds', '200 rounds of init and destroy'),

@@ -44,8 +44,7 @@ const DEFAULT_LINKS = {
   hostLink: 'pcie',
 };
 
-function build(source: Source, document: unknown): Fabric {
-  const file = readFields(source, schema, document);
+function build(source: Source, file: z.infer<typeof schema>, name: string = source.path ?? 'custom'): Fabric {
   const base = file.extends === undefined ? undefined : PRESETS[file.extends];
   const merge = (key: keyof typeof DEFAULT_LINKS): Level | undefined => {
     const [given, inherited] = [file[key], base?.[key]];
@@ -64,7 +63,7 @@ function build(source: Source, document: unknown): Fabric {
     return merged;
   };
   const fabric: Fabric = {
-    name: source.path ?? 'custom',
+    name,
     paced: base?.paced ?? true,
     intraServer: { ...required('intraServer'), wiring: file.intraServer?.wiring ?? base?.intraServer.wiring ?? 'mesh' },
     interServer: required('interServer'),
@@ -88,16 +87,17 @@ function build(source: Source, document: unknown): Fabric {
 
 /** A fabric from a preset's name, a file's path, or an object shaped like the file. */
 export function loadFabric(input: string | object = 'a2'): Fabric {
-  if (typeof input !== 'string') return build(new Source('fabric'), input);
+  const read = (source: Source, document: unknown): Fabric => build(source, readFields(source, schema, document));
+  if (typeof input !== 'string') return read(new Source('fabric'), input);
   const name = input.toLowerCase();
-  if (Object.hasOwn(PRESETS, name)) return { ...build(new Source('fabric'), { extends: name }), name };
+  if (Object.hasOwn(PRESETS, name)) return build(new Source('fabric'), { extends: name }, name);
   if (!existsSync(input)) {
     throw badSetting(
       `the fabric ${show(input)} is no preset (${Object.keys(PRESETS).join(', ')}), and there is no such file`,
     );
   }
   const source = new Source('fabric', input);
-  return build(source, readJson(source, input, MAX_FABRIC_BYTES));
+  return read(source, readJson(source, input, MAX_FABRIC_BYTES));
 }
 
 /** An override for a rank that does not exist is a typo, and ignoring it would give timings of the wrong fabric. */

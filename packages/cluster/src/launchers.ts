@@ -37,6 +37,8 @@ const inBatchScript = (env: Environment): boolean =>
 export function launchedRank(env: Environment): Launched | undefined {
   for (const [rankVariable, ...sizeVariables] of LAUNCHERS) {
     if (rankVariable === 'SLURM_PROCID' && inBatchScript(env)) continue;
+    // RANK alone is too common a name to be torchrun's.
+    if (rankVariable === 'RANK' && !variable(env, 'WORLD_SIZE') && !variable(env, 'RANK_TABLE_FILE')) continue;
     const rank = wholeVariable(env, rankVariable);
     if (rank === undefined) continue;
     const sizeVariable = sizeVariables.find((name) => variable(env, name)) ?? sizeVariables[0];

@@ -1,7 +1,7 @@
 // A cheap stand-in for the simulator, from the steps of a few ranks.
 import { type Fabric, largest, obtain, range, type Route, routeBetween, serversOf, sum } from '@hccl/cluster';
 import type { Algorithm } from './algorithm.js';
-import { type Problem, scheduleOf } from './collectives.js';
+import { type Problem, scheduleOf, traitsOf } from './collectives.js';
 import { loopbackMs } from './loopback.js';
 import { chunkBytesOf } from './lower.js';
 import { countOf } from './slices.js';
@@ -28,9 +28,9 @@ export interface Estimate {
 }
 
 /** All ranks of a small cluster; of a large one, those at the edges, where algorithms have their special cases. */
-export function sampleRanks({ topology, root }: Problem, fabric: Fabric): number[] {
+export function sampleRanks({ topology, root, collective }: Problem, fabric: Fabric): number[] {
   const size = topology.length;
-  if (size <= 8) return range(size);
+  if (size <= (traitsOf(collective).rooted ? 8 : 4)) return range(size);
   const servers = serversOf(topology).sort((a, b) => a.length - b.length);
   const degraded = new Set(fabric.overrides.slice(0, 4).flatMap((override) => override.ranks));
   const ranks = [root, root + 1, root - 1, root + (size >> 1), servers[0][0], servers.at(-1)!.at(-1)!];

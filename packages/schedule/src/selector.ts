@@ -19,11 +19,13 @@ export interface Candidate extends Estimate {
   algorithm: Algorithm;
 }
 
-/** Tasks that one choice may simulate, which keeps it near a tenth of a second. */
-const SIMULATION_BUDGET = 120_000;
+/** Tasks that one choice may simulate, which keeps it well under a second. */
+const SIMULATION_BUDGET = 80_000;
 const MOST_SIMULATED_RANKS = 40;
 /** Estimates are poorest once chunks overlap, so from this size on, part of the budget goes to unlikely candidates. */
 const OVERLAP_BYTES = 256 * 1024;
+const FEW_CANDIDATES = 16;
+const INSIDES_TRIED = 4;
 const SIZES_PER_DOUBLING = 4;
 /** Below this many bytes in a block, latency decides alone. */
 const LEAST_BYTES = 256;
@@ -63,7 +65,7 @@ export class Selector {
     });
   }
 
-  /** Every distinct bare algorithm and composition that fits, by estimate. */
+  /** The distinct bare algorithms that fit and the promising compositions, by estimate. */
   candidates(problem: Problem): Candidate[] {
     const bare = this.catalog.offering(problem.collective, this.topology);
     if (!this.fabric.paced || this.servers.length === 1) return this.distinct(problem, bare);
@@ -73,15 +75,18 @@ export class Selector {
         prefixes.flatMap((prefix) => flat.map((name) => `${prefix}+${name}`)),
         problem.collective,
       );
-    const twoLevels = this.distinct(problem, [...bare, ...compose(flat)]);
-    if (!this.hasPods) return twoLevels;
-    // All triples would be hundreds, so only the best insides get every pair of outer levels.
-    const insides = twoLevels.map(({ algorithm }) => algorithm.name.split('+')).filter((words) => words.length > 1);
-    const best = [...new Set(insides.map(([inner]) => inner))].slice(0, 2);
-    const triples = compose(
-      (best.length > 0 ? best : ['mesh']).flatMap((inner) => flat.map((name) => `${inner}+${name}`)),
+    // Every pair would be dozens and every triple hundreds, so only the best insides are tried with every outside.
+    const insides = this.distinct(
+      problem,
+      this.fitting(
+        flat.map((name) => `${name}+mesh`),
+        problem.collective,
+      ),
     );
-    return this.distinct(problem, triples, twoLevels);
+    const best = insides.slice(0, INSIDES_TRIED).map(({ algorithm }) => algorithm.name.split('+')[0]);
+    const pairs = compose(flat.filter((name) => best.includes(name)));
+    const triples = this.hasPods ? compose(flat.map((name) => `${best[0]}+${name}`)) : [];
+    return this.distinct(problem, [...bare, ...pairs, ...triples]);
   }
 
   /** A problem of about the same size, so that nearby sizes share one choice. */
@@ -136,9 +141,9 @@ export class Selector {
     return composable.map((name) => this.catalog.get(name)).filter((each) => offers(each, collective, this.topology));
   }
 
-  private distinct(problem: Problem, algorithms: Algorithm[], known: Candidate[] = []): Candidate[] {
+  private distinct(problem: Problem, algorithms: Algorithm[]): Candidate[] {
     const sample = sampleRanks(problem, this.fabric);
-    const byLikeness = new Map(known.map((candidate) => [candidate.likeness, candidate]));
+    const byLikeness = new Map<number, Candidate>();
     for (const algorithm of algorithms) {
       const estimate = estimateRound(algorithm, problem, this.fabric, sample);
       if (!byLikeness.has(estimate.likeness)) byLikeness.set(estimate.likeness, { ...estimate, algorithm });
@@ -152,9 +157,10 @@ export class Selector {
     if (!this.fabric.paced) return best.algorithm;
     const whole = this.topology.length <= MOST_SIMULATED_RANKS;
     const overlaps = whole && bytesOf(problem) >= OVERLAP_BYTES;
+    const reserve = candidates.length > FEW_CANDIDATES ? 0.75 * SIMULATION_BUDGET : 0;
     let budget = SIMULATION_BUDGET;
     for (const { algorithm, ms: hope, likelyMs, work: size } of candidates) {
-      if (budget <= 0 || hope > best.ms * (overlaps && budget > 0.8 * SIMULATION_BUDGET ? 2.5 : 1.15)) break;
+      if (budget <= 0 || hope > best.ms * (overlaps && budget > reserve ? 2.5 : 1.05)) break;
       const simulate = whole
         ? simulateRound
         : size / this.servers.length <= SIMULATION_BUDGET

@@ -5,7 +5,9 @@ import {
   estimateRound,
   hcclAlgoLines,
   hcclChoice,
+  isTiered,
   lowerBoundUs,
+  offers,
   PATTERNS,
   problemOfBytes,
   Selector,
@@ -16,6 +18,8 @@ import { simulate } from './public.js';
 
 const MiB = 2 ** 20;
 const catalog = new Catalog();
+const FLAT = catalog.bare.map(({ name }) => name).filter((name) => !isTiered(name));
+const PAIRS = FLAT.flatMap((inner) => FLAT.map((outer) => catalog.get(`${inner}+${outer}`)));
 const a2 = loadFabric('a2');
 const problem = (collective, shape, bytes) => problemOfBytes(collective, parseShape(shape), bytes, 4, 0);
 // A byte takes 0.001 µs.
@@ -52,7 +56,13 @@ test('auto is near the best, the estimate near the simulator, and nothing beats 
         const times = selector
           .candidates(each)
           .map(({ algorithm, ms }) => [simulateRound(algorithm, each, fabric).ms, ms]);
-        const best = Math.min(...times.map(([simulated]) => simulated));
+        const unlisted = shape.startsWith('1x')
+          ? []
+          : PAIRS.filter((pair) => offers(pair, each.collective, each.topology));
+        const best = Math.min(
+          ...times.map(([simulated]) => simulated),
+          ...unlisted.map((pair) => simulateRound(pair, each, fabric).ms),
+        );
         const where = `${each.collective} ${shape} ${each.counts}`;
         expect(simulateRound(selector.choose(each), each, fabric).ms / best, where).toBeLessThan(1.03);
         expect(lowerBoundUs(each, fabric) / 1000, where).toBeLessThanOrEqual(best * (1 + 1e-9));

@@ -139,7 +139,9 @@ export default async function bench(args: string[]): Promise<number> {
   const reportFile = flags.outputFile('report');
   // Each row sets its own dilation. A wrong HCCL_DILATION stays, to be refused with the other settings.
   const env = environmentOf(flags, job.dilation === 'auto' ? 1 : job.dilation || undefined);
-  const isRank = launchedRank(process.env) !== undefined && !flags.has('server');
+  const launched = launchedRank(process.env);
+  // The one task of an allocation is not a rank of the cluster that it is told to start.
+  const isRank = launched !== undefined && !flags.has('server') && !(launched.size === 1 && hasCluster(flags));
   return (isRank ? asRank : asLauncher)(
     flags,
     job,

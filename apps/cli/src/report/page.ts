@@ -59,11 +59,13 @@ function chart(label: string, type: 'log' | 'linear', y: (point: Point, us: numb
     x: {
       type: 'log',
       label: 'size',
-      ticks: sizes.filter((bytes, i) => bytes > 0 && i % Math.ceil(sizes.length / 7) === 0),
-      tickFormat: size,
     },
     y: { type, label, grid: true, zero: type === 'linear', tickFormat: type === 'log' ? '~s' : undefined },
     marks: [
+      Plot.axisX(
+        sizes.filter((bytes, i) => bytes > 0 && i % Math.ceil(sizes.length / 7) === 0),
+        { text: size },
+      ),
       Plot.line(drawable, { ...at('predictedUs'), strokeDasharray: measured ? '4 3' : undefined }),
       Plot.dot(trusted, {
         ...at(measured ? 'timeUs' : 'predictedUs'),

@@ -3,6 +3,8 @@ import type { Agenda } from '@hccl/device';
 import { type Caller, InLink, type LinkHost, OutLink } from '@hccl/link';
 import type { Health } from '../health/health.js';
 
+const WATCH_MS = 100;
+
 /** The links and ports that a communicator shares with its sub-communicators. `shrink` begins a new epoch. */
 export class Epoch {
   readonly ports: Ports;
@@ -61,17 +63,20 @@ export class Epoch {
     link.attach(ws, socket);
   }
 
-  /** Resolves once every peer that is still there has read all that was sent to it. */
-  async drain(): Promise<void> {
+  /** Resolves once every peer that is still there has read all that was sent to it, or after `limitMs`. */
+  async drain(limitMs: number = Infinity): Promise<void> {
     const { monitor } = this.health;
-    const draining = new Set([...this.outLinks.keys()]);
+    const draining = new Set(this.outLinks.keys());
+    let waitedMs = 0;
     const watch = (): void => {
+      waitedMs += WATCH_MS;
       for (const rank of draining) {
-        if (monitor.gone.has(rank) || this.health.peers.muted.has(rank)) this.linkTo(rank).destroy();
+        if (waitedMs >= limitMs || monitor.gone.has(rank) || this.health.peers.muted.has(rank))
+          this.linkTo(rank).destroy();
         else monitor.expect(rank);
       }
     };
-    const timer = setInterval(watch, 100);
+    const timer = setInterval(watch, WATCH_MS);
     await Promise.all([...this.outLinks].map(([rank, link]) => link.drain().then(() => draining.delete(rank))));
     clearInterval(timer);
   }

@@ -126,7 +126,8 @@ export class Job implements Joined, EngineView, CallContext {
   /** Closes a communicator that has no calls left, and the job with its last one. */
   async destroy(comm: Comm): Promise<void> {
     // Even after a failure, sub-communicators without the rank at fault may have data on its way.
-    if (comm.lineage.length === 1) await Promise.race([comm.epoch.drain(), this.drainLimit(comm)]);
+    const limitMs = comm.failure ? 500 : Math.min(comm.settings.heartbeatTimeoutMs, 60_000) + 1000;
+    if (comm.lineage.length === 1) await comm.epoch.drain(limitMs);
     this.forget(comm);
   }
 
@@ -202,11 +203,6 @@ export class Job implements Joined, EngineView, CallContext {
 
   private epoch(id: number): Epoch {
     return obtain(this.epochs, id, () => new Epoch(id, this.surroundings.linkHost, this.health, this.processor.agenda));
-  }
-
-  private drainLimit(comm: Comm): Promise<void> {
-    const ms = comm.failure ? 500 : Math.min(this.config.settings.heartbeatTimeoutMs, 60_000) + 1000;
-    return new Promise((resolve) => setTimeout(resolve, ms).unref());
   }
 
   private strike(comm: Comm, fault: Fault): void {

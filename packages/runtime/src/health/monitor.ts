@@ -54,7 +54,7 @@ export class Monitor {
     readonly timeoutMs: number,
     private readonly owner: MonitorOwner,
   ) {
-    this.beatMs = Math.min(1000, timeoutMs / 6);
+    this.beatMs = Math.min(2500, timeoutMs / 6);
   }
 
   /** Watches this rank's neighbours among `members` from now on. */

@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Address, formatAddress, obtain } from '@hccl/cluster';
 import { type Caller, Control, dialControl, DialError, type Hello } from '@hccl/link';
@@ -32,7 +33,10 @@ export class Peers {
     readonly addresses: readonly Address[],
     readonly token: string,
     private readonly session: string,
-  ) {}
+  ) {
+    // Every dial under way listens to it.
+    setMaxListeners(0, this.closing.signal);
+  }
 
   get connected(): number[] {
     return [...this.peers].filter(([, peer]) => peer.controls.length > 0).map(([rank]) => rank);
@@ -104,8 +108,7 @@ export class Peers {
   }
 
   private async dial(rank: number, purpose: Hello['purpose'], timeoutMs?: number): Promise<Control<Message>> {
-    // Each dial has a signal of its own, as Node warns of more than ten listeners on one.
-    const options = { signal: AbortSignal.any([this.closing.signal]), timeoutMs };
+    const options = { signal: this.closing.signal, timeoutMs };
     for (let attempt = 1; ; attempt++) {
       try {
         return await dialControl(this.addresses[rank], this.token, this.hello(purpose, rank), messageSchema, options);

@@ -5,9 +5,12 @@ import {
   checkOptions,
   createLog,
   type Environment,
+  type Fabric,
   fingerprint,
   HcclError,
+  loadFabric,
   parseShape,
+  PRESETS,
   range,
   readSettings,
   type SettingOptions,
@@ -33,15 +36,15 @@ const OPTIONS = new Set(['rankTable', 'rank', 'signal', ...Object.keys(VARIABLES
 
 /** Everything that could make ranks choose different schedules, or pace them differently. */
 function factsOf({ size, table }: Placement, settings: Settings, catalog: Catalog): Facts {
-  const { name, ...figures } = settings.fabric;
+  const digestOf = (fabric: Fabric): string => fingerprint({ ...fabric, name: undefined });
+  const digest = digestOf(settings.fabric);
   const { algorithm } = settings;
   const sources = settings.plugins.map((url) => (url.startsWith('file:') ? readFileSync(new URL(url), 'utf8') : url));
-  const isPreset = !/[./]/.test(name) && name !== 'custom';
   return {
     version: VERSION,
     size: String(size),
     'rank table': table ? `${shapeOf(table.topology).slice(0, 40)} (digest ${table.digest})` : 'none',
-    fabric: `${isPreset ? name : 'custom'} (digest ${fingerprint(figures)})`,
+    fabric: Object.keys(PRESETS).find((name) => digestOf(loadFabric(name)) === digest) ?? `custom (digest ${digest})`,
     dilation: String(settings.dilation),
     'algorithm (HCCL_ALGO)':
       algorithm.name ??
