@@ -22,8 +22,7 @@ const above = (name) =>
     .map((each) => `@hccl/${each}`);
 
 export default ts.config(
-  // The kernels are AssemblyScript, whose decorators on functions no TypeScript parser takes. Its compiler checks them.
-  { ignores: ['dist', 'bench/build', 'packages/device/assembly'] },
+  { ignores: ['dist', 'bench/build'] },
   js.configs.recommended,
   ts.configs.recommended,
   {

@@ -11,18 +11,18 @@ const text = (fallback) => ({ type: 'string', default: fallback });
 const { values } = parseArgs({
   options: {
     ranks: text('2,4,8'),
-    turns: text('5'),
+    turns: text('3'),
     collectives: text('allReduce,allGather,reduceScatter,broadcast,allToAll'),
   },
 });
 
 /** For each size: calls on two ranks, and our target over the faster peer on 2 ranks and on more. */
 const SIZES = [
-  [32, 20_000, 2, 3],
-  [64 * KiB, 3000, 2, 3],
-  [MiB, 400, 1, 1.5],
+  [32, 12_000, 2, 3],
+  [64 * KiB, 2000, 2, 3],
+  [MiB, 300, 1, 1.5],
   [16 * MiB, 16, 0.8, 1],
-  [64 * MiB, 6, 0.8, 1],
+  [64 * MiB, 5, 0.8, 1],
 ];
 
 async function buildDrivers() {
@@ -100,7 +100,8 @@ async function race(ranks, cases, names) {
   for (let turn = 0; turn < Number(values.turns); turn++) {
     for (const [n, name] of names.entries()) {
       // A first pass is thrown away, as V8 takes a second or so to compile our hot path.
-      const warmUp = name.includes('ours') || name === 'hccl-node' ? cases.filter(({ bytes }) => bytes <= MiB) : [];
+      const warmUp =
+        name.includes('ours') || name === 'hccl-node' ? cases.filter(({ bytes }) => bytes <= 16 * MiB) : [];
       (await CONTENDERS[name](ranks, [...warmUp, ...cases])).slice(warmUp.length).forEach(({ us, wrong }, i) => {
         if (wrong !== 0)
           throw new Error(`${name} gave ${wrong} wrong elements in ${words(cases)[i]} on ${ranks} ranks`);

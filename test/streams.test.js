@@ -161,7 +161,12 @@ test('a group fuses small calls, and keeps the order of those that share memory'
       comm.send(Int32Array.of(rank), (rank + 1) % 3);
     });
     sums.forEach((array, i) => assert(array.every((value) => value === (i % 2 ? 3 * i + 3 : i + 2))));
-    const refused = [comm.group(async () => {}), comm.group(() => [comm.allReduce(twice), comm.allReduce(null)])];
+    const doomed = device.alloc('int32', 1);
+    const refused = [
+      comm.group(() => [comm.allReduce(doomed), device.free(doomed)]),
+      comm.group(async () => {}),
+      comm.group(() => [comm.allReduce(twice), comm.allReduce(null)]),
+    ];
     for (const group of refused) assert.equal((await failure(group)).code, 'HCCL_E_PARA');
     const last = await failure(comm.barrier({ algorithm: 'auto' }).then(() => comm.allReduce(new Int32Array(rank))));
     return [

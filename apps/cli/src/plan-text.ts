@@ -28,7 +28,9 @@ export function describePlan(plan: SizePlan, busBytes: number): string[] {
     '',
     `auto chooses ${winner.algorithm}: ${plural(winner.steps, 'step')}, and ${load(winner)} on its slowest link, which is busy for ` +
       `${us(winner.slowestLink.busyUs)} of its ${us(winner.predictedUs)} us.`,
-    `The lower bound is ${us(lowerBoundUs)} us, and it takes ${ratio(winner.predictedUs, lowerBoundUs)} that.`,
+    ...(lowerBoundUs > 0
+      ? [`The lower bound is ${us(lowerBoundUs)} us, and it takes ${ratio(winner.predictedUs, lowerBoundUs)} that.`]
+      : []),
   );
   const next = candidates.find((each) => each.predictedUs > 1.005 * winner.predictedUs);
   if (next)

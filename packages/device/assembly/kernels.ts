@@ -10,126 +10,153 @@ const TAIL_OUT: usize = 48;
 class Fp16 {}
 class Bf16 {}
 
-@inline function widenFp16(bits: v128): v128 {
-  const magnitude = i32x4.shl(v128.and(bits, i32x4.splat(0x7fff)), 13);
-  // Multiplying by 2^112 moves the exponent's bias from 15 to 127, and normalises subnormals.
-  const finite = f32x4.mul(magnitude, i32x4.splat(0x77800000));
-  const special = v128.and(i32x4.gt_s(magnitude, i32x4.splat(0x0f7fffff)), i32x4.splat(0x7f800000));
-  return v128.or(v128.or(finite, special), i32x4.shl(v128.and(bits, i32x4.splat(0x8000)), 16));
-}
-
-@inline function narrowFp16(value: v128): v128 {
-  const magnitude = f32x4.abs(value);
-  // Adding 0.5 leaves a subnormal's rounded bits at the bottom of the mantissa.
-  const half = i32x4.splat(0x3f000000);
-  const subnormal = i32x4.sub(f32x4.add(magnitude, half), half);
-  const odd = v128.and(i32x4.shr_u(magnitude, 13), i32x4.splat(1));
-  const normal = i32x4.shr_u(i32x4.add(i32x4.add(magnitude, i32x4.splat(0xfff - 0x38000000)), odd), 13);
-  let bits = v128.bitselect(subnormal, i32x4.min_s(normal, i32x4.splat(0x7c00)), i32x4.lt_s(magnitude, i32x4.splat(0x38800000)));
-  bits = v128.or(bits, v128.and(i32x4.shr_u(value, 16), i32x4.splat(0x8000)));
-  return v128.bitselect(i32x4.splat(0x7e00), bits, f32x4.ne(value, value));
-}
-
-@inline function narrowBf16(value: v128): v128 {
-  const odd = v128.and(i32x4.shr_u(value, 16), i32x4.splat(1));
-  const bits = i32x4.shr_u(i32x4.add(i32x4.add(value, i32x4.splat(0x7fff)), odd), 16);
-  return v128.bitselect(i32x4.splat(0x7fc0), bits, f32x4.ne(value, value));
-}
-
-@inline function widen4<H>(bits: v128): v128 {
-  return idof<H>() == idof<Fp16>() ? widenFp16(bits) : i32x4.shl(bits, 16);
-}
-
-@inline function narrow4<H>(value: v128): v128 {
-  return idof<H>() == idof<Fp16>() ? narrowFp16(value) : narrowBf16(value);
-}
-
-@inline function multiplyBytes(a: v128, b: v128): v128 {
-  const high = i16x8.mul(i16x8.shr_u(a, 8), v128.and(b, i16x8.splat(-256)));
-  return v128.bitselect(i16x8.mul(a, b), high, i16x8.splat(255));
-}
-
-@inline function combineLanes<T>(op: i32, a: v128, b: v128): v128 {
-  if (op == 0) return v128.add<T>(a, b);
-  if (op == 1) {
-    if (sizeof<T>() == 1) return multiplyBytes(a, b);
-    else return v128.mul<T>(a, b);
+// `@inline` matters here, and only on a method is it also valid TypeScript, which the linter needs.
+class Simd {
+  @inline static widenFp16(bits: v128): v128 {
+    const magnitude = i32x4.shl(v128.and(bits, i32x4.splat(0x7fff)), 13);
+    // Multiplying by 2^112 moves the exponent's bias from 15 to 127, and normalises subnormals.
+    const finite = f32x4.mul(magnitude, i32x4.splat(0x77800000));
+    const special = v128.and(i32x4.gt_s(magnitude, i32x4.splat(0x0f7fffff)), i32x4.splat(0x7f800000));
+    return v128.or(v128.or(finite, special), i32x4.shl(v128.and(bits, i32x4.splat(0x8000)), 16));
   }
-  if (isInteger<T>() && sizeof<T>() == 8) {
-    const bias = i64x2.splat(isSigned<T>() ? 0 : i64.MIN_VALUE);
-    const less = i64x2.lt_s(v128.xor(a, bias), v128.xor(b, bias));
-    return op == 2 ? v128.bitselect(b, a, less) : v128.bitselect(a, b, less);
-  } else return op == 2 ? v128.max<T>(a, b) : v128.min<T>(a, b);
-}
 
-@inline function combine<T>(op: i32, a: v128, b: v128): v128 {
-  if (isReference<T>()) {
-    const low = combineLanes<f32>(op, widen4<T>(i32x4.extend_low_i16x8_u(a)), widen4<T>(i32x4.extend_low_i16x8_u(b)));
-    const high = combineLanes<f32>(op, widen4<T>(i32x4.extend_high_i16x8_u(a)), widen4<T>(i32x4.extend_high_i16x8_u(b)));
-    return i16x8.narrow_i32x4_u(narrow4<T>(low), narrow4<T>(high));
-  } else return combineLanes<T>(op, a, b);
-}
-
-@inline function sweep<T>(op: i32, out: usize, a: usize, b: usize, bytes: usize): void {
-  let i: usize = 0;
-  for (const end = bytes & ~63; i < end; i += 64) {
-    const first = combine<T>(op, v128.load(a + i), v128.load(b + i));
-    const second = combine<T>(op, v128.load(a + i, 16), v128.load(b + i, 16));
-    const third = combine<T>(op, v128.load(a + i, 32), v128.load(b + i, 32));
-    const fourth = combine<T>(op, v128.load(a + i, 48), v128.load(b + i, 48));
-    v128.store(out + i, first);
-    v128.store(out + i, second, 16);
-    v128.store(out + i, third, 32);
-    v128.store(out + i, fourth, 48);
+  @inline static narrowFp16(value: v128): v128 {
+    const magnitude = f32x4.abs(value);
+    // Adding 0.5 leaves a subnormal's rounded bits at the bottom of the mantissa.
+    const half = i32x4.splat(0x3f000000);
+    const subnormal = i32x4.sub(f32x4.add(magnitude, half), half);
+    const odd = v128.and(i32x4.shr_u(magnitude, 13), i32x4.splat(1));
+    const normal = i32x4.shr_u(i32x4.add(i32x4.add(magnitude, i32x4.splat(0xfff - 0x38000000)), odd), 13);
+    let bits = v128.bitselect(
+      subnormal,
+      i32x4.min_s(normal, i32x4.splat(0x7c00)),
+      i32x4.lt_s(magnitude, i32x4.splat(0x38800000)),
+    );
+    bits = v128.or(bits, v128.and(i32x4.shr_u(value, 16), i32x4.splat(0x8000)));
+    return v128.bitselect(i32x4.splat(0x7e00), bits, f32x4.ne(value, value));
   }
-  for (; i + 16 <= bytes; i += 16) v128.store(out + i, combine<T>(op, v128.load(a + i), v128.load(b + i)));
-  if (i == bytes) return;
-  memory.copy(TAIL_A, a + i, bytes - i);
-  memory.copy(TAIL_B, b + i, bytes - i);
-  v128.store(TAIL_OUT, combine<T>(op, v128.load(TAIL_A), v128.load(TAIL_B)));
-  memory.copy(out + i, TAIL_OUT, bytes - i);
+
+  @inline static narrowBf16(value: v128): v128 {
+    const odd = v128.and(i32x4.shr_u(value, 16), i32x4.splat(1));
+    const bits = i32x4.shr_u(i32x4.add(i32x4.add(value, i32x4.splat(0x7fff)), odd), 16);
+    return v128.bitselect(i32x4.splat(0x7fc0), bits, f32x4.ne(value, value));
+  }
+
+  @inline static widen4<H>(bits: v128): v128 {
+    return idof<H>() === idof<Fp16>() ? Simd.widenFp16(bits) : i32x4.shl(bits, 16);
+  }
+
+  @inline static narrow4<H>(value: v128): v128 {
+    return idof<H>() === idof<Fp16>() ? Simd.narrowFp16(value) : Simd.narrowBf16(value);
+  }
+
+  @inline static multiplyBytes(a: v128, b: v128): v128 {
+    const high = i16x8.mul(i16x8.shr_u(a, 8), v128.and(b, i16x8.splat(-256)));
+    return v128.bitselect(i16x8.mul(a, b), high, i16x8.splat(255));
+  }
+
+  @inline static combineLanes<T>(op: i32, a: v128, b: v128): v128 {
+    if (op === 0) return v128.add<T>(a, b);
+    if (op === 1) {
+      if (sizeof<T>() === 1) return Simd.multiplyBytes(a, b);
+      else return v128.mul<T>(a, b);
+    }
+    if (isInteger<T>() && sizeof<T>() === 8) {
+      const bias = i64x2.splat(isSigned<T>() ? 0 : i64.MIN_VALUE);
+      const less = i64x2.lt_s(v128.xor(a, bias), v128.xor(b, bias));
+      return op === 2 ? v128.bitselect(b, a, less) : v128.bitselect(a, b, less);
+    } else return op === 2 ? v128.max<T>(a, b) : v128.min<T>(a, b);
+  }
+
+  @inline static combine<T>(op: i32, a: v128, b: v128): v128 {
+    if (isReference<T>()) {
+      const low = Simd.combineLanes<f32>(
+        op,
+        Simd.widen4<T>(i32x4.extend_low_i16x8_u(a)),
+        Simd.widen4<T>(i32x4.extend_low_i16x8_u(b)),
+      );
+      const high = Simd.combineLanes<f32>(
+        op,
+        Simd.widen4<T>(i32x4.extend_high_i16x8_u(a)),
+        Simd.widen4<T>(i32x4.extend_high_i16x8_u(b)),
+      );
+      return i16x8.narrow_i32x4_u(Simd.narrow4<T>(low), Simd.narrow4<T>(high));
+    } else return Simd.combineLanes<T>(op, a, b);
+  }
+
+  @inline static sweep<T>(op: i32, out: usize, a: usize, b: usize, bytes: usize): void {
+    let i: usize = 0;
+    for (const end = bytes & ~63; i < end; i += 64) {
+      const first = Simd.combine<T>(op, v128.load(a + i), v128.load(b + i));
+      const second = Simd.combine<T>(op, v128.load(a + i, 16), v128.load(b + i, 16));
+      const third = Simd.combine<T>(op, v128.load(a + i, 32), v128.load(b + i, 32));
+      const fourth = Simd.combine<T>(op, v128.load(a + i, 48), v128.load(b + i, 48));
+      v128.store(out + i, first);
+      v128.store(out + i, second, 16);
+      v128.store(out + i, third, 32);
+      v128.store(out + i, fourth, 48);
+    }
+    for (; i + 16 <= bytes; i += 16) v128.store(out + i, Simd.combine<T>(op, v128.load(a + i), v128.load(b + i)));
+    if (i === bytes) return;
+    memory.copy(TAIL_A, a + i, bytes - i);
+    memory.copy(TAIL_B, b + i, bytes - i);
+    v128.store(TAIL_OUT, Simd.combine<T>(op, v128.load(TAIL_A), v128.load(TAIL_B)));
+    memory.copy(out + i, TAIL_OUT, bytes - i);
+  }
+
+  @inline static quotient<T>(lanes: v128, by: u32): v128 {
+    if (isReference<T>()) {
+      const divisor = f32x4.splat(<f32>by);
+      const low = f32x4.div(Simd.widen4<T>(i32x4.extend_low_i16x8_u(lanes)), divisor);
+      const high = f32x4.div(Simd.widen4<T>(i32x4.extend_high_i16x8_u(lanes)), divisor);
+      return i16x8.narrow_i32x4_u(Simd.narrow4<T>(low), Simd.narrow4<T>(high));
+    } else return v128.div<T>(lanes, v128.splat<T>(<T>by));
+  }
 }
 
 // Each branch inlines `sweep` with a constant, so no loop tests `op`.
 function reduceAs<T>(op: i32, out: usize, a: usize, b: usize, bytes: usize): void {
-  if (op == 0) sweep<T>(0, out, a, b, bytes);
-  else if (op == 1) sweep<T>(1, out, a, b, bytes);
-  else if (op == 2) sweep<T>(2, out, a, b, bytes);
-  else sweep<T>(3, out, a, b, bytes);
+  if (op === 0) Simd.sweep<T>(0, out, a, b, bytes);
+  else if (op === 1) Simd.sweep<T>(1, out, a, b, bytes);
+  else if (op === 2) Simd.sweep<T>(2, out, a, b, bytes);
+  else Simd.sweep<T>(3, out, a, b, bytes);
 }
 
 /** out = a op b. `dtype` is an index into DTYPES of ../src/dtype.ts. */
 export function reduce(dtype: i32, op: i32, out: usize, a: usize, b: usize, bytes: usize): void {
   switch (dtype) {
-    case 0: return reduceAs<i8>(op, out, a, b, bytes);
-    case 1: return reduceAs<u8>(op, out, a, b, bytes);
-    case 2: return reduceAs<i16>(op, out, a, b, bytes);
-    case 3: return reduceAs<u16>(op, out, a, b, bytes);
-    case 4: return reduceAs<i32>(op, out, a, b, bytes);
-    case 5: return reduceAs<u32>(op, out, a, b, bytes);
-    case 6: return reduceAs<i64>(op, out, a, b, bytes);
-    case 7: return reduceAs<u64>(op, out, a, b, bytes);
-    case 8: return reduceAs<f32>(op, out, a, b, bytes);
-    case 9: return reduceAs<f64>(op, out, a, b, bytes);
-    case 10: return reduceAs<Fp16>(op, out, a, b, bytes);
-    default: return reduceAs<Bf16>(op, out, a, b, bytes);
+    case 0:
+      return reduceAs<i8>(op, out, a, b, bytes);
+    case 1:
+      return reduceAs<u8>(op, out, a, b, bytes);
+    case 2:
+      return reduceAs<i16>(op, out, a, b, bytes);
+    case 3:
+      return reduceAs<u16>(op, out, a, b, bytes);
+    case 4:
+      return reduceAs<i32>(op, out, a, b, bytes);
+    case 5:
+      return reduceAs<u32>(op, out, a, b, bytes);
+    case 6:
+      return reduceAs<i64>(op, out, a, b, bytes);
+    case 7:
+      return reduceAs<u64>(op, out, a, b, bytes);
+    case 8:
+      return reduceAs<f32>(op, out, a, b, bytes);
+    case 9:
+      return reduceAs<f64>(op, out, a, b, bytes);
+    case 10:
+      return reduceAs<Fp16>(op, out, a, b, bytes);
+    default:
+      return reduceAs<Bf16>(op, out, a, b, bytes);
   }
-}
-
-@inline function quotient<T>(lanes: v128, by: u32): v128 {
-  if (isReference<T>()) {
-    const divisor = f32x4.splat(<f32>by);
-    const low = f32x4.div(widen4<T>(i32x4.extend_low_i16x8_u(lanes)), divisor);
-    const high = f32x4.div(widen4<T>(i32x4.extend_high_i16x8_u(lanes)), divisor);
-    return i16x8.narrow_i32x4_u(narrow4<T>(low), narrow4<T>(high));
-  } else return v128.div<T>(lanes, v128.splat<T>(<T>by));
 }
 
 function divideFloats<T>(at: usize, bytes: usize, by: u32): void {
   let i: usize = 0;
-  for (; i + 16 <= bytes; i += 16) v128.store(at + i, quotient<T>(v128.load(at + i), by));
+  for (; i + 16 <= bytes; i += 16) v128.store(at + i, Simd.quotient<T>(v128.load(at + i), by));
   memory.copy(TAIL_A, at + i, bytes - i);
-  v128.store(TAIL_OUT, quotient<T>(v128.load(TAIL_A), by));
+  v128.store(TAIL_OUT, Simd.quotient<T>(v128.load(TAIL_A), by));
   memory.copy(at + i, TAIL_OUT, bytes - i);
 }
 
@@ -140,18 +167,30 @@ function divideIntegers<T, Wide>(at: usize, bytes: usize, by: u32): void {
 
 export function divide(dtype: i32, at: usize, bytes: usize, by: u32): void {
   switch (dtype) {
-    case 0: return divideIntegers<i8, i32>(at, bytes, by);
-    case 1: return divideIntegers<u8, u32>(at, bytes, by);
-    case 2: return divideIntegers<i16, i32>(at, bytes, by);
-    case 3: return divideIntegers<u16, u32>(at, bytes, by);
-    case 4: return divideIntegers<i32, i32>(at, bytes, by);
-    case 5: return divideIntegers<u32, u32>(at, bytes, by);
-    case 6: return divideIntegers<i64, i64>(at, bytes, by);
-    case 7: return divideIntegers<u64, u64>(at, bytes, by);
-    case 8: return divideFloats<f32>(at, bytes, by);
-    case 9: return divideFloats<f64>(at, bytes, by);
-    case 10: return divideFloats<Fp16>(at, bytes, by);
-    default: return divideFloats<Bf16>(at, bytes, by);
+    case 0:
+      return divideIntegers<i8, i32>(at, bytes, by);
+    case 1:
+      return divideIntegers<u8, u32>(at, bytes, by);
+    case 2:
+      return divideIntegers<i16, i32>(at, bytes, by);
+    case 3:
+      return divideIntegers<u16, u32>(at, bytes, by);
+    case 4:
+      return divideIntegers<i32, i32>(at, bytes, by);
+    case 5:
+      return divideIntegers<u32, u32>(at, bytes, by);
+    case 6:
+      return divideIntegers<i64, i64>(at, bytes, by);
+    case 7:
+      return divideIntegers<u64, u64>(at, bytes, by);
+    case 8:
+      return divideFloats<f32>(at, bytes, by);
+    case 9:
+      return divideFloats<f64>(at, bytes, by);
+    case 10:
+      return divideFloats<Fp16>(at, bytes, by);
+    default:
+      return divideFloats<Bf16>(at, bytes, by);
   }
 }
 
@@ -159,7 +198,7 @@ export function divide(dtype: i32, at: usize, bytes: usize, by: u32): void {
 export function widen(dtype: i32, out: usize, from: usize, count: usize): void {
   for (let i: usize = 0; i < count; i += 4) {
     const bits = v128.load16x4_u(from + 2 * i);
-    v128.store(out + 4 * i, dtype == 10 ? widen4<Fp16>(bits) : widen4<Bf16>(bits));
+    v128.store(out + 4 * i, dtype === 10 ? Simd.widen4<Fp16>(bits) : Simd.widen4<Bf16>(bits));
   }
 }
 
@@ -167,7 +206,7 @@ export function widen(dtype: i32, out: usize, from: usize, count: usize): void {
 export function narrow(dtype: i32, at: usize, count: usize): void {
   for (let i: usize = 0; i < count; i += 4) {
     const value = v128.load(at + 4 * i);
-    const bits = dtype == 10 ? narrow4<Fp16>(value) : narrow4<Bf16>(value);
+    const bits = dtype === 10 ? Simd.narrow4<Fp16>(value) : Simd.narrow4<Bf16>(value);
     v128.store64_lane(at + 2 * i, i16x8.narrow_i32x4_u(bits, bits), 0);
   }
 }

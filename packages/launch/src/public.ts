@@ -1,2 +1,3 @@
 // The entry point `hccl-node/testing`.
-export { type Fault, type Ranks, type RanksOptions, type RankView, runRanks, startRanks } from './harness.js';
+export { type RanksOptions, runRanks, startRanks } from './harness.js';
+export type { Fault, Ranks, RankView } from './ranks.js';

@@ -66,7 +66,7 @@ export function dialControl<T>(
     });
     let socket: Socket;
     let dialling: Dialling | undefined;
-    const giveUp = (): void => fail(new DialError('unreachable', 'no answer'));
+    const giveUp = (): void => fail(DialError.timeout());
     // Sockets are read before immediates run, so an answer that came during a pause of this process still counts.
     let last: NodeJS.Immediate | undefined;
     const timer = setTimeout(() => (last = setImmediate(giveUp)), timeoutMs);

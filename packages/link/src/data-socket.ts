@@ -57,7 +57,7 @@ export class DataSocket {
       `GET / HTTP/1.1\r\nHost: ${formatAddress(address)}\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n` +
         `Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: ${this.key}\r\n\r\n`,
     );
-    this.timer = setTimeout(() => this.end(new DialError('unreachable', 'no answer')), HANDSHAKE_MS);
+    this.timer = setTimeout(() => this.end(DialError.timeout()), HANDSHAKE_MS);
   }
 
   get bytesRead(): number {

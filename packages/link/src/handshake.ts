@@ -5,6 +5,7 @@ import * as z from 'zod/mini';
 import { pack, unpack } from './codec.js';
 
 const SIZE = 32;
+const NO_ANSWER = 'no answer';
 /** The close code for a wrong proof. */
 export const WRONG_TOKEN = 4401;
 export const HANDSHAKE_MS = 10_000;
@@ -38,6 +39,15 @@ export class DialError extends Error {
     message: string,
   ) {
     super(message);
+  }
+
+  /** An overloaded machine may be the cause. */
+  get timedOut(): boolean {
+    return this.message === NO_ANSWER;
+  }
+
+  static timeout(): DialError {
+    return new DialError('unreachable', NO_ANSWER);
   }
 
   static from(error: Error & { code?: string }): DialError {

@@ -17,13 +17,13 @@ function capacity(group: number[], { topology }: Problem, fabric: Fabric): numbe
   );
 }
 
-/** A time that no algorithm can beat: what must cross into or out of a rank or a server, at its full rate. */
+/** A time that no algorithm can beat: what must cross into or out of a rank or a server, at its full rate. 0 if unpaced. */
 export function lowerBoundUs(problem: Problem, fabric: Fabric): number {
   const { topology, root } = problem;
   const size = topology.length;
   const block = meanCount(problem) * problem.elementBytes;
   const pattern = patternOf(problem.collective);
-  if (size === 1 || block === 0) return 0;
+  if (size === 1 || block === 0 || !fabric.paced) return 0;
   const wireMs = (groups: number[][]): number => {
     if (groups.length === 1) return 0;
     const group = groups.find((ranks) => ranks.includes(root))!;

@@ -113,7 +113,9 @@ export class Peers {
       try {
         return await dialControl(this.addresses[rank], this.token, this.hello(purpose, rank), messageSchema, options);
       } catch (error) {
-        if (attempt === DIAL_ATTEMPTS || !(error instanceof DialError) || error.kind !== 'dropped') throw error;
+        const again =
+          error instanceof DialError && (error.kind === 'dropped' || (error.timedOut && purpose !== 'probe'));
+        if (attempt === DIAL_ATTEMPTS || !again || this.closing.signal.aborted) throw error;
         await sleep(20 * attempt);
       }
     }

@@ -6,7 +6,8 @@ import { type Pattern, widthOf } from '@hccl/schedule';
 import { GATED } from '../spec.js';
 import { Borrowed, CallWork, isPlain, type Stager } from './call-work.js';
 import type { Member } from './member.js';
-import { evenSpec, type Request } from './requests.js';
+import type { Request } from './requests.js';
+import { evenSpec } from './specs.js';
 
 const FUSABLE = new Set(['allReduce', 'broadcast', 'allGather', 'reduceScatter', 'allToAll']);
 const SMALL_BYTES = 128 * 1024;

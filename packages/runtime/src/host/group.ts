@@ -66,6 +66,9 @@ function together(requests: readonly Request[]): Promise<void> {
 
 /** Each transfer, and each communicator's collectives, go on a branch of their stream, so that none blocks another. */
 function submitAll(requests: readonly Request[]): void {
+  if (requests.some(({ allocations }) => allocations.some((allocation) => allocation?.freed))) {
+    throw badArgument('group: an array was freed before the group ended');
+  }
   const units = bundle(requests);
   const prepared: (ReturnType<typeof prepareBundle> | undefined)[] = [];
   try {

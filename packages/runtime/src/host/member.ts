@@ -7,7 +7,7 @@ import {
   type Settings,
   type Topology,
 } from '@hccl/cluster';
-import type { Defaults, Device, Stream } from '@hccl/device';
+import { type Defaults, type Device, ignore, type Stream } from '@hccl/device';
 import type { Catalog } from '@hccl/schedule';
 import type { CallSpec } from '../spec.js';
 
@@ -120,7 +120,9 @@ export class Member implements Defaults {
 
   destroy(): Promise<void> {
     return (this.closing ??= (async () => {
-      await Promise.all([this.quiet(), ...[...this.children].map((child) => child.destroy())]);
+      // Kernels and copies too. Their errors have gone to their own promises.
+      const streamed = !this.failure && this.stream.pending > 0 && this.stream.record().synchronize().catch(ignore);
+      await Promise.all([streamed, this.quiet(), ...[...this.children].map((child) => child.destroy())]);
       await this.world.device.queue.request('destroy', this.handle);
       this.retire();
     })());

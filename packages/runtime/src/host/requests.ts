@@ -1,16 +1,7 @@
 // Turns the arguments of a call into a request, or refuses them. Nothing here has any effect on the communicator.
-import { badArgument, checkOptions, roundBytesOf, show } from '@hccl/cluster';
-import {
-  type Allocation,
-  checkStream,
-  type DType,
-  elementBytesOf,
-  Outcome,
-  type ReduceOp,
-  type Stream,
-  type TypedArray,
-} from '@hccl/device';
-import { type Collective, type Pattern, roundCount, traitsOf } from '@hccl/schedule';
+import { badArgument, checkOptions, show } from '@hccl/cluster';
+import { type Allocation, checkStream, type DType, Outcome, type Stream, type TypedArray } from '@hccl/device';
+import type { Pattern } from '@hccl/schedule';
 import { type CallKind, type CallSpec, type Layout, NO_BLOCKS } from '../spec.js';
 import {
   checkDisjoint,
@@ -25,6 +16,7 @@ import {
 } from './arguments.js';
 import type { KnownSpec, Member } from './member.js';
 import { type AnyOptions, BLOCK_OPTIONS, type Counts, PAIR_OPTIONS, PLAIN_OPTIONS } from './options.js';
+import { evenSpec, newSpec, type Shape, specFor } from './specs.js';
 
 export interface Request {
   member: Member;
@@ -67,62 +59,6 @@ function request(
     timeoutMs: timeoutArgument(kind, options.timeoutMs, settings.execTimeoutMs),
     outcome: new Outcome(),
   };
-}
-
-type Shape = Omit<CallSpec, 'perRound'>;
-
-function newSpec(member: Member, key: string, shape: Shape): KnownSpec {
-  const { kind, dtype, algorithm } = shape;
-  const { catalog, settings } = member.world;
-  const collective = ['barrier', 'split', 'send', 'recv'].includes(kind) ? undefined : (kind as Collective);
-  if (algorithm !== undefined && typeof algorithm !== 'string')
-    throw badArgument(`${kind}: algorithm is ${show(algorithm)}, not a name`);
-  if (algorithm !== undefined && algorithm !== 'auto') {
-    if (collective) catalog.fitting(algorithm, collective, member.topology);
-    else catalog.get(algorithm);
-  }
-  const perRound = roundCount(collective ?? 'broadcast', member.size, elementBytesOf(dtype), roundBytesOf(settings));
-  return { key, id: 0, spec: { ...shape, perRound } };
-}
-
-/** The spec of a collective whose blocks all have `count` elements. */
-export function evenSpec(
-  member: Member,
-  kind: Pattern,
-  dtype: DType,
-  op: ReduceOp,
-  root: number,
-  count: number,
-  algorithm: string | undefined,
-  fused?: string,
-): KnownSpec {
-  // Most calls repeat the last one, and then even a key is too much.
-  const last = member.lastSpec?.spec;
-  const sameShape = last?.kind === kind && last.counts === count && last.dtype === dtype && last.root === root;
-  if (sameShape && last.op === op && last.algorithm === algorithm && last.fused === fused) return member.lastSpec!;
-  const key = `${kind} ${dtype} ${op} ${root} ${count} ${algorithm} ${fused}`;
-  const known = member.knownSpec(key);
-  if (known) return (member.lastSpec = known);
-  const { inputs, outputs } = traitsOf(kind);
-  const [send, recv] = [inputs, outputs].map((holding) =>
-    packed(holding(member.rank, member.size, root).map(() => count)),
-  );
-  return (member.lastSpec = newSpec(member, key, {
-    kind,
-    dtype,
-    op,
-    root,
-    algorithm,
-    counts: count,
-    send,
-    recv,
-    fused,
-  }));
-}
-
-function specFor(member: Member, shape: Shape): KnownSpec {
-  const key = JSON.stringify(shape, (_, value) => (typeof value === 'bigint' ? String(value) : value));
-  return member.knownSpec(key) ?? newSpec(member, key, shape);
 }
 
 function commonType(what: string, send: unknown, recv: unknown, given: DType | undefined): DType {

@@ -73,6 +73,8 @@ export class Joining {
   ) {
     this.where = formatAddress(config.root);
     this.failure = new Promise((_, reject) => (this.reject = reject));
+    // An abort may come before `run` listens.
+    this.failure.catch(() => {});
   }
 
   abort(): void {
