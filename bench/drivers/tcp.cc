@@ -1,5 +1,5 @@
 // Two processes swap BYTES over one loopback TCP connection, and do nothing else. That is all the traffic of an
-// all-reduce on two ranks, so no library on TCP can be much faster.
+// all-reduce on two ranks.
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/socket.h>
