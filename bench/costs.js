@@ -68,7 +68,7 @@ async function start() {
   );
 }
 
-/** An all-reduce moves 2(p - 1)n bytes in all. Growth is over that; 1.1 allows for noise. */
+/** An all-reduce moves 2(p - 1)n bytes in all. Growth is over that. */
 async function scaling() {
   const measure = async ([size, bytes]) => {
     const results = await ranks(size, { part: 'allReduce', bytes, runs: 5 });
@@ -86,7 +86,7 @@ async function scaling() {
   };
   for (const [name, [from, to]] of Object.entries(pairs)) {
     const [small, large] = [await measure(from), await measure(to)];
-    const growth = (key) => verdict(large[key] / small[key] / (large.moved / small.moved), 1.1);
+    const growth = (key) => verdict(large[key] / small[key] / (large.moved / small.moved), 1);
     console.log(
       `${name}: ${digits(small.ms)} to ${digits(large.ms)} ms. Over the bytes moved, time grows ${growth('ms')} and memory ${growth('memory')}`,
     );

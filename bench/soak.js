@@ -59,7 +59,7 @@ async function oneFault(kind, seed) {
 async function faults() {
   const kinds = Object.keys(LIMITS_MS);
   const trials = Array.from({ length: Number(process.env.FAULTS ?? 200) }, (_, i) => [kinds[i % 4], 1000 * SEED + i]);
-  const times = await pLimit(2).map(trials, (trial) =>
+  const times = await pLimit(3).map(trials, (trial) =>
     oneFault(...trial).catch((error) => void console.log(error.message)),
   );
   const rows = kinds.map((kind) => {
