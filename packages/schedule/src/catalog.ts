@@ -25,10 +25,13 @@ export const isTiered = (name: string): boolean => name === 'pipeline' || name =
 /** The algorithms by name: built in, plugged in, and composed of those. */
 export class Catalog {
   readonly bare: readonly Algorithm[];
+  /** The names that can be one level of a composition. */
+  readonly flatNames: readonly string[];
   private readonly composed = new Map<string, Algorithm>();
 
   constructor(readonly plugins: readonly Algorithm[] = []) {
     this.bare = [...BUILT_IN, ...plugins];
+    this.flatNames = this.bare.map(({ name }) => name).filter((name) => !isTiered(name));
     const twice = this.bare.find((algorithm, i) => this.bare.findIndex(({ name }) => name === algorithm.name) < i);
     if (twice) throw badArgument(`a plug-in is named ${twice.name}, but that name is taken`);
   }

@@ -69,7 +69,7 @@ export class Selector {
   candidates(problem: Problem): Candidate[] {
     const bare = this.catalog.offering(problem.collective, this.topology);
     if (!this.fabric.paced || this.servers.length === 1) return this.distinct(problem, bare);
-    const flat = this.flatNames();
+    const flat = this.catalog.flatNames;
     const compose = (prefixes: string[]): Algorithm[] =>
       this.fitting(
         prefixes.flatMap((prefix) => flat.map((name) => `${prefix}+${name}`)),
@@ -124,7 +124,7 @@ export class Selector {
     const whole = [outer, pods].find((name) => name && isTiered(name));
     if (whole) return this.fitting([whole], collective);
     if (outer === 'pairwise' && !inner) return this.fitting([outer], collective);
-    const options = (name: string | undefined): string[] => (name ? [name] : this.flatNames());
+    const options = (name: string | undefined): readonly string[] => (name ? [name] : this.catalog.flatNames);
     const levels = [options(inner), options(outer), ...(this.hasPods ? [options(pods)] : [])];
     return this.fitting(
       levels.reduce((prefixes, names) => prefixes.flatMap((prefix) => names.map((name) => `${prefix}+${name}`))),
@@ -132,11 +132,7 @@ export class Selector {
     );
   }
 
-  private flatNames(): string[] {
-    return this.catalog.bare.map(({ name }) => name).filter((name) => !isTiered(name));
-  }
-
-  private fitting(names: string[], collective: Collective): Algorithm[] {
+  private fitting(names: readonly string[], collective: Collective): Algorithm[] {
     const composable = names.filter((name) => !name.includes('+') || !name.split('+').some(isTiered));
     return composable.map((name) => this.catalog.get(name)).filter((each) => offers(each, collective, this.topology));
   }

@@ -5,7 +5,6 @@ import {
   estimateRound,
   hcclAlgoLines,
   hcclChoice,
-  isTiered,
   lowerBoundUs,
   offers,
   PATTERNS,
@@ -18,7 +17,7 @@ import { simulate } from './public.js';
 
 const MiB = 2 ** 20;
 const catalog = new Catalog();
-const FLAT = catalog.bare.map(({ name }) => name).filter((name) => !isTiered(name));
+const FLAT = catalog.flatNames;
 const PAIRS = FLAT.flatMap((inner) => FLAT.map((outer) => catalog.get(`${inner}+${outer}`)));
 const a2 = loadFabric('a2');
 const problem = (collective, shape, bytes) => problemOfBytes(collective, parseShape(shape), bytes, 4, 0);

@@ -1,6 +1,6 @@
 import { parseShape, range } from '@hccl/cluster';
 import { expect, test } from 'vitest';
-import { Catalog, isTiered, proveOn, strict } from './index.js';
+import { Catalog, proveOn, strict } from './index.js';
 import { defineAlgorithm, verify } from './public.js';
 
 const catalog = new Catalog();
@@ -16,7 +16,7 @@ test.each([...catalog.bare, strict].map((each) => [each.name, each]))(
 );
 
 test('every composition is proved', () => {
-  const flat = catalog.bare.map(({ name }) => name).filter((name) => !isTiered(name));
+  const flat = catalog.flatNames;
   let proofs = 0;
   for (const name of flat.flatMap((inner) => flat.map((outer) => `${inner}+${outer}`))) {
     for (const shape of ['3x2', '1+4+2']) proofs += proveOn(catalog.get(name), parseShape(shape));

@@ -4,7 +4,6 @@ import {
   type Algorithm,
   type Catalog,
   COLLECTIVES,
-  isTiered,
   parseCollective,
   proveOn,
   strict,
@@ -32,7 +31,7 @@ interface Subject {
 }
 
 function everything(catalog: Catalog, topologies: Topology[], composedOn: Topology[]): Subject[] {
-  const flat = catalog.bare.map(({ name }) => name).filter((name) => !isTiered(name));
+  const flat = catalog.flatNames;
   const pairs = flat.flatMap((inner) => flat.map((outer) => `${inner}+${outer}`));
   const composed = [...pairs, ...pairs.map((pair) => `mesh+${pair}`)].map((name) => catalog.get(name));
   return [
