@@ -77,6 +77,18 @@ test('a trace has calls, steps, kernels and arrows of all ranks, on one clock', 
   }
 });
 
+test('in an unpaced trace, chunks take time, and no arrow points back', async () => {
+  const file = scratch();
+  const args = 'bench allreduce --ranks 2 --fabric none --algo ring --bytes 6M -n 3 --trace'.split(' ');
+  expect((await hccl([...args, file('trace.json')])).status).toBe(0);
+  const { traceEvents } = JSON.parse(readFileSync(file('trace.json'), 'utf8'));
+  const tails = new Map(traceEvents.filter(({ ph }) => ph === 's').map(({ id, ts }) => [id, ts]));
+  const heads = traceEvents.filter(({ ph }) => ph === 'f');
+  expect(heads.length).toBeGreaterThanOrEqual(3 * 12);
+  expect(heads.filter(({ id, ts }) => ts < tails.get(id))).toEqual([]);
+  expect(traceEvents.filter(({ args, dur }) => args?.bytes === 2 ** 20 && dur <= 1)).toEqual([]);
+});
+
 test("runRanks shows the failing rank's own stack and output, not those of ranks that only noticed", async () => {
   const file = scratch({
     'ranks.mjs':

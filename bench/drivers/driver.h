@@ -1,8 +1,13 @@
-// What the drivers for Open MPI and Gloo share. Each argument is a case, COLLECTIVE:BYTES:CALLS, and rank 0 prints
-// one line for each: microseconds a call, and wrong elements. ours.js does exactly the same.
+// What the native drivers share. Each rank connects to the referee (../referee.js) and answers its commands.
+// ours.js does exactly the same.
 #pragma once
+#include <netinet/in.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
 #include <chrono>
 #include <cstdio>
+#include <cstring>
 #include <functional>
 #include <string>
 #include <vector>
@@ -18,44 +23,56 @@ struct Library {
   int rank, size;
   std::function<std::function<void()>(Case&)> prepare;
   std::function<void()> barrier;
-  std::function<double(double)> max;
   // Where a reduce-scatter leaves its result, if not in recv.
   bool scattersInPlace;
 };
 
+inline sockaddr_in loopback(int port) { return {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {}}; }
+
 inline size_t checkedCall(const Library& library, Case& c, const std::function<void()>& call) {
-  const int rank = library.rank, size = library.size;
-  for (size_t i = 0; i < c.count; i++) c.send[i] = i % 251 + rank, c.recv[i] = -1;
+  const size_t rank = library.rank, size = library.size;
+  const bool sums = c.collective == "allReduce", scatters = c.collective == "reduceScatter";
+  const bool gathers = c.collective == "allGather", transposes = c.collective == "allToAll", swaps = c.collective == "swap";
+  for (size_t i = 0; i < c.count; i++) c.send[i] = i % 251 + rank;
+  std::fill(c.recv.begin(), c.recv.end(), -1);
   call();
-  const bool scatters = c.collective == "reduceScatter";
-  const bool inPlace = c.collective == "allReduce" || c.collective == "broadcast" || (scatters && library.scattersInPlace);
+  const auto& output = c.recv.empty() || (scatters && library.scattersInPlace) ? c.send : c.recv;
   size_t wrong = 0;
   for (size_t i = 0; i < (scatters ? c.block : c.count); i++) {
     size_t expected = i % 251;
-    if (c.collective == "allReduce") expected = size * (i % 251) + size * (size - 1) / 2;
+    if (sums) expected = size * (i % 251) + size * (size - 1) / 2;
     if (scatters) expected = size * ((rank * c.block + i) % 251) + size * (size - 1) / 2;
-    if (c.collective == "allGather") expected = i % c.block % 251 + i / c.block;
-    if (c.collective == "allToAll") expected = (rank * c.block + i % c.block) % 251 + i / c.block;
-    wrong += (inPlace ? c.send : c.recv)[i] != expected;
+    if (gathers) expected = i % c.block % 251 + i / c.block;
+    if (swaps) expected = i % 251 + 1 - rank;
+    if (transposes) expected = (rank * c.block + i % c.block) % 251 + i / c.block;
+    wrong += output[i] != expected;
   }
   return wrong;
 }
 
-inline void runCases(const Library& library, int count, char** cases) {
-  for (int i = 0; i < count; i++) {
-    char name[32];
-    size_t bytes, calls;
-    sscanf(cases[i], "%31[^:]:%zu:%zu", name, &bytes, &calls);
-    Case c{name, bytes / 4, bytes / 4 / library.size, std::vector<float>(bytes / 4), std::vector<float>(bytes / 4)};
-    const auto call = library.prepare(c);
-    size_t wrong = checkedCall(library, c, call);
-    for (size_t n = 0; n < calls; n++) call();
-    library.barrier();
-    const auto start = std::chrono::steady_clock::now();
-    for (size_t n = 0; n < calls; n++) call();
-    const std::chrono::duration<double, std::micro> elapsed = std::chrono::steady_clock::now() - start;
-    const double us = library.max(elapsed.count() / calls);
-    const double worst = library.max(wrong + checkedCall(library, c, call));
-    if (library.rank == 0) printf("%f %.0f\n", us, worst);
+inline void obey(const Library& library, int port) {
+  const int fd = socket(AF_INET, SOCK_STREAM, 0);
+  const sockaddr_in referee = loopback(port);
+  if (connect(fd, (const sockaddr*)&referee, sizeof referee)) return perror("connect");
+  FILE* commands = fdopen(fd, "r");
+  dprintf(fd, "%d\n", getpid());
+  Case c;
+  std::function<void()> call;
+  char word[32];
+  for (size_t number; fscanf(commands, "%31s %zu", word, &number) == 2;) {
+    double answer = 0;
+    if (!strcmp(word, "check")) answer = checkedCall(library, c, call);
+    else if (!strcmp(word, "time")) {
+      library.barrier();
+      const auto start = std::chrono::steady_clock::now();
+      for (size_t n = 0; n < number; n++) call();
+      answer = std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count() / number;
+    } else {
+      const size_t count = number / 4, received = strcmp(word, "allReduce") && strcmp(word, "broadcast") ? count : 0;
+      call = nullptr;
+      c = {word, count, count / library.size, std::vector<float>(count), std::vector<float>(received)};
+      call = library.prepare(c);
+    }
+    dprintf(fd, "%f\n", answer);
   }
 }

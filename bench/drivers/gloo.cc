@@ -1,4 +1,4 @@
-// gloo RANK SIZE DIRECTORY CASE...
+// gloo RANK SIZE DIRECTORY PORT
 #include <gloo/allgather.h>
 #include <gloo/allreduce.h>
 #include <gloo/alltoall.h>
@@ -16,11 +16,10 @@ static std::shared_ptr<gloo::rendezvous::Context> context;
 
 using Reduction = void (*)(void*, const void*, const void*, size_t);
 
-template <typename T>
-static void allReduce(T* data, size_t count, Reduction reduction) {
+static void allReduce(Case& c) {
   gloo::AllreduceOptions options(context);
-  options.setOutput(data, count);
-  options.setReduceFunction(reduction);
+  options.setOutput(c.send.data(), c.count);
+  options.setReduceFunction(static_cast<Reduction>(&gloo::sum<float>));
   gloo::allreduce(options);
 }
 
@@ -35,7 +34,7 @@ static std::function<void()> twoBuffers(Case& c, size_t sendCount, void (*run)(O
 }
 
 static std::function<void()> prepare(Case& c) {
-  if (c.collective == "allReduce") return [&c] { allReduce(c.send.data(), c.count, &gloo::sum<float>); };
+  if (c.collective == "allReduce") return [&c] { allReduce(c); };
   if (c.collective == "allGather") return twoBuffers(c, c.block, gloo::allgather);
   if (c.collective == "allToAll") return twoBuffers(c, c.count, gloo::alltoall);
   if (c.collective == "broadcast") {
@@ -56,16 +55,12 @@ static void barrier() {
   gloo::barrier(options);
 }
 
-static double max(double value) {
-  allReduce(&value, 1, &gloo::max<double>);
-  return value;
-}
-
-int main(int argc, char** argv) {
+int main(int, char** argv) {
   auto device = gloo::transport::tcp::CreateDevice("127.0.0.1");
   gloo::rendezvous::FileStore store(argv[3]);
   context = std::make_shared<gloo::rendezvous::Context>(atoi(argv[1]), atoi(argv[2]));
   context->connectFullMesh(store, device);
-  runCases({context->rank, context->size, prepare, barrier, max, true}, argc - 4, argv + 4);
-  barrier();
+  obey({context->rank, context->size, prepare, barrier, true}, atoi(argv[4]));
+  // Tearing the context down would race with peers that do the same.
+  _exit(0);
 }

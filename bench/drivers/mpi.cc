@@ -1,3 +1,4 @@
+// mpirun mpi PORT
 #define OMPI_SKIP_MPICXX
 #include <mpi.h>
 
@@ -14,16 +15,11 @@ static std::function<void()> prepare(Case& c) {
   return [=] { MPI_Reduce_scatter_block(send, recv, block, MPI_FLOAT, MPI_SUM, world); };
 }
 
-static double max(double value) {
-  MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
-  return value;
-}
-
 int main(int argc, char** argv) {
   int rank, size;
   MPI_Init(&argc, &argv);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &size);
-  runCases({rank, size, prepare, [] { MPI_Barrier(MPI_COMM_WORLD); }, max, false}, argc - 1, argv + 1);
+  obey({rank, size, prepare, [] { MPI_Barrier(MPI_COMM_WORLD); }, false}, atoi(argv[1]));
   MPI_Finalize();
 }

@@ -1,5 +1,8 @@
 // Our side of the comparison, step for step as in driver.h.
+import { connect } from 'node:net';
+import { createInterface } from 'node:readline';
 
+const BATCH = 500;
 const WIDE = new Set(['allGather', 'allToAll', 'reduceScatter']);
 
 function prepare(comm, { collective, bytes, plain, algorithm }) {
@@ -32,28 +35,37 @@ function prepare(comm, { collective, bytes, plain, algorithm }) {
   return { call, checkedCall, free: () => plain || new Set([send, recv]).forEach((array) => device.free(array)) };
 }
 
-export default async function (comm, cases) {
-  const max = async (value) => {
-    const array = Float64Array.of(value);
-    await comm.allReduce(array, { op: 'max' });
-    return array[0];
-  };
-  const results = [];
-  for (const each of cases) {
-    const { call, checkedCall, free } = prepare(comm, each);
-    const repeat = async () => {
-      let last;
-      for (let n = 0; n < each.calls; n++) last = each.awaited ? await call() : call();
-      await last;
-    };
-    const wrong = await checkedCall();
-    await repeat();
-    await comm.barrier();
-    const start = performance.now();
-    await repeat();
-    const us = await max((1000 * (performance.now() - start)) / each.calls);
-    results.push({ us, wrong: await max(wrong + (await checkedCall())) });
-    free();
+/** Queues a batch while the one before it runs, so that the queue neither runs dry nor grows without bound. */
+async function backToBack(call, calls) {
+  let before, last;
+  for (let n = 1; n <= calls; n++) {
+    last = call();
+    if (n % BATCH > 0) continue;
+    await before;
+    before = last;
   }
-  return results;
+  await last;
+}
+
+export default async function (comm, { port, awaited, ...mode }) {
+  const referee = connect(port, '127.0.0.1');
+  referee.write(`${process.pid}\n`);
+  let current;
+  async function answer(word, number) {
+    if (word === 'check') return current.checkedCall();
+    if (word === 'time') {
+      await comm.barrier();
+      const start = performance.now();
+      if (awaited) for (let n = 0; n < number; n++) await current.call();
+      else await backToBack(current.call, number);
+      return (1000 * (performance.now() - start)) / number;
+    }
+    current?.free();
+    current = prepare(comm, { collective: word, bytes: number, ...mode });
+    return 0;
+  }
+  for await (const line of createInterface(referee)) {
+    const [word, number] = line.split(' ');
+    referee.write(`${await answer(word, Number(number))}\n`);
+  }
 }

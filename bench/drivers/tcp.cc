@@ -1,40 +1,45 @@
-// Two processes swap BYTES over one loopback TCP connection, and do nothing else. That is all the traffic of an
-// all-reduce on two ranks.
-#include <netinet/in.h>
+// tcp PORT. Two processes swap the bytes of an all-reduce over loopback TCP, and reduce nothing. Each sends a piece and
+// reads the other's, polling without pause, so that what is in flight stays in the processor's caches.
 #include <netinet/tcp.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <chrono>
-#include <cstdio>
-#include <vector>
+#include <cerrno>
+#include <cstdlib>
 
-static void swap(int fd, std::vector<char>& out, std::vector<char>& in) {
-  for (size_t sent = 0, received = 0; sent < out.size() || received < in.size();) {
-    const size_t piece = 512 * 1024;
-    if (sent < out.size()) sent += std::max<ssize_t>(0, send(fd, &out[sent], std::min(piece, out.size() - sent), MSG_DONTWAIT));
-    if (received < in.size()) received += std::max<ssize_t>(0, recv(fd, &in[received], in.size() - received, MSG_DONTWAIT));
+#include "driver.h"
+
+static const size_t PIECE = 256 * 1024;
+static int stream;
+
+static size_t moved(ssize_t result) {
+  if (result == 0 || (result < 0 && errno != EAGAIN)) exit(1);
+  return std::max<ssize_t>(result, 0);
+}
+
+static void swap(char* data, size_t bytes) {
+  for (size_t sent = 0, received = 0; sent < bytes || received < bytes;) {
+    const size_t allowed = std::min(bytes, received + PIECE);
+    if (sent < allowed) sent += moved(send(stream, data + sent, allowed - sent, MSG_DONTWAIT));
+    if (received < sent) received += moved(recv(stream, data + received, sent - received, MSG_DONTWAIT));
   }
 }
 
-int main(int argc, char** argv) {
-  sockaddr_in address{AF_INET, 0, {htonl(INADDR_LOOPBACK)}, {}};
+int main(int, char** argv) {
+  sockaddr_in address = loopback(0);
   socklen_t length = sizeof address;
   const int listener = socket(AF_INET, SOCK_STREAM, 0), one = 1;
   if (bind(listener, (sockaddr*)&address, length) || listen(listener, 1) || getsockname(listener, (sockaddr*)&address, &length)) return 1;
-  const bool parent = fork() > 0;
-  const int fd = parent ? accept(listener, nullptr, nullptr) : socket(AF_INET, SOCK_STREAM, 0);
-  if (!parent && connect(fd, (sockaddr*)&address, length)) return 1;
-  setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &one, sizeof one);
-  for (int i = 1; i < argc; i++) {
-    size_t bytes, calls;
-    sscanf(argv[i], "%*[^:]:%zu:%zu", &bytes, &calls);
-    std::vector<char> out(bytes, 1), in(bytes);
-    for (size_t n = 0; n < calls; n++) swap(fd, out, in);
-    const auto start = std::chrono::steady_clock::now();
-    for (size_t n = 0; n < calls; n++) swap(fd, out, in);
-    const std::chrono::duration<double, std::micro> elapsed = std::chrono::steady_clock::now() - start;
-    if (parent) printf("%f %zu\n", elapsed.count() / calls, bytes - std::count(in.begin(), in.end(), 1));
-  }
+  const int rank = fork() == 0;
+  stream = rank ? socket(AF_INET, SOCK_STREAM, 0) : accept(listener, nullptr, nullptr);
+  if (rank && connect(stream, (sockaddr*)&address, length)) return 1;
+  setsockopt(stream, IPPROTO_TCP, TCP_NODELAY, &one, sizeof one);
+  const auto prepare = [](Case& c) -> std::function<void()> {
+    c.collective = "swap";
+    return [&c] { swap((char*)c.send.data(), 4 * c.count); };
+  };
+  const auto barrier = [] {
+    char byte = 0;
+    swap(&byte, 1);
+  };
+  obey({rank, 2, prepare, barrier, false}, atoi(argv[1]));
 }

@@ -78,3 +78,25 @@ export class Queue<T> {
     return item;
   }
 }
+
+/** A few things in no order, which come and go without allocating: an array that is emptied gives up its store. */
+export class Bag<T> {
+  size = 0;
+  private readonly items: (T | undefined)[] = [];
+
+  add(item: T): void {
+    this.items[this.size++] = item;
+  }
+
+  /** The item must be present. */
+  delete(item: T): void {
+    const { items } = this;
+    const last = items[--this.size];
+    if (last !== item) items[items.indexOf(item)] = last;
+    items[this.size] = undefined;
+  }
+
+  values(): T[] {
+    return this.items.slice(0, this.size) as T[];
+  }
+}

@@ -1,5 +1,6 @@
 // The device thread sees no streams, only ops that wait for other ops.
 import { type ErrorRecord, IdMap, now, Queue } from '@hccl/cluster';
+import { Announcer } from './announcer.js';
 import type { MailWriter } from './mailbox.js';
 import { DONE, type Notice, STAGE } from './protocol.js';
 
@@ -46,9 +47,7 @@ export class MarkOp extends Op {
 const REMEMBERED_FAILURES = 100_000;
 
 export class OpGraph {
-  /** Whether the host should be woken at once, or may be woken a little later. */
-  urgent = false;
-  unannounced = false;
+  readonly announcer: Announcer;
   /** Ops that are at work without a peer: kernels, copies and timers. */
   working = 0;
   private readonly live = new IdMap<Op>();
@@ -56,7 +55,9 @@ export class OpGraph {
   private readonly poisoned = new Map<number, ErrorRecord>();
   private readonly ready = new Queue<Op>();
 
-  constructor(private readonly notices: MailWriter<Notice>) {}
+  constructor(private readonly notices: MailWriter<Notice>) {
+    this.announcer = new Announcer(notices);
+  }
 
   get(id: number): Op | undefined {
     return this.live.get(id);
@@ -87,8 +88,8 @@ export class OpGraph {
     const time = now();
     this.notices.post(DONE, op.id, time);
     // With more work behind it, the host is not waiting for this op alone.
-    if (op.next) this.unannounced = true;
-    else this.urgent = true;
+    if (op.next) this.announcer.soon(this.live.size);
+    else this.announcer.atOnce();
     this.release(op, undefined, deadline ?? time);
   }
 
@@ -105,12 +106,12 @@ export class OpGraph {
 
   askToStage(op: Op, round: number): void {
     this.notices.post(STAGE, op.id, round);
-    this.urgent = true;
+    this.announcer.atOnce();
   }
 
   notify(notice: Notice): void {
     this.notices.postObject(notice);
-    this.urgent = true;
+    this.announcer.atOnce();
   }
 
   private follow(op: Op, id: number): void {

@@ -6,7 +6,7 @@ import { MarkOp, type Op, OpGraph } from './graph.js';
 import { type Kernels, loadKernels } from './kernels.js';
 import { MailReader, MailWriter } from './mailbox.js';
 import { heapEnd } from './memory.js';
-import { type Command, type DeviceStart, MARK, type Notice, STAGED } from './protocol.js';
+import { type Command, type DeviceStart, MARK, STAGED } from './protocol.js';
 import { CopyOp, HoldOp, HostLink, type SpanObserver } from './timed-ops.js';
 
 /** What the runtime adds to the device thread. */
@@ -18,10 +18,11 @@ export interface Extension {
   observe: SpanObserver;
 }
 
-/** How long to keep polling after the last event. A wake-up from epoll costs three times a polled one. */
-const POLL_MS = 0.25;
-/** How long the news of an op may wait while more work is queued behind it. */
-const ANNOUNCE_MS = 4;
+/**
+ * How long to keep polling after the last event. A wake-up from epoll costs three times a polled one, and may put two
+ * ranks on one core, so this outlasts a peer's short pauses.
+ */
+const POLL_MS = 1;
 /** How long one turn may keep the sockets and heartbeats waiting. */
 const TURN_MS = 20;
 
@@ -39,10 +40,8 @@ export class Processor {
   /** How many rounds in flight have a core to poll on. */
   pollers = 0;
   private readonly commands: MailReader<Command>;
-  private readonly notices: MailWriter<Notice>;
   private readonly hostLink: HostLink;
   private readonly extension: Extension;
-  private announcer: NodeJS.Timeout | undefined;
   private inTurn = false;
   private polling = false;
   private unfinished = false;
@@ -52,8 +51,7 @@ export class Processor {
     this.buffer = memory.buffer;
     this.kernels = loadKernels(memory);
     this.allocator = new Allocator('device', frontiers, heapEnd(memory));
-    this.notices = new MailWriter(notices);
-    this.graph = new OpGraph(this.notices);
+    this.graph = new OpGraph(new MailWriter(notices));
     const observe: SpanObserver = (...span) => this.extension.observe(...span);
     this.hostLink = new HostLink(this.agenda, this.kernels, observe);
     this.pool = new ComputePool(memory, this.graph, observe, () => this.turn());
@@ -70,7 +68,7 @@ export class Processor {
     for (let steps = 1; !finished && (steps % 8 > 0 || now() - start < TURN_MS); steps++) finished = !this.work();
     this.inTurn = false;
     if (this.pollers > 0) this.lastEvent = now();
-    this.announce();
+    this.graph.announcer.flush();
     this.agenda.arm();
     if (!this.polling && (!finished || this.pollers > 0 || !this.commands.sleep())) this.startPolling();
     this.unfinished = !finished;
@@ -79,7 +77,7 @@ export class Processor {
   /** Sends the host an event that it did not ask for. */
   emit(name: string, ...args: unknown[]): void {
     this.graph.notify({ type: 'event', name, args });
-    this.announce();
+    this.graph.announcer.flush();
   }
 
   private work(): boolean {
@@ -107,20 +105,6 @@ export class Processor {
     if (worthIt || !this.commands.sleep()) setImmediate(this.poll);
     else this.polling = false;
   };
-
-  private announce(): void {
-    const { graph } = this;
-    if (graph.urgent) {
-      graph.urgent = graph.unannounced = false;
-      this.notices.ring();
-    } else if (graph.unannounced && !this.announcer) {
-      this.announcer = setTimeout(() => {
-        this.announcer = undefined;
-        graph.urgent ||= graph.unannounced;
-        this.announce();
-      }, ANNOUNCE_MS);
-    }
-  }
 
   private onRecord(fields: Float64Array, at: number): void {
     const { graph } = this;

@@ -1,6 +1,7 @@
 import { createHash, randomBytes, randomInt } from 'node:crypto';
 import { connect, type Socket } from 'node:net';
 import { type Address, formatAddress, now } from '@hccl/cluster';
+import { Descriptor } from './descriptor.js';
 import { BINARY, CLOSE, FrameReader, type FrameSink, PING, PONG } from './frame-reader.js';
 import { type LinkHost, ProtocolError } from './frame.js';
 import { answerChallenge, DialError, type Dialling, HANDSHAKE_MS, type Hello, WRONG_TOKEN } from './handshake.js';
@@ -28,6 +29,7 @@ export class DataSocket {
   private readonly key = randomBytes(16).toString('base64');
   private readonly timer: NodeJS.Timeout;
   private dialling: Dialling | undefined;
+  private descriptor: Descriptor | undefined;
   private provedAt = 0;
   private open = false;
   private ended = false;
@@ -66,13 +68,16 @@ export class DataSocket {
 
   send(payload: Uint8Array, opcode: number = BINARY): void {
     if (!this.socket.writable) return;
-    const prefix =
-      payload.length < 126 ? [0x80 | payload.length] : [0x80 | 126, payload.length >> 8, payload.length & 255];
-    const mask = Buffer.alloc(4);
-    mask.writeUInt32LE(randomInt(2 ** 32));
-    const frame = Buffer.concat([Buffer.from([0x80 | opcode, ...prefix]), mask, payload]);
-    for (let i = 0, at = frame.length - payload.length; i < payload.length; i++) frame[at + i] ^= mask[i & 3];
-    this.socket.write(frame);
+    const { length } = payload;
+    const start = length < 126 ? 6 : 8;
+    const frame = Buffer.allocUnsafe(start + length);
+    frame[0] = 0x80 | opcode;
+    frame[1] = 0x80 | Math.min(length, 126);
+    if (length >= 126) frame.writeUInt16BE(length, 2);
+    frame.writeUInt32LE(randomInt(2 ** 32), start - 4);
+    for (let i = 0; i < length; i++) frame[start + i] = payload[i] ^ frame[start - 4 + (i & 3)];
+    if (this.descriptor) this.descriptor.write(frame, frame.length);
+    else this.socket.write(frame);
   }
 
   ping(): void {
@@ -115,6 +120,7 @@ export class DataSocket {
     } else if (opcode === BINARY) {
       const peer = this.dialling!.check(payload);
       this.open = true;
+      this.descriptor = new Descriptor(this.socket);
       clearTimeout(this.timer);
       this.reader.startChunks();
       this.events.opened({ sent: this.provedAt, peer, received: now() });

@@ -9,6 +9,9 @@ const DIAL_ATTEMPTS = 4;
 /** Far more than a job has communicators, and few enough to bound what a confused peer can make us keep. */
 const MOST_CHANNELS = 65536;
 
+const credit = new Uint8Array(HEADER_BYTES);
+const creditView = new DataView(credit.buffer);
+
 export interface InLinkOwner {
   address: Address;
   token: string;
@@ -115,8 +118,8 @@ export class InLink {
 
   private reply(header: Header): void {
     if (this.state !== 'open') return void (this.state !== 'closed' && this.unsent.push(header));
-    const bytes = new Uint8Array(HEADER_BYTES);
-    writeHeader(new DataView(bytes.buffer), 0, { ...header, stamp: header.stamp + this.owner.clockOffset() });
-    this.socket!.send(bytes);
+    header.stamp += this.owner.clockOffset();
+    writeHeader(creditView, 0, header);
+    this.socket!.send(credit);
   }
 }

@@ -1,18 +1,7 @@
 import { IdMap } from '@hccl/cluster';
 import { ALLOWANCE, FRAME_COST, MOST_EAGER, REFUND_AT, type Transfer } from './credit.js';
 import type { Landing } from './frame-reader.js';
-import {
-  ASK,
-  DATA,
-  EAGER,
-  emptyHeader,
-  GRANT,
-  GRANT_ASKED,
-  type Header,
-  type LinkHost,
-  ProtocolError,
-  REFUND,
-} from './frame.js';
+import { ASK, DATA, EAGER, GRANT, GRANT_ASKED, type Header, type LinkHost, ProtocolError, REFUND } from './frame.js';
 
 /** A transfer that its receiver has posted. */
 export interface Intake extends Transfer {
@@ -128,7 +117,7 @@ export class Inflow {
   }
 
   private refund(): void {
-    this.reply({ ...emptyHeader(), kind: REFUND, channel: this.channel, ordinal: this.owed });
+    this.reply({ kind: REFUND, digest: 0, round: 0, ordinal: this.owed, channel: this.channel, seq: 0, stamp: 0 });
     this.unrefunded -= this.owed;
     this.owed = 0;
   }

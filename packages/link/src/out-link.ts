@@ -1,6 +1,7 @@
 import type { Socket } from 'node:net';
 import { now, obtain, Queue } from '@hccl/cluster';
 import type { WebSocket } from 'ws';
+import { Descriptor } from './descriptor.js';
 import {
   emptyHeader,
   GRANT,
@@ -40,9 +41,10 @@ export class OutLink {
   muted = false;
   private ws: WebSocket | undefined;
   private socket!: Socket;
-  private outbox!: Buffer;
+  private descriptor!: Descriptor;
+  private outbox!: Uint8Array;
+  private outboxAddress = 0;
   private view!: DataView;
-  private lastBatch: Buffer | undefined;
   private blocked = false;
   private queued = false;
   private readonly frames = new Queue<Outgoing>();
@@ -78,6 +80,7 @@ export class OutLink {
     this.ws?.removeAllListeners('close').terminate();
     this.ws = ws;
     this.socket = socket;
+    this.descriptor = new Descriptor(socket);
     ws.on('message', (message: Buffer) => this.onMessage(message));
     ws.once('close', (code) => {
       if (this.state !== 'open') return;
@@ -112,21 +115,15 @@ export class OutLink {
       length = this.writePrefix(length, frame);
       if (inline < frame.bytes) large = frame;
       else {
-        this.host.copy(this.outbox.byteOffset + length, frame.address, inline);
+        this.host.copy(this.outboxAddress + length, frame.address, inline);
         length += inline;
         if (copied) copied.push(frame);
         else copied = [frame];
       }
     }
     if (length === 0) return;
-    if (this.lastBatch?.length !== length) this.lastBatch = this.outbox.subarray(0, length);
-    if (large) {
-      socket.cork();
-      socket.write(this.lastBatch);
-      socket.write(Buffer.from(this.host.buffer, large.address, large.bytes));
-      socket.uncork();
-    } else socket.write(this.lastBatch);
-    if (socket.writableLength === 0) return this.finishBatch(copied, large);
+    const body = large && new Uint8Array(this.host.buffer, large.address, large.bytes);
+    if (this.descriptor.write(this.outbox, length, body)) return this.finishBatch(copied, large);
     this.blocked = true;
     this.inFlight = large;
     socket.write('', (error) => {
@@ -150,7 +147,7 @@ export class OutLink {
     this.state = 'closed';
     this.inFlight = undefined;
     this.ws?.terminate();
-    if (wasOpen) this.host.free(this.outbox.byteOffset, OUTBOX_BYTES);
+    if (wasOpen) this.host.free(this.outboxAddress, OUTBOX_BYTES);
   }
 
   private finishBatch(copied: Outgoing[] | undefined, large: Outgoing | undefined): void {
@@ -182,15 +179,18 @@ export class OutLink {
       const view = new DataView(message.buffer, message.byteOffset, message.length);
       const credit = message.length === HEADER_BYTES ? readHeader(view, 0, emptyHeader()) : emptyHeader();
       if (credit.kind < GRANT || credit.kind > REFUND || !Number.isFinite(credit.stamp)) this.ws!.terminate();
-      // The stamp is only as good as the peer's idea of our clock, and the grant has certainly been made by now.
-      else this.flow(credit.channel).onCredit({ ...credit, stamp: Math.min(credit.stamp, now()) });
+      else {
+        // The stamp is only as good as the peer's idea of our clock, and the grant has certainly been made by now.
+        credit.stamp = Math.min(credit.stamp, now());
+        this.flow(credit.channel).onCredit(credit);
+      }
     }
     this.host.turn();
   }
 
   private open(): void {
-    const address = this.host.allocate(OUTBOX_BYTES);
-    this.outbox = Buffer.from(this.host.buffer, address, OUTBOX_BYTES);
+    const address = (this.outboxAddress = this.host.allocate(OUTBOX_BYTES));
+    this.outbox = new Uint8Array(this.host.buffer, address, OUTBOX_BYTES);
     this.view = new DataView(this.host.buffer, address, OUTBOX_BYTES);
     this.state = 'open';
     this.openedAt = now();

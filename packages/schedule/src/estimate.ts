@@ -30,10 +30,12 @@ export interface Estimate {
 /** All ranks of a small cluster; of a large one, those at the edges, where algorithms have their special cases. */
 export function sampleRanks({ topology, root, collective }: Problem, fabric: Fabric): number[] {
   const size = topology.length;
-  if (size <= (traitsOf(collective).rooted ? 8 : 4)) return range(size);
+  if (size <= (traitsOf(collective).rooted || !fabric.paced ? 8 : 4)) return range(size);
   const servers = serversOf(topology).sort((a, b) => a.length - b.length);
   const degraded = new Set(fabric.overrides.slice(0, 4).flatMap((override) => override.ranks));
   const ranks = [root, root + 1, root - 1, root + (size >> 1), servers[0][0], servers.at(-1)!.at(-1)!];
+  // Unpaced, the mean load counts too, and the edges alone would misjudge it.
+  if (!fabric.paced) for (const ninths of [2, 3, 5, 7]) ranks.push(Math.floor((ninths * size) / 9));
   return [
     ...new Set([
       ...ranks.map((rank) => wrap(rank, size)),

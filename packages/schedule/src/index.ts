@@ -1,3 +1,4 @@
+export * from './agreement.js';
 export * from './algorithm.js';
 export * from './catalog.js';
 export * from './collectives.js';

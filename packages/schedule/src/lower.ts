@@ -1,12 +1,20 @@
 // Turns a schedule into a plan: decides where each slice lives, cuts it into chunks, and orders those that overlap.
-import { type Fabric, firstIndex, obtain } from '@hccl/cluster';
+import { firstIndex, obtain } from '@hccl/cluster';
+import { addAgreement } from './agreement.js';
 import { blockCount, type Problem, traitsOf } from './collectives.js';
 import { type Place, type Plan, PlanBuilder, type Task } from './plan.js';
 import { nameSlice, type Slice } from './slices.js';
 import type { Schedule, Step, Transfer } from './team.js';
+import { ONE_WAVE, type Wave, wavesOf } from './waves.js';
+
+export interface Pace {
+  paced: boolean;
+  /** Whether this rank shares a core with others. Ranks may differ in this, as it changes no chunk. */
+  crowded?: boolean;
+}
 
 /** Paced chunks are small so that steps overlap as they do in hardware; unpaced ones large, to save system calls. */
-export const chunkBytesOf = (fabric: Fabric): number => (fabric.paced ? 128 : 512) * 1024;
+export const chunkBytesOf = ({ paced }: Pace): number => (paced ? 128 : 1024) * 1024;
 
 /** A run of a block with one history. Until it is first written, its value is still in the send buffer. */
 interface Span {
@@ -29,7 +37,8 @@ class Lowering {
   private readonly outputs: Map<number, number>;
   private readonly perChunk: number;
   private fence: Task | undefined;
-  private firstOfData: number;
+  private firstOfData = 0;
+  private wave: Wave = ONE_WAVE[0];
   private step = 0;
 
   constructor(
@@ -43,10 +52,19 @@ class Lowering {
     this.inputs = new Map(inputs(rank, size, problem.root).map((block, i) => [block, 1 + i]));
     this.outputs = new Map(outputs(rank, size, problem.root).map((block, i) => [block, 1 + this.inputs.size + i]));
     this.perChunk = chunkBytes / problem.elementBytes;
-    this.firstOfData = builder.tasks.length;
   }
 
-  addStep({ transfers, fenced }: Step): void {
+  /** None of the wave's chunks is sent before `gate` is done. */
+  addWave(schedule: Schedule, wave: Wave, gate: Task | undefined): void {
+    this.firstOfData = this.builder.tasks.length;
+    this.wave = wave;
+    this.step = 0;
+    this.fence = gate;
+    for (const step of schedule) this.addStep(step);
+    this.finish();
+  }
+
+  private addStep({ transfers, fenced }: Step): void {
     if (fenced) this.addFence();
     for (const transfer of transfers)
       if (transfer.action === 'send') this.eachChunk(transfer, (chunk) => this.send(transfer.peer, chunk));
@@ -60,15 +78,15 @@ class Lowering {
   }
 
   /** What the receive buffer must hold, and nothing wrote, comes straight from the send buffer. */
-  finish(): void {
+  private finish(): void {
     for (const block of this.outputs.keys()) {
       const whole = { block, start: 0, end: blockCount(this.problem, block) };
-      if (whole.end > 0) this.bringHome(whole);
+      if (whole.end > 0) for (const slice of this.wave([whole])) this.bringHome(slice);
     }
   }
 
   private eachChunk({ slices }: Transfer, visit: (chunk: Slice) => void): void {
-    for (const { block, start, end } of slices) {
+    for (const { block, start, end } of this.wave(slices)) {
       for (let at = start; at < end; at += this.perChunk)
         visit({ block, start: at, end: Math.min(end, at + this.perChunk) });
     }
@@ -76,10 +94,10 @@ class Lowering {
 
   private addFence(): void {
     const { builder } = this;
-    const earlier = builder.tasks.slice(this.firstOfData);
-    this.firstOfData = builder.tasks.length;
-    this.fence = builder.add('join', this.step, 0);
-    for (const task of earlier) builder.order(task, this.fence);
+    const fence = builder.join(this.firstOfData, this.step);
+    builder.order(this.fence, fence);
+    this.firstOfData = fence.index;
+    this.fence = fence;
   }
 
   private send(peer: number, chunk: Slice): void {
@@ -191,23 +209,19 @@ function cut(spans: Span[], at: number): number {
   return index + 1;
 }
 
-/** Whether each rank's result depends on data from every rank, which then shows that they all made the same call. */
-function hearsFromAll({ collective, counts }: Problem): boolean {
-  return typeof counts === 'number' && counts > 0 && !traitsOf(collective).rooted;
-}
-
 /** `agreed` says that the ranks have compared their calls already. */
-export function lower(
-  schedule: Schedule,
-  problem: Problem,
-  rank: number,
-  chunkBytes: number,
-  agreed: boolean = false,
-): Plan {
+export function lower(schedule: Schedule, problem: Problem, rank: number, pace: Pace, agreed: boolean = false): Plan {
   const builder = new PlanBuilder();
-  if (!agreed && !hearsFromAll(problem)) builder.agree(rank, problem.topology.length);
-  const lowering = new Lowering(builder, problem, rank, chunkBytes);
-  for (const step of schedule) lowering.addStep(step);
-  lowering.finish();
+  const go = agreed ? undefined : addAgreement(builder, problem, rank, pace.paced);
+  const lowering = new Lowering(builder, problem, rank, chunkBytesOf(pace));
+  const waves = pace.paced ? ONE_WAVE : wavesOf(problem, chunkBytesOf(pace));
+  // A second wave keeps a rank busy while it waits for the first. On a shared core, other ranks do that.
+  const inFlight = pace.crowded ? 1 : 2;
+  const ends: Task[] = [];
+  waves.forEach((wave, i) => {
+    const first = builder.tasks.length;
+    lowering.addWave(schedule, wave, ends[i - inFlight] ?? go);
+    if (i + inFlight < waves.length) ends.push(builder.join(first, 0));
+  });
   return builder.finish();
 }

@@ -96,23 +96,18 @@ export class PlanBuilder {
     after.waits++;
   }
 
+  /** Adds a task that waits for all from index `first` on. */
+  join(first: number, step: number): Task {
+    const earlier = this.tasks.slice(first);
+    const join = this.add('join', step, 0);
+    for (const task of earlier) this.order(task, join);
+    return join;
+  }
+
   scratch(bytes: number): Place {
     const offset = this.scratchBytes;
     this.scratchBytes += Math.ceil(bytes / 16) * 16;
     return { region: 0, offset };
-  }
-
-  /**
-   * Adds signals by which every rank hears from every other, in ⌈log₂ size⌉ hops. Each frame carries the call's
-   * digest, so no rank can then finish a call that another has not made, or has made differently.
-   */
-  agree(rank: number, size: number): void {
-    const heard: Task[] = [];
-    for (let distance = 1; distance < size; distance *= 2) {
-      const send = this.withPeer(this.add('send', -1, 0), (rank + distance) % size);
-      for (const signal of heard) this.order(signal, send);
-      heard.push(this.withPeer(this.add('recv', -1, 0), (rank - distance + size) % size));
-    }
   }
 
   finish(): Plan {
@@ -136,11 +131,5 @@ export function pointToPointPlan(kind: 'send' | 'recv', peer: number, bytes: num
     const place = { region: 1, offset };
     builder.withPeer(builder.add(kind, bytes > 0 ? 0 : -1, Math.min(chunkBytes, bytes - offset), place, place), peer);
   }
-  return builder.finish();
-}
-
-export function barrierPlan(rank: number, size: number): Plan {
-  const builder = new PlanBuilder();
-  builder.agree(rank, size);
   return builder.finish();
 }

@@ -1,7 +1,7 @@
 import { type Fabric, obtain, Ports, range, type Route, routeBetween, serversOf, sum, TimeHeap } from '@hccl/cluster';
 import type { Algorithm } from './algorithm.js';
 import { type Problem, scheduleOf, traitsOf } from './collectives.js';
-import { chunkBytesOf, lower } from './lower.js';
+import { lower } from './lower.js';
 import type { Plan, Task } from './plan.js';
 import { wrap } from './team.js';
 
@@ -39,7 +39,7 @@ class Simulator {
   ) {
     const { topology } = problem;
     const rankAt = (index: number): Rank => {
-      const plan = lower(scheduleOf(algorithm, problem, index), problem, index, chunkBytesOf(fabric), true);
+      const plan = lower(scheduleOf(algorithm, problem, index), problem, index, fabric, true);
       return {
         index,
         plan,

@@ -36,6 +36,12 @@ const ALIGNMENT_BYTES = 128;
 
 export const wrap = (index: number, size: number): number => ((index % size) + size) % size;
 
+/** Elements in each part of `Team.split`. */
+export function partCount(count: number, elementBytes: number, parts: number, leastBytes: number = 0): number {
+  const bytes = Math.max(leastBytes, Math.ceil((count * elementBytes) / parts));
+  return (Math.ceil(bytes / ALIGNMENT_BYTES) * ALIGNMENT_BYTES) / elementBytes;
+}
+
 /** The ranks that run an algorithm together, as one of them sees it. It records that rank's schedule. */
 export class Team {
   readonly size: number;
@@ -90,8 +96,7 @@ export class Team {
 
   /** Cuts data as HCCL does: equal parts rounded up to 128 bytes, so that the last may be short or empty. */
   split(data: Slices, parts: number = this.size, leastBytes: number = 0): Parts {
-    const bytes = Math.max(leastBytes, Math.ceil(this.bytesOf(data) / parts));
-    const each = (Math.ceil(bytes / ALIGNMENT_BYTES) * ALIGNMENT_BYTES) / this.elementBytes;
+    const each = partCount(countOf(data), this.elementBytes, parts, leastBytes);
     return (member) => window(data, wrap(member, parts) * each, (wrap(member, parts) + 1) * each);
   }
 

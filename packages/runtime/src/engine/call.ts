@@ -1,11 +1,11 @@
-import { type ErrorRecord, HcclError, messageOf, now, toRecord } from '@hccl/cluster';
+import { type Bag, type ErrorRecord, HcclError, messageOf, now, toRecord } from '@hccl/cluster';
 import { Op, type OpGraph, type Processor, type Reducer } from '@hccl/device';
 import { countInRound, type Plan } from '@hccl/schedule';
 import { type Fault, remoteFault } from '../health/fault.js';
 import type { Health } from '../health/health.js';
 import type { CallId } from '../health/messages.js';
 import type { ActiveCall, Stall } from '../health/view.js';
-import { type Facts, GATED, type Packing, PRESTAGED, RECV_STAGED, SEND_STAGED } from '../spec.js';
+import { type Facts, GATED, type Packing, PRESTAGED } from '../spec.js';
 import type { Channel } from './channel.js';
 import type { Cancellable, Comm } from './comm.js';
 import { PairCounts } from './pair-counts.js';
@@ -23,9 +23,7 @@ export interface CallContext {
   readonly processor: Processor;
   readonly health: Health;
   readonly tracer: Tracer | undefined;
-  readonly active: ActiveCall[];
-  /** Whether there is a core for each rank of this machine to poll on. */
-  readonly polls: boolean;
+  readonly running: Bag<ActiveCall>;
   progress: number;
 }
 
@@ -222,9 +220,7 @@ export class Call extends Op implements RoundOwner, ActiveCall, Cancellable {
     const { built } = program;
     try {
       const plan = (this.rounds ??= program.rounds()).plan(index);
-      const regions = [0];
-      program.addAddresses(regions, 'send', this.send, (flags & SEND_STAGED) !== 0, index);
-      program.addAddresses(regions, 'recv', this.recv, (flags & RECV_STAGED) !== 0, index);
+      const regions = program.regions(this.send, this.recv, flags, index);
       this.run(plan, regions, built === program.built ? startAt : now(), program.spec.kind !== 'split');
     } catch (error) {
       this.onError(error);
@@ -245,8 +241,8 @@ export class Call extends Op implements RoundOwner, ActiveCall, Cancellable {
       isPayload,
     ));
     this.started = true;
-    context.active.push(this);
-    if (context.polls && round.dilation === 0) processor.pollers++;
+    context.running.add(this);
+    if (!this.comm.crowded && round.dilation === 0) processor.pollers++;
     this.trap = undefined;
     if (!trap) round.openSends();
     else {
@@ -264,9 +260,8 @@ export class Call extends Op implements RoundOwner, ActiveCall, Cancellable {
     this.current = undefined;
     this.lateMs = Math.max(this.lateMs, round.lateMs);
     context.progress += round.progress;
-    const last = context.active.pop()!;
-    if (last !== this) context.active[context.active.indexOf(this)] = last;
-    if (context.polls && round.dilation === 0) context.processor.pollers--;
+    context.running.delete(this);
+    if (!this.comm.crowded && round.dilation === 0) context.processor.pollers--;
   }
 
   private copyAll(triples: Float64Array): void {

@@ -45,6 +45,7 @@ export interface Cancellable extends Numbered {
 export class Comm implements Planner {
   readonly rank: number;
   readonly topology: Topology;
+  readonly crowded: boolean;
   readonly selector: Selector;
   readonly collectives: Channel<Cancellable>;
   /** Who must stay out of a shrink. */
@@ -70,13 +71,14 @@ export class Comm implements Planner {
     readonly lineage: readonly number[],
     readonly members: readonly number[],
     readonly epoch: Epoch,
-    world: { rank: number; topology: Topology },
+    world: { rank: number; topology: Topology; crowded: boolean },
     readonly settings: Settings,
     readonly catalog: Catalog,
     readonly kernels: Kernels,
   ) {
     this.rank = members.indexOf(world.rank);
     this.topology = members.map((rank) => world.topology[rank]);
+    this.crowded = world.crowded;
     this.selector = new Selector(catalog, this.topology, settings.fabric, roundBytesOf(settings), settings.algorithm);
     this.collectives = new Channel(this.id, null);
     this.dilation = settings.fabric.paced ? settings.dilation : 0;

@@ -10,8 +10,10 @@ export function createEngine(processor: Processor): Extension {
 
   function call(fields: Float64Array, at: number): void {
     const { graph } = processor;
-    const [id, after] = [fields[at + 1], fields[at + 2]];
-    const known = services.programs.get(fields[at + 3]);
+    // V8 boxes what comes out of a Float64Array, unless it is seen to be whole.
+    const id = Math.trunc(fields[at + 1]);
+    const after = Math.trunc(fields[at + 2]);
+    const known = services.programs.get(Math.trunc(fields[at + 3]));
     const { packing } = services;
     services.packing = undefined;
     if (!known) {
@@ -31,7 +33,7 @@ export function createEngine(processor: Processor): Extension {
       fields[at + 4],
       fields[at + 5],
       fields[at + 6],
-      fields[at + 7],
+      Math.trunc(fields[at + 7]),
     );
     op.packing = packing;
     if (services.traps.size > 0) op.trap = services.traps.get(++calls);

@@ -1,5 +1,5 @@
 import { availableParallelism } from 'node:os';
-import { HcclError, type Log, nameRanks, obtain, range, seatRanks, type Topology } from '@hccl/cluster';
+import { Bag, HcclError, type Log, nameRanks, obtain, range, seatRanks, type Topology } from '@hccl/cluster';
 import type { Processor } from '@hccl/device';
 import type { Caller, LinkHost } from '@hccl/link';
 import type { Catalog } from '@hccl/schedule';
@@ -31,8 +31,8 @@ export class Job implements Joined, EngineView, CallContext {
   readonly processor: Processor;
   readonly health: Health;
   readonly tracer: Tracer | undefined;
-  readonly active: ActiveCall[] = [];
-  readonly polls: boolean;
+  readonly running = new Bag<ActiveCall>();
+  readonly crowded: boolean;
   readonly comms = new Map<number, Comm>();
   progress = 0;
   private readonly epochs = new Map<number, Epoch>();
@@ -62,8 +62,12 @@ export class Job implements Joined, EngineView, CallContext {
     this.tracer =
       traceDirectory === undefined ? undefined : new Tracer(traceDirectory, rank, () => this.health.clocks.offset(0));
     const share = availableParallelism() / hostnames.filter((name) => name === hostnames[rank]).length;
-    this.polls = share >= 1;
+    this.crowded = share < 1;
     this.processor.pool.cores = Math.max(1, Math.floor(share));
+  }
+
+  get active(): ActiveCall[] {
+    return this.running.values();
   }
 
   get working(): boolean {

@@ -19,7 +19,7 @@ import {
   strict,
   traitsOf,
 } from '@hccl/schedule';
-import { type CallSpec, type Facts, type Layout, stagedOffsets } from '../spec.js';
+import { type CallSpec, type Facts, RECV_STAGED, SEND_STAGED, stagedOffsets } from '../spec.js';
 
 /** What planning needs of a communicator. */
 export interface Planner {
@@ -29,6 +29,8 @@ export interface Planner {
   readonly catalog: Catalog;
   readonly selector: Selector;
   readonly kernels: Kernels;
+  /** Whether this machine has more ranks than cores. */
+  readonly crowded: boolean;
 }
 
 /** The rounds of a call whose counts are all known. */
@@ -119,21 +121,26 @@ export class Program {
     const { rank, topology, catalog } = this.planner;
     const counts = this.spec.kind === 'split' ? (this.spec.counts as number) : 2 * topology.length + 1;
     const problem: Problem = { collective: 'allGather', topology, counts, elementBytes: 8, root: 0 };
-    return (this.exchange ??= lower(scheduleOf(catalog.get('bruck'), problem, rank), problem, rank, 2 ** 19));
+    return (this.exchange ??= lower(scheduleOf(catalog.get('bruck'), problem, rank), problem, rank, { paced: false }));
   }
 
-  /** Appends the address of each block's share of a round. */
-  addAddresses(regions: number[], side: 'send' | 'recv', base: number, isStaged: boolean, round: number): void {
-    const { displs }: Layout = this.spec[side];
-    for (let i = 0; i < displs.length; i++) {
-      regions.push(
-        base + (isStaged ? this.staged[side][i] : displs[i] + round * this.spec.perRound) * this.elementBytes,
-      );
-    }
+  /** A place for the scratch memory's address, and then the address of each block's share of a round. */
+  regions(send: number, recv: number, flags: number, round: number): number[] {
+    const { spec, staged, elementBytes } = this;
+    const [sends, recvs] = [spec.send.displs, spec.recv.displs];
+    const skipped = round * spec.perRound;
+    const regions = new Array<number>(1 + sends.length + recvs.length);
+    let at = 0;
+    regions[at++] = 0;
+    for (let i = 0; i < sends.length; i++)
+      regions[at++] = send + (flags & SEND_STAGED ? staged.send[i] : sends[i] + skipped) * elementBytes;
+    for (let i = 0; i < recvs.length; i++)
+      regions[at++] = recv + (flags & RECV_STAGED ? staged.recv[i] : recvs[i] + skipped) * elementBytes;
+    return regions;
   }
 
   private collective(collective: Collective, counts: Problem['counts']): Rounds {
-    const { rank, topology, settings, catalog } = this.planner;
+    const { rank, topology, settings, catalog, crowded } = this.planner;
     const problem = { collective, topology, counts, elementBytes: this.elementBytes, root: this.spec.root };
     const algorithm = this.algorithmFor(problem);
     return this.cached(algorithm.name, counts, (round) => {
@@ -144,7 +151,7 @@ export class Program {
         scheduleOf(algorithm, part, rank),
         part,
         rank,
-        chunkBytesOf(settings.fabric),
+        { paced: settings.fabric.paced, crowded },
         collective === 'allToAllV',
       );
     });

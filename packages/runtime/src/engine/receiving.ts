@@ -9,7 +9,7 @@ class ReceiveChunk implements Landing {
   parked: Parked | undefined = undefined;
   outstanding = 1;
   private arrival = 0;
-  private headAt = 0;
+  private headAt: number;
   private readonly target: number;
 
   constructor(
@@ -17,6 +17,7 @@ class ReceiveChunk implements Landing {
     private readonly receiving: Receiving,
     private readonly task: Task,
   ) {
+    this.headAt = state.traceTime();
     this.target = task.bytes > 0 ? state.addressOf(task.to) : 0;
     this.address = task.kind === 'recv' ? this.target : -1;
   }
@@ -93,13 +94,13 @@ export class Receiving implements Intake {
     ({ link: this.link, flow: this.flow } = state.comm.inbound(this.peer, state.channel));
   }
 
-  /** The step of the first chunk that has not come; Infinity if all have. */
+  /** The plan's index of the first chunk that has not come; Infinity if all have. */
   get waitingAt(): number {
     const missing = this.traffic.tasks.find((_, ordinal) => {
       const chunk = this.chunks[ordinal];
       return !chunk || (chunk.outstanding > 0 && !chunk.parked);
     });
-    return missing?.step ?? Infinity;
+    return missing?.index ?? Infinity;
   }
 
   post(): void {

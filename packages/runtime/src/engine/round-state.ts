@@ -24,7 +24,9 @@ export interface RoundState {
   isReady(task: Task): boolean;
   /** The latest deadline of those. */
   readyAt(task: Task): number;
-  /** `began` and `deadline` are when it should have started and ended. Both are 0 if it is not paced. */
+  /** The time, if a trace needs it, and else 0. */
+  traceTime(): number;
+  /** `began` and `deadline` are when it should have started and ended. If it is not paced, `traceTime` and 0. */
   finish(task: Task, deadline: number, began?: number, peer?: Neighbour): void;
   clockOffset(worldRank: number): number;
   mismatch(): void;

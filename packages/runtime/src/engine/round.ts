@@ -40,8 +40,8 @@ export class Round implements RoundState {
   private left: number;
   private readonly waits: number[];
   private readonly times: number[] | undefined;
-  private readonly sendings: Sending[] = [];
-  private readonly receivings: Receiving[] = [];
+  private readonly sendings: Sending[];
+  private readonly receivings: Receiving[];
 
   /** `regions[0]` is filled in with scratch memory. */
   constructor(
@@ -65,8 +65,8 @@ export class Round implements RoundState {
     this.waits = plan.waits.slice();
     this.times = this.dilation > 0 ? plan.waits.map(() => startAt) : undefined;
     if (plan.scratchBytes > 0) regions[0] = processor.allocator.allocate(plan.scratchBytes);
-    for (const traffic of plan.sends) this.sendings.push(new Sending(this, traffic));
-    for (const traffic of plan.receives) this.receivings.push(new Receiving(this, traffic));
+    this.sendings = plan.sends.map((traffic) => new Sending(this, traffic));
+    this.receivings = plan.receives.map((traffic) => new Receiving(this, traffic));
   }
 
   /** Whether something is only waiting for its time. */
@@ -97,6 +97,10 @@ export class Round implements RoundState {
     return this.times ? this.times[task.index] : 0;
   }
 
+  traceTime(): number {
+    return this.tracer ? now() : 0;
+  }
+
   finish(task: Task, deadline: number, began?: number, peer?: Neighbour): void {
     const { times, waits } = this;
     this.progress++;
@@ -112,18 +116,10 @@ export class Round implements RoundState {
 
   /** The world ranks that it waits for, the one needed soonest first. */
   awaited(): number[] {
-    const waiting = [...this.receivings, ...this.sendings].map((each) => ({
-      rank: each.peer.worldRank,
-      step: each.waitingAt,
-    }));
-    return [
-      ...new Set(
-        waiting
-          .filter(({ step }) => step < Infinity)
-          .sort((a, b) => a.step - b.step)
-          .map(({ rank }) => rank),
-      ),
-    ];
+    const waiting = [...this.receivings, ...this.sendings]
+      .map((each) => ({ rank: each.peer.worldRank, at: each.waitingAt }))
+      .filter(({ at }) => at < Infinity);
+    return [...new Set(waiting.sort((a, b) => a.at - b.at).map(({ rank }) => rank))];
   }
 
   /** Stops the round, and calls back once nothing can touch its memory any more. */

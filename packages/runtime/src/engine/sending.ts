@@ -50,7 +50,7 @@ export class SendChunk implements Outgoing, Departure {
     if (state.cancelled) return;
     sending.left--;
     if (state.isPayload) sending.peer.bytesSent += this.bytes;
-    state.finish(this.task, this.stamp + this.sendMs, this.stamp, sending.peer);
+    state.finish(this.task, this.stamp + this.sendMs, this.stamp || this.readyAt, sending.peer);
   }
 }
 
@@ -82,9 +82,9 @@ export class Sending implements Outlet {
     ({ link: this.link, flow: this.flow } = state.comm.outbound(this.peer, state.channel));
   }
 
-  /** The step at which it waits for its peer; Infinity if it does not. */
+  /** The plan's index of the chunk at which it waits for its peer; Infinity if it does not. */
   get waitingAt(): number {
-    if (this.held) return this.held[0].step;
+    if (this.held) return this.held[0].index;
     return this.left > 0 && (this.link.congested || this.link.state === 'closed') ? 0 : Infinity;
   }
 
@@ -107,7 +107,7 @@ export class Sending implements Outlet {
     const { state, peer, kind } = this;
     if (kind === 0) return void (this.held ??= []).push(task);
     if (state.dilation === 0 || task.step < 0 || peer.distanceTo === 0)
-      return this.link.send(new SendChunk(state, this, task, kind, 0, 0));
+      return this.link.send(new SendChunk(state, this, task, kind, state.traceTime(), 0));
     const sendMs = task.bytes * peer.routeTo.sendMsPerByte * state.dilation;
     state.inPorts++;
     state.comm.epoch.ports.send(

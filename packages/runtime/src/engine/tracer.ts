@@ -31,12 +31,11 @@ export class Tracer {
     const [from, to] = sends ? [this.rank, peer] : [peer, this.rank];
     const call = `${round.channel}.${round.seq}.${round.round}`;
     const name = sends ? `send to ${peer}` : `${task.kind} from ${peer}`;
-    const [start, end] = deadline > 0 ? [began, deadline] : [now(), now()];
     this.add({
       category: sends ? 'send' : 'recv',
       name,
-      start,
-      end,
+      start: began,
+      end: deadline > 0 ? deadline : now(),
       call,
       step: task.step,
       arrow: `${call} ${from} ${to} ${task.ordinal}`,

@@ -25,8 +25,7 @@ export class Stalls {
   ) {}
 
   tick(elapsedMs: number): void {
-    // A copy, since a check may fail calls.
-    for (const call of [...this.engine.active]) {
+    for (const call of this.engine.active) {
       const { stall, progress } = call;
       if (stall?.progress === progress && !call.paced) this.check(call, stall, elapsedMs);
       else {

@@ -43,6 +43,7 @@ export interface CallState {
 }
 
 export interface EngineView {
+  /** A copy, which stays as it is when calls fail. */
   readonly active: readonly ActiveCall[];
   /** Whether a kernel or a copy is under way. */
   readonly working: boolean;

@@ -1,0 +1,51 @@
+// Commands the ranks of one library. They live through a whole race, and are stopped while the others have their turns.
+// A command is a word and a number, and each rank answers with a number:
+//   COLLECTIVE BYTES   prepares that case
+//   check 0            makes one call on known data, and gives the wrong elements
+//   time CALLS         gives microseconds a call, from a barrier
+import { on, once } from 'node:events';
+import { createServer } from 'node:net';
+import { createInterface } from 'node:readline';
+
+/** `launch(port)` starts `size` ranks, and resolves once they have ended. */
+export async function enlist(size, launch) {
+  const server = createServer({ noDelay: true }).listen(0, '127.0.0.1');
+  const connections = on(server, 'connection');
+  await once(server, 'listening');
+  const ended = launch(server.address().port);
+  const early = ended.then(() => Promise.reject(new Error('the ranks ended before the race did')));
+  const unlessEnded = (promise) => Promise.race([promise, early]);
+  const next = async (lines) => Number((await unlessEnded(lines.next())).value);
+  const ranks = [];
+  while (ranks.length < size) {
+    const [socket] = (await unlessEnded(connections.next())).value;
+    const lines = createInterface(socket)[Symbol.asyncIterator]();
+    ranks.push({ socket, lines, pid: await next(lines) });
+  }
+  server.close();
+  const signal = (name) => ranks.forEach(({ pid }) => process.kill(pid, name));
+  // A stopped rank would outlive us. One that runs sees its socket close, and ends.
+  let stopped = false;
+  const resume = () => stopped && signal('SIGCONT');
+  process.on('exit', resume);
+  return {
+    /** The largest of the ranks' answers. */
+    async ask(word, number = 0) {
+      resume();
+      stopped = false;
+      for (const { socket } of ranks) socket.write(`${word} ${number}\n`);
+      const answers = await Promise.all(ranks.map(({ lines }) => next(lines)));
+      signal('SIGSTOP');
+      stopped = true;
+      return Math.max(...answers);
+    },
+    async dismiss() {
+      process.off('exit', resume);
+      resume();
+      for (const { socket } of ranks) socket.end();
+      await ended;
+    },
+  };
+}
+
+for (const name of ['SIGINT', 'SIGTERM']) process.on(name, () => process.exit(1));

@@ -1,0 +1,141 @@
+import { parseShape, range } from '@hccl/cluster';
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { blockCount, Catalog, COLLECTIVES, lower, offers, scheduleOf, traitsOf } from './index.js';
+
+// One number stands for 128 bytes, so that plans of many megabytes run quickly.
+const UNIT = 128;
+const PER_MIB = 2 ** 20 / UNIT;
+const catalog = new Catalog();
+const NAMES = [...catalog.bare.map(({ name }) => name), 'mesh+ring', 'rhd+nhr'];
+
+/** Neither commutative nor associative, so that any change of order shows. */
+const combine = (a, b) => (Math.imul(a, 31) + Math.imul(b ^ (b >>> 7), 17) + 1) | 0;
+const valueOf = (rank, block, i) => Math.imul(1 + i + 1_000_003 * block + 7919 * rank, 0x9e3779b1);
+
+function prepare(algorithm, problem, rank, pace, inPlace) {
+  const plan = lower(scheduleOf(algorithm, problem, rank), problem, rank, pace);
+  const { inputs, outputs } = traitsOf(problem.collective);
+  const blocks = (holding) => holding(rank, problem.topology.length, problem.root);
+  const sends = new Map(
+    blocks(inputs).map((block) => [
+      block,
+      new Int32Array(blockCount(problem, block)).map((_, i) => valueOf(rank, block, i)),
+    ]),
+  );
+  const shares = inPlace && !problem.collective.startsWith('allToAll');
+  const results = blocks(outputs).map(
+    (block) => (shares && sends.get(block)) || new Int32Array(blockCount(problem, block)),
+  );
+  const regions = [new Int32Array(plan.scratchBytes / UNIT), ...sends.values(), ...results];
+  return { plan, results, regions, waits: [...plan.waits], open: new Set(plan.first), left: plan.tasks.length };
+}
+
+/** Runs every rank's plan, in the order that `pick` chooses among the tasks that can run. */
+function execute(algorithm, problem, { paced, inPlace = false, crowded = [], absent = -1, pick = () => 0 }) {
+  const ranks = range(problem.topology.length).map((rank) =>
+    prepare(algorithm, problem, rank, { paced, crowded: crowded.includes(rank) }, inPlace),
+  );
+  const wire = new Map();
+  const keyOf = (rank, { kind, traffic, ordinal }) => {
+    const { sends, receives } = ranks[rank].plan;
+    return kind === 'send'
+      ? `${rank} ${sends[traffic].peer} ${ordinal}`
+      : `${receives[traffic].peer} ${rank} ${ordinal}`;
+  };
+  const canRun = ([rank, task]) =>
+    rank !== absent && (task.traffic < 0 || task.kind === 'send' || wire.has(keyOf(rank, task)));
+  let mostInFlight = 0;
+  for (;;) {
+    const ready = ranks
+      .flatMap(({ plan, open }, rank) => [...open].map((index) => [rank, plan.tasks[index]]))
+      .filter(canRun);
+    if (ready.length === 0) return { ranks, mostInFlight };
+    const [rank, task] = ready[pick(ready)];
+    const own = ranks[rank];
+    const at = ({ region, offset }) => own.regions[region].subarray(offset / UNIT, (offset + task.bytes) / UNIT);
+    if (task.kind === 'send') wire.set(keyOf(rank, task), at(task.from).slice());
+    else if (task.kind === 'copy') at(task.to).set(at(task.from));
+    else if (task.kind !== 'join') {
+      const [chunk, from] = [wire.get(keyOf(rank, task)), at(task.from)];
+      expect(chunk.length * UNIT).toBe(task.bytes);
+      const reduce = (value, i) => (task.peerFirst ? combine(value, from[i]) : combine(from[i], value));
+      at(task.to).set(task.kind === 'recv' ? chunk : chunk.map(reduce));
+      wire.delete(keyOf(rank, task));
+    }
+    mostInFlight = Math.max(mostInFlight, wire.size);
+    own.open.delete(task.index);
+    own.left--;
+    for (const next of task.next) if (--own.waits[next] === 0) own.open.add(next);
+  }
+}
+
+const problemOf = (collective, shape, counts, root = 0) => ({
+  collective,
+  topology: parseShape(shape),
+  counts,
+  elementBytes: UNIT,
+  root,
+});
+const bytesOf = ({ ranks }) =>
+  Buffer.concat(ranks.flatMap(({ results }) => results.map(({ buffer }) => Buffer.from(buffer))));
+
+test.each(COLLECTIVES)('%s in waves, in any order, gives the same bits as in one piece', (collective) => {
+  const cases = fc.record({
+    shape: fc.constantFrom('2', '3', '2x2', '3+2'),
+    choice: fc.nat(),
+    count: fc.integer({ min: 2 * PER_MIB, max: 3.5 * PER_MIB }),
+    inPlace: fc.boolean(),
+    crowded: fc.subarray(range(5)),
+    order: fc.infiniteStream(fc.nat()),
+  });
+  const check = ({ shape, choice, count, inPlace, crowded, order }) => {
+    const topology = parseShape(shape);
+    const size = topology.length;
+    const { dimensions } = traitsOf(collective);
+    const even = dimensions === 0 ? count * size + (choice % size) : count;
+    const counts = collective.endsWith('V')
+      ? range(size ** dimensions).map((i) => (count * ((i + choice) % 4)) >> 2)
+      : even;
+    const problem = problemOf(collective, shape, counts, choice % size);
+    const fitting = NAMES.map((name) => catalog.get(name)).filter((each) => offers(each, collective, topology));
+    const algorithm = fitting[choice % fitting.length];
+    const inWaves = execute(algorithm, problem, {
+      paced: false,
+      inPlace,
+      crowded,
+      pick: (ready) => order.next().value % ready.length,
+    });
+    expect(inWaves.ranks.map(({ left }) => left)).toEqual(range(size).map(() => 0));
+    expect(bytesOf(inWaves).equals(bytesOf(execute(algorithm, problem, { paced: true }))), algorithm.name).toBe(true);
+  };
+  fc.assert(fc.property(cases, check), { numRuns: 6 });
+});
+
+test('however eagerly ranks send, an unpaced ring has two chunks a rank in flight, or one on shared cores', () => {
+  const pick = (ready) =>
+    Math.max(
+      0,
+      ready.findIndex(([, task]) => task.kind === 'send'),
+    );
+  const problem = problemOf('allReduce', '4', 32 * PER_MIB);
+  expect(execute(catalog.get('ring'), problem, { paced: false, pick }).mostInFlight).toBe(2 * 4);
+  expect(execute(catalog.get('ring'), problem, { paced: false, crowded: range(4), pick }).mostInFlight).toBe(4);
+});
+
+test.each(['broadcast', 'scatter', 'reduce', 'gather'])(
+  'no rank finishes a %s that one has not begun',
+  (collective) => {
+    for (const size of [2, 3, 5, 6]) {
+      for (const algorithm of catalog.offering(collective, parseShape(String(size)))) {
+        for (const [absent, paced] of range(size).flatMap((rank) => [
+          [rank, false],
+          [rank, true],
+        ])) {
+          const { ranks } = execute(algorithm, problemOf(collective, String(size), 3, size - 2), { paced, absent });
+          expect(ranks.filter(({ left }) => left === 0)).toEqual([]);
+        }
+      }
+    }
+  },
+);
