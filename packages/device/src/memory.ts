@@ -6,7 +6,8 @@ const PAGE = 65536;
 export const TILES = PAGE;
 export const TILE_BYTES = 16 * 1024;
 export const INBOX = 2 * PAGE;
-export const INBOX_BYTES = 256 * 1024;
+/** Small enough to stay in a core's own cache between a read and its reduction. */
+export const INBOX_BYTES = 324 * 1024;
 export const HEAP_START = 16 * PAGE;
 
 /** Reserves device memory. It never grows, so views of it stay valid; a page costs nothing until it is touched. */

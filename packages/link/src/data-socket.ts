@@ -44,13 +44,15 @@ export class DataSocket {
     const sink = { chunk: events.chunk, response: this.onResponse.bind(this), message: this.onMessage.bind(this) };
     const reader = (this.reader = new FrameReader(host, sink));
     const callback = (bytes: number): boolean => {
+      const before = reader.current;
       try {
         reader.consume(bytes);
       } catch (error) {
         if (!(error instanceof ProtocolError || error instanceof DialError)) throw error;
         this.end(error);
       }
-      host.turn();
+      // A read from the middle of a chunk has made nothing else possible.
+      if (before === undefined || before !== reader.current) host.turn();
       return true;
     };
     this.socket = connect({ ...address, noDelay: true, onread: { buffer: () => reader.nextBuffer(), callback } });
