@@ -150,7 +150,9 @@ export class Comm implements Planner {
 
   takeStats(): Stats {
     const links = this.neighbours.flatMap(({ routeTo, bytesSent, bytesReceived }, peer) =>
-      bytesSent + bytesReceived > 0 ? [{ peer, kind: routeTo.link, bytesSent, bytesReceived }] : [],
+      bytesSent + bytesReceived > 0
+        ? [{ peer, kind: routeTo.link, bytesSent: bytesSent || 0, bytesReceived: bytesReceived || 0 }]
+        : [],
     );
     const { hostBound } = this;
     this.hostBound = false;
@@ -166,8 +168,9 @@ export class Comm implements Planner {
       distanceFrom: (rank - peer + size) % size,
       routeTo: routeBetween(this.settings.fabric, topology[rank], topology[peer]),
       routeFrom: routeBetween(this.settings.fabric, topology[peer], topology[rank]),
-      bytesSent: 0,
-      bytesReceived: 0,
+      // A double from the start, or V8 would throw away the compiled hot path when a count passes 2 GiB.
+      bytesSent: -0,
+      bytesReceived: -0,
       inbound: [undefined, undefined],
       outbound: [undefined, undefined],
     };
