@@ -1,17 +1,19 @@
 // What the runtime costs. Parts: baseline, overlap, fusion, idle, late, start, scaling.
 import { runRanks } from 'hccl-node/testing';
 import { CLI, digits, median, MiB, pathOf, run, runParts, verdict } from './common.js';
+import { ours } from './contenders.js';
+import { race } from './race.js';
+import { enlist } from './referee.js';
 
 const ranks = (shape, args, settings = { fabric: 'none' }) =>
   runRanks(pathOf('ranks.js'), { shape, args, timeoutMs: 0, ...settings });
+const sum = (values) => values.reduce((total, value) => total + value);
 const worst = (results, key) => Math.max(...results.map((result) => result[key]));
 
 async function baseline() {
   const plain = Number(await run(process.execPath, [pathOf('drivers/plain-ws.js'), String(64 * MiB)]));
-  const ours = worst(await ranks(2, { part: 'allReduce', bytes: 64 * MiB, runs: 7 }), 'ms');
-  console.log(
-    `64 MiB on 2 ranks: ${digits(ours)} ms, stock ws ${digits(plain)} ms; ratio ${verdict(ours / plain, 0.5)}`,
-  );
+  const ms = worst(await ranks(2, { part: 'allReduce', bytes: 64 * MiB, runs: 7 }), 'ms');
+  console.log(`64 MiB on 2 ranks: ${digits(ms)} ms, stock ws ${digits(plain)} ms; ratio ${verdict(ms / plain, 0.5)}`);
 }
 
 async function overlap() {
@@ -51,42 +53,42 @@ async function late() {
 async function start() {
   const empty =
     "new (require('worker_threads').Worker)('', { eval: true }).on('online', () => console.log(Date.now()))";
-  const [ours, bare] = [[], []];
+  const [launched, bare] = [[], []];
   for (let turn = 0; turn < 7; turn++) {
     let began = Date.now();
     bare.push(
       Math.max(...(await Promise.all(Array.from({ length: 8 }, () => run(process.execPath, ['-e', empty]))))) - began,
     );
     began = Date.now();
-    ours.push(
+    launched.push(
       (await run(process.execPath, [CLI, 'run', '--ranks', '8', pathOf('drivers/first-barrier.js')])).split(' ')[1] -
         began,
     );
   }
   console.log(
-    `8 ranks to their first barrier: ${median(ours)} ms, 8 empty processes ${median(bare)} ms; ratio ${verdict(median(ours) / median(bare), 3)}`,
+    `8 ranks to their first barrier: ${median(launched)} ms, 8 empty processes ${median(bare)} ms; ratio ${verdict(median(launched) / median(bare), 3)}`,
   );
 }
 
 /** An all-reduce moves 2(p - 1)n bytes in all. Growth is over that. */
 async function scaling() {
-  const measure = async ([size, bytes]) => {
-    const results = await ranks(size, { part: 'allReduce', bytes, runs: 5 });
-    return { ms: worst(results, 'ms'), memory: size * worst(results, 'peakMiB'), moved: 2 * (size - 1) * bytes };
+  const base = { size: 4, bytes: 64 * MiB };
+  const others = {
+    '4 to 40 ranks, 64 MiB': { ...base, size: 40 },
+    '64 to 640 MiB, 4 ranks': { ...base, bytes: 640 * MiB },
   };
-  const pairs = {
-    '4 to 40 ranks, 64 MiB': [
-      [4, 64 * MiB],
-      [40, 64 * MiB],
-    ],
-    '64 to 640 MiB, 4 ranks': [
-      [4, 64 * MiB],
-      [4, 640 * MiB],
-    ],
-  };
-  for (const [name, [from, to]] of Object.entries(pairs)) {
-    const [small, large] = [await measure(from), await measure(to)];
-    const growth = (key) => verdict(large[key] / small[key] / (large.moved / small.moved), 1);
+  for (const [name, other] of Object.entries(others)) {
+    const field = [];
+    for (const { size, bytes } of [base, other]) {
+      const contender = await enlist(size, (port) => ours({})(size, port));
+      field.push({ name: `${size} ranks`, contender, bytes, moved: 2 * (size - 1) * bytes });
+    }
+    const times = await race(field, 'allReduce', 7);
+    const costs = [];
+    for (const [i, { contender }] of field.entries())
+      costs.push({ ms: times[i] / 1000, memory: sum(await contender.dismiss()) });
+    const [small, large] = costs;
+    const growth = (key) => verdict(large[key] / small[key] / (field[1].moved / field[0].moved), 1);
     console.log(
       `${name}: ${digits(small.ms)} to ${digits(large.ms)} ms. Over the bytes moved, time grows ${growth('ms')} and memory ${growth('memory')}`,
     );

@@ -40,22 +40,27 @@ for (const collective of values.collectives.split(',')) {
   const sizes = hasTargets ? SIZES : SIZES.slice(1, 4);
   const rows = [];
   for (const ranks of values.ranks.split(',').map(Number)) {
-    const contenders = {};
-    for (const [name, launch] of launchers) {
-      if (launch !== bareTcp || ranks === 2) contenders[name] = await enlist(ranks, (port) => launch(ranks, port));
+    const field = [];
+    for (const [name, launch] of launchers.filter(([, launch]) => launch !== bareTcp || ranks === 2)) {
+      field.push({ name, contender: await enlist(ranks, (port) => launch(ranks, port)) });
+      await rehearse(
+        field.at(-1),
+        collective,
+        sizes.map(([bytes]) => bytes),
+      );
     }
-    await rehearse(
-      contenders,
-      collective,
-      sizes.map(([bytes]) => bytes),
-    );
     for (const [bytes, onTwo, onMore] of sizes) {
-      const times = await race(contenders, collective, bytes, Number(values.turns));
-      const ratio = times['hccl-node'] / Math.min(times['Open MPI, TCP'], times.Gloo);
+      const times = await race(
+        field.map((entry) => ({ ...entry, bytes })),
+        collective,
+        Number(values.turns),
+      );
+      const ratio = times[0] / Math.min(times[1], times[2]);
       const cell = hasTargets ? verdict(ratio, ranks === 2 ? onTwo : onMore) : digits(ratio);
-      rows.push([ranks, sizeName(bytes), cell, ...launchers.map(([name]) => (times[name] ? digits(times[name]) : ''))]);
+      if (process.stderr.isTTY) console.error(`${collective} of ${sizeName(bytes)} on ${ranks} ranks: ${cell}`);
+      rows.push([ranks, sizeName(bytes), cell, ...launchers.map((_, i) => (i in times ? digits(times[i]) : ''))]);
     }
-    for (const contender of Object.values(contenders)) await contender.dismiss();
+    for (const { contender } of field) await contender.dismiss();
   }
   console.log(`\n${collective} of fp32, microseconds a call, median of ${values.turns} turns`);
   printTable(['ranks', 'size', 'ours ÷ faster peer', ...launchers.map(([name]) => name)], rows);

@@ -4,17 +4,19 @@ import { median } from './common.js';
 const TURN_US = 150_000;
 /** V8 compiles a function well only after some thousands of runs, and then again for each branch that is new. */
 const REHEARSAL = { calls: 10_000, us: 4_000_000 };
+const GLANCE = { calls: 50, us: 200_000 };
 const WARM_UP = { calls: 5000, us: 1_000_000 };
 
-async function check(name, contender, collective, bytes) {
+async function check({ name, contender, bytes }, collective) {
   const wrong = await contender.ask('check');
   if (wrong !== 0) throw new Error(`${name} gave ${wrong} wrong elements in ${collective} of ${bytes} bytes`);
 }
 
 /** Prepares a case, and runs it untimed until either limit is reached. Gives how many calls fill a turn. */
-async function warmUp(name, contender, collective, bytes, limit) {
+async function warmUp(entry, collective, limit) {
+  const { contender, bytes } = entry;
   await contender.ask(collective, bytes);
-  await check(name, contender, collective, bytes);
+  await check(entry, collective);
   let calls = 1;
   for (let made = 0, spent = 0; made < limit.calls && spent < limit.us;) {
     const us = await contender.ask('time', calls);
@@ -25,21 +27,20 @@ async function warmUp(name, contender, collective, bytes, limit) {
   return calls;
 }
 
-/** Takes every contender through the cases briefly, and then through many small calls. */
-export async function rehearse(contenders, collective, sizes) {
-  for (const [name, contender] of Object.entries(contenders)) {
-    for (const bytes of sizes) await warmUp(name, contender, collective, bytes, { calls: 50, us: 200_000 });
-    await warmUp(name, contender, collective, sizes[0], REHEARSAL);
-  }
+/** Takes a contender through the sizes briefly, and then through many calls of the first. */
+export async function rehearse(entry, collective, sizes) {
+  for (const bytes of sizes) await warmUp({ ...entry, bytes }, collective, GLANCE);
+  await warmUp({ ...entry, bytes: sizes[0] }, collective, REHEARSAL);
 }
 
-/** `contenders` are by name, from `enlist`. Gives each one's median microseconds a call. */
-export async function race(contenders, collective, bytes, turns) {
-  const field = Object.entries(contenders).map(([name, contender]) => ({ name, contender, times: [] }));
-  for (const each of field) each.calls = await warmUp(each.name, each.contender, collective, bytes, WARM_UP);
+/** Each of `field` has a `name`, a `contender` from `enlist`, and `bytes`. Gives their median microseconds a call. */
+export async function race(field, collective, turns) {
+  const calls = [];
+  for (const entry of field) calls.push(await warmUp(entry, collective, WARM_UP));
+  const times = field.map(() => []);
   for (let turn = 0; turn < turns; turn++) {
-    for (const { contender, calls, times } of field) times.push(await contender.ask('time', calls));
+    for (const [i, { contender }] of field.entries()) times[i].push(await contender.ask('time', calls[i]));
   }
-  for (const { name, contender } of field) await check(name, contender, collective, bytes);
-  return Object.fromEntries(field.map(({ name, times }) => [name, median(times)]));
+  for (const entry of field) await check(entry, collective);
+  return times.map(median);
 }

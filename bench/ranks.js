@@ -32,7 +32,7 @@ const PARTS = {
     const data = comm.device.alloc('fp32', bytes / 4).fill(1);
     const ms = await timed(comm, () => comm.allReduce(data, { op: 'max' }), runs, 2);
     if (data.some((value) => value !== 1)) throw new Error('wrong result');
-    return { ms, peakMiB: peakMiB() };
+    return { ms };
   },
 
   /** Only rank 0 is busy, so that the other rank shows whether it has to wait. */

@@ -15,7 +15,11 @@ export async function enlist(size, launch) {
   const ended = launch(server.address().port);
   const early = ended.then(() => Promise.reject(new Error('the ranks ended before the race did')));
   const unlessEnded = (promise) => Promise.race([promise, early]);
-  const next = async (lines) => Number((await unlessEnded(lines.next())).value);
+  async function next(lines) {
+    const { done, value } = await unlessEnded(lines.next());
+    // The launcher knows why a rank has gone.
+    return done ? early : Number(value);
+  }
   const ranks = [];
   while (ranks.length < size) {
     const [socket] = (await unlessEnded(connections.next())).value;
@@ -39,11 +43,12 @@ export async function enlist(size, launch) {
       stopped = true;
       return Math.max(...answers);
     },
+    /** Gives what `launch` resolved to. */
     async dismiss() {
       process.off('exit', resume);
       resume();
       for (const { socket } of ranks) socket.end();
-      await ended;
+      return ended;
     },
   };
 }

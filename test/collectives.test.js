@@ -78,6 +78,29 @@ test.each([
   expect(results).toEqual([13, 13, 13]);
 });
 
+test.each([
+  [2, false, ['allReduce', 'allGatherV', 'allToAll']],
+  [3, false, ['allReduce', 'broadcast', 'reduceScatter']],
+  [2, 'strict', ['allReduce']],
+])('unpaced calls run in three waves on %i ranks, deterministic %s', async (shape, deterministic, collectives) => {
+  const results = await onRanks({ shape, deterministic, args: collectives }, async (comm, collectives, { conform }) => {
+    let calls = 0;
+    for (const collective of collectives) {
+      const count = (['allReduce', 'broadcast'].includes(collective) ? comm.size : 1) * 2 ** 17 + 77;
+      calls += await conform(comm, {
+        collective,
+        count,
+        root: 1,
+        dtype: 'fp64',
+        inPlace: comm.rank > 0,
+        onDevice: comm.rank < 2,
+      });
+    }
+    return calls;
+  });
+  expect(results).toEqual(range(shape).map(() => collectives.length));
+});
+
 test.each([false, 'strict'])('every type and op, deterministic %s', async (deterministic) => {
   const [calls] = await onRanks({ shape: 3, deterministic }, async (comm, _, { conform }) => {
     let calls = 0;

@@ -47,6 +47,7 @@ async function backToBack(call, calls) {
   await last;
 }
 
+/** Gives the process's peak memory, in KiB. */
 export default async function (comm, { port, awaited, ...mode }) {
   const referee = connect(port, '127.0.0.1');
   referee.write(`${process.pid}\n`);
@@ -68,4 +69,5 @@ export default async function (comm, { port, awaited, ...mode }) {
     const [word, number] = line.split(' ');
     referee.write(`${await answer(word, Number(number))}\n`);
   }
+  return process.resourceUsage().maxRSS;
 }

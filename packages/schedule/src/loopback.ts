@@ -1,44 +1,45 @@
 // What a schedule costs when nothing paces it. Sockets on one machine cost processor time, not link time.
 import { largest, range, sum } from '@hccl/cluster';
 import type { Problem } from './collectives.js';
-import { chunkBytesOf } from './lower.js';
 import { countOf } from './slices.js';
 import type { Schedule, Step } from './team.js';
-import { wavesOf } from './waves.js';
+import { CACHE_BYTES, wavesOf } from './waves.js';
 
 const HOP_MS = 0.005;
+/** With more ranks than cores, none polls, and a hop must wake its receiver. */
+const CROWDED_HOP_MS = 0.025;
 /** A system call at one end. */
 const MESSAGE_MS = 0.008;
-/** A rank that waits at a fence mostly sleeps, and must be woken. */
+/** A rank that swaps data behind a fence mostly sleeps first, and must be woken. */
 const FENCE_MS = 0.02;
 const SLICE_MS = 0.001;
 const BYTE_MS = 1.5e-7;
 const REDUCE_BYTE_MS = 0.5e-7;
 /** Bytes cost more once a step has more of them in flight than the processor's caches hold. */
-const CACHED_BYTES = 512 * 1024;
 const SPILL_PER_DOUBLING = 0.06;
 /** The choice must be the same on every rank, so it cannot ask the machine. */
 const ASSUMED_CORES = 2;
 
+function stepMs({ transfers, fenced }: Step, { topology, elementBytes }: Problem, waves: number): number {
+  const bytes = transfers.map(({ slices }) => countOf(slices) * elementBytes);
+  const inFlight = (sum(bytes) / waves) * topology.length;
+  const spill = 1 + SPILL_PER_DOUBLING * Math.log2(Math.max(1, inFlight / CACHE_BYTES));
+  const transferMs = transfers.map(({ action, slices }, i) => {
+    const perByte = BYTE_MS + (action === 'reduce' ? REDUCE_BYTE_MS : 0);
+    return MESSAGE_MS + slices.length * SLICE_MS + bytes[i] * perByte * spill;
+  });
+  const sends = transfers.filter(({ action }) => action === 'send').length;
+  return sum(transferMs) + (fenced && sends > 0 && sends < transfers.length ? FENCE_MS : 0);
+}
+
 export function loopbackMs(schedules: Schedule[], problem: Problem): number {
-  const { topology, elementBytes } = problem;
-  const waves = wavesOf(problem, chunkBytesOf({ paced: false })).length;
-  const cost = ({ transfers, fenced }: Step = { transfers: [], fenced: false }): number => {
-    const bytes = transfers.map(({ slices }) => countOf(slices) * elementBytes);
-    const spill = 1 + SPILL_PER_DOUBLING * Math.log2(Math.max(1, sum(bytes) / waves / CACHED_BYTES));
-    return (
-      (fenced ? FENCE_MS : 0) +
-      sum(
-        transfers.map(({ action, slices }, i) => {
-          const perByte = BYTE_MS + (action === 'reduce' ? REDUCE_BYTE_MS : 0);
-          return MESSAGE_MS + slices.length * SLICE_MS + bytes[i] * perByte * spill;
-        }),
-      )
-    );
-  };
+  const { topology } = problem;
+  const waves = wavesOf(problem).length;
+  const cost = (step: Step | undefined): number => (step ? stepMs(step, problem, waves) : 0);
   const steps = range(largest(schedules.map((schedule) => schedule.length)));
   const costs = schedules.map((schedule) => steps.map((step) => cost(schedule[step])));
-  const path = sum(steps.map((step) => HOP_MS + largest(costs.map((each) => each[step]))));
+  const hopMs = topology.length > ASSUMED_CORES ? CROWDED_HOP_MS : HOP_MS;
+  const path = sum(steps.map((step) => hopMs + largest(costs.map((each) => each[step]))));
   const shared = ((sum(costs.map(sum)) / schedules.length) * topology.length) / ASSUMED_CORES;
   return Math.max(path, shared) + 0.1 * Math.min(path, shared);
 }

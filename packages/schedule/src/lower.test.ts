@@ -32,9 +32,9 @@ function prepare(algorithm, problem, rank, pace, inPlace) {
 }
 
 /** Runs every rank's plan, in the order that `pick` chooses among the tasks that can run. */
-function execute(algorithm, problem, { paced, inPlace = false, crowded = [], absent = -1, pick = () => 0 }) {
+function execute(algorithm, problem, { paced, inPlace = false, oneMachine = [], absent = -1, pick = () => 0 }) {
   const ranks = range(problem.topology.length).map((rank) =>
-    prepare(algorithm, problem, rank, { paced, crowded: crowded.includes(rank) }, inPlace),
+    prepare(algorithm, problem, rank, { paced, oneMachine: oneMachine.includes(rank) }, inPlace),
   );
   const wire = new Map();
   const keyOf = (rank, { kind, traffic, ordinal }) => {
@@ -84,12 +84,12 @@ test.each(COLLECTIVES)('%s in waves, in any order, gives the same bits as in one
   const cases = fc.record({
     shape: fc.constantFrom('2', '3', '2x2', '3+2'),
     choice: fc.nat(),
-    count: fc.integer({ min: 2 * PER_MIB, max: 3.5 * PER_MIB }),
+    count: fc.integer({ min: 1.5 * PER_MIB, max: 3 * PER_MIB }),
     inPlace: fc.boolean(),
-    crowded: fc.subarray(range(5)),
+    oneMachine: fc.subarray(range(5)),
     order: fc.infiniteStream(fc.nat()),
   });
-  const check = ({ shape, choice, count, inPlace, crowded, order }) => {
+  const check = ({ shape, choice, count, inPlace, oneMachine, order }) => {
     const topology = parseShape(shape);
     const size = topology.length;
     const { dimensions } = traitsOf(collective);
@@ -103,7 +103,7 @@ test.each(COLLECTIVES)('%s in waves, in any order, gives the same bits as in one
     const inWaves = execute(algorithm, problem, {
       paced: false,
       inPlace,
-      crowded,
+      oneMachine,
       pick: (ready) => order.next().value % ready.length,
     });
     expect(inWaves.ranks.map(({ left }) => left)).toEqual(range(size).map(() => 0));
@@ -112,7 +112,7 @@ test.each(COLLECTIVES)('%s in waves, in any order, gives the same bits as in one
   fc.assert(fc.property(cases, check), { numRuns: 6 });
 });
 
-test('however eagerly ranks send, an unpaced ring has two chunks a rank in flight, or one on shared cores', () => {
+test('however eagerly ranks send, an unpaced ring has two chunks a rank in flight, or one on one machine', () => {
   const pick = (ready) =>
     Math.max(
       0,
@@ -120,7 +120,7 @@ test('however eagerly ranks send, an unpaced ring has two chunks a rank in fligh
     );
   const problem = problemOf('allReduce', '4', 32 * PER_MIB);
   expect(execute(catalog.get('ring'), problem, { paced: false, pick }).mostInFlight).toBe(2 * 4);
-  expect(execute(catalog.get('ring'), problem, { paced: false, crowded: range(4), pick }).mostInFlight).toBe(4);
+  expect(execute(catalog.get('ring'), problem, { paced: false, oneMachine: range(4), pick }).mostInFlight).toBe(4);
 });
 
 test.each(['broadcast', 'scatter', 'reduce', 'gather'])(

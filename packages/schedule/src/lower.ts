@@ -9,8 +9,8 @@ import { ONE_WAVE, type Wave, wavesOf } from './waves.js';
 
 export interface Pace {
   paced: boolean;
-  /** Whether this rank shares a core with others. Ranks may differ in this, as it changes no chunk. */
-  crowded?: boolean;
+  /** Whether all ranks are on this machine. Ranks need not agree on it, as it changes no chunk. */
+  oneMachine?: boolean;
 }
 
 /** Paced chunks are small so that steps overlap as they do in hardware; unpaced ones large, to save system calls. */
@@ -214,9 +214,9 @@ export function lower(schedule: Schedule, problem: Problem, rank: number, pace: 
   const builder = new PlanBuilder();
   const go = agreed ? undefined : addAgreement(builder, problem, rank, pace.paced);
   const lowering = new Lowering(builder, problem, rank, chunkBytesOf(pace));
-  const waves = pace.paced ? ONE_WAVE : wavesOf(problem, chunkBytesOf(pace));
-  // A second wave keeps a rank busy while it waits for the first. On a shared core, other ranks do that.
-  const inFlight = pace.crowded ? 1 : 2;
+  const waves = pace.paced ? ONE_WAVE : wavesOf(problem);
+  // A second wave keeps a network busy while a rank works on the first.
+  const inFlight = pace.oneMachine ? 1 : 2;
   const ends: Task[] = [];
   waves.forEach((wave, i) => {
     const first = builder.tasks.length;

@@ -27,8 +27,8 @@ const OVERLAP_BYTES = 256 * 1024;
 const FEW_CANDIDATES = 16;
 const INSIDES_TRIED = 4;
 const SIZES_PER_DOUBLING = 4;
-/** Below this many bytes in a block, latency decides alone. */
-const LEAST_BYTES = 256;
+/** Below this many bytes in a block, latency decides alone. Unpaced, frames do, and data this small is never split. */
+const LEAST_BYTES = { paced: 256, unpaced: 128 };
 
 /** Chooses algorithms for one communicator. The choice depends on nothing that could differ between its ranks. */
 export class Selector {
@@ -97,9 +97,9 @@ export class Selector {
       roundCount(collective, this.topology.length, elementBytes, this.roundBytes),
     );
     const width = widthOf(collective, this.topology.length);
+    const least = LEAST_BYTES[this.fabric.paced ? 'paced' : 'unpaced'];
     const octaves =
-      Math.round(Math.log2(Math.max(count * elementBytes, LEAST_BYTES) * width) * SIZES_PER_DOUBLING) /
-      SIZES_PER_DOUBLING;
+      Math.round(Math.log2(Math.max(count * elementBytes, least) * width) * SIZES_PER_DOUBLING) / SIZES_PER_DOUBLING;
     const { servers, fabric } = this;
     const symmetric = fabric.overrides.length === 0 && servers.every((ranks) => ranks.length === servers[0].length);
     // The root's place in its server still decides which hops of a flat algorithm cross servers.

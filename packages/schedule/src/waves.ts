@@ -8,13 +8,19 @@ import { partCount } from './team.js';
 /** Picks a wave's elements out of some slices. */
 export type Wave = (slices: Slices) => Slices;
 
-export const ONE_WAVE: readonly Wave[] = [(slices): Slices => slices];
+/** How much of the caches we count on, for all ranks together. */
+export const CACHE_BYTES = 8 * 2 ** 20;
+/** A narrower stripe than the first would cost more in frames than it saves. The second is one chunk. */
+const [NARROW_BYTES, WIDE_BYTES] = [2 ** 19, 2 ** 20];
+
+export const ONE_WAVE: readonly Wave[] = [(slices: Slices): Slices => slices];
 
 /** A schedule treats each element by itself, so waves change neither where an element goes nor its order of reduction. */
-export function wavesOf({ collective, counts, elementBytes, topology }: Problem, stripeBytes: number): readonly Wave[] {
+export function wavesOf({ collective, counts, elementBytes, topology }: Problem): readonly Wave[] {
   const longest = typeof counts === 'number' ? counts : largest(counts);
   const period = traitsOf(collective).dimensions === 0 ? partCount(longest, elementBytes, topology.length) : longest;
-  const stripe = stripeBytes / elementBytes;
+  const fits = topology.length ** 2 * NARROW_BYTES <= CACHE_BYTES;
+  const stripe = (fits ? NARROW_BYTES : WIDE_BYTES) / elementBytes;
   if (period <= stripe) return ONE_WAVE;
   return range(Math.ceil(period / stripe)).map((wave) => (slices) => {
     const picked: Slice[] = [];

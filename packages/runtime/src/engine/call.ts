@@ -24,6 +24,8 @@ export interface CallContext {
   readonly health: Health;
   readonly tracer: Tracer | undefined;
   readonly running: Bag<ActiveCall>;
+  /** Whether there is a core for each rank of this machine to poll on. */
+  readonly polls: boolean;
   progress: number;
 }
 
@@ -242,7 +244,7 @@ export class Call extends Op implements RoundOwner, ActiveCall, Cancellable {
     ));
     this.started = true;
     context.running.add(this);
-    if (!this.comm.crowded && round.dilation === 0) processor.pollers++;
+    if (context.polls && round.dilation === 0) processor.pollers++;
     this.trap = undefined;
     if (!trap) round.openSends();
     else {
@@ -261,7 +263,7 @@ export class Call extends Op implements RoundOwner, ActiveCall, Cancellable {
     this.lateMs = Math.max(this.lateMs, round.lateMs);
     context.progress += round.progress;
     context.running.delete(this);
-    if (!this.comm.crowded && round.dilation === 0) context.processor.pollers--;
+    if (context.polls && round.dilation === 0) context.processor.pollers--;
   }
 
   private copyAll(triples: Float64Array): void {

@@ -45,7 +45,7 @@ export interface Cancellable extends Numbered {
 export class Comm implements Planner {
   readonly rank: number;
   readonly topology: Topology;
-  readonly crowded: boolean;
+  readonly oneMachine: boolean;
   readonly selector: Selector;
   readonly collectives: Channel<Cancellable>;
   /** Who must stay out of a shrink. */
@@ -71,14 +71,14 @@ export class Comm implements Planner {
     readonly lineage: readonly number[],
     readonly members: readonly number[],
     readonly epoch: Epoch,
-    world: { rank: number; topology: Topology; crowded: boolean },
+    world: { rank: number; topology: Topology; oneMachine: boolean },
     readonly settings: Settings,
     readonly catalog: Catalog,
     readonly kernels: Kernels,
   ) {
     this.rank = members.indexOf(world.rank);
     this.topology = members.map((rank) => world.topology[rank]);
-    this.crowded = world.crowded;
+    this.oneMachine = world.oneMachine;
     this.selector = new Selector(catalog, this.topology, settings.fabric, roundBytesOf(settings), settings.algorithm);
     this.collectives = new Channel(this.id, null);
     this.dilation = settings.fabric.paced ? settings.dilation : 0;

@@ -32,7 +32,8 @@ export class Job implements Joined, EngineView, CallContext {
   readonly health: Health;
   readonly tracer: Tracer | undefined;
   readonly running = new Bag<ActiveCall>();
-  readonly crowded: boolean;
+  readonly polls: boolean;
+  readonly oneMachine: boolean;
   readonly comms = new Map<number, Comm>();
   progress = 0;
   private readonly epochs = new Map<number, Epoch>();
@@ -61,8 +62,10 @@ export class Job implements Joined, EngineView, CallContext {
     );
     this.tracer =
       traceDirectory === undefined ? undefined : new Tracer(traceDirectory, rank, () => this.health.clocks.offset(0));
-    const share = availableParallelism() / hostnames.filter((name) => name === hostnames[rank]).length;
-    this.crowded = share < 1;
+    const localRanks = hostnames.filter((name) => name === hostnames[rank]).length;
+    const share = availableParallelism() / localRanks;
+    this.polls = share >= 1;
+    this.oneMachine = localRanks === hostnames.length;
     this.processor.pool.cores = Math.max(1, Math.floor(share));
   }
 

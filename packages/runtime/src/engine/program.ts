@@ -29,8 +29,8 @@ export interface Planner {
   readonly catalog: Catalog;
   readonly selector: Selector;
   readonly kernels: Kernels;
-  /** Whether this machine has more ranks than cores. */
-  readonly crowded: boolean;
+  /** Whether all ranks of the job are on this machine. */
+  readonly oneMachine: boolean;
 }
 
 /** The rounds of a call whose counts are all known. */
@@ -140,7 +140,7 @@ export class Program {
   }
 
   private collective(collective: Collective, counts: Problem['counts']): Rounds {
-    const { rank, topology, settings, catalog, crowded } = this.planner;
+    const { rank, topology, settings, catalog, oneMachine } = this.planner;
     const problem = { collective, topology, counts, elementBytes: this.elementBytes, root: this.spec.root };
     const algorithm = this.algorithmFor(problem);
     return this.cached(algorithm.name, counts, (round) => {
@@ -151,7 +151,7 @@ export class Program {
         scheduleOf(algorithm, part, rank),
         part,
         rank,
-        { paced: settings.fabric.paced, crowded },
+        { paced: settings.fabric.paced, oneMachine },
         collective === 'allToAllV',
       );
     });
