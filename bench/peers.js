@@ -10,7 +10,7 @@ const text = (fallback) => ({ type: 'string', default: fallback });
 const { values } = parseArgs({
   options: {
     ranks: text('2,4,8'),
-    turns: text('11'),
+    turns: text('7'),
     collectives: text('allReduce,allGather,reduceScatter,broadcast,allToAll'),
   },
 });
@@ -32,36 +32,48 @@ const BESIDE = {
   'bare TCP': bareTcp,
 };
 
+const collectives = values.collectives.split(',');
+const hasTargets = (collective) => collective === 'allReduce';
+const sizesOf = (collective) => (hasTargets(collective) ? SIZES : SIZES.slice(1, 4));
+const launchersOf = (collective) => Object.entries({ ...RIVALS, ...(hasTargets(collective) && BESIDE) });
+
+/** Gives the rows of each collective's table. */
+async function raceOn(ranks) {
+  const field = [];
+  for (const [name, launch] of launchersOf(collectives.find(hasTargets))) {
+    if (launch === bareTcp && ranks !== 2) continue;
+    field.push({ name, contender: await enlist(ranks, (port) => launch(ranks, port)) });
+    await rehearse(
+      field.at(-1),
+      'allReduce',
+      SIZES.map(([bytes]) => bytes),
+    );
+  }
+  const tables = collectives.map(() => []);
+  for (const [c, collective] of collectives.entries()) {
+    const launchers = launchersOf(collective);
+    for (const [bytes, onTwo, onMore] of sizesOf(collective)) {
+      const entries = field.slice(0, launchers.length).map((entry) => ({ ...entry, bytes }));
+      const times = await race(entries, collective, Number(values.turns));
+      const ratio = times[0] / Math.min(times[1], times[2]);
+      const cell = hasTargets(collective) ? verdict(ratio, ranks === 2 ? onTwo : onMore) : digits(ratio);
+      console.error(`${collective} of ${sizeName(bytes)} on ${ranks} ranks: ${cell}`);
+      tables[c].push([ranks, sizeName(bytes), cell, ...launchers.map((_, i) => (i in times ? digits(times[i]) : ''))]);
+    }
+  }
+  for (const { contender } of field) await contender.dismiss();
+  return tables;
+}
+
 await buildDrivers();
 printMachine();
-for (const collective of values.collectives.split(',')) {
-  const hasTargets = collective === 'allReduce';
-  const launchers = Object.entries({ ...RIVALS, ...(hasTargets && BESIDE) });
-  const sizes = hasTargets ? SIZES : SIZES.slice(1, 4);
-  const rows = [];
-  for (const ranks of values.ranks.split(',').map(Number)) {
-    const field = [];
-    for (const [name, launch] of launchers.filter(([, launch]) => launch !== bareTcp || ranks === 2)) {
-      field.push({ name, contender: await enlist(ranks, (port) => launch(ranks, port)) });
-      await rehearse(
-        field.at(-1),
-        collective,
-        sizes.map(([bytes]) => bytes),
-      );
-    }
-    for (const [bytes, onTwo, onMore] of sizes) {
-      const times = await race(
-        field.map((entry) => ({ ...entry, bytes })),
-        collective,
-        Number(values.turns),
-      );
-      const ratio = times[0] / Math.min(times[1], times[2]);
-      const cell = hasTargets ? verdict(ratio, ranks === 2 ? onTwo : onMore) : digits(ratio);
-      if (process.stderr.isTTY) console.error(`${collective} of ${sizeName(bytes)} on ${ranks} ranks: ${cell}`);
-      rows.push([ranks, sizeName(bytes), cell, ...launchers.map((_, i) => (i in times ? digits(times[i]) : ''))]);
-    }
-    for (const { contender } of field) await contender.dismiss();
-  }
+const results = [];
+for (const ranks of values.ranks.split(',')) results.push(await raceOn(Number(ranks)));
+for (const [c, collective] of collectives.entries()) {
   console.log(`\n${collective} of fp32, microseconds a call, median of ${values.turns} turns`);
-  printTable(['ranks', 'size', 'ours ÷ faster peer', ...launchers.map(([name]) => name)], rows);
+  const head = ['ranks', 'size', 'ours ÷ faster peer', ...launchersOf(collective).map(([name]) => name)];
+  printTable(
+    head,
+    results.flatMap((tables) => tables[c]),
+  );
 }

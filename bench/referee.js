@@ -7,6 +7,8 @@ import { on, once } from 'node:events';
 import { createServer } from 'node:net';
 import { createInterface } from 'node:readline';
 
+const ANSWER_MS = 120_000;
+
 /** `launch(port)` starts `size` ranks, and resolves once they have ended. */
 export async function enlist(size, launch) {
   const server = createServer({ noDelay: true }).listen(0, '127.0.0.1');
@@ -32,13 +34,19 @@ export async function enlist(size, launch) {
   let stopped = false;
   const resume = () => stopped && signal('SIGCONT');
   process.on('exit', resume);
+  function giveUp(command) {
+    signal('SIGKILL');
+    throw new Error(`${size} ranks did not answer "${command}" within ${ANSWER_MS / 1000} s`);
+  }
   return {
     /** The largest of the ranks' answers. */
     async ask(word, number = 0) {
       resume();
       stopped = false;
       for (const { socket } of ranks) socket.write(`${word} ${number}\n`);
+      const timer = setTimeout(() => giveUp(`${word} ${number}`), ANSWER_MS);
       const answers = await Promise.all(ranks.map(({ lines }) => next(lines)));
+      clearTimeout(timer);
       signal('SIGSTOP');
       stopped = true;
       return Math.max(...answers);

@@ -73,6 +73,8 @@ inline void obey(const Library& library, int port) {
       c = {word, count, count / library.size, std::vector<float>(count), std::vector<float>(received)};
       call = library.prepare(c);
     }
+    // Open MPI may return with data unsent, and sends it only while it is being called.
+    library.barrier();
     dprintf(fd, "%f\n", answer);
   }
 }

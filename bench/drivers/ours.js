@@ -67,7 +67,9 @@ export default async function (comm, { port, awaited, ...mode }) {
   }
   for await (const line of createInterface(referee)) {
     const [word, number] = line.split(' ');
-    referee.write(`${await answer(word, Number(number))}\n`);
+    const result = await answer(word, Number(number));
+    await comm.barrier();
+    referee.write(`${result}\n`);
   }
   return process.resourceUsage().maxRSS;
 }
