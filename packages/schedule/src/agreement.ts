@@ -1,6 +1,6 @@
 // Every frame carries its call's digest. So no rank can finish a call that another has not made, or has made
 // differently, once it has heard from all, at first or second hand. Where the data does not see to that, signals do.
-import { patternOf, type Problem, traitsOf } from './collectives.js';
+import { type Problem, traitsOf } from './collectives.js';
 import { type Plan, PlanBuilder, type Task } from './plan.js';
 import { wrap } from './team.js';
 
@@ -37,7 +37,7 @@ export function addAgreement(builder: PlanBuilder, problem: Problem, rank: numbe
   if (everyBlockMoves && !traitsOf(collective).rooted) return undefined;
   // If the root sends only once it has heard from all, its data tells the rest, for one signal a rank. That delays the
   // data, so it suits only an unpaced fabric, where frames are the cost.
-  if (everyBlockMoves && !paced && size > 2 && ['broadcast', 'scatter'].includes(patternOf(collective))) {
+  if (everyBlockMoves && !paced && size > 2 && ['broadcast', 'scatter'].includes(collective)) {
     const heard = report(builder, rank, size, root);
     return rank === root ? heard : undefined;
   }

@@ -73,13 +73,16 @@ export const widthOf = (collective: Collective, size: number): number => (traits
 export const meanCount = ({ counts }: Problem): number =>
   typeof counts === 'number' ? counts : sum(counts) / counts.length;
 
+export const longestCount = (counts: Problem['counts']): number =>
+  typeof counts === 'number' ? counts : largest(counts);
+
 /** How many elements of each block one round takes. */
 export function roundCount(collective: Collective, size: number, elementBytes: number, roundBytes: number): number {
   return Math.max(1, Math.floor(roundBytes / elementBytes / widthOf(collective, size)));
 }
 
 export const roundsOf = (counts: Problem['counts'], perRound: number): number =>
-  Math.max(1, Math.ceil((typeof counts === 'number' ? counts : largest(counts)) / perRound));
+  Math.max(1, Math.ceil(longestCount(counts) / perRound));
 
 /** How many of a block's `count` elements fall in a round. */
 export const countInRound = (count: number, round: number, perRound: number): number =>

@@ -1,7 +1,7 @@
 // Sockets on one machine are fastest while their data stays in the processor's caches. So an unpaced round runs in
 // waves: each takes one stripe of every part through all the steps, and at most two are under way at once.
-import { largest, range } from '@hccl/cluster';
-import { type Problem, traitsOf } from './collectives.js';
+import { range } from '@hccl/cluster';
+import { longestCount, type Problem, traitsOf } from './collectives.js';
 import type { Slice, Slices } from './slices.js';
 import { partCount } from './team.js';
 
@@ -17,7 +17,7 @@ export const ONE_WAVE: readonly Wave[] = [(slices: Slices): Slices => slices];
 
 /** A schedule treats each element by itself, so waves change neither where an element goes nor its order of reduction. */
 export function wavesOf({ collective, counts, elementBytes, topology }: Problem): readonly Wave[] {
-  const longest = typeof counts === 'number' ? counts : largest(counts);
+  const longest = longestCount(counts);
   const period = traitsOf(collective).dimensions === 0 ? partCount(longest, elementBytes, topology.length) : longest;
   const fits = topology.length ** 2 * NARROW_BYTES <= CACHE_BYTES;
   const stripe = (fits ? NARROW_BYTES : WIDE_BYTES) / elementBytes;
