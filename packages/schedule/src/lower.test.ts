@@ -1,4 +1,4 @@
-import { parseShape, range } from '@hccl/cluster';
+import { obtain, parseShape, range, sum } from '@hccl/cluster';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { blockCount, Catalog, COLLECTIVES, lower, offers, scheduleOf, traitsOf } from './index.js';
@@ -110,6 +110,27 @@ test.each(COLLECTIVES)('%s in waves, in any order, gives the same bits as in one
     expect(bytesOf(inWaves).equals(bytesOf(execute(algorithm, problem, { paced: true }))), algorithm.name).toBe(true);
   };
   fc.assert(fc.property(cases, check), { numRuns: 6 });
+});
+
+test.each([
+  ['allGather', 'rhd'],
+  ['allGather', 'nhr'],
+  ['allToAll', 'bruck'],
+])('the small chunks of a step of an unpaced %s by %s become ready together', (collective, name) => {
+  const [algorithm, problem] = [catalog.get(name), problemOf(collective, '8', 5)];
+  const check = (order) => {
+    const readyAtFirst = new Map();
+    const pick = (ready) => {
+      const sends = ready.filter(([, { kind }]) => kind === 'send').map(([rank, { step }]) => `${rank} ${step}`);
+      for (const key of sends) obtain(readyAtFirst, key, () => sends.filter((each) => each === key).length);
+      return order.next().value % ready.length;
+    };
+    const batched = execute(algorithm, problem, { paced: false, inPlace: true, pick });
+    expect(bytesOf(batched).equals(bytesOf(execute(algorithm, problem, { paced: true })))).toBe(true);
+    // 1 + 2 + 4 blocks in an all-gather, and half of the 8 at each step of an all-to-all.
+    expect(sum([...readyAtFirst.values()])).toBe(8 * (collective === 'allGather' ? 7 : 12));
+  };
+  fc.assert(fc.property(fc.infiniteStream(fc.nat()), check), { numRuns: 10 });
 });
 
 test('however eagerly ranks send, an unpaced ring has two chunks a rank in flight, or one on one machine', () => {

@@ -16,6 +16,9 @@ export interface Pace {
 /** Paced chunks are small so that steps overlap as they do in hardware; unpaced ones large, to save system calls. */
 export const chunkBytesOf = ({ paced }: Pace): number => (paced ? 128 : 1024) * 1024;
 
+/** An unpaced chunk of this size costs less to wait for than to write by itself. */
+const MOST_BATCHED_BYTES = 32 * 1024;
+
 /** A run of a block with one history. Until it is first written, its value is still in the send buffer. */
 interface Span {
   start: number;
@@ -45,13 +48,13 @@ class Lowering {
     private readonly builder: PlanBuilder,
     private readonly problem: Problem,
     private readonly rank: number,
-    chunkBytes: number,
+    private readonly paced: boolean,
   ) {
     const { inputs, outputs } = traitsOf(problem.collective);
     const size = problem.topology.length;
     this.inputs = new Map(inputs(rank, size, problem.root).map((block, i) => [block, 1 + i]));
     this.outputs = new Map(outputs(rank, size, problem.root).map((block, i) => [block, 1 + this.inputs.size + i]));
-    this.perChunk = chunkBytes / problem.elementBytes;
+    this.perChunk = chunkBytesOf({ paced }) / problem.elementBytes;
   }
 
   /** None of the wave's chunks is sent before `gate` is done. */
@@ -66,8 +69,11 @@ class Lowering {
 
   private addStep({ transfers, fenced }: Step): void {
     if (fenced) this.addFence();
-    for (const transfer of transfers)
-      if (transfer.action === 'send') this.eachChunk(transfer, (chunk) => this.send(transfer.peer, chunk));
+    for (const transfer of transfers) {
+      if (transfer.action !== 'send') continue;
+      const batch = this.paced ? undefined : this.batch(transfer);
+      this.eachChunk(transfer, (chunk) => this.send(transfer.peer, chunk, batch));
+    }
     for (const transfer of transfers) {
       if (transfer.action === 'recv' || transfer.action === 'reduce')
         this.eachChunk(transfer, (chunk) => this.receive(transfer, chunk));
@@ -100,9 +106,21 @@ class Lowering {
     this.fence = fence;
   }
 
-  private send(peer: number, chunk: Slice): void {
+  /** Gives a task that waits for all of a transfer's data, if its chunks are so small that they should share a write. */
+  private batch(transfer: Transfer): Task | undefined {
+    const chunks = this.wave(transfer.slices);
+    if (chunks.length < 2 || chunks.some((chunk) => this.bytesOf(chunk) > MOST_BATCHED_BYTES)) return undefined;
+    const writers = chunks.flatMap((chunk) => this.spansOf(chunk).flatMap(({ writer }) => writer ?? []));
+    if (writers.length === 0) return undefined;
+    const batch = this.builder.add('join', this.step, 0);
+    for (const writer of writers) this.builder.order(writer, batch);
+    return batch;
+  }
+
+  private send(peer: number, chunk: Slice, batch: Task | undefined): void {
     const task = this.builder.withPeer(this.task('send', chunk, this.source(chunk)), peer);
     this.builder.order(this.fence, task);
+    this.builder.order(batch, task);
     for (const span of this.spansOf(chunk)) {
       this.builder.order(span.writer, task);
       span.readers.push(task);
@@ -213,7 +231,7 @@ function cut(spans: Span[], at: number): number {
 export function lower(schedule: Schedule, problem: Problem, rank: number, pace: Pace, agreed: boolean = false): Plan {
   const builder = new PlanBuilder();
   const go = agreed ? undefined : addAgreement(builder, problem, rank, pace.paced);
-  const lowering = new Lowering(builder, problem, rank, chunkBytesOf(pace));
+  const lowering = new Lowering(builder, problem, rank, pace.paced);
   const waves = pace.paced ? ONE_WAVE : wavesOf(problem);
   // A second wave keeps a network busy while a rank works on the first.
   const inFlight = pace.oneMachine ? 1 : 2;
