@@ -289,3 +289,23 @@ test('sends and receives match in order, never block within a batch, and wait fo
   });
   expect(Math.max(...results)).toBeLessThan(8 * 2 ** 20);
 });
+
+test('after much traffic both ways, a sender may run ahead of its receiver as far as before', async () => {
+  const results = await onRanks({ shape: 2 }, async (comm, _, { sleep }) => {
+    const peer = 1 - comm.rank;
+    const [out, back] = [comm.device.alloc('int32', 2 ** 17), comm.device.alloc('int32', 2 ** 17)];
+    for (let i = 0; i < 100; i++) await Promise.all([comm.send(out, peer), comm.recv(back, peer)]);
+    let left = 0;
+    const sends = comm.rank === 0 ? Array.from({ length: 40 }, () => comm.send(out, 1).then(() => left++)) : [];
+    await sends[4];
+    await sleep(300);
+    const ahead = left;
+    await comm.barrier();
+    for (let i = 0; comm.rank === 1 && i < 40; i++) await comm.recv(back, 0);
+    await Promise.all(sends);
+    return ahead;
+  });
+  // Halves of a MiB, out of an allowance of 6 MiB of which up to 3 may still be owed.
+  expect(results[0]).toBeGreaterThanOrEqual(5);
+  expect(results[0]).toBeLessThanOrEqual(11);
+});

@@ -84,6 +84,11 @@ export class Bag<T> {
   size = 0;
   private readonly items: (T | undefined)[] = [];
 
+  /** Its item, if it has just one. */
+  get only(): T | undefined {
+    return this.size === 1 ? this.items[0] : undefined;
+  }
+
   add(item: T): void {
     this.items[this.size++] = item;
   }

@@ -36,8 +36,9 @@ export class DeviceQueue {
     const worker = new Worker(new URL('./device-thread.js', import.meta.url), {
       workerData: { memory, frontiers, commands, notices } satisfies DeviceStart,
       transferList: [commands.objects, commands.bell, notices.objects, notices.bell],
-      // Loaders and inspectors meant for the user's program would only slow this thread's start.
-      execArgv: [],
+      // Loaders and inspectors meant for the user's program would only slow this thread's start. The warning is
+      // about WASI, which the user did not ask for.
+      execArgv: ['--disable-warning=ExperimentalWarning'],
       resourceLimits: { maxYoungGenerationSizeMb: 12 },
     });
     worker.on('error', (error) => this.onCrash(error)).unref();

@@ -2,6 +2,7 @@ import { createHash, randomBytes, randomInt } from 'node:crypto';
 import { connect, type Socket } from 'node:net';
 import { type Address, formatAddress, now } from '@hccl/cluster';
 import { Descriptor } from './descriptor.js';
+import { DescriptorReader } from './descriptor-reader.js';
 import { BINARY, CLOSE, FrameReader, type FrameSink, PING, PONG } from './frame-reader.js';
 import { type LinkHost, ProtocolError } from './frame.js';
 import { answerChallenge, DialError, type Dialling, HANDSHAKE_MS, type Hello, WRONG_TOKEN } from './handshake.js';
@@ -30,12 +31,14 @@ export class DataSocket {
   private readonly timer: NodeJS.Timeout;
   private dialling: Dialling | undefined;
   private descriptor: Descriptor | undefined;
+  private puller: DescriptorReader | undefined;
+  private pulledBytes = 0;
   private provedAt = 0;
   private open = false;
   private ended = false;
 
   constructor(
-    host: LinkHost,
+    private readonly host: LinkHost,
     address: Address,
     private readonly token: string,
     private readonly hello: Hello,
@@ -44,15 +47,7 @@ export class DataSocket {
     const sink = { chunk: events.chunk, response: this.onResponse.bind(this), message: this.onMessage.bind(this) };
     const reader = (this.reader = new FrameReader(host, sink));
     const callback = (bytes: number): boolean => {
-      const before = reader.current;
-      try {
-        reader.consume(bytes);
-      } catch (error) {
-        if (!(error instanceof ProtocolError || error instanceof DialError)) throw error;
-        this.end(error);
-      }
-      // A read from the middle of a chunk has made nothing else possible.
-      if (before === undefined || before !== reader.current) host.turn();
+      this.onRead(bytes);
       return true;
     };
     this.socket = connect({ ...address, noDelay: true, onread: { buffer: () => reader.nextBuffer(), callback } });
@@ -65,7 +60,18 @@ export class DataSocket {
   }
 
   get bytesRead(): number {
-    return this.socket.bytesRead;
+    return this.socket.bytesRead + this.pulledBytes;
+  }
+
+  /** Reads what has arrived, ahead of the event loop, and says whether there was anything. Undefined if it cannot. */
+  pull(): boolean | undefined {
+    const into = this.open ? this.reader.spareBuffer : undefined;
+    if (!into || !(this.puller ??= new DescriptorReader(this.socket, this.host)).usable) return undefined;
+    const bytes = this.puller.read(into);
+    if (bytes === 0) return false;
+    this.pulledBytes += bytes;
+    this.onRead(bytes);
+    return true;
   }
 
   send(payload: Uint8Array, opcode: number = BINARY): void {
@@ -92,6 +98,19 @@ export class DataSocket {
     this.ended = true;
     clearTimeout(this.timer);
     this.socket.destroy();
+  }
+
+  private onRead(bytes: number): void {
+    const { reader } = this;
+    const before = reader.current;
+    try {
+      reader.consume(bytes);
+    } catch (error) {
+      if (!(error instanceof ProtocolError || error instanceof DialError)) throw error;
+      this.end(error);
+    }
+    // A read from the middle of a chunk has made nothing else possible.
+    if (before === undefined || before !== reader.current) this.host.turn();
   }
 
   private end(error: Error | undefined): void {

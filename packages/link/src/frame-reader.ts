@@ -8,6 +8,7 @@ import {
   MOST_CHUNK_BYTES,
   ProtocolError,
   readHeader,
+  readRefund,
 } from './frame.js';
 
 export const [BINARY, CLOSE, PING, PONG] = [2, 8, 9, 10];
@@ -26,7 +27,7 @@ export interface FrameSink {
   response(text: string): void;
   message(opcode: number, payload: Buffer): void;
   /** Undefined discards the chunk. The header is only valid during the call. */
-  chunk(header: Header, bytes: number): Landing | undefined;
+  chunk(header: Header, bytes: number, refund: number): Landing | undefined;
 }
 
 /** Room before each read for the unparsed end of the last one. It also limits the response and the handshake. */
@@ -89,7 +90,12 @@ export class FrameReader {
     return left > 0 ? this.whole : this.opening;
   }
 
-  /** Handles a read into the last `nextBuffer`. */
+  /** Where a read may go that comes before the socket's own. There is no such place while that one is direct. */
+  get spareBuffer(): Uint8Array | undefined {
+    return this.direct ? undefined : this.whole;
+  }
+
+  /** Handles a read into the last `nextBuffer`, or into `spareBuffer`. */
   consume(bytes: number): void {
     if (this.direct) {
       this.direct = false;
@@ -148,7 +154,11 @@ export class FrameReader {
     if (end - at < prefix + HEADER_BYTES) return 0;
     this.offset = 0;
     this.left = length - HEADER_BYTES;
-    this.landing = this.sink.chunk(readHeader(view, at + prefix, this.header), this.left);
+    this.landing = this.sink.chunk(
+      readHeader(view, at + prefix, this.header),
+      this.left,
+      readRefund(view, at + prefix),
+    );
     if (this.left === 0) this.advance(0);
     return prefix + HEADER_BYTES;
   }

@@ -28,8 +28,9 @@ export interface Header {
 
 export const emptyHeader = (): Header => ({ kind: 0, digest: 0, round: 0, ordinal: 0, channel: 0, seq: 0, stamp: 0 });
 
-export function writeHeader(view: DataView, at: number, header: Header): void {
-  view.setUint32(at, header.kind, true);
+/** `refund` is allowance given back for the link that runs the other way. It has 24 bits. */
+export function writeHeader(view: DataView, at: number, header: Header, refund: number = 0): void {
+  view.setUint32(at, header.kind | (refund << 8), true);
   view.setUint32(at + 4, header.digest, true);
   view.setUint32(at + 8, header.round, true);
   view.setUint32(at + 12, header.ordinal, true);
@@ -39,7 +40,7 @@ export function writeHeader(view: DataView, at: number, header: Header): void {
 }
 
 export function readHeader(view: DataView, at: number, header: Header): Header {
-  header.kind = view.getUint32(at, true);
+  header.kind = view.getUint8(at);
   header.digest = view.getUint32(at + 4, true);
   header.round = view.getUint32(at + 8, true);
   header.ordinal = view.getUint32(at + 12, true);
@@ -49,12 +50,17 @@ export function readHeader(view: DataView, at: number, header: Header): Header {
   return header;
 }
 
+export const readRefund = (view: DataView, at: number): number => view.getUint32(at, true) >>> 8;
+
 /** Bytes on a link that no rank would send. */
 export class ProtocolError extends Error {}
 
 /** What links need of the device thread. */
 export interface LinkHost {
+  memory: WebAssembly.Memory;
   buffer: ArrayBufferLike;
+  /** The address of three spare words, for the arguments of a read. */
+  ioWords: number;
   /** Where all links read to, one at a time. */
   inbox: { address: number; bytes: number };
   copy(to: number, from: number, bytes: number): void;

@@ -20,6 +20,8 @@ export interface InLinkOwner {
   learnClock(sample: ClockSample): Promise<void> | undefined;
   /** How far the peer's clock is ahead of ours. */
   clockOffset(): number;
+  /** A frame has brought back allowance for the link that runs the other way. */
+  refunded(channel: number, amount: number): void;
   lost(error: Error): void;
 }
 
@@ -56,8 +58,17 @@ export class InLink {
     }
   }
 
+  takeRefund(channel: number): number {
+    return this.flows.get(channel)?.takeRefund() ?? 0;
+  }
+
   dial(): void {
     if (this.state === 'idle') this.attempt(1);
+  }
+
+  /** As `DataSocket.pull`. */
+  pull(): boolean | undefined {
+    return this.state === 'open' ? this.socket!.pull() : undefined;
   }
 
   ping(): void {
@@ -83,7 +94,7 @@ export class InLink {
     let proven = false;
     this.state = 'dialling';
     this.socket = new DataSocket(this.host, owner.address, owner.token, owner.hello, {
-      chunk: (header, bytes) => this.onChunk(header, bytes),
+      chunk: (header, bytes, refund) => this.onChunk(header, bytes, refund),
       opened: (sample) => {
         proven = true;
         const learning = owner.learnClock(sample);
@@ -108,11 +119,12 @@ export class InLink {
     for (const header of this.unsent.splice(0)) this.reply(header);
   }
 
-  private onChunk(header: Header, bytes: number): Landing | undefined {
+  private onChunk(header: Header, bytes: number, refund: number): Landing | undefined {
     if (this.state === 'closed') return undefined;
     const flow = this.flows.get(header.channel);
     if (!flow && this.flows.size >= MOST_CHANNELS) throw new ProtocolError('it uses too many channels');
     if (!Number.isFinite(header.stamp)) throw new ProtocolError('a frame has no valid time');
+    if (refund > 0) this.owner.refunded(header.channel, refund);
     return (flow ?? this.flow(header.channel)).begin(header, bytes);
   }
 

@@ -9,3 +9,4 @@ export * from './inflow.js';
 export * from './listener.js';
 export * from './out-link.js';
 export * from './outflow.js';
+export * from './write-size.js';

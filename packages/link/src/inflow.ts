@@ -94,6 +94,14 @@ export class Inflow {
     else parked.release();
   }
 
+  /** Gives the allowance that the sender is owed. The caller must see that it gets there. */
+  takeRefund(): number {
+    const { owed } = this;
+    this.unrefunded -= owed;
+    this.owed = 0;
+    return owed;
+  }
+
   private keep(parked: Parked): void {
     const waiting = this.early.get(parked.header.seq);
     if (waiting) waiting.push(parked);
@@ -117,9 +125,8 @@ export class Inflow {
   }
 
   private refund(): void {
-    this.reply({ kind: REFUND, digest: 0, round: 0, ordinal: this.owed, channel: this.channel, seq: 0, stamp: 0 });
-    this.unrefunded -= this.owed;
-    this.owed = 0;
+    const ordinal = this.takeRefund();
+    this.reply({ kind: REFUND, digest: 0, round: 0, ordinal, channel: this.channel, seq: 0, stamp: 0 });
   }
 
   private grant(kind: number, { digest, round, seq, postedAt }: Intake): void {

@@ -23,9 +23,19 @@ export interface Outgoing extends Header {
   written(): void;
 }
 
+export interface OutLinkOwner {
+  /** The size of the writes that a large chunk is cut into. */
+  writeBytes: number;
+  /** Gives the allowance that the peer is owed on the link that runs the other way. */
+  takeRefund(channel: number): number;
+  lost(error: Error): void;
+}
+
 const OUTBOX_BYTES = 96 * 1024;
 /** A smaller payload is copied beside its header, which costs less than a gathering write. */
 const LEAST_BY_REFERENCE = 65 * 1024;
+/** A frame this large carries a refund, which saves one of its own. Smaller ones seldom need any. */
+const LEAST_REFUNDING = 16 * 1024;
 const MOST_PREFIX_BYTES = 10 + HEADER_BYTES;
 
 /**
@@ -53,7 +63,7 @@ export class OutLink {
 
   constructor(
     private readonly host: LinkHost,
-    private readonly lost: (error: Error) => void,
+    private readonly owner: OutLinkOwner,
   ) {}
 
   /** Whether frames are waiting for the peer to read. */
@@ -71,6 +81,10 @@ export class OutLink {
     this.flows.delete(channel);
   }
 
+  onRefund(channel: number, amount: number): void {
+    this.flows.get(channel)?.onRefund(amount);
+  }
+
   whenOpen(action: () => void): void {
     this.onOpen.push(action);
   }
@@ -80,12 +94,12 @@ export class OutLink {
     this.ws?.removeAllListeners('close').terminate();
     this.ws = ws;
     this.socket = socket;
-    this.descriptor = new Descriptor(socket);
+    this.descriptor = new Descriptor(socket, this.owner.writeBytes);
     ws.on('message', (message: Buffer) => this.onMessage(message));
     ws.once('close', (code) => {
       if (this.state !== 'open') return;
       this.destroy();
-      if (code !== 1000) this.lost(new Error('the connection closed'));
+      if (code !== 1000) this.owner.lost(new Error('the connection closed'));
       this.host.turn();
     });
   }
@@ -169,7 +183,7 @@ export class OutLink {
       view.setUint32(start + 2, 0);
       view.setUint32(start + 6, length);
     }
-    writeHeader(view, start + prefix, frame);
+    writeHeader(view, start + prefix, frame, frame.bytes < LEAST_REFUNDING ? 0 : this.owner.takeRefund(frame.channel));
     return start + prefix + HEADER_BYTES;
   }
 

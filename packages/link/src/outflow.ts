@@ -36,8 +36,12 @@ export class Outflow {
     if (this.waiting.size > 0 && this.waiting.get(outlet.seq) === outlet) this.waiting.delete(outlet.seq);
   }
 
+  onRefund(amount: number): void {
+    this.allowance += amount;
+  }
+
   onCredit(credit: Header): void {
-    if (credit.kind === REFUND) return void (this.allowance += credit.ordinal);
+    if (credit.kind === REFUND) return this.onRefund(credit.ordinal);
     const outlet = this.waiting.get(credit.seq);
     if (outlet && outlet.digest !== credit.digest) return outlet.mismatch();
     if (outlet?.round === credit.round) {

@@ -244,7 +244,7 @@ export class Call extends Op implements RoundOwner, ActiveCall, Cancellable {
     ));
     this.started = true;
     context.running.add(this);
-    if (context.polls && round.dilation === 0) processor.pollers++;
+    if (context.polls && round.dilation === 0) processor.polled.add(round);
     this.trap = undefined;
     if (!trap) round.openSends();
     else {
@@ -263,7 +263,7 @@ export class Call extends Op implements RoundOwner, ActiveCall, Cancellable {
     this.lateMs = Math.max(this.lateMs, round.lateMs);
     context.progress += round.progress;
     context.running.delete(this);
-    if (context.polls && round.dilation === 0) context.processor.pollers--;
+    if (context.polls && round.dilation === 0) context.processor.polled.delete(round);
   }
 
   private copyAll(triples: Float64Array): void {

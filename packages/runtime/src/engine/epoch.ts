@@ -17,6 +17,7 @@ export class Epoch {
     private readonly host: LinkHost,
     private readonly health: Health,
     agenda: Agenda,
+    private readonly writeBytes: number,
   ) {
     this.ports = new Ports((time, action) => agenda.at(time, action));
   }
@@ -34,6 +35,7 @@ export class Epoch {
           return clocks.offset(rank) === 0 ? undefined : clocks.sync(rank);
         },
         clockOffset: () => clocks.offset(rank),
+        refunded: (channel, amount) => this.outLinks.get(rank)?.onRefund(channel, amount),
         lost: (error) => void monitor.investigate(rank, error, this.id),
       });
       link.dial();
@@ -43,7 +45,11 @@ export class Epoch {
 
   linkTo(rank: number): OutLink {
     return obtain(this.outLinks, rank, () => {
-      const link = new OutLink(this.host, (error) => void this.health.monitor.investigate(rank, error, this.id));
+      const link = new OutLink(this.host, {
+        writeBytes: this.writeBytes,
+        takeRefund: (channel) => this.inLinks.get(rank)?.takeRefund(channel) ?? 0,
+        lost: (error) => void this.health.monitor.investigate(rank, error, this.id),
+      });
       link.muted = this.health.peers.muted.has(rank);
       return link;
     });

@@ -1,7 +1,7 @@
 import { availableParallelism } from 'node:os';
 import { Bag, HcclError, type Log, nameRanks, obtain, range, seatRanks, type Topology } from '@hccl/cluster';
 import type { Processor } from '@hccl/device';
-import type { Caller, LinkHost } from '@hccl/link';
+import { type Caller, crowdedWriteBytes, type LinkHost } from '@hccl/link';
 import type { Catalog } from '@hccl/schedule';
 import { type Fault, remoteFault } from '../health/fault.js';
 import { Health } from '../health/health.js';
@@ -36,6 +36,7 @@ export class Job implements Joined, EngineView, CallContext {
   readonly oneMachine: boolean;
   readonly comms = new Map<number, Comm>();
   progress = 0;
+  private readonly writeBytes: number;
   private readonly epochs = new Map<number, Epoch>();
   /** For each communicator that is closed, how many calls each of its channels had. */
   private readonly closed = new Map<number, Map<string, number>>();
@@ -66,6 +67,7 @@ export class Job implements Joined, EngineView, CallContext {
     const share = availableParallelism() / localRanks;
     this.polls = share >= 1;
     this.oneMachine = localRanks === hostnames.length;
+    this.writeBytes = this.oneMachine && !this.polls ? crowdedWriteBytes() : Infinity;
     this.processor.pool.cores = Math.max(1, Math.floor(share));
   }
 
@@ -209,7 +211,11 @@ export class Job implements Joined, EngineView, CallContext {
   }
 
   private epoch(id: number): Epoch {
-    return obtain(this.epochs, id, () => new Epoch(id, this.surroundings.linkHost, this.health, this.processor.agenda));
+    return obtain(
+      this.epochs,
+      id,
+      () => new Epoch(id, this.surroundings.linkHost, this.health, this.processor.agenda, this.writeBytes),
+    );
   }
 
   private strike(comm: Comm, fault: Fault): void {

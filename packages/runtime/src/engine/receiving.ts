@@ -62,6 +62,7 @@ class ReceiveChunk implements Landing {
   end(): void {
     const { state, task, receiving } = this;
     if (--this.outstanding > 0 || state.cancelled) return;
+    receiving.ended++;
     if (state.isPayload) receiving.peer.bytesReceived += task.bytes;
     state.finish(task, this.arrival && Math.max(this.arrival, state.readyAt(task)), this.headAt, receiving.peer);
   }
@@ -77,6 +78,7 @@ export class Receiving implements Intake {
   readonly peer: Neighbour;
   readonly link: InLink;
   private readonly flow: Inflow;
+  ended = 0;
   /** By ordinal, from when each begins to arrive. */
   private readonly chunks: (ReceiveChunk | undefined)[];
 
@@ -101,6 +103,12 @@ export class Receiving implements Intake {
       return !chunk || (chunk.outstanding > 0 && !chunk.parked);
     });
     return missing?.index ?? Infinity;
+  }
+
+  /** The task that its next chunk is for, if chunks come in order. */
+  get next(): Task | undefined {
+    const { tasks } = this.traffic;
+    return this.ended < tasks.length ? tasks[this.ended] : undefined;
   }
 
   post(): void {

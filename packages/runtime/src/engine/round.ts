@@ -1,5 +1,6 @@
 import { now } from '@hccl/cluster';
-import type { Processor, Reducer } from '@hccl/device';
+import type { Polled, Processor, Reducer } from '@hccl/device';
+import type { InLink } from '@hccl/link';
 import type { Place, Plan, Task } from '@hccl/schedule';
 import type { Comm, Neighbour } from './comm.js';
 import { Receiving } from './receiving.js';
@@ -22,9 +23,11 @@ export interface RoundOwner {
 
 /** How long a failed round waits for sockets to let go of its memory, before it closes their links. */
 const QUIESCE_MS = 200;
+/** A larger chunk arrives in many pieces, and reading each as it comes only gets in its sender's way. */
+const MOST_PULLED_BYTES = 128 * 1024;
 
 /** Runs one plan. It knows tasks and their order, and nothing of the algorithm that they came from. */
-export class Round implements RoundState {
+export class Round implements RoundState, Polled {
   readonly comm: Comm;
   readonly channel: number;
   readonly seq: number;
@@ -112,6 +115,19 @@ export class Round implements RoundState {
       if (--waits[index] === 0) this.begin(this.plan.tasks[index]);
     }
     this.countDown();
+  }
+
+  /** Reads the link whose chunk is needed soonest. */
+  pull(): boolean | undefined {
+    let link: InLink | undefined;
+    let soonest: Task | undefined;
+    for (const receiving of this.receivings) {
+      const { next } = receiving;
+      if (next === undefined || (soonest !== undefined && soonest.index < next.index)) continue;
+      soonest = next;
+      link = receiving.link;
+    }
+    return soonest !== undefined && soonest.bytes <= MOST_PULLED_BYTES ? link!.pull() : undefined;
   }
 
   /** The world ranks that it waits for, the one needed soonest first. */

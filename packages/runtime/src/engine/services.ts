@@ -1,5 +1,5 @@
 import { createLog, HcclError, range, type Topology } from '@hccl/cluster';
-import { INBOX, INBOX_BYTES, type Processor } from '@hccl/device';
+import { INBOX, INBOX_BYTES, IO_WORDS, type Processor } from '@hccl/device';
 import type { LinkHost } from '@hccl/link';
 import { remoteFault } from '../health/fault.js';
 import { loadCatalog } from '../plugins.js';
@@ -29,7 +29,9 @@ export class Services {
 
   constructor(processor: Processor) {
     const linkHost: LinkHost = {
+      memory: processor.memory,
       buffer: processor.buffer,
+      ioWords: IO_WORDS,
       inbox: { address: INBOX, bytes: INBOX_BYTES },
       copy: processor.kernels.copy,
       allocate: (bytes) => processor.allocator.allocate(bytes),
