@@ -5,7 +5,7 @@ import { blockCount, type Problem, traitsOf } from './collectives.js';
 import { type Place, type Plan, PlanBuilder, type Task } from './plan.js';
 import { nameSlice, type Slice } from './slices.js';
 import type { Schedule, Step, Transfer } from './team.js';
-import { ONE_WAVE, type Wave, wavesOf } from './waves.js';
+import { ONE_WAVE, UNPACED_CHUNK_BYTES, type Wave, wavesOf } from './waves.js';
 
 export interface Pace {
   paced: boolean;
@@ -13,8 +13,8 @@ export interface Pace {
   oneMachine?: boolean;
 }
 
-/** Paced chunks are small so that steps overlap as they do in hardware; unpaced ones large, to save system calls. */
-export const chunkBytesOf = ({ paced }: Pace): number => (paced ? 128 : 1024) * 1024;
+/** Paced chunks are small so that steps overlap as they do in hardware. */
+export const chunkBytesOf = ({ paced }: Pace): number => (paced ? 128 * 1024 : UNPACED_CHUNK_BYTES);
 
 /** An unpaced chunk of this size costs less to wait for than to write by itself. */
 const MOST_BATCHED_BYTES = 32 * 1024;

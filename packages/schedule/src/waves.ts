@@ -10,8 +10,10 @@ export type Wave = (slices: Slices) => Slices;
 
 /** How much of the caches we count on, for all ranks together. */
 export const CACHE_BYTES = 8 * 2 ** 20;
-/** A narrower stripe than the first would cost more in frames than it saves. The second is one chunk. */
-const [NARROW_BYTES, WIDE_BYTES] = [2 ** 19, 2 ** 20];
+/** Large, to save system calls. A stripe is at most one chunk. */
+export const UNPACED_CHUNK_BYTES = 2 ** 20;
+/** A narrower stripe would cost more in frames than it saves. */
+const NARROW_BYTES = 2 ** 19;
 
 export const ONE_WAVE: readonly Wave[] = [(slices: Slices): Slices => slices];
 
@@ -20,7 +22,7 @@ export function wavesOf({ collective, counts, elementBytes, topology }: Problem)
   const longest = longestCount(counts);
   const period = traitsOf(collective).dimensions === 0 ? partCount(longest, elementBytes, topology.length) : longest;
   const fits = topology.length ** 2 * NARROW_BYTES <= CACHE_BYTES;
-  const stripe = (fits ? NARROW_BYTES : WIDE_BYTES) / elementBytes;
+  const stripe = (fits ? NARROW_BYTES : UNPACED_CHUNK_BYTES) / elementBytes;
   if (period <= stripe) return ONE_WAVE;
   return range(Math.ceil(period / stripe)).map((wave) => (slices) => {
     const picked: Slice[] = [];
