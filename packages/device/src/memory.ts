@@ -2,7 +2,8 @@ import { HcclError, messageOf } from '@hccl/cluster';
 
 const PAGE = 65536;
 
-/** The fixed areas at the bottom of device memory, all the device thread's. The kernels use the first 64 bytes. */
+// The fixed areas at the bottom of device memory, all the device thread's. The kernels use the first 64 bytes.
+/** The arguments of a read through WASI. */
 export const IO_WORDS = 64;
 export const TILES = PAGE;
 export const TILE_BYTES = 16 * 1024;

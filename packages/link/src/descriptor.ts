@@ -2,7 +2,7 @@
 import { writeSync, writevSync } from 'node:fs';
 import type { Socket } from 'node:net';
 
-/** Cutting a body of this size was slower than writing it whole. */
+/** Only whole chunks gain from being cut: halves of one are faster in a single write. */
 const MOST_UNCUT_BYTES = 768 * 1024;
 
 /** -1 if it has none. Node does not document the descriptor, and has none on Windows. */

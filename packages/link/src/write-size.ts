@@ -1,6 +1,6 @@
-// BBR holds back the segments of a long write, and sends each from a timer. On loopback those timers cost a tenth of a
-// large call once ranks outnumber cores. Writes of at most two segments mostly escape them, but under any other
-// congestion control the extra system calls are a loss.
+// BBR holds back the segments of a long write, and sends each from a timer. Writes of at most two segments mostly escape
+// that, which saves a twentieth of a large call on loopback once ranks outnumber cores. Without such timers, the extra
+// system calls lose as much.
 import { readFileSync } from 'node:fs';
 
 /** A little under two segments of loopback, in IPv4 and IPv6 alike. */
