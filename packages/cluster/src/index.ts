@@ -22,4 +22,3 @@ export * from './version.js';
 export type { Entry } from './table-formats.js';
 export * from './launch-contract.js';
 export * from './id-map.js';
-export * from './wasi.js';

@@ -7,7 +7,6 @@ export * from './dtype.js';
 export * from './graph.js';
 export * from './kernels.js';
 export * from './memory.js';
-export type { Polled } from './poller.js';
 export * from './processor.js';
 export * from './protocol.js';
 export * from './queue.js';

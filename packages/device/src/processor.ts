@@ -1,4 +1,4 @@
-import { now, Queue, toRecord } from '@hccl/cluster';
+import { Bag, now, Queue, toRecord } from '@hccl/cluster';
 import { Agenda } from './agenda.js';
 import { Allocator } from './allocator.js';
 import { ComputePool, LaunchOp } from './compute-pool.js';
@@ -6,7 +6,6 @@ import { MarkOp, type Op, OpGraph } from './graph.js';
 import { type Kernels, loadKernels } from './kernels.js';
 import { MailReader, MailWriter } from './mailbox.js';
 import { heapEnd } from './memory.js';
-import { Poller } from './poller.js';
 import { type Command, type DeviceStart, MARK, STAGED } from './protocol.js';
 import { CopyOp, HoldOp, HostLink, type SpanObserver } from './timed-ops.js';
 
@@ -19,6 +18,19 @@ export interface Extension {
   observe: SpanObserver;
 }
 
+/** Work in flight that has a core to poll on. */
+export interface Polled {
+  /** Takes in what it waits for, ahead of the event loop, and says whether any had come. Undefined if it cannot. */
+  pull(): boolean | undefined;
+}
+
+/**
+ * How long to keep polling after the last event. A wake-up from epoll costs three times a polled one, and may put two
+ * ranks on one core, so this outlasts a peer's short pauses.
+ */
+const POLL_MS = 1;
+/** How long pulling may keep the event loop waiting: in all, and while nothing comes. */
+const [PULL_MS, EMPTY_PULL_MS] = [0.25, 0.05];
 /** How long one turn may keep the sockets and heartbeats waiting. */
 const TURN_MS = 20;
 
@@ -34,18 +46,18 @@ export class Processor {
   /** Links with frames to write. They go before other work, since peers are waiting. */
   readonly unflushed = new Queue<{ flush(): void }>();
   readonly chores = new Queue<() => void>();
-  readonly poller: Poller;
+  readonly polled = new Bag<Polled>();
   private readonly commands: MailReader<Command>;
   private readonly hostLink: HostLink;
   private readonly extension: Extension;
   private inTurn = false;
   private polling = false;
   private unfinished = false;
+  private lastEvent = 0;
 
   constructor({ memory, frontiers, commands, notices }: DeviceStart, extend: (processor: Processor) => Extension) {
     this.memory = memory;
     this.buffer = memory.buffer;
-    this.poller = new Poller(memory);
     this.kernels = loadKernels(memory);
     this.allocator = new Allocator('device', frontiers, heapEnd(memory));
     this.graph = new OpGraph(new MailWriter(notices));
@@ -64,10 +76,10 @@ export class Processor {
     let finished = false;
     for (let steps = 1; !finished && (steps % 8 > 0 || now() - start < TURN_MS); steps++) finished = !this.work();
     this.inTurn = false;
-    const expecting = this.poller.onEvent();
+    if (this.polled.size > 0) this.lastEvent = now();
     this.graph.announcer.flush();
     this.agenda.arm();
-    if (!this.polling && (!finished || expecting || !this.commands.sleep())) this.startPolling();
+    if (!this.polling && (!finished || this.polled.size > 0 || !this.commands.sleep())) this.startPolling();
     this.unfinished = !finished;
   }
 
@@ -98,10 +110,20 @@ export class Processor {
 
   private readonly poll = (): void => {
     if (this.commands.drain() || this.unfinished) this.turn();
-    const worthIt = this.poller.poll() || this.unfinished;
+    this.pull();
+    const worthIt = this.unfinished || (this.polled.size > 0 && now() - this.lastEvent < POLL_MS);
     if (worthIt || !this.commands.sleep()) setImmediate(this.poll);
     else this.polling = false;
   };
+
+  /** With more than one thing to wait for, the event loop is the better way to watch them. */
+  private pull(): void {
+    const end = now() + PULL_MS;
+    for (let came = this.polled.only?.pull(); came !== undefined; came = this.polled.only?.pull()) {
+      const time = came ? this.lastEvent : now();
+      if (time > end || time > this.lastEvent + EMPTY_PULL_MS) return;
+    }
+  }
 
   private onRecord(fields: Float64Array, at: number): void {
     const { graph } = this;

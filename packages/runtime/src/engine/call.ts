@@ -24,8 +24,8 @@ export interface CallContext {
   readonly health: Health;
   readonly tracer: Tracer | undefined;
   readonly running: Bag<ActiveCall>;
-  /** Whether a round is worth polling for, with the cores that this rank has. */
-  polls(round: Round, moreQueued: boolean): boolean;
+  /** Whether there is a core for each rank of this machine to poll on. */
+  readonly polls: boolean;
   progress: number;
 }
 
@@ -42,7 +42,6 @@ export class Call extends Op implements RoundOwner, ActiveCall, Cancellable {
   private current: Round | undefined = undefined;
   private pairCounts: PairCounts | undefined = undefined;
   private headsStream = false;
-  private polled = false;
   private index = 0;
   private roundsRun = 0;
   private lateMs = 0;
@@ -245,8 +244,7 @@ export class Call extends Op implements RoundOwner, ActiveCall, Cancellable {
     ));
     this.started = true;
     context.running.add(this);
-    this.polled = context.polls(round, this.next !== undefined);
-    if (this.polled) processor.poller.polled.add(round);
+    if (context.polls && round.dilation === 0) processor.polled.add(round);
     this.trap = undefined;
     if (!trap) round.openSends();
     else {
@@ -265,7 +263,7 @@ export class Call extends Op implements RoundOwner, ActiveCall, Cancellable {
     this.lateMs = Math.max(this.lateMs, round.lateMs);
     context.progress += round.progress;
     context.running.delete(this);
-    if (this.polled) context.processor.poller.polled.delete(round);
+    if (context.polls && round.dilation === 0) context.processor.polled.delete(round);
   }
 
   private copyAll(triples: Float64Array): void {

@@ -14,7 +14,6 @@ import type { JoinConfig, Overrides } from '../spec.js';
 import type { CallContext } from './call.js';
 import { Comm } from './comm.js';
 import { Epoch } from './epoch.js';
-import type { Round } from './round.js';
 import { Tracer } from './tracer.js';
 
 const REMEMBERED_FAULTS = 1024;
@@ -33,10 +32,10 @@ export class Job implements Joined, EngineView, CallContext {
   readonly health: Health;
   readonly tracer: Tracer | undefined;
   readonly running = new Bag<ActiveCall>();
+  readonly polls: boolean;
   readonly oneMachine: boolean;
   readonly comms = new Map<number, Comm>();
   progress = 0;
-  private readonly coresPerRank: number;
   private readonly writeBytes: number;
   private readonly epochs = new Map<number, Epoch>();
   /** For each communicator that is closed, how many calls each of its channels had. */
@@ -65,10 +64,10 @@ export class Job implements Joined, EngineView, CallContext {
     this.tracer =
       traceDirectory === undefined ? undefined : new Tracer(traceDirectory, rank, () => this.health.clocks.offset(0));
     const localRanks = hostnames.filter((name) => name === hostnames[rank]).length;
-    const share = (this.coresPerRank = availableParallelism() / localRanks);
+    const share = availableParallelism() / localRanks;
+    this.polls = share >= 1;
     this.oneMachine = localRanks === hostnames.length;
-    this.writeBytes = this.oneMachine && share < 1 ? crowdedWriteBytes() : Infinity;
-    this.processor.poller.sharesCore = share < 1;
+    this.writeBytes = this.oneMachine && !this.polls ? crowdedWriteBytes() : Infinity;
     this.processor.pool.cores = Math.max(1, Math.floor(share));
   }
 
@@ -82,12 +81,6 @@ export class Job implements Joined, EngineView, CallContext {
 
   get communicators(): number {
     return this.comms.size;
-  }
-
-  /** Two ranks can take turns on a core. Sleeping is faster with more, with large chunks, or while hosts wait to run. */
-  polls(round: Round, moreQueued: boolean): boolean {
-    const cores = this.coresPerRank;
-    return round.dilation === 0 && (cores >= 1 || (cores >= 0.5 && moreQueued && round.small));
   }
 
   async connectNeighbours(): Promise<void> {

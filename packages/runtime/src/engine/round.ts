@@ -77,12 +77,6 @@ export class Round implements RoundState, Polled {
     return this.inPorts > 0 || this.left === 0;
   }
 
-  /** Whether all that it receives can be pulled. */
-  get small(): boolean {
-    for (const { bytes } of this.plan.receives) if (bytes > MOST_PULLED_BYTES) return false;
-    return true;
-  }
-
   openSends(): void {
     for (const sending of this.sendings) sending.begin();
   }
