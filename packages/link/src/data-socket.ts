@@ -102,15 +102,14 @@ export class DataSocket {
 
   private onRead(bytes: number): void {
     const { reader } = this;
-    const before = reader.current;
+    const changesNothing = reader.isWithinChunk(bytes);
     try {
       reader.consume(bytes);
     } catch (error) {
       if (!(error instanceof ProtocolError || error instanceof DialError)) throw error;
       this.end(error);
     }
-    // A read from the middle of a chunk has made nothing else possible.
-    if (before === undefined || before !== reader.current) this.host.turn();
+    if (!changesNothing) this.host.turn();
   }
 
   private end(error: Error | undefined): void {

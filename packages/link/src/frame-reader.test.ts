@@ -49,7 +49,9 @@ function read(stream, reads, limit) {
       const buffer = reader.nextBuffer();
       const bytes = Math.min(buffer.length, reads[i % reads.length], stream.length - at);
       buffer.set(stream.subarray(at, (at += bytes)));
+      const [within, current, ended] = [reader.isWithinChunk(bytes), reader.current, chunks.length];
       reader.consume(bytes);
+      if (current) expect(within).toBe(chunks.length === ended);
     }
   } catch (caught) {
     error = caught;

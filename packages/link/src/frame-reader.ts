@@ -37,6 +37,12 @@ const LEAST_DIRECT_BYTES = 32 * 1024;
 /** The first read of a frame is kept short, so that most of a large chunk need not be copied. */
 const OPENING_BYTES = 66 * 1024;
 
+/** It stays an integer to V8 where it can. A double would spread to every count of bytes, and undo compiled code. */
+function longLength(view: DataView, at: number): number {
+  const high = view.getUint32(at);
+  return high === 0 ? view.getUint32(at + 4) : high * 2 ** 32 + view.getUint32(at + 4);
+}
+
 export class FrameReader {
   private phase: 'response' | 'handshake' | 'chunks' = 'response';
   private readonly header = emptyHeader();
@@ -95,6 +101,11 @@ export class FrameReader {
     return this.direct ? undefined : this.whole;
   }
 
+  /** Whether a read of this many bytes would all be from the middle of the current chunk. */
+  isWithinChunk(bytes: number): boolean {
+    return (this.carry?.length ?? 0) + bytes < this.left;
+  }
+
   /** Handles a read into the last `nextBuffer`, or into `spareBuffer`. */
   consume(bytes: number): void {
     if (this.direct) {
@@ -136,12 +147,7 @@ export class FrameReader {
     const opcode = first & 15;
     const prefix = second < 126 ? 2 : second === 126 ? 4 : 10;
     if (end - at < prefix) return 0;
-    const length =
-      prefix === 2
-        ? second
-        : prefix === 4
-          ? view.getUint16(at + 2)
-          : view.getUint32(at + 2) * 2 ** 32 + view.getUint32(at + 6);
+    const length = prefix === 2 ? second : prefix === 4 ? view.getUint16(at + 2) : longLength(view, at + 2);
     if (opcode !== BINARY || this.phase !== 'chunks') {
       const limit = opcode === BINARY ? HEADROOM - prefix : opcode >= CLOSE && opcode <= PONG ? 125 : -1;
       if (length > limit) throw new ProtocolError(`a frame has opcode ${opcode} and ${length} bytes`);

@@ -15,15 +15,29 @@ export interface Intake extends Transfer {
 }
 
 /** A chunk that waits in device memory for its round to be posted, or for its turn in it. */
-export class Parked implements Landing {
+export class Parked implements Landing, Header {
+  readonly kind: number;
+  readonly digest: number;
+  readonly round: number;
+  readonly ordinal: number;
+  readonly channel: number;
+  readonly seq: number;
+  readonly stamp: number;
   readonly address: number;
 
   constructor(
     private readonly flow: Inflow,
-    readonly header: Header,
+    header: Header,
     readonly bytes: number,
     readonly intake: Intake | undefined,
   ) {
+    this.kind = header.kind;
+    this.digest = header.digest;
+    this.round = header.round;
+    this.ordinal = header.ordinal;
+    this.channel = header.channel;
+    this.seq = header.seq;
+    this.stamp = header.stamp;
     this.address = bytes > 0 ? flow.host.allocate(bytes) : -1;
   }
 
@@ -45,6 +59,8 @@ export class Inflow {
   private readonly posted = new IdMap<Intake>();
   /** Chunks and requests that came before their round was posted, by call. */
   private readonly early = new IdMap<Parked[]>();
+  /** Only keeps its shape alive, which V8 would drop while the rank is idle, with the compiled code that knows it. */
+  protected lastParked: Parked | undefined = undefined;
   private unrefunded = 0;
   private owed = 0;
   private closed = false;
@@ -83,14 +99,13 @@ export class Inflow {
     const intake = this.intakeFor(header);
     if (!intake && kind === DATA) throw new ProtocolError('it sent a chunk that was not granted');
     if (intake && !this.claim(intake, header, bytes)) return undefined;
-    return intake?.landing(header.ordinal) ?? new Parked(this, { ...header }, bytes, intake);
+    return intake?.landing(header.ordinal) ?? (this.lastParked = new Parked(this, header, bytes, intake));
   }
 
   deliver(parked: Parked): void {
-    const { header, bytes } = parked;
-    const intake = this.closed ? undefined : (parked.intake ?? this.intakeFor(header));
+    const intake = this.closed ? undefined : (parked.intake ?? this.intakeFor(parked));
     if (!intake && !this.closed) this.keep(parked);
-    else if (intake && (parked.intake || this.claim(intake, header, bytes))) intake.adopt(parked);
+    else if (intake && (parked.intake || this.claim(intake, parked, parked.bytes))) intake.adopt(parked);
     else parked.release();
   }
 
@@ -103,9 +118,9 @@ export class Inflow {
   }
 
   private keep(parked: Parked): void {
-    const waiting = this.early.get(parked.header.seq);
+    const waiting = this.early.get(parked.seq);
     if (waiting) waiting.push(parked);
-    else this.early.add(parked.header.seq, [parked]);
+    else this.early.add(parked.seq, [parked]);
   }
 
   private intakeFor({ seq, round, digest }: Header): Intake | undefined {

@@ -58,6 +58,8 @@ export class OutLink {
   private blocked = false;
   private queued = false;
   private readonly frames = new Queue<Outgoing>();
+  /** Those in the write that is under way. They count as written only after it, or a call could end too soon. */
+  private readonly batch = new Queue<Outgoing>();
   private readonly flows = new Map<number, Outflow>();
   private readonly onOpen: (() => void)[] = [];
 
@@ -116,37 +118,26 @@ export class OutLink {
   flush(): void {
     this.queued = false;
     if (this.state !== 'open' || this.blocked || this.muted || this.ws!.readyState !== this.ws!.OPEN) return;
-    const { frames, socket } = this;
+    const { frames } = this;
     let length = 0;
     let large: Outgoing | undefined;
-    let copied: Outgoing[] | undefined;
-    // Copied frames count as written only after the write, or a call could end before its data has left the thread.
     for (let frame = frames.peek(); frame && !large; frame = frames.peek()) {
       const inline = frame.bytes < LEAST_BY_REFERENCE ? frame.bytes : 0;
       if (length + MOST_PREFIX_BYTES + inline > OUTBOX_BYTES) break;
       frames.shift();
       if (frame.cancelled) continue;
+      this.batch.push(frame);
       length = this.writePrefix(length, frame);
       if (inline < frame.bytes) large = frame;
       else {
         this.host.copy(this.outboxAddress + length, frame.address, inline);
         length += inline;
-        if (copied) copied.push(frame);
-        else copied = [frame];
       }
     }
     if (length === 0) return;
     const body = large && new Uint8Array(this.host.buffer, large.address, large.bytes);
-    if (this.descriptor.write(this.outbox, length, body)) return this.finishBatch(copied, large);
-    this.blocked = true;
-    this.inFlight = large;
-    socket.write('', (error) => {
-      if (error || this.state !== 'open') return;
-      this.blocked = false;
-      this.inFlight = undefined;
-      this.finishBatch(copied, large);
-      this.host.turn();
-    });
+    if (this.descriptor.write(this.outbox, length, body)) this.finishBatch();
+    else this.awaitSocket(large);
   }
 
   /** Resolves once the peer has read everything, or the link is gone. */
@@ -164,13 +155,24 @@ export class OutLink {
     if (wasOpen) this.host.free(this.outboxAddress, OUTBOX_BYTES);
   }
 
-  private finishBatch(copied: Outgoing[] | undefined, large: Outgoing | undefined): void {
+  private awaitSocket(large: Outgoing | undefined): void {
+    this.blocked = true;
+    this.inFlight = large;
+    this.socket.write('', (error) => {
+      if (error || this.state !== 'open') return;
+      this.blocked = false;
+      this.inFlight = undefined;
+      this.finishBatch();
+      this.host.turn();
+    });
+  }
+
+  private finishBatch(): void {
     if (this.frames.length > 0 && !this.queued) {
       this.queued = true;
       this.host.flushSoon(this);
     }
-    if (copied) for (const frame of copied) frame.written();
-    large?.written();
+    for (let frame = this.batch.shift(); frame; frame = this.batch.shift()) frame.written();
   }
 
   private writePrefix(start: number, frame: Outgoing): number {

@@ -143,13 +143,8 @@ export class Call extends Op implements RoundOwner, ActiveCall, Cancellable {
     const { program, comm } = this;
     this.leaveRound(round);
     if (this.pairCounts) return this.countsGathered(this.pairCounts);
-    if (program.averages) {
-      const { send, recv, perRound } = program.spec;
-      const bytesOf = (count: number): number => countInRound(count, this.index, perRound) * program.elementBytes;
-      recv.counts.forEach((count, i) =>
-        program.reducer.finish(round.regions[1 + send.counts.length + i], bytesOf(count), comm.members.length),
-      );
-    }
+    program.spare = round;
+    if (program.averages) this.average(round.regions);
     if (++this.index < this.rounds!.count) return this.nextRound(now());
     if (this.packing) this.copyAll(this.packing.after);
     if (this.lateMs > 0 && this.lateMs > HOST_BOUND_SHARE * (now() - this.readyAt)) comm.hostBound = true;
@@ -196,6 +191,14 @@ export class Call extends Op implements RoundOwner, ActiveCall, Cancellable {
     );
   }
 
+  private average(regions: number[]): void {
+    const { spec, reducer, elementBytes } = this.program;
+    spec.recv.counts.forEach((count, i) => {
+      const bytes = countInRound(count, this.index, spec.perRound) * elementBytes;
+      reducer.finish(regions[1 + spec.send.counts.length + i], bytes, this.comm.members.length);
+    });
+  }
+
   private countsGathered(pairCounts: PairCounts): void {
     const counts = pairCounts.read(this.title);
     pairCounts.release();
@@ -230,31 +233,28 @@ export class Call extends Op implements RoundOwner, ActiveCall, Cancellable {
   }
 
   private run(plan: Plan, regions: number[], startAt: number, isPayload: boolean): void {
-    const { context, trap } = this;
+    const { context, program, trap } = this;
     const { processor } = context;
-    const round = (this.current = new Round(
-      this,
-      processor,
-      context.tracer,
-      plan,
-      regions,
-      this.roundsRun++,
-      startAt,
-      isPayload,
-    ));
+    const round = program.spare?.plan === plan ? program.spare : new Round(this, processor, context.tracer, plan);
+    program.spare = undefined;
+    round.reset(this, regions, this.roundsRun++, startAt, isPayload);
+    this.current = round;
     this.started = true;
     context.running.add(this);
     if (context.polls && round.dilation === 0) processor.polled.add(round);
     this.trap = undefined;
-    if (!trap) round.openSends();
-    else {
-      processor.agenda.at(now() + TRAP_DELAY_MS, () => {
-        process.kill(process.pid, trap);
-        // The signal takes a moment to stop this thread.
-        processor.agenda.at(now() + TRAP_DELAY_MS, () => round.openSends());
-      });
-    }
+    if (trap) this.spring(trap, round);
+    else round.openSends();
     round.start();
+  }
+
+  private spring(trap: NodeJS.Signals, round: Round): void {
+    const { agenda } = this.context.processor;
+    agenda.at(now() + TRAP_DELAY_MS, () => {
+      process.kill(process.pid, trap);
+      // The signal takes a moment to stop this thread.
+      agenda.at(now() + TRAP_DELAY_MS, () => round.openSends());
+    });
   }
 
   private leaveRound(round: Round): void {

@@ -20,6 +20,7 @@ import {
   traitsOf,
 } from '@hccl/schedule';
 import { type CallSpec, type Facts, RECV_STAGED, SEND_STAGED, stagedOffsets } from '../spec.js';
+import type { Round } from './round.js';
 
 /** What planning needs of a communicator. */
 export interface Planner {
@@ -78,6 +79,11 @@ export class Program {
   readonly averages: boolean;
   /** Counts the plans built, so that a call can tell whether it had to wait for one. */
   built = 0;
+  /**
+   * The last round that ended well, for the next to reuse. That also keeps its objects' shapes alive: V8 would drop
+   * them while the rank is idle, and all compiled code that knows them.
+   */
+  spare: Round | undefined = undefined;
   private readonly isStrict: boolean;
   private readonly staged: { send: number[]; recv: number[] };
   private fixed: Rounds | undefined;

@@ -5,18 +5,26 @@ import type { RoundState } from './round-state.js';
 
 /** A chunk on its way in. It is done once it has been applied and, if paced, has passed the port. */
 class ReceiveChunk implements Landing {
-  readonly address: number;
+  address = -1;
+  /** Whether it has begun to arrive. */
+  announced = false;
   parked: Parked | undefined = undefined;
-  outstanding = 1;
+  outstanding = 0;
   private arrival = 0;
-  private headAt: number;
-  private readonly target: number;
+  private headAt = 0;
+  private target = 0;
 
   constructor(
     readonly state: RoundState,
     private readonly receiving: Receiving,
     private readonly task: Task,
-  ) {
+  ) {}
+
+  announce(): void {
+    const { state, task } = this;
+    this.announced = true;
+    this.outstanding = 1;
+    this.arrival = 0;
     this.headAt = state.traceTime();
     this.target = task.bytes > 0 ? state.addressOf(task.to) : 0;
     this.address = task.kind === 'recv' ? this.target : -1;
@@ -70,37 +78,37 @@ class ReceiveChunk implements Landing {
 
 /** What one round receives from one peer. */
 export class Receiving implements Intake {
-  readonly seq: number;
-  readonly round: number;
   readonly digest: number;
   readonly cost: number;
-  readonly postedAt: number;
   readonly peer: Neighbour;
   readonly link: InLink;
   private readonly flow: Inflow;
+  seq = 0;
+  round = 0;
   ended = 0;
-  /** By ordinal, from when each begins to arrive. */
-  private readonly chunks: (ReceiveChunk | undefined)[];
+  /** By ordinal. */
+  private readonly chunks: ReceiveChunk[];
 
   constructor(
     private readonly state: RoundState,
     private readonly traffic: Traffic,
   ) {
-    this.seq = state.seq;
-    this.round = state.round;
     this.digest = state.digest;
-    this.postedAt = state.startAt;
     this.cost = traffic.bytes + traffic.tasks.length * FRAME_COST;
-    this.chunks = new Array<ReceiveChunk | undefined>(traffic.tasks.length);
+    this.chunks = traffic.tasks.map((task) => new ReceiveChunk(state, this, task));
     this.peer = state.comm.neighbour(traffic.peer);
     ({ link: this.link, flow: this.flow } = state.comm.inbound(this.peer, state.channel));
+  }
+
+  get postedAt(): number {
+    return this.state.startAt;
   }
 
   /** The plan's index of the first chunk that has not come; Infinity if all have. */
   get waitingAt(): number {
     const missing = this.traffic.tasks.find((_, ordinal) => {
       const chunk = this.chunks[ordinal];
-      return !chunk || (chunk.outstanding > 0 && !chunk.parked);
+      return !chunk.announced || (chunk.outstanding > 0 && !chunk.parked);
     });
     return missing?.index ?? Infinity;
   }
@@ -111,6 +119,13 @@ export class Receiving implements Intake {
     return this.ended < tasks.length ? tasks[this.ended] : undefined;
   }
 
+  reset(): void {
+    this.seq = this.state.seq;
+    this.round = this.state.round;
+    this.ended = 0;
+    for (const chunk of this.chunks) chunk.announced = false;
+  }
+
   post(): void {
     this.flow.post(this);
   }
@@ -118,11 +133,12 @@ export class Receiving implements Intake {
   announce({ ordinal, stamp }: Header, bytes: number): boolean {
     const { state, peer } = this;
     const task: Task | undefined = this.traffic.tasks[ordinal];
-    if (task?.bytes !== bytes || this.chunks[ordinal]) {
+    if (task?.bytes !== bytes || this.chunks[ordinal].announced) {
       state.badFrame(peer.worldRank, `chunk ${ordinal} of ${bytes} bytes is not in the schedule`);
       return false;
     }
-    const chunk = (this.chunks[ordinal] = new ReceiveChunk(state, this, task));
+    const chunk = this.chunks[ordinal];
+    chunk.announce();
     state.progress++;
     if (state.dilation > 0 && task.step >= 0 && peer.distanceFrom > 0) chunk.pace(stamp);
     return true;
@@ -134,14 +150,14 @@ export class Receiving implements Intake {
 
   adopt(parked: Parked): void {
     if (this.state.cancelled) return parked.release();
-    const { ordinal } = parked.header;
-    this.chunks[ordinal]!.parked = parked;
-    if (this.state.isReady(this.traffic.tasks[ordinal])) this.chunks[ordinal]!.applyParked();
+    const { ordinal } = parked;
+    this.chunks[ordinal].parked = parked;
+    if (this.state.isReady(this.traffic.tasks[ordinal])) this.chunks[ordinal].applyParked();
   }
 
   /** All that a task waits for is done. */
   ready(task: Task): void {
-    this.chunks[task.ordinal]?.applyParked();
+    this.chunks[task.ordinal].applyParked();
   }
 
   mismatch(): void {
@@ -155,7 +171,7 @@ export class Receiving implements Intake {
   /** Drops what is parked, and stops a chunk that is half read. Gives whether a read may still write its memory. */
   cancel(): () => boolean {
     const { link } = this;
-    for (const chunk of this.chunks) chunk?.parked?.release();
+    for (const chunk of this.chunks) chunk.parked?.release();
     const { reader, bytesRead } = link;
     if (!(reader?.current instanceof ReceiveChunk) || reader.current.state !== this.state) return () => false;
     const direct = reader.readsDirectly;

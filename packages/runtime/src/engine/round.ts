@@ -26,48 +26,44 @@ const QUIESCE_MS = 200;
 /** A larger chunk arrives in many pieces, and reading each as it comes only gets in its sender's way. */
 const MOST_PULLED_BYTES = 128 * 1024;
 
-/** Runs one plan. It knows tasks and their order, and nothing of the algorithm that they came from. */
+/**
+ * Runs one plan. It knows tasks and their order, and nothing of the algorithm that they came from. Once it has ended
+ * well, `reset` readies it for another call of the same kind.
+ */
 export class Round implements RoundState, Polled {
   readonly comm: Comm;
   readonly channel: number;
-  readonly seq: number;
   readonly digest: number;
   readonly reducer: Reducer;
-  readonly dilation: number;
+  seq = 0;
+  round = 0;
+  regions: number[] = [];
+  startAt = 0;
+  isPayload = false;
+  dilation = 0;
   cancelled = false;
   inPorts = 0;
   progress = 0;
   /** By how much the latest chunk missed its deadline. */
   lateMs = 0;
   private deadline = 0;
-  private left: number;
+  private left = 0;
   private readonly waits: number[];
-  private readonly times: number[] | undefined;
+  private times: number[] | undefined = undefined;
   private readonly sendings: Sending[];
   private readonly receivings: Receiving[];
 
-  /** `regions[0]` is filled in with scratch memory. */
   constructor(
-    private readonly owner: RoundOwner,
+    private owner: RoundOwner,
     private readonly processor: Processor,
     private readonly tracer: Tracer | undefined,
-    private readonly plan: Plan,
-    readonly regions: number[],
-    readonly round: number,
-    readonly startAt: number,
-    readonly isPayload: boolean,
+    readonly plan: Plan,
   ) {
     this.comm = owner.comm;
     this.channel = owner.channelId;
-    this.seq = owner.seq;
     this.digest = owner.digest;
     this.reducer = owner.reducer;
-    this.dilation = isPayload ? owner.comm.dilation : 0;
-    // One more than the tasks, so that the round cannot end before `start` has.
-    this.left = plan.tasks.length + 1;
     this.waits = plan.waits.slice();
-    this.times = this.dilation > 0 ? plan.waits.map(() => startAt) : undefined;
-    if (plan.scratchBytes > 0) regions[0] = processor.allocator.allocate(plan.scratchBytes);
     this.sendings = plan.sends.map((traffic) => new Sending(this, traffic));
     this.receivings = plan.receives.map((traffic) => new Receiving(this, traffic));
   }
@@ -75,6 +71,26 @@ export class Round implements RoundState, Polled {
   /** Whether something is only waiting for its time. */
   get paced(): boolean {
     return this.inPorts > 0 || this.left === 0;
+  }
+
+  /** `regions[0]` is filled in with scratch memory. */
+  reset(owner: RoundOwner, regions: number[], round: number, startAt: number, isPayload: boolean): void {
+    const { plan, waits } = this;
+    if (plan.scratchBytes > 0) regions[0] = this.processor.allocator.allocate(plan.scratchBytes);
+    this.owner = owner;
+    this.seq = owner.seq;
+    this.round = round;
+    this.regions = regions;
+    this.startAt = startAt;
+    this.isPayload = isPayload;
+    this.dilation = isPayload ? this.comm.dilation : 0;
+    this.progress = this.lateMs = this.deadline = 0;
+    // One more than the tasks, so that the round cannot end before `start` has.
+    this.left = waits.length + 1;
+    for (let i = 0; i < waits.length; i++) waits[i] = plan.waits[i];
+    this.times = this.dilation > 0 ? new Array<number>(waits.length).fill(startAt) : undefined;
+    for (const sending of this.sendings) sending.reset();
+    for (const receiving of this.receivings) receiving.reset();
   }
 
   openSends(): void {
@@ -178,7 +194,11 @@ export class Round implements RoundState, Polled {
     else if (task.kind === 'join' || (task.kind === 'copy' && this.addressOf(task.to) === this.addressOf(task.from)))
       this.finish(task, this.readyAt(task));
     // After the sends that are ready, since peers wait for those.
-    else this.processor.chores.push(() => this.compute(task));
+    else this.computeSoon(task);
+  }
+
+  private computeSoon(task: Task): void {
+    this.processor.chores.push(() => this.compute(task));
   }
 
   private compute(task: Task): void {
@@ -196,7 +216,7 @@ export class Round implements RoundState, Polled {
 
   private countDown(): void {
     if (--this.left > 0) return;
-    if (this.dilation > 0) this.processor.agenda.at(this.deadline, () => this.end());
+    if (this.dilation > 0) this.processor.agenda.at(this.deadline, this.end.bind(this));
     else this.end();
   }
 

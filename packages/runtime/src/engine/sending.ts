@@ -7,35 +7,45 @@ import type { RoundState } from './round-state.js';
 /** A chunk on its way out: first in its port's queue, and then in its link's. */
 export class SendChunk implements Outgoing, Departure {
   readonly digest: number;
-  readonly round: number;
   readonly channel: number;
-  readonly seq: number;
   readonly ordinal: number;
-  readonly address: number;
   readonly bytes: number;
   readonly distance: number;
+  kind = 0;
+  round = 0;
+  seq = 0;
   stamp = 0;
+  readyAt = 0;
+  sendMs = 0;
 
   constructor(
     readonly state: RoundState,
     private readonly sending: Sending,
     private readonly task: Task,
-    readonly kind: number,
-    readonly readyAt: number,
-    readonly sendMs: number,
   ) {
     this.digest = state.digest;
-    this.round = state.round;
     this.channel = state.channel;
-    this.seq = state.seq;
     this.ordinal = task.ordinal;
     this.bytes = task.bytes;
-    this.address = task.bytes > 0 ? state.addressOf(task.from) : 0;
     this.distance = sending.peer.distanceTo;
+  }
+
+  get address(): number {
+    return this.bytes > 0 ? this.state.addressOf(this.task.from) : 0;
   }
 
   get cancelled(): boolean {
     return this.state.cancelled;
+  }
+
+  prepare(kind: number, readyAt: number, sendMs: number): this {
+    this.kind = kind;
+    this.round = this.state.round;
+    this.seq = this.state.seq;
+    this.stamp = 0;
+    this.readyAt = readyAt;
+    this.sendMs = sendMs;
+    return this;
   }
 
   /** Writing sooner would be free for the sender, but would crowd out chunks that are due. */
@@ -56,30 +66,30 @@ export class SendChunk implements Outgoing, Departure {
 
 /** What one round sends to one peer. */
 export class Sending implements Outlet {
-  readonly seq: number;
-  readonly round: number;
   readonly digest: number;
   readonly cost: number;
   readonly peer: Neighbour;
   readonly link: OutLink;
-  left: number;
+  seq = 0;
+  round = 0;
+  left = 0;
   private readonly flow: Outflow;
+  /** By ordinal. */
+  private readonly chunks: SendChunk[];
   /** The kind of frame that flow control has cleared; 0 until it has. */
   private kind = 0;
   private since = 0;
-  private held: Task[] | undefined;
+  private held: Task[] | undefined = undefined;
 
   constructor(
     private readonly state: RoundState,
     traffic: Traffic,
   ) {
-    this.seq = state.seq;
-    this.round = state.round;
     this.digest = state.digest;
-    this.left = traffic.tasks.length;
-    this.cost = traffic.bytes + this.left * FRAME_COST;
+    this.cost = traffic.bytes + traffic.tasks.length * FRAME_COST;
     this.peer = state.comm.neighbour(traffic.peer);
     ({ link: this.link, flow: this.flow } = state.comm.outbound(this.peer, state.channel));
+    this.chunks = traffic.tasks.map((task) => new SendChunk(state, this, task));
   }
 
   /** The plan's index of the chunk at which it waits for its peer; Infinity if it does not. */
@@ -88,10 +98,17 @@ export class Sending implements Outlet {
     return this.left > 0 && (this.link.congested || this.link.state === 'closed') ? 0 : Infinity;
   }
 
+  reset(): void {
+    this.seq = this.state.seq;
+    this.round = this.state.round;
+    this.left = this.chunks.length;
+    this.kind = 0;
+  }
+
   begin(): void {
     if (this.state.cancelled) return;
     if (this.link.state === 'open') this.flow.begin(this);
-    else this.link.whenOpen(() => this.begin());
+    else this.link.whenOpen(this.begin.bind(this));
   }
 
   clear(kind: number, since: number): void {
@@ -106,13 +123,14 @@ export class Sending implements Outlet {
   offer(task: Task): void {
     const { state, peer, kind } = this;
     if (kind === 0) return void (this.held ??= []).push(task);
+    const chunk = this.chunks[task.ordinal];
     if (state.dilation === 0 || task.step < 0 || peer.distanceTo === 0)
-      return this.link.send(new SendChunk(state, this, task, kind, state.traceTime(), 0));
+      return this.link.send(chunk.prepare(kind, state.traceTime(), 0));
     const sendMs = task.bytes * peer.routeTo.sendMsPerByte * state.dilation;
     state.inPorts++;
     state.comm.epoch.ports.send(
       peer.routeTo.sendPort,
-      new SendChunk(state, this, task, kind, Math.max(state.readyAt(task), this.since), sendMs),
+      chunk.prepare(kind, Math.max(state.readyAt(task), this.since), sendMs),
     );
   }
 
