@@ -1,5 +1,6 @@
+import { availableParallelism } from 'node:os';
 import { expect, test } from 'vitest';
-import { onRanks, range } from './support/index.js';
+import { fixture, onRanks, range, startOnRanks, valuesOf } from './support/index.js';
 
 const BARE = 'ring double-ring mesh rhd nhr nb pipeline pairwise star ahc rd tree bruck'.split(' ');
 const COMPOSED = 'mesh+ring ring+rhd nhr+nb rd+rd tree+mesh star+nhr bruck+pairwise mesh+ring+rhd'.split(' ');
@@ -288,6 +289,40 @@ test('sends and receives match in order, never block within a batch, and wait fo
     return held;
   });
   expect(Math.max(...results)).toBeLessThan(8 * 2 ** 20);
+});
+
+async function repeatedSums(comm, counts, { sleep }) {
+  const { rank, size, device } = comm;
+  let wrong = 0;
+  for (const algorithm of ['ring', 'mesh', 'rd']) {
+    for (const count of counts) {
+      const arrays = [device.alloc('int32', count), device.alloc('int32', count), new Int32Array(count)];
+      for (let turn = 0; turn < 6; turn++) {
+        const data = arrays[turn % 3];
+        for (let i = 0; i < count; i++) data[i] = i * turn + rank;
+        // The late rank finds chunks and grants waiting.
+        if (turn % size === rank) await sleep(5);
+        await comm.allReduce(data, { algorithm });
+        for (let i = 0; i < count; i++) if (data[i] !== size * i * turn + (size * (size - 1)) / 2) wrong++;
+      }
+    }
+  }
+  return wrong;
+}
+
+test.each([
+  { fabric: 'none', bufferSizeMiB: 4 },
+  { fabric: 'none', bufferSizeMiB: 1 },
+  { fabric: 'a2', bufferSizeMiB: 4 },
+])('a call that is made again keeps nothing of the one before, with %j', async (settings) => {
+  expect(await onRanks({ shape: 3, ...settings, args: [5, 2 ** 20, 2 ** 21 + 7] }, repeatedSums)).toEqual([0, 0, 0]);
+});
+
+test.skipIf(availableParallelism() < 2)('ranks that poll can do without WASI', async () => {
+  const env = { NODE_OPTIONS: `--require ${JSON.stringify(fixture('no-wasi.cjs'))}` };
+  const ranks = await startOnRanks({ shape: 2, env, args: [5, 10_000] }, repeatedSums);
+  expect(await valuesOf(ranks)).toEqual([0, 0]);
+  expect(ranks.output(0) + ranks.output(1)).toContain('no WASI');
 });
 
 test('after much traffic both ways, a sender may run ahead of its receiver as far as before', async () => {

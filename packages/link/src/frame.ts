@@ -14,7 +14,7 @@ export const REFUND = 6;
 
 export interface Header {
   kind: number;
-  /** Of the call's signature. */
+  /** Of the call's signature. Signed, so that V8 always holds it as an integer. */
   digest: number;
   round: number;
   /** Which of the round's chunks between these two ranks. In a refund, the amount. */
@@ -26,12 +26,35 @@ export interface Header {
   stamp: number;
 }
 
+/** Keeps a header that was only lent. */
+export class HeaderCopy implements Header {
+  readonly kind: number;
+  readonly digest: number;
+  readonly round: number;
+  readonly ordinal: number;
+  readonly channel: number;
+  readonly seq: number;
+  readonly stamp: number;
+
+  constructor(header: Header) {
+    this.kind = header.kind;
+    this.digest = header.digest;
+    this.round = header.round;
+    this.ordinal = header.ordinal;
+    this.channel = header.channel;
+    this.seq = header.seq;
+    this.stamp = header.stamp;
+  }
+}
+
+export const isCredit = ({ kind }: Header): boolean => kind >= GRANT && kind <= REFUND;
+
 export const emptyHeader = (): Header => ({ kind: 0, digest: 0, round: 0, ordinal: 0, channel: 0, seq: 0, stamp: 0 });
 
 /** `refund` is allowance given back for the link that runs the other way. It has 24 bits. */
 export function writeHeader(view: DataView, at: number, header: Header, refund: number = 0): void {
   view.setUint32(at, header.kind | (refund << 8), true);
-  view.setUint32(at + 4, header.digest, true);
+  view.setInt32(at + 4, header.digest, true);
   view.setUint32(at + 8, header.round, true);
   view.setUint32(at + 12, header.ordinal, true);
   view.setFloat64(at + 16, header.channel, true);
@@ -41,7 +64,7 @@ export function writeHeader(view: DataView, at: number, header: Header, refund: 
 
 export function readHeader(view: DataView, at: number, header: Header): Header {
   header.kind = view.getUint8(at);
-  header.digest = view.getUint32(at + 4, true);
+  header.digest = view.getInt32(at + 4, true);
   header.round = view.getUint32(at + 8, true);
   header.ordinal = view.getUint32(at + 12, true);
   header.channel = view.getFloat64(at + 16, true);

@@ -1,7 +1,7 @@
 import { type Address, obtain } from '@hccl/cluster';
 import { type ClockSample, DataSocket } from './data-socket.js';
 import type { FrameReader, Landing } from './frame-reader.js';
-import { type Header, HEADER_BYTES, type LinkHost, ProtocolError, writeHeader } from './frame.js';
+import { type Header, HEADER_BYTES, isCredit, type LinkHost, ProtocolError, writeHeader } from './frame.js';
 import { DialError, type Hello } from './handshake.js';
 import { Inflow, Parked } from './inflow.js';
 
@@ -9,8 +9,8 @@ const DIAL_ATTEMPTS = 4;
 /** Far more than a job has communicators, and few enough to bound what a confused peer can make us keep. */
 const MOST_CHANNELS = 65536;
 
-const credit = new Uint8Array(HEADER_BYTES);
-const creditView = new DataView(credit.buffer);
+const message = new Uint8Array(HEADER_BYTES);
+const messageView = new DataView(message.buffer);
 
 export interface InLinkOwner {
   address: Address;
@@ -22,6 +22,10 @@ export interface InLinkOwner {
   clockOffset(): number;
   /** A frame has brought back allowance for the link that runs the other way. */
   refunded(channel: number, amount: number): void;
+  /** A whole frame is a credit for that link. The header is only valid during the call. */
+  credited(credit: Header): void;
+  /** Sends a credit on that link, if it is free to. */
+  carry(credit: Header): boolean;
   lost(error: Error): void;
 }
 
@@ -116,7 +120,8 @@ export class InLink {
     if (this.state !== 'dialling') return;
     this.state = 'open';
     this.socket!.send(Buffer.alloc(0));
-    for (const header of this.unsent.splice(0)) this.reply(header);
+    for (const credit of this.unsent.splice(0)) this.reply(credit);
+    this.host.turn();
   }
 
   private onChunk(header: Header, bytes: number, refund: number): Landing | undefined {
@@ -125,13 +130,17 @@ export class InLink {
     if (!flow && this.flows.size >= MOST_CHANNELS) throw new ProtocolError('it uses too many channels');
     if (!Number.isFinite(header.stamp)) throw new ProtocolError('a frame has no valid time');
     if (refund > 0) this.owner.refunded(header.channel, refund);
-    return (flow ?? this.flow(header.channel)).begin(header, bytes);
+    if (bytes > 0 || !isCredit(header)) return (flow ?? this.flow(header.channel)).begin(header, bytes);
+    this.owner.credited(header);
+    return undefined;
   }
 
-  private reply(header: Header): void {
-    if (this.state !== 'open') return void (this.state !== 'closed' && this.unsent.push(header));
-    header.stamp += this.owner.clockOffset();
-    writeHeader(creditView, 0, header);
-    this.socket!.send(credit);
+  /** The link that runs the other way is far cheaper to read than this one's masked messages, so it comes first. */
+  private reply(credit: Header): void {
+    if (this.state !== 'open') return void (this.state !== 'closed' && this.unsent.push(credit));
+    credit.stamp += this.owner.clockOffset();
+    if (this.owner.carry(credit)) return;
+    writeHeader(messageView, 0, credit);
+    this.socket!.send(message);
   }
 }

@@ -1,7 +1,18 @@
 import { IdMap } from '@hccl/cluster';
 import { ALLOWANCE, FRAME_COST, MOST_EAGER, REFUND_AT, type Transfer } from './credit.js';
 import type { Landing } from './frame-reader.js';
-import { ASK, DATA, EAGER, GRANT, GRANT_ASKED, type Header, type LinkHost, ProtocolError, REFUND } from './frame.js';
+import {
+  ASK,
+  DATA,
+  EAGER,
+  GRANT,
+  GRANT_ASKED,
+  type Header,
+  HeaderCopy,
+  type LinkHost,
+  ProtocolError,
+  REFUND,
+} from './frame.js';
 
 /** A transfer that its receiver has posted. */
 export interface Intake extends Transfer {
@@ -15,14 +26,7 @@ export interface Intake extends Transfer {
 }
 
 /** A chunk that waits in device memory for its round to be posted, or for its turn in it. */
-export class Parked implements Landing, Header {
-  readonly kind: number;
-  readonly digest: number;
-  readonly round: number;
-  readonly ordinal: number;
-  readonly channel: number;
-  readonly seq: number;
-  readonly stamp: number;
+export class Parked extends HeaderCopy implements Landing {
   readonly address: number;
 
   constructor(
@@ -31,13 +35,7 @@ export class Parked implements Landing, Header {
     readonly bytes: number,
     readonly intake: Intake | undefined,
   ) {
-    this.kind = header.kind;
-    this.digest = header.digest;
-    this.round = header.round;
-    this.ordinal = header.ordinal;
-    this.channel = header.channel;
-    this.seq = header.seq;
-    this.stamp = header.stamp;
+    super(header);
     this.address = bytes > 0 ? flow.host.allocate(bytes) : -1;
   }
 

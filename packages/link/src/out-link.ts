@@ -4,12 +4,12 @@ import type { WebSocket } from 'ws';
 import { Descriptor } from './descriptor.js';
 import {
   emptyHeader,
-  GRANT,
   type Header,
   HEADER_BYTES,
+  HeaderCopy,
+  isCredit,
   type LinkHost,
   readHeader,
-  REFUND,
   writeHeader,
 } from './frame.js';
 import { Outflow } from './outflow.js';
@@ -21,6 +21,15 @@ export interface Outgoing extends Header {
   /** Its call has failed, so it need not go. */
   readonly cancelled: boolean;
   written(): void;
+}
+
+/** A frame that is only a header. */
+class Bare extends HeaderCopy implements Outgoing {
+  readonly address = 0;
+  readonly bytes = 0;
+  readonly cancelled = false;
+
+  written(): void {}
 }
 
 export interface OutLinkOwner {
@@ -39,7 +48,7 @@ const LEAST_REFUNDING = 16 * 1024;
 const MOST_PREFIX_BYTES = 10 + HEADER_BYTES;
 
 /**
- * The link from this rank to one peer, which dials it. `ws` does the upgrade and reads the credits. Data frames are
+ * The link from this rank to one peer, which dials it. `ws` does the upgrade and reads what comes back. Data frames are
  * written to its socket directly, so that several small ones share a system call and a large one is never copied.
  */
 export class OutLink {
@@ -49,6 +58,8 @@ export class OutLink {
   inFlight: Outgoing | undefined;
   /** Drops everything from now on, as a cut cable would. */
   muted = false;
+  /** Kept for its shape, as `Inflow.lastParked` is. */
+  protected lastCredit: Bare | undefined = undefined;
   private ws: WebSocket | undefined;
   private socket!: Socket;
   private descriptor!: Descriptor;
@@ -74,9 +85,7 @@ export class OutLink {
   }
 
   flow(channel: number): Outflow {
-    const signal = (header: Header): void =>
-      this.send({ ...header, address: 0, bytes: 0, cancelled: false, written: () => {} });
-    return obtain(this.flows, channel, () => new Outflow(channel, signal));
+    return obtain(this.flows, channel, () => new Outflow(channel, (ask) => this.send(new Bare(ask))));
   }
 
   closeFlow(channel: number): void {
@@ -85,6 +94,19 @@ export class OutLink {
 
   onRefund(channel: number, amount: number): void {
     this.flows.get(channel)?.onRefund(amount);
+  }
+
+  onCredit(credit: Header): void {
+    // The stamp is only as good as the peer's idea of our clock, and the grant has certainly been made by now.
+    credit.stamp = Math.min(credit.stamp, now());
+    this.flow(credit.channel).onCredit(credit);
+  }
+
+  /** Takes a credit for the link that runs the other way, unless it would wait behind data. */
+  carry(credit: Header): boolean {
+    if (this.state !== 'open' || this.congested) return false;
+    this.send((this.lastCredit = new Bare(credit)));
+    return true;
   }
 
   whenOpen(action: () => void): void {
@@ -194,12 +216,8 @@ export class OutLink {
     else if (this.state === 'open') {
       const view = new DataView(message.buffer, message.byteOffset, message.length);
       const credit = message.length === HEADER_BYTES ? readHeader(view, 0, emptyHeader()) : emptyHeader();
-      if (credit.kind < GRANT || credit.kind > REFUND || !Number.isFinite(credit.stamp)) this.ws!.terminate();
-      else {
-        // The stamp is only as good as the peer's idea of our clock, and the grant has certainly been made by now.
-        credit.stamp = Math.min(credit.stamp, now());
-        this.flow(credit.channel).onCredit(credit);
-      }
+      if (isCredit(credit) && Number.isFinite(credit.stamp)) this.onCredit(credit);
+      else this.ws!.terminate();
     }
     this.host.turn();
   }

@@ -1,5 +1,5 @@
 import { ALLOWANCE, MOST_EAGER, type Transfer } from './credit.js';
-import { ASK, DATA, EAGER, GRANT, type Header, REFUND } from './frame.js';
+import { ASK, DATA, EAGER, GRANT, type Header, HeaderCopy, REFUND } from './frame.js';
 
 /** A transfer that its sender has begun. */
 export interface Outlet extends Transfer {
@@ -47,6 +47,6 @@ export class Outflow {
     if (outlet?.round === credit.round) {
       this.waiting.delete(credit.seq);
       outlet.clear(DATA, credit.stamp);
-    } else if (credit.kind === GRANT) this.grants.set(credit.seq, credit);
+    } else if (credit.kind === GRANT) this.grants.set(credit.seq, new HeaderCopy(credit));
   }
 }

@@ -36,6 +36,8 @@ export class Epoch {
         },
         clockOffset: () => clocks.offset(rank),
         refunded: (channel, amount) => this.outLinks.get(rank)?.onRefund(channel, amount),
+        credited: (credit) => this.outLinks.get(rank)?.onCredit(credit),
+        carry: (credit) => this.outLinks.get(rank)?.carry(credit) ?? false,
         lost: (error) => void monitor.investigate(rank, error, this.id),
       });
       link.dial();

@@ -95,7 +95,7 @@ export class Program {
     private readonly planner: Planner,
   ) {
     this.signature = signatureOf(spec, planner.settings);
-    this.digest = hash32(JSON.stringify(this.signature));
+    this.digest = hash32(JSON.stringify(this.signature)) | 0;
     this.elementBytes = elementBytesOf(spec.dtype);
     this.reducer = new Reducer(planner.kernels, spec.dtype, spec.op);
     this.isStrict = planner.settings.deterministic === 'strict' && this.signature.op !== undefined;

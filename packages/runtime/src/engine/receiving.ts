@@ -5,14 +5,15 @@ import type { RoundState } from './round-state.js';
 
 /** A chunk on its way in. It is done once it has been applied and, if paced, has passed the port. */
 class ReceiveChunk implements Landing {
-  address = -1;
+  // Doubles from the start, as addresses past 2 GiB are, or V8 would throw away compiled code at the first of those.
+  address = NaN;
+  private target = NaN;
   /** Whether it has begun to arrive. */
   announced = false;
   parked: Parked | undefined = undefined;
   outstanding = 0;
   private arrival = 0;
   private headAt = 0;
-  private target = 0;
 
   constructor(
     readonly state: RoundState,
