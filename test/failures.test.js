@@ -1,6 +1,7 @@
+import { writeFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { onRanks, range, startOnRanks, valuesOf } from './support/index.js';
+import { onRanks, range, scratch, startOnRanks, valuesOf } from './support/index.js';
 
 const error = (code, ranks, message = /./) =>
   expect.objectContaining({ code, ranks, fatal: true, message: expect.stringMatching(message) });
@@ -131,6 +132,53 @@ test('a cut link names both ends, and one of them sits out the shrink', async ()
   const cut = error('HCCL_E_REMOTE', [1, 2], /cut/);
   const on = [cut, [0, 1, 3], 3];
   expect(await valuesOf(ranks)).toEqual([on, on, [cut, expect.stringMatching(/without it/)], on]);
+});
+
+/** Makes the calls that `kind` names once the file `go` exists, by when the links between ranks 0 and 1 are cut. */
+async function overCutLink(comm, { go, kind, timeoutMs }, { failure, sleep }) {
+  const { rank } = comm;
+  const [large, small] = [comm.device.alloc('fp32', 2 ** 20), comm.device.alloc('fp32', 8)];
+  await comm.allReduce(large, { algorithm: 'mesh' });
+  if (kind === 'a collective beside a sub-communicator') await comm.split(0);
+  console.log('running');
+  while (!process.getBuiltinModule('node:fs').existsSync(go)) await sleep(10);
+  const calls = {
+    'a send that waits for a grant': () => (rank === 0 ? comm.send(large, 1) : comm.recv(large, 0)),
+    'a question and its answer': () =>
+      rank === 0
+        ? Promise.all([comm.send(small, 1), comm.recv(new Float32Array(8), 1, { timeoutMs })])
+        : comm.recv(small, 0).then(() => comm.send(small, 0)),
+  };
+  if (!calls[kind]) return failure(comm.allReduce(large, { algorithm: 'mesh' }));
+  return failure(rank === 2 ? comm.barrier() : calls[kind]());
+}
+
+test.each([
+  ['a send that waits for a grant', undefined, error('HCCL_E_REMOTE', [0, 1], /cut/)],
+  ['a question and its answer', undefined, error('HCCL_E_REMOTE', [0, 1], /cut/)],
+  ['a question and its answer', 500, error('HCCL_E_TIMEOUT', [1], /timed out/)],
+  ['a collective beside a sub-communicator', undefined, error('HCCL_E_REMOTE', [0, 1], /cut/)],
+])('a cut link is not taken for a deadlock in %s (timeout %s)', async (kind, timeoutMs, expected) => {
+  const args = { go: scratch()('go'), kind, timeoutMs };
+  const ranks = await startOnRanks({ shape: 3, heartbeatTimeoutMs: timeoutMs ? 20_000 : 3000, args }, overCutLink);
+  await allRunning(ranks);
+  await ranks.cut(0, 1);
+  writeFileSync(args.go, '');
+  expect(await valuesOf(ranks)).toEqual(everyone(3, expected));
+});
+
+test('a send to oneself that nothing receives is a deadlock', async () => {
+  const results = await onRanks({ shape: 1 }, (comm, _, { failure }) => failure(comm.send(new Int32Array(2e6), 0)));
+  expect(results).toEqual([error('HCCL_E_PARA', [0], /deadlock/)]);
+});
+
+test('ranks that make the calls of two communicators in opposite orders are shown the cycle', async () => {
+  const results = await onRanks({ shape: 3 }, async (comm, _, { failure }) => {
+    const twin = await comm.split(0);
+    const [first, second] = comm.rank === 1 ? [twin, comm] : [comm, twin];
+    return failure(first.allReduce(new Int32Array(4)).then(() => second.allReduce(new Int32Array(4))));
+  });
+  expect(results).toEqual(everyone(3, error('HCCL_E_PARA', expect.arrayContaining([1]), /deadlock/)));
 });
 
 test('of two equal sides of a partition, only the one with the lowest rank goes on', async () => {

@@ -28,6 +28,10 @@ export class Channel<T extends Numbered> {
     readonly pair: [number, number] | null,
   ) {}
 
+  get firstUnstarted(): number {
+    return this.pending.values().find((call) => !call.started)?.seq ?? this.issued + 1;
+  }
+
   find(seq: number): T | undefined {
     const recorded = this.recent[seq % RECORDED_CALLS];
     return this.pending.get(seq) ?? (recorded?.seq === seq ? recorded : undefined);

@@ -180,6 +180,12 @@ export class Job implements Joined, EngineView, CallContext {
     };
   }
 
+  unstarted(): CallId[] {
+    return [...this.comms.values()].flatMap(({ id, channels }) =>
+      channels.map(({ pair, firstUnstarted }) => ({ comm: id, pair, seq: firstUnstarted })),
+    );
+  }
+
   hostIsIdle(): Promise<boolean> {
     return this.surroundings.hostIsIdle();
   }

@@ -2,11 +2,11 @@ import { ascending, type Log, nameRanks, range, seconds } from '@hccl/cluster';
 import type { Facts } from '../spec.js';
 import { disagreement, type FatalError, type Fault } from './fault.js';
 import type { Gossip } from './gossip.js';
-import type { Answer, CallId, Message, News } from './messages.js';
+import { type Answer, type CallId, callKey, type Message, type News } from './messages.js';
 import type { Monitor } from './monitor.js';
 import type { Peers } from './peers.js';
 import type { ActiveCall, EngineView } from './view.js';
-import { type Answers, culprits, cycleFrom, deadlocked, reachable } from './wait-graph.js';
+import { type Answers, culprits, cycleFrom, deadlocked, heldByLinks, reachable } from './wait-graph.js';
 
 type Purpose = (News & { type: 'census' })['purpose'];
 
@@ -21,12 +21,8 @@ const CENSUS_MS = 1000;
 /** Long enough for any frame that was in flight during the first count to show up as progress in the second. */
 const RECOUNT_MS = 500;
 
-const keyOf = (purpose: Purpose, { comm, pair, seq }: CallId): string =>
-  purpose === 'mismatch'
-    ? `${comm} ${pair} ${seq}`
-    : purpose === 'deadlock'
-      ? purpose
-      : `${purpose} ${comm} ${pair} ${seq}`;
+const keyOf = (purpose: Purpose, call: CallId): string =>
+  purpose === 'deadlock' ? purpose : `${purpose} ${callKey(call)}`;
 
 /** Asks every rank what it is doing, to find who is really at fault for a call that cannot end. */
 export class Census {
@@ -96,8 +92,10 @@ export class Census {
       rank: this.peers.rank,
       signature,
       started,
-      waits: [...new Set(stalled.flatMap((each) => each.awaited()))],
-      waitsIn: stalled[0]?.title ?? '',
+      stalls: stalled
+        .map((each) => ({ call: each.callId, title: each.title, awaited: each.awaited() }))
+        .filter(({ awaited }) => awaited.length > 0),
+      unstarted: engine.unstarted(),
       moving: engine.working || stalled.length < engine.active.length,
       idle,
       progress: engine.progress,
@@ -157,7 +155,9 @@ export class Census {
           : 'stalled elsewhere';
     const cause = `${nameRanks(ranks)} ${ranks.length > 1 ? 'have' : 'has'} ${state}${others.length > 0 ? `, which holds up ${nameRanks(others)}` : ''}`;
     if (purpose === 'warning') return void this.log('warn', `${call.title} has waited ${seconds(waitedMs)}: ${cause}`);
-    if (absent.length > 0 && ends.length === 0) return cycleError(answers, absent[0]);
+    const held = heldByLinks(answers);
+    const circles = ends.length === 0 && !reachable(answers, absent).some((rank) => held.has(rank));
+    if (absent.length > 0 && circles) return cycleError(answers, absent[0]);
     const message = `${call.title} timed out after ${seconds(call.timeoutMs)} (HCCL_EXEC_TIMEOUT, or the call's timeoutMs): ${cause}`;
     return { code: 'HCCL_E_TIMEOUT', diagnostic: 'EI0002', message, ranks };
   }
@@ -183,7 +183,8 @@ function mismatchIn(call: ActiveCall, answers: Answers): FatalError | undefined 
 function cycleError(answers: Answers, from: number): FatalError {
   const cycle = cycleFrom(answers, from);
   const links = cycle.map(
-    (rank, i) => `rank ${rank} waits for rank ${cycle[(i + 1) % cycle.length]} in ${answers.get(rank)!.waitsIn}`,
+    (rank, i) =>
+      `rank ${rank} waits for rank ${cycle[(i + 1) % cycle.length]} in ${answers.get(rank)!.stalls[0].title}`,
   );
   const advice = 'Put the sends and receives in one batchSendRecv, or start them all before awaiting any';
   return {

@@ -11,9 +11,10 @@ const answer = z.object({
   /** Null until it has made the call. */
   signature: z.nullable(z.record(z.string(), z.string())),
   started: z.boolean(),
-  /** Whom its stalled calls wait for, and what the first of them is. */
-  waits: z.array(rank),
-  waitsIn: z.string(),
+  /** Its stalled calls, and whom each waits for. */
+  stalls: z.array(z.object({ call: callId, title: z.string(), awaited: z.array(rank) })),
+  /** For each channel that it has used, the first call that it has not started. */
+  unstarted: z.array(callId),
   /** Some call, kernel or copy of its own is under way. */
   moving: z.boolean(),
   /** Its host has nothing left that could make another call. */
@@ -50,3 +51,6 @@ export type Message = z.infer<typeof messageSchema>;
 export type News = z.infer<typeof news>;
 export type CallId = z.infer<typeof callId>;
 export type Answer = z.infer<typeof answer>;
+
+export const channelKey = ({ comm, pair }: CallId): string => `${comm} ${pair}`;
+export const callKey = (call: CallId): string => `${channelKey(call)} ${call.seq}`;

@@ -1,7 +1,7 @@
 import { obtain, seconds } from '@hccl/cluster';
 import type { Census } from './census.js';
 import { type Fault, remoteFault } from './fault.js';
-import type { CallId, Message } from './messages.js';
+import { type CallId, callKey, type Message } from './messages.js';
 import type { Monitor } from './monitor.js';
 import type { Peers } from './peers.js';
 import type { ActiveCall, EngineView, Stall } from './view.js';
@@ -10,9 +10,6 @@ const FIRST_ASK_MS = 200;
 const ASK_EVERY_MS = 400;
 const FIRST_CENSUS_MS = 700;
 const WARNING_MS = 30_000;
-
-const sameCall = (a: CallId, b: CallId): boolean =>
-  a.comm === b.comm && a.seq === b.seq && String(a.pair) === String(b.pair);
 
 /** Watches calls that have stopped moving. Ranks that disagree may never exchange a frame, so someone must ask. */
 export class Stalls {
@@ -41,7 +38,7 @@ export class Stalls {
   }
 
   onStatus(from: number, { call: id, digest, closed }: Message & { type: 'status' }): void {
-    const call = this.engine.active.find((each) => sameCall(each.callId, id));
+    const call = this.engine.active.find((each) => callKey(each.callId) === callKey(id));
     if (!call) return;
     if (digest !== null && digest !== this.engine.stateOf(id).digest) this.census.begin(call, 'mismatch');
     else if (closed) {

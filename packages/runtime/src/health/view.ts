@@ -51,6 +51,8 @@ export interface EngineView {
   readonly progress: number;
   readonly communicators: number;
   stateOf(call: CallId): CallState;
+  /** For each channel, the first call that has not started here. */
+  unstarted(): CallId[];
   /** Resolves once the host has looked at its event loop; never, while it is busy. */
   hostIsIdle(): Promise<boolean>;
   /** Pings the link from a peer, and gives the bytes that it has read so far. */

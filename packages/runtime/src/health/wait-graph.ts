@@ -1,10 +1,29 @@
 // Reads a census: who waits for whom.
 import { ascending } from '@hccl/cluster';
-import type { Answer } from './messages.js';
+import { type Answer, type CallId, callKey, channelKey } from './messages.js';
 
 export type Answers = ReadonlyMap<number, Answer>;
 
-const waitsOf = (answers: Answers, rank: number): number[] => answers.get(rank)?.waits ?? [];
+const waitsOf = (answers: Answers, rank: number): number[] =>
+  answers.get(rank)?.stalls.flatMap(({ awaited }) => awaited) ?? [];
+
+function hasStarted(answer: Answer | undefined, call: CallId): boolean {
+  if (!answer) return false;
+  const first = answer.unstarted.find((each) => channelKey(each) === channelKey(call));
+  // Calls on different streams may start out of order.
+  return call.seq < (first?.seq ?? 0) || answer.stalls.some((each) => callKey(each.call) === callKey(call));
+}
+
+/** Ranks that wait in a call which no absent rank holds up. Only a slow or cut link can be keeping it from its end. */
+export function heldByLinks(answers: Answers): Set<number> {
+  const stalls = [...answers.values()].flatMap(({ rank, stalls }) => stalls.map((stall) => ({ rank, ...stall })));
+  const blocked = new Set<string>();
+  for (const { rank, call, awaited } of stalls) {
+    const isAbsent = (peer: number): boolean => peer === rank || !hasStarted(answers.get(peer), call);
+    if (!blocked.has(callKey(call)) && awaited.some(isAbsent)) blocked.add(callKey(call));
+  }
+  return new Set(stalls.filter(({ call }) => !blocked.has(callKey(call))).map(({ rank }) => rank));
+}
 
 /** The ranks themselves and all that they wait for, directly or not. */
 export function reachable(answers: Answers, from: readonly number[]): number[] {
@@ -29,8 +48,11 @@ export function cycleFrom(answers: Answers, from: number): number[] {
 
 /** Ranks that wait only for each other, and whose hosts will never make another call. */
 export function deadlocked(answers: Answers): number[] {
+  const held = heldByLinks(answers);
   const stuck = new Set(
-    [...answers.values()].filter((each) => each.idle && !each.moving && each.waits.length > 0).map((each) => each.rank),
+    [...answers.values()]
+      .filter(({ rank, idle, moving, stalls }) => idle && !moving && stalls.length > 0 && !held.has(rank))
+      .map((each) => each.rank),
   );
   for (let size = -1; size !== stuck.size;) {
     size = stuck.size;
