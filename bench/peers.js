@@ -52,8 +52,14 @@ async function raceOn(ranks) {
   const tables = collectives.map(() => []);
   for (const [c, collective] of collectives.entries()) {
     const launchers = launchersOf(collective);
-    for (const [bytes, onTwo, onMore] of sizesOf(collective)) {
-      const entries = field.slice(0, launchers.length).map((entry) => ({ ...entry, bytes }));
+    const racers = field.slice(0, launchers.length);
+    // Blocks must be equal, so a size is cut down to a whole number of elements for each rank.
+    const fit = ([bytes]) => (hasTargets(collective) ? bytes : bytes - (bytes % (4 * ranks)));
+    if (!hasTargets(collective))
+      for (const entry of racers) await rehearse(entry, collective, sizesOf(collective).map(fit));
+    for (const size of sizesOf(collective)) {
+      const [bytes, onTwo, onMore] = size;
+      const entries = racers.map((entry) => ({ ...entry, bytes: fit(size) }));
       const times = await race(entries, collective, Number(values.turns));
       const ratio = times[0] / Math.min(times[1], times[2]);
       const cell = hasTargets(collective) ? verdict(ratio, ranks === 2 ? onTwo : onMore) : digits(ratio);
