@@ -22,9 +22,11 @@ export function wavesOf({ collective, counts, elementBytes, topology }: Problem)
   const longest = longestCount(counts);
   const period = traitsOf(collective).dimensions === 0 ? partCount(longest, elementBytes, topology.length) : longest;
   const fits = topology.length ** 2 * NARROW_BYTES <= CACHE_BYTES;
-  const stripe = (fits ? NARROW_BYTES : UNPACED_CHUNK_BYTES) / elementBytes;
-  if (period <= stripe) return ONE_WAVE;
-  return range(Math.ceil(period / stripe)).map((wave) => (slices) => {
+  const count = Math.ceil((period * elementBytes) / (fits ? NARROW_BYTES : UNPACED_CHUNK_BYTES));
+  if (count <= 1) return ONE_WAVE;
+  // Even stripes, since a narrow last one costs more for each byte. They end on whole cache lines.
+  const stripe = 64 * Math.ceil(period / count / 64);
+  return range(count).map((wave) => (slices) => {
     const picked: Slice[] = [];
     for (const { block, start, end } of slices) {
       for (let part = start - (start % period); part < end; part += period) {
