@@ -19,8 +19,8 @@ export interface Estimate {
   /** Without the overlap of steps on different ports, which is the better guess where nothing is simulated. */
   likelyMs: number;
   steps: number;
-  /** The port that is busy for longest. */
-  busiest: PortLoad;
+  /** The port that is busy for longest. Unpaced, a choice does not need it, and it would be much of the work. */
+  busiest(): PortLoad;
   /** Roughly how many tasks a simulation would take. */
   work: number;
   /** Equal for algorithms that have the same schedule here. */
@@ -49,11 +49,9 @@ interface Port extends PortLoad {
   steps: Set<number>;
 }
 
-function pacedEstimate(
-  schedules: Map<number, Schedule>,
-  problem: Problem,
-  fabric: Fabric,
-): Pick<Estimate, 'ms' | 'likelyMs' | 'busiest'> {
+type Times = Pick<Estimate, 'ms' | 'likelyMs' | 'busiest'>;
+
+function pacedEstimate(schedules: Map<number, Schedule>, problem: Problem, fabric: Fabric): Times {
   const { topology, elementBytes } = problem;
   const chunkBytes = chunkBytesOf(fabric);
   const ports: Port[] = [];
@@ -107,8 +105,13 @@ function pacedEstimate(
   return {
     ms: Math.max(path, largest(ports.map(around))),
     likelyMs: Math.max(path, largest(ports.map(between))),
-    busiest: { link, bytes, ms },
+    busiest: () => ({ link, bytes, ms }),
   };
+}
+
+function unpacedEstimate(schedules: Map<number, Schedule>, problem: Problem, fabric: Fabric): Times {
+  const ms = loopbackMs([...schedules.values()], problem);
+  return { ms, likelyMs: ms, busiest: () => pacedEstimate(schedules, problem, fabric).busiest() };
 }
 
 export function estimateRound(
@@ -131,13 +134,9 @@ export function estimateRound(
       }
     }
   }
-  const paced = pacedEstimate(schedules, problem, fabric);
-  const unpacedMs = fabric.paced ? undefined : loopbackMs([...schedules.values()], problem);
   return {
-    ms: unpacedMs ?? paced.ms,
-    likelyMs: unpacedMs ?? paced.likelyMs,
+    ...(fabric.paced ? pacedEstimate : unpacedEstimate)(schedules, problem, fabric),
     steps: largest([...schedules.values()].map((schedule) => schedule.length)),
-    busiest: paced.busiest,
     work: (chunks / sample.length) * problem.topology.length,
     likeness,
   };

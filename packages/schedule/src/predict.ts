@@ -32,7 +32,9 @@ export function predict(algorithm: Algorithm, problem: Problem, fabric: Fabric, 
   for (const round of alike ? new Set([0, rounds - 1]) : range(rounds)) {
     const times = alike && round < rounds - 1 ? rounds - 1 : 1;
     const part = roundOf(problem, round, perRound);
-    const { likelyMs, steps, busiest, work } = estimateRound(algorithm, part, fabric);
+    const estimate = estimateRound(algorithm, part, fabric);
+    const { likelyMs, steps, work } = estimate;
+    const busiest = estimate.busiest();
     const simulation = fabric.paced ? affordable(algorithm, part, fabric, work) : undefined;
     total.predictedUs += 1000 * times * (simulation?.ms ?? likelyMs);
     total.simulated &&= simulation !== undefined;

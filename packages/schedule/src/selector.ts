@@ -15,7 +15,7 @@ import { type Estimate, estimateRound, sampleRanks } from './estimate.js';
 import { simulateOneServer, simulateRound } from './simulator.js';
 import { bytesOf } from './sizes.js';
 
-export interface Candidate extends Estimate {
+export interface Candidate extends Pick<Estimate, 'ms' | 'likelyMs' | 'work'> {
   algorithm: Algorithm;
 }
 
@@ -141,8 +141,8 @@ export class Selector {
     const sample = sampleRanks(problem, this.fabric);
     const byLikeness = new Map<number, Candidate>();
     for (const algorithm of algorithms) {
-      const estimate = estimateRound(algorithm, problem, this.fabric, sample);
-      if (!byLikeness.has(estimate.likeness)) byLikeness.set(estimate.likeness, { ...estimate, algorithm });
+      const { likeness, ms, likelyMs, work } = estimateRound(algorithm, problem, this.fabric, sample);
+      if (!byLikeness.has(likeness)) byLikeness.set(likeness, { algorithm, ms, likelyMs, work });
     }
     return [...byLikeness.values()].sort((a, b) => Math.fround(a.ms) - Math.fround(b.ms));
   }

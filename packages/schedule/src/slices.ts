@@ -1,5 +1,3 @@
-import { range } from '@hccl/cluster';
-
 /**
  * Elements `start` to `end` of one block of a collective's data. A slice has the same name on every rank,
  * wherever each keeps it. Reductions and broadcasts have one block, gathers and scatters one for each rank,
@@ -49,7 +47,7 @@ export function tidy(slices: Slices): Slices {
 /** The slices `pick(0)` to `pick(count - 1)`, together. */
 export function several(count: number, pick: (i: number) => Slices): Slices {
   const all: Slice[] = [];
-  for (const i of range(count)) for (const slice of pick(i)) all.push(slice);
+  for (let i = 0; i < count; i++) for (const slice of pick(i)) all.push(slice);
   return all;
 }
 
