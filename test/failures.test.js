@@ -134,6 +134,21 @@ test('a cut link names both ends, and one of them sits out the shrink', async ()
   expect(await valuesOf(ranks)).toEqual([on, on, [cut, expect.stringMatching(/without it/)], on]);
 });
 
+test('a cut between two ranks that exchange no data is found by their heartbeats', async () => {
+  const ranks = await startOnRanks({ shape: 4, heartbeatTimeoutMs: 2500 }, async (comm, _, { failure, sleep }) => {
+    const data = new Int32Array(1000);
+    const loop = async () => {
+      await comm.allReduce(data, { algorithm: 'ring' });
+      console.log('running');
+      for (;;) await comm.allReduce(data, { algorithm: 'ring' }).then(() => sleep(20));
+    };
+    return failure(loop());
+  });
+  await allRunning(ranks);
+  await ranks.cut(0, 2);
+  expect(await valuesOf(ranks)).toEqual(everyone(4, error('HCCL_E_REMOTE', [0, 2], /nothing has crossed it/)));
+});
+
 /** Makes the calls that `kind` names once the file `go` exists, by when the links between ranks 0 and 1 are cut. */
 async function overCutLink(comm, { go, kind, timeoutMs }, { failure, sleep }) {
   const { rank } = comm;

@@ -28,7 +28,8 @@ export class Control<T> {
     else ws.once('close', () => this.deliver(undefined));
   }
 
-  listen(onMessage: (message: T) => void, onClose: () => void): void {
+  listen(onMessage: (message: T) => void, onClose: () => void, onBeat?: () => void): void {
+    if (onBeat) this.ws.on('pong', onBeat);
     this.deliver = (message): void => (message === undefined ? onClose() : onMessage(message));
     this.backlog.splice(0).forEach(this.deliver);
   }
@@ -37,9 +38,15 @@ export class Control<T> {
     if (this.ws.readyState === WebSocket.OPEN) this.ws.send(pack(message));
   }
 
+  /** Says only that this end is alive, as a pong that nobody asked for (RFC 6455, 5.5.3). */
+  beat(): void {
+    if (this.ws.readyState === WebSocket.OPEN) this.ws.pong();
+  }
+
   /** What was sent still arrives, and nothing more is delivered. */
   close(): void {
     this.deliver = (): void => {};
+    this.ws.removeAllListeners('pong');
     if (this.ws.readyState === WebSocket.CLOSED) return;
     const timer = setTimeout(() => this.ws.terminate(), CLOSE_MS);
     this.ws.once('close', () => clearTimeout(timer)).close(1000);

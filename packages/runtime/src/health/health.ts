@@ -37,7 +37,11 @@ export class Health {
     this.census = new Census(peers, this.gossip, this.monitor, engine, log, raise);
     this.stalls = new Stalls(peers, this.monitor, this.census, engine, raise);
     this.elections = new Elections(peers, this.monitor, engine.isClosed.bind(engine));
-    peers.events = { message: this.onMessage.bind(this), down: (rank, error) => this.monitor.onDown(rank, error) };
+    peers.events = {
+      message: this.onMessage.bind(this),
+      beat: (from): void => this.monitor.onBeat(from),
+      down: (rank, error): void => this.monitor.onDown(rank, error),
+    };
   }
 
   start(): void {

@@ -9,6 +9,8 @@ import type { Peers } from './peers.js';
 const PROBE_MS = 600;
 /** How long a closed connection waits for news of a cause, so that a rank that only gave up is not blamed. */
 const CAUSE_MS = 150;
+/** Only neighbours beat, and a busy one may be late. Any rank answers a ping. */
+const PING_AFTER_BEATS = 1.5;
 
 export interface MonitorOwner {
   raise(fault: Fault, id?: string): void;
@@ -45,6 +47,7 @@ export class Monitor {
   private readonly probing = new Set<number>();
   private readonly cut = new Set<number>();
   private readonly dialErrors = new Map<number, DialError>();
+  private sinceBeatMs = 0;
   private sinceSyncMs = 0;
 
   constructor(
@@ -82,6 +85,12 @@ export class Monitor {
     if (this.neighbours.has(rank)) this.expect(rank);
   }
 
+  /** Joins in early, so that beats come in bursts: on a crowded machine, one by itself costs several times as much. */
+  onBeat(from: number): void {
+    this.heard(from);
+    if (this.sinceBeatMs >= this.beatMs / 2) this.beat();
+  }
+
   heardOf(rank: number): void {
     const watch = this.watches.get(rank);
     if (watch?.suspected) watch.heardOf = true;
@@ -96,9 +105,10 @@ export class Monitor {
   tick(elapsedMs: number): void {
     const graceMs = Math.max(200, Math.min(500, this.timeoutMs / 2));
     const silent: number[] = [];
+    if ((this.sinceBeatMs += elapsedMs) >= this.beatMs) this.beat();
     for (const [rank, watch] of this.watches) {
       watch.silentMs += elapsedMs;
-      if ((watch.sincePingMs += elapsedMs) >= this.beatMs) {
+      if ((watch.sincePingMs += elapsedMs) >= PING_AFTER_BEATS * this.beatMs) {
         watch.sincePingMs = 0;
         this.clocks.ping(rank);
       }
@@ -161,6 +171,11 @@ export class Monitor {
     const within = epoch === undefined ? this.owner.epochsWith(rank) : [epoch];
     const message = `the link between rank ${ends[0]} and rank ${ends[1]} is cut: ${detail}`;
     this.owner.raise(remoteFault(ends, message, { within, excludes: [ends[1]], diagnostic: 'EI0013' }));
+  }
+
+  private beat(): void {
+    this.sinceBeatMs = 0;
+    for (const rank of this.neighbours) if (this.watches.has(rank)) this.peers.beat(rank);
   }
 
   private declareSilent(ranks: number[], detail: string): void {

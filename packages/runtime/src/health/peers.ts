@@ -6,6 +6,7 @@ import { type Message, messageSchema } from './messages.js';
 
 export interface PeerEvents {
   message(from: number, message: Message): void;
+  beat(from: number): void;
   /** With no error, a connection closed; with one, a dial failed. */
   down(rank: number, error?: DialError): void;
 }
@@ -67,6 +68,11 @@ export class Peers {
     if (peer.unsent.length < MOST_UNSENT) peer.unsent.push(message);
     if (!peer.dialling)
       this.connect(rank).catch((error: DialError) => this.closing.signal.aborted || this.events.down(rank, error));
+  }
+
+  /** Does nothing without an open connection. */
+  beat(rank: number): void {
+    if (!this.muted.has(rank)) this.peer(rank).controls[0]?.beat();
   }
 
   connect(rank: number): Promise<void> {
@@ -135,6 +141,7 @@ export class Peers {
         controls.splice(controls.indexOf(control), 1);
         this.events.down(rank);
       },
+      () => this.events.beat(rank),
     );
   }
 }
