@@ -28,8 +28,12 @@ export class Channel<T extends Numbered> {
     readonly pair: [number, number] | null,
   ) {}
 
-  get firstUnstarted(): number {
-    return this.pending.values().find((call) => !call.started)?.seq ?? this.issued + 1;
+  /** The first and last number of each run of calls that have started. Those on different streams overtake each other. */
+  get started(): [number, number][] {
+    const gaps = this.pending.values().flatMap(({ started, seq }) => (started ? [] : seq));
+    return [...gaps, this.issued + 1]
+      .map((gap, i): [number, number] => [i === 0 ? 1 : gaps[i - 1] + 1, gap - 1])
+      .filter(([first, last]) => first <= last);
   }
 
   find(seq: number): T | undefined {

@@ -5,7 +5,7 @@ import { type Caller, crowdedWriteBytes, type LinkHost } from '@hccl/link';
 import type { Catalog } from '@hccl/schedule';
 import { type Fault, remoteFault } from '../health/fault.js';
 import { Health } from '../health/health.js';
-import type { CallId } from '../health/messages.js';
+import type { CallId, StartedCalls } from '../health/messages.js';
 import { neighboursOf } from '../health/monitor.js';
 import { Peers } from '../health/peers.js';
 import type { ActiveCall, CallState, EngineView } from '../health/view.js';
@@ -180,9 +180,9 @@ export class Job implements Joined, EngineView, CallContext {
     };
   }
 
-  unstarted(): CallId[] {
+  startedCalls(): StartedCalls[] {
     return [...this.comms.values()].flatMap(({ id, channels }) =>
-      channels.map(({ pair, firstUnstarted }) => ({ comm: id, pair, seq: firstUnstarted })),
+      channels.map(({ pair, started }) => ({ comm: id, pair, runs: started })),
     );
   }
 

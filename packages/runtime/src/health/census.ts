@@ -95,7 +95,7 @@ export class Census {
       stalls: stalled
         .map((each) => ({ call: each.callId, title: each.title, awaited: each.awaited() }))
         .filter(({ awaited }) => awaited.length > 0),
-      unstarted: engine.unstarted(),
+      channels: engine.startedCalls(),
       moving: engine.working || stalled.length < engine.active.length,
       idle,
       progress: engine.progress,

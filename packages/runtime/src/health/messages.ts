@@ -3,8 +3,12 @@ import { faultSchema } from './fault.js';
 
 const rank = z.uint32();
 
-/** One call, as all its ranks know it. `pair` is the sender and receiver of a point-to-point one, in world ranks. */
-const callId = z.object({ comm: z.number(), pair: z.nullable(z.tuple([rank, rank])), seq: z.number() });
+/** `pair` is the sender and receiver of point-to-point calls, in world ranks. */
+const channel = { comm: z.number(), pair: z.nullable(z.tuple([rank, rank])) };
+/** One call, as all its ranks know it. */
+const callId = z.object({ ...channel, seq: z.number() });
+/** The first and last number of each run of calls that a rank has started. */
+const startedCalls = z.object({ ...channel, runs: z.array(z.tuple([z.number(), z.number()])) });
 
 const answer = z.object({
   rank,
@@ -13,8 +17,7 @@ const answer = z.object({
   started: z.boolean(),
   /** Its stalled calls, and whom each waits for. */
   stalls: z.array(z.object({ call: callId, title: z.string(), awaited: z.array(rank) })),
-  /** For each channel that it has used, the first call that it has not started. */
-  unstarted: z.array(callId),
+  channels: z.array(startedCalls),
   /** Some call, kernel or copy of its own is under way. */
   moving: z.boolean(),
   /** Its host has nothing left that could make another call. */
@@ -50,7 +53,8 @@ export const messageSchema = z.discriminatedUnion('type', [
 export type Message = z.infer<typeof messageSchema>;
 export type News = z.infer<typeof news>;
 export type CallId = z.infer<typeof callId>;
+export type StartedCalls = z.infer<typeof startedCalls>;
 export type Answer = z.infer<typeof answer>;
 
-export const channelKey = ({ comm, pair }: CallId): string => `${comm} ${pair}`;
+export const channelKey = ({ comm, pair }: CallId | StartedCalls): string => `${comm} ${pair}`;
 export const callKey = (call: CallId): string => `${channelKey(call)} ${call.seq}`;

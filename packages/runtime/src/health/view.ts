@@ -1,7 +1,7 @@
 // What health checks may know of the engine. The engine implements these, so that imports run one way.
 import type { Facts } from '../spec.js';
 import type { Fault } from './fault.js';
-import type { CallId } from './messages.js';
+import type { CallId, StartedCalls } from './messages.js';
 
 /** A call whose round is in flight. */
 export interface ActiveCall {
@@ -51,8 +51,8 @@ export interface EngineView {
   readonly progress: number;
   readonly communicators: number;
   stateOf(call: CallId): CallState;
-  /** For each channel, the first call that has not started here. */
-  unstarted(): CallId[];
+  /** For each channel. */
+  startedCalls(): StartedCalls[];
   /** Resolves once the host has looked at its event loop; never, while it is busy. */
   hostIsIdle(): Promise<boolean>;
   /** Pings the link from a peer, and gives the bytes that it has read so far. */

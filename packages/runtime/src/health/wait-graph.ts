@@ -8,10 +8,8 @@ const waitsOf = (answers: Answers, rank: number): number[] =>
   answers.get(rank)?.stalls.flatMap(({ awaited }) => awaited) ?? [];
 
 function hasStarted(answer: Answer | undefined, call: CallId): boolean {
-  if (!answer) return false;
-  const first = answer.unstarted.find((each) => channelKey(each) === channelKey(call));
-  // Calls on different streams may start out of order.
-  return call.seq < (first?.seq ?? 0) || answer.stalls.some((each) => callKey(each.call) === callKey(call));
+  const channel = answer?.channels.find((each) => channelKey(each) === channelKey(call));
+  return channel?.runs.some(([first, last]) => first <= call.seq && call.seq <= last) ?? false;
 }
 
 /** Ranks that wait in a call which no absent rank holds up. Only a slow or cut link can be keeping it from its end. */
