@@ -70,6 +70,9 @@ async function start() {
   );
 }
 
+/** V8 compiles a rank's hot path over about this many calls of 64 MiB, however many ranks there are. */
+const EARLY_CALLS = 50;
+
 /** An all-reduce moves 2(p - 1)n bytes in all. Growth is over that. */
 async function scaling() {
   const base = { size: 4, bytes: 64 * MiB };
@@ -81,17 +84,20 @@ async function scaling() {
     const field = [];
     for (const { size, bytes } of [base, other]) {
       const contender = await enlist(size, (port) => ours({})(size, port));
-      field.push({ name: `${size} ranks`, contender, bytes, moved: 2 * (size - 1) * bytes });
+      await contender.ask('allReduce', bytes);
+      field.push({ name: `${size} ranks`, contender, bytes, moved: 2 * (size - 1) * bytes, early: 0 });
     }
-    const times = await race(field, 'allReduce', 7);
+    for (let made = 0; made < EARLY_CALLS; made += 5)
+      for (const entry of field) entry.early += await entry.contender.ask('time', 5);
+    const times = await race(field, 'allReduce', 15);
     const costs = [];
-    for (const [i, { contender }] of field.entries())
-      costs.push({ ms: times[i] / 1000, memory: sum(await contender.dismiss()) });
+    for (const [i, { contender, early }] of field.entries())
+      costs.push({ ms: times[i] / 1000, early, memory: sum(await contender.dismiss()) });
     const [small, large] = costs;
-    const growth = (key) => verdict(large[key] / small[key] / (field[1].moved / field[0].moved), 1);
-    console.log(
-      `${name}: ${digits(small.ms)} to ${digits(large.ms)} ms. Over the bytes moved, time grows ${growth('ms')} and memory ${growth('memory')}`,
-    );
+    const growth = (key) => large[key] / small[key] / (field[1].moved / field[0].moved);
+    console.log(`${name}: ${digits(small.ms)} to ${digits(large.ms)} ms. Growth over that of the bytes moved:`);
+    console.log(`  time ${verdict(growth('ms'), 1)}, and ${digits(growth('early'))} in the first ${EARLY_CALLS} calls`);
+    console.log(`  memory ${verdict(growth('memory'), 1)}`);
   }
 }
 
