@@ -1,6 +1,6 @@
 // What a schedule costs when nothing paces it. Sockets on one machine cost processor time, not link time.
 import { largest, range, sum } from '@hccl/cluster';
-import type { Problem } from './collectives.js';
+import { patternOf, type Problem } from './collectives.js';
 import { countOf } from './slices.js';
 import type { Schedule, Step } from './team.js';
 import { CACHE_BYTES, wavesOf } from './waves.js';
@@ -15,17 +15,20 @@ const FENCE_MS = 0.02;
 const SLICE_MS = 0.001;
 const BYTE_MS = 1.5e-7;
 const REDUCE_BYTE_MS = 0.5e-7;
+/** Extra for an all-to-all's bundles of blocks. It puts the turn from bruck to mesh where it was measured. */
+const BUNDLE_BYTE_MS = 0.5e-7;
 /** Bytes cost more once a step has more of them in flight than the processor's caches hold. */
 const SPILL_PER_DOUBLING = 0.06;
 /** The choice must be the same on every rank, so it cannot ask the machine. */
 const ASSUMED_CORES = 2;
 
-function stepMs({ transfers, fenced }: Step, { topology, elementBytes }: Problem, waves: number): number {
+function stepMs({ transfers, fenced }: Step, { collective, topology, elementBytes }: Problem, waves: number): number {
   const bytes = transfers.map(({ slices }) => countOf(slices) * elementBytes);
   const inFlight = (sum(bytes) / waves) * topology.length;
   const spill = 1 + SPILL_PER_DOUBLING * Math.log2(Math.max(1, inFlight / CACHE_BYTES));
   const transferMs = transfers.map(({ action, slices }, i) => {
-    const perByte = BYTE_MS + (action === 'reduce' ? REDUCE_BYTE_MS : 0);
+    const bundled = slices.length > 1 && patternOf(collective) === 'allToAll';
+    const perByte = BYTE_MS + (action === 'reduce' ? REDUCE_BYTE_MS : 0) + (bundled ? BUNDLE_BYTE_MS : 0);
     return MESSAGE_MS + slices.length * SLICE_MS + bytes[i] * perByte * spill;
   });
   const sends = transfers.filter(({ action }) => action === 'send').length;
