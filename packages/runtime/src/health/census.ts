@@ -155,9 +155,10 @@ export class Census {
           : 'stalled elsewhere';
     const cause = `${nameRanks(ranks)} ${ranks.length > 1 ? 'have' : 'has'} ${state}${others.length > 0 ? `, which holds up ${nameRanks(others)}` : ''}`;
     if (purpose === 'warning') return void this.log('warn', `${call.title} has waited ${seconds(waitedMs)}: ${cause}`);
-    const held = heldByLinks(answers);
-    const circles = ends.length === 0 && !reachable(answers, absent).some((rank) => held.has(rank));
-    if (absent.length > 0 && circles) return cycleError(answers, absent[0]);
+    if (absent.length > 0 && ends.length === 0) {
+      const held = heldByLinks(answers);
+      if (!reachable(answers, absent).some((rank) => held.has(rank))) return cycleError(answers, absent[0]);
+    }
     const message = `${call.title} timed out after ${seconds(call.timeoutMs)} (HCCL_EXEC_TIMEOUT, or the call's timeoutMs): ${cause}`;
     return { code: 'HCCL_E_TIMEOUT', diagnostic: 'EI0002', message, ranks };
   }
