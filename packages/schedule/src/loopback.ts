@@ -15,7 +15,10 @@ const FENCE_MS = 0.02;
 const SLICE_MS = 0.001;
 const BYTE_MS = 1.5e-7;
 const REDUCE_BYTE_MS = 0.5e-7;
-/** Extra for an all-to-all's bundles of blocks. It puts the turn from bruck to mesh where it was measured. */
+/**
+ * Extra for an all-to-all's bundles of blocks, which puts the turn from bruck to mesh where it was measured. Charging
+ * the bundles of every collective made slower choices for allGather and reduceScatter.
+ */
 const BUNDLE_BYTE_MS = 0.5e-7;
 /** Bytes cost more once a step has more of them in flight than the processor's caches hold. */
 const SPILL_PER_DOUBLING = 0.06;
