@@ -1,5 +1,6 @@
 # Written by `hccl compose`: a container for each server, and in it a process for each rank.
 # HCCL_SCRIPT, HCCL_FABRIC, HCCL_ALGO and HCCL_DILATION in your environment change what it runs.
+# The network is internal, but the host can still reach it. Set HCCL_TOKEN if others use this machine.
 services:
   server-0:
     image: "${COMPOSE_PROJECT_NAME:-hccl}-ranks"
@@ -28,6 +29,7 @@ services:
       HCCL_INSECURE: "1"
     networks:
       - "fabric"
+    stop_grace_period: "35s"
   server-1:
     image: "${COMPOSE_PROJECT_NAME:-hccl}-ranks"
     pull_policy: "never"
@@ -51,6 +53,7 @@ services:
       HCCL_INSECURE: "1"
     networks:
       - "fabric"
+    stop_grace_period: "35s"
 networks:
   fabric:
     internal: true

@@ -33,7 +33,7 @@ export default ts.config(
     },
   },
   {
-    files: ['{packages,apps}/**/*.ts'],
+    files: ['{packages,apps}/**/*.{ts,cts}'],
     ignores: ['**/*.test.ts'],
     rules: {
       '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],

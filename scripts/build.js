@@ -56,14 +56,60 @@ const requireDirectly = {
   },
 };
 
+const NODE_BUNDLE = {
+  bundle: true,
+  // Less to parse at each start. Names stay, for stack traces.
+  minifyWhitespace: true,
+  minifySyntax: true,
+  lineLimit: 160,
+  platform: 'node',
+  target: 'node20.19',
+  // Class fields become plain assignments, which V8 runs several times faster.
+  tsconfigRaw: { compilerOptions: { useDefineForClassFields: false } },
+  external: Object.keys(dependencies),
+  metafile: true,
+  logLevel: 'warning',
+};
+
+const ENTRY_POINTS = {
+  index: 'packages/runtime/src/public.ts',
+  algorithms: 'packages/schedule/src/public.ts',
+  hccl: 'packages/compat/src/index.ts',
+  testing: 'packages/launch/src/public.ts',
+};
+
+/** A bundler that turns these modules into CommonJS leaves `import.meta` empty. */
+const MODULE_BANNER = `import { createRequire as requireFrom } from 'node:module';
+if (!import.meta.url) throw new Error('hccl-node has been bundled. Keep it external, as with --external:hccl-node in esbuild');
+const require = requireFrom(import.meta.url);`;
+
+/** For loaders that cannot require a module, such as jest's. It is one bundle, so that the entry points share a device. */
+async function buildCommonJs() {
+  const entries = Object.entries(ENTRY_POINTS);
+  const contents = entries.map(([name, path]) => `exports.${name} = () => require('./${path}');`).join('\n');
+  for (const [name] of entries)
+    writeFileSync(`dist/${name}.cjs`, `module.exports = require('./common.cjs').${name}();\n`);
+  await build({
+    ...NODE_BUNDLE,
+    entryPoints: ['packages/launch/src/blocking-output.cts'],
+    outfile: 'dist/blocking-output.cjs',
+  });
+  return build({
+    ...NODE_BUNDLE,
+    stdin: { contents, resolveDir: '.' },
+    outfile: 'dist/common.cjs',
+    format: 'cjs',
+    define: { 'import.meta.url': 'ownUrl' },
+    banner: { js: "'use strict'; const ownUrl = require('node:url').pathToFileURL(__filename).href;" },
+  });
+}
+
 async function buildBundles() {
   // All outputs lie side by side, so `new URL('./name.js', import.meta.url)` finds any of them from any other.
   const node = await build({
+    ...NODE_BUNDLE,
     entryPoints: {
-      index: 'packages/runtime/src/public.ts',
-      algorithms: 'packages/schedule/src/public.ts',
-      hccl: 'packages/compat/src/index.ts',
-      testing: 'packages/launch/src/public.ts',
+      ...ENTRY_POINTS,
       cli: 'apps/cli/src/main.ts',
       'bench-rank': 'apps/cli/src/bench/rank-main.ts',
       'testing-rank': 'packages/launch/src/testing-rank.ts',
@@ -73,24 +119,10 @@ async function buildBundles() {
       'typescript-hooks': 'packages/cluster/src/typescript-hooks.ts',
     },
     outdir: 'dist',
-    bundle: true,
     splitting: true,
-    // Less to parse at each start. Names stay, for stack traces.
-    minifyWhitespace: true,
-    minifySyntax: true,
-    lineLimit: 160,
     format: 'esm',
-    platform: 'node',
-    target: 'node20.19',
-    // Class fields become plain assignments, which V8 runs several times faster.
-    tsconfigRaw: { compilerOptions: { useDefineForClassFields: false } },
-    external: Object.keys(dependencies),
     plugins: [requireDirectly],
-    banner: {
-      js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
-    },
-    metafile: true,
-    logLevel: 'warning',
+    banner: { js: MODULE_BANNER },
   });
   const page = await build({
     entryPoints: { 'report-page': 'apps/cli/src/report/page.ts' },
@@ -102,7 +134,7 @@ async function buildBundles() {
     logLevel: 'warning',
   });
   chmodSync('dist/cli.js', 0o755);
-  writeNotices([node.metafile, page.metafile]);
+  writeNotices([node.metafile, page.metafile, (await buildCommonJs()).metafile]);
 }
 
 function buildTypes() {

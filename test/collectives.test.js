@@ -319,8 +319,7 @@ test.each([
 });
 
 test.skipIf(availableParallelism() < 2)('ranks that poll can do without WASI', async () => {
-  const env = { NODE_OPTIONS: `--require ${JSON.stringify(fixture('no-wasi.cjs'))}` };
-  const ranks = await startOnRanks({ shape: 2, env, args: [5, 10_000] }, repeatedSums);
+  const ranks = await startOnRanks({ shape: 2, plugins: [fixture('no-wasi.js')], args: [5, 10_000] }, repeatedSums);
   expect(await valuesOf(ranks)).toEqual([0, 0]);
   expect(ranks.output(0) + ranks.output(1)).toContain('no WASI');
 });

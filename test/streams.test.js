@@ -177,6 +177,6 @@ test('a group fuses small calls, and keeps the order of those that share memory'
       last.message.match(/call \d+/)[0],
     ];
   });
-  // Two bundles of sums, one of gathers, one more sum, the large one and the barrier come before the last call.
-  expect(results).toEqual([2, 0, 1].map((from) => [[10, 11, 12], [20, 20, 21, 21, 22, 22], 9, from, 3, 'call 7']));
+  // A bundle each of sums, maxima and gathers, the large sum and the barrier come before the last call.
+  expect(results).toEqual([2, 0, 1].map((from) => [[10, 11, 12], [20, 20, 21, 21, 22, 22], 9, from, 3, 'call 6']));
 });

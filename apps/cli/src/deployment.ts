@@ -1,8 +1,10 @@
 // What `hccl compose` and `hccl k8s` share: a container for each server, in which `hccl run --server` starts its ranks.
 import { badArgument, INLINE_TABLE_VARIABLE, parseShape, serversOf, shapeOf, tableFor } from '@hccl/cluster';
+import { GRACE_MS } from '@hccl/launch';
 import { Document, type ToStringOptions } from 'yaml';
 import { CLUSTER_FLAGS, clusterOf, dilationOf, FABRIC_FLAGS } from './cluster-flags.js';
 import { type Flags, type FlagTable, text } from './flags.js';
+import { GRACE_FLAG, graceMsOf } from './launch.js';
 import { writeDocument } from './output.js';
 import { BENCH_WORD, checkScriptName } from './script.js';
 
@@ -10,6 +12,7 @@ export const DEPLOY_FLAGS: FlagTable = {
   ...CLUSTER_FLAGS,
   ...FABRIC_FLAGS,
   dilation: text('how many times slower than the fabric the links really run'),
+  ...GRACE_FLAG,
   algo: text('the value of HCCL_ALGO'),
   output: text('the file to write, which must not exist; stdout by default', ['o', 'out']),
 };
@@ -17,8 +20,13 @@ export const DEPLOY_FLAGS: FlagTable = {
 /** Linux takes at most 128 KiB in one variable. */
 const MOST_INLINE_BYTES = 120_000;
 
+/** A container gets this much longer to stop than its ranks do, so that `hccl run` can report on them. */
+const STOP_MARGIN_SECONDS = 5;
+
 export interface Deployment {
   servers: number;
+  /** How long a container may take to stop. */
+  stopSeconds: number;
   /** The command up to `--server`'s value. */
   command: string[];
   /** Its path in the image. */
@@ -40,9 +48,11 @@ export function deploymentOf(flags: Flags): Deployment {
   const inline = JSON.stringify(tableFor(topology));
   if (!spelt && inline.length > MOST_INLINE_BYTES)
     throw badArgument('this rank table is too large to go in a variable; give the cluster as --shape');
+  const grace = flags.has('grace') ? ['--grace', flags.text('grace')!] : [];
   return {
+    stopSeconds: Math.ceil((graceMsOf(flags) ?? GRACE_MS.signal) / 1000) + STOP_MARGIN_SECONDS,
     servers: serversOf(topology).length,
-    command: ['hccl', 'run', ...(spelt ? ['--shape', shape] : []), '--server'],
+    command: ['hccl', 'run', ...(spelt ? ['--shape', shape] : []), ...grace, '--server'],
     script: script.startsWith('-') ? `./${script}` : script,
     args,
     table: spelt ? {} : { [INLINE_TABLE_VARIABLE]: inline },
@@ -66,9 +76,14 @@ const STYLE: ToStringOptions = {
   lineWidth: 0,
 };
 
+/** JSON leaves these as they are, but YAML forbids them, or takes them for line breaks or a byte order mark. */
+const UNSAFE_IN_YAML = /[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g;
+const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+
 export function writeYaml(flags: Flags, comment: string[], ...documents: object[]): void {
   const body = documents
     .map((each) => new Document(each, { aliasDuplicateObjects: false }).toString(STYLE))
-    .join('---\n');
+    .join('---\n')
+    .replace(UNSAFE_IN_YAML, escaped);
   writeDocument(flags.outputFile('output'), comment.map((line) => `# ${line}\n`).join('') + body);
 }

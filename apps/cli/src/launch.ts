@@ -1,4 +1,3 @@
-import { writeFileSync } from 'node:fs';
 import {
   badArgument,
   checkExposure,
@@ -8,13 +7,19 @@ import {
   type Settings,
   TRACE_VARIABLE,
 } from '@hccl/cluster';
-import { type JobOptions, LocalJob, supervise } from '@hccl/launch';
+import { GRACE_MS, type JobOptions, LocalJob, supervise } from '@hccl/launch';
 import { type Cluster, ranksOfServer } from './cluster-flags.js';
 import { type Flags, type FlagTable, text } from './flags.js';
-import { showProgress } from './output.js';
+import { writeOutput } from './output.js';
+import { endOpenLine, printNote } from './tagged-output.js';
 import { mergeTrace } from './trace.js';
 
+export const GRACE_FLAG: FlagTable = {
+  grace: text(`seconds that ranks get to end after SIGTERM or Ctrl-C; ${GRACE_MS.signal / 1000} by default`),
+};
+
 export const LAUNCH_FLAGS: FlagTable = {
+  ...GRACE_FLAG,
   server: text('start only the ranks of this server, by its server_id or its index'),
   trace: text("write a Chrome trace-event file of this machine's ranks, for Perfetto"),
 };
@@ -22,9 +27,9 @@ export const LAUNCH_FLAGS: FlagTable = {
 /** A process takes about 60 MiB, so more than this is a mistake on any one machine. */
 const MOST_LOCAL_RANKS = 1024;
 
-export function printTagged(rank: number, stream: 'stdout' | 'stderr', line: string): void {
-  showProgress('');
-  process[stream].write(`[${rank}] ${line}\n`);
+export function graceMsOf(flags: Flags): number | undefined {
+  const graceSeconds = flags.number('grace', 'a number of seconds from 0', () => true);
+  return graceSeconds === undefined ? undefined : 1000 * graceSeconds;
 }
 
 /** Runs a job on this machine to its end, and gives the exit status. */
@@ -41,8 +46,10 @@ export async function launch(
   const count = only?.length ?? entries.length;
   if (count > MOST_LOCAL_RANKS)
     throw badArgument(`that is ${count} processes, and the limit on one machine is ${MOST_LOCAL_RANKS}; see --server`);
-  const root = rootAddress(env, settings.rootAddress, only?.[0] ?? 0, entries);
+  // A whole job gets a root on loopback, so the table's addresses do not matter to it.
+  const root = rootAddress(env, settings.rootAddress, only?.[0] ?? 0, only && entries);
   if (only && entries.length > 1) checkExposure(root, settings.token, env);
+  const supervision = { keepGoing: flags.has('keep-going'), graceMs: graceMsOf(flags), note: printNote };
   const job = await LocalJob.start({
     ...program,
     table: cluster.input,
@@ -50,10 +57,10 @@ export async function launch(
     env: (directory) => ({ ...env, [REPORT_VARIABLE]: '1', [TRACE_VARIABLE]: traceFile && directory }),
   });
   try {
-    const { status, diagnosis } = await supervise(job, flags.has('keep-going'));
-    showProgress('');
-    for (const line of diagnosis) console.error(`hccl: ${line}`);
-    if (traceFile) writeFileSync(traceFile, mergeTrace(job.directory));
+    const { status, diagnosis } = await supervise(job, supervision);
+    endOpenLine();
+    diagnosis.forEach(printNote);
+    if (traceFile) writeOutput(traceFile, mergeTrace(job.directory));
     return status;
   } finally {
     await job.close();

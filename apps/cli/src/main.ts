@@ -1,5 +1,6 @@
 #!/usr/bin/env node
-import { HcclError, show, systemCode, VERSION } from '@hccl/cluster';
+import { HcclError, isSystemError, messageOf, show, systemCode, VERSION } from '@hccl/cluster';
+import { WriteError } from './output.js';
 
 interface Command {
   summary: string;
@@ -37,14 +38,19 @@ async function main([name, ...args]: string[]): Promise<number> {
 }
 
 // As `hccl ... | head` expects. Ranks that were started are reaped when this process goes.
-process.stdout.on('error', (error) => process.exit(systemCode(error) === 'EPIPE' ? 141 : 1));
+process.stdout.on('error', (error) => {
+  if (systemCode(error) === 'EPIPE') process.exit(141);
+  console.error(`hccl: the output cannot be written: ${error.message}`);
+  process.exit(1);
+});
 
 try {
   process.exitCode = await main(process.argv.slice(2));
 } catch (error) {
+  const isFatal = error instanceof HcclError && error.fatal;
   // Under `hccl run`, the launcher turns a job's error into one diagnosis.
-  if (!(error instanceof HcclError) || (error.fatal && process.listenerCount('uncaughtExceptionMonitor') > 0))
-    throw error;
-  console.error(`hccl: ${error.message}`);
-  process.exitCode = error.fatal ? 1 : 2;
+  if (isFatal && process.listenerCount('uncaughtExceptionMonitor') > 0) throw error;
+  if (!(error instanceof HcclError || error instanceof WriteError || isSystemError(error))) throw error;
+  console.error(`hccl: ${messageOf(error)}`);
+  process.exitCode = error instanceof HcclError && !isFatal ? 2 : 1;
 }

@@ -1,5 +1,5 @@
-import { writeFileSync } from 'node:fs';
-import { badArgument, systemCode } from '@hccl/cluster';
+import { closeSync, fstatSync, openSync, rmSync, writeFileSync } from 'node:fs';
+import { badArgument, isSystemError, messageOf, printable, systemCode } from '@hccl/cluster';
 
 /** Rows of cells as aligned lines. Columns listed in `left` are text, and the rest are numbers. */
 export function alignColumns(rows: readonly (readonly string[])[], left: readonly number[] = [0]): string[] {
@@ -19,12 +19,27 @@ export function showProgress(text: string): void {
   if (process.stderr.isTTY) process.stderr.write(`\r${text.slice(0, (process.stderr.columns || 80) - 1)}\u001b[K`);
 }
 
+/** A file could not be written. The input was good, so the exit status is that of a failure. */
+export class WriteError extends Error {}
+
+/** Writes a file piece by piece, so that it may be longer than a string can be. It leaves no half of one behind. */
+export function writeOutput(file: string, pieces: Iterable<string>, flag: 'w' | 'wx' = 'w'): void {
+  let fd: number | undefined;
+  try {
+    fd = openSync(file, flag);
+    for (const piece of pieces) writeFileSync(fd, piece);
+  } catch (error) {
+    if (!isSystemError(error)) throw error;
+    if (systemCode(error) === 'EEXIST') throw badArgument(`${printable(file)} exists already, and is left as it is`);
+    if (fd !== undefined && fstatSync(fd).isFile()) rmSync(file, { force: true });
+    throw new WriteError(printable(`${file} cannot be written: ${messageOf(error)}`));
+  } finally {
+    if (fd !== undefined) closeSync(fd);
+  }
+}
+
 /** To stdout, or to a file that does not exist yet: one that does may have been edited. */
 export function writeDocument(file: string | undefined, text: string): void {
-  try {
-    if (file === undefined) process.stdout.write(text);
-    else writeFileSync(file, text, { flag: 'wx' });
-  } catch (error) {
-    throw systemCode(error) === 'EEXIST' ? badArgument(`${file} exists already, and is left as it is`) : error;
-  }
+  if (file === undefined) process.stdout.write(text);
+  else writeOutput(file, [text], 'wx');
 }

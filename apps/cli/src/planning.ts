@@ -10,6 +10,7 @@ import {
   offers,
   predict,
   type Problem,
+  proveCall,
   provePlugins,
   Selector,
 } from '@hccl/schedule';
@@ -47,7 +48,8 @@ export class Planner {
     topology: Topology,
     private readonly settings: Settings,
   ) {
-    this.selector = new Selector(catalog, topology, settings.fabric, roundBytesOf(settings));
+    const warn = (message: string): void => console.error(`hccl: ${message}`);
+    this.selector = new Selector(catalog, topology, settings.fabric, roundBytesOf(settings), undefined, warn);
     provePlugins(catalog, topology);
   }
 
@@ -69,17 +71,24 @@ export class Planner {
 
   /** Every bare name that fits, and the best compositions. */
   candidates(problem: Problem): { chosen: string; candidates: PlannedCandidate[] } {
-    const chosen = this.selector.choose(problem);
+    const { selector, catalog } = this;
+    const proved = (algorithm: Algorithm): Algorithm => {
+      proveCall(catalog, algorithm, problem, roundBytesOf(this.settings));
+      return algorithm;
+    };
+    const predictSound = (algorithm: Algorithm): PlannedCandidate[] =>
+      selector.unlessFlawed(algorithm, () => [this.predict(proved(algorithm), problem)]) ?? [];
+    const chosen = selector.pickSound((flawed) => selector.choose(problem, flawed), proved);
     const isChosen = ({ algorithm }: PlannedCandidate): number => Number(algorithm === chosen.name);
     const fastestFirst = (a: PlannedCandidate, b: PlannedCandidate): number =>
       Math.fround(a.predictedUs) - Math.fround(b.predictedUs) || isChosen(b) - isChosen(a);
-    const hopeful = this.selector.candidates(this.selector.typical(problem)).map(({ algorithm }) => algorithm);
+    const hopeful = selector.candidates(selector.typical(problem)).map(({ algorithm }) => algorithm);
     const isComposed = ({ name }: Algorithm): boolean => name.includes('+');
     const composed = [...new Set([chosen, ...hopeful].filter(isComposed))]
       .slice(0, 2 * COMPOSITIONS_SHOWN)
-      .map((each) => this.predict(each, problem));
+      .flatMap(predictSound);
     const best = composed.sort((a, b) => isChosen(b) - isChosen(a) || fastestFirst(a, b)).slice(0, COMPOSITIONS_SHOWN);
-    const bare = this.catalog.offering(problem.collective, problem.topology).map((each) => this.predict(each, problem));
+    const bare = catalog.offering(problem.collective, problem.topology).flatMap(predictSound);
     return { chosen: chosen.name, candidates: [...bare, ...best].sort(fastestFirst) };
   }
 

@@ -15,14 +15,25 @@ export const SIZE_FLAGS: FlagTable = {
 
 const MOST_SIZES = 1000;
 
-/** Without -i or -f, sizes grow by `factor` if one is given, and else in ten equal steps as in hccl_test. */
-export function sizesOf(flags: Flags, factor?: number): number[] {
+interface Sweep {
+  /** Without -i or -f, sizes grow by this. By default they take ten equal steps, as in hccl_test. */
+  factor?: number;
+  /** The largest size that fits. A sweep stops there, with a note. */
+  mostBytes?: number;
+  /** Whether a sweep of too many sizes stops too, and is not refused. */
+  stopsEarly?: boolean;
+  note?(text: string): void;
+}
+
+export function sizesOf(flags: Flags, { factor, mostBytes = Infinity, stopsEarly, note }: Sweep): number[] {
   const [one, min, max] = ['bytes', 'minbytes', 'maxbytes'].map((name) => flags.bytes(name));
   if (one !== undefined && (min ?? max) !== undefined) throw badArgument('give --bytes, or -b and -e, not both');
   const first = one ?? min ?? max ?? 64 * 2 ** 20;
   const last = max ?? first;
   if (first < 1) throw badArgument('the first size is 0, but must be at least 1 byte');
   if (last < first) throw badArgument(`-e (${formatBytes(last)}) is below -b (${formatBytes(first)})`);
+  if (first > mostBytes)
+    throw badArgument(`${formatBytes(first)} does not fit in device memory; the limit is ${formatBytes(mostBytes)}`);
   const step = flags.bytes('stepbytes');
   const times = flags.number('stepfactor', 'a number above 1', (value) => value > 1);
   if (times !== undefined && step !== undefined) console.error('hccl: -f and -i are both given, and -f wins');
@@ -35,7 +46,14 @@ export function sizesOf(flags: Flags, factor?: number): number[] {
     size <= last;
     size = Math.max(size + 1, Math.floor(growth ? size * growth : size + (step ?? (last - first) / 10)))
   ) {
-    if (sizes.push(size) > MOST_SIZES) throw badArgument(`-b, -e, -i and -f give more than ${MOST_SIZES} sizes`);
+    const isFull = sizes.length === MOST_SIZES;
+    if (isFull && !stopsEarly) throw badArgument(`-b, -e, -i and -f give more than ${MOST_SIZES} sizes`);
+    if (isFull || size > mostBytes) {
+      const limit = isFull ? `${MOST_SIZES} sizes` : `${formatBytes(mostBytes)}, which fits in device memory`;
+      note?.(`the sweep stops at ${formatBytes(sizes.at(-1)!)}, as the limit is ${limit}`);
+      break;
+    }
+    sizes.push(size);
   }
   return sizes;
 }

@@ -1,12 +1,13 @@
-// Merges the ranks' trace records into one file in Chrome's trace-event format.
+// Merges the ranks' trace records into one file in Chrome's trace-event format. Only one rank's are held at a time.
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { groupBy, type TraceRecord } from '@hccl/cluster';
+import { ascending, firstIndex, groupBy, hash52, sum, type TraceRecord } from '@hccl/cluster';
 
 type Span = Omit<TraceRecord, 'category'> & { category: TraceRecord['category'] | 'step' };
 
 const TRACKS = { call: 'calls', step: 'steps', kernel: 'kernels', copy: 'copies', send: 'sends', recv: 'receives' };
 const LANES_PER_TRACK = 1000;
+const EVENTS_PER_PIECE = 10_000;
 
 function readRecords(file: string): Span[] {
   // A rank that was killed may have left half a line.
@@ -27,7 +28,29 @@ function stepsOf(records: Span[]): Span[] {
   }));
 }
 
-function eventsOf(pid: number, spans: Span[], origin: number, arrows: Map<string, number>): object[] {
+/** Numbers the chunks that were seen at both ends. Only those get an arrow. */
+class Arrows {
+  /** A digest for each end that was seen, in order. */
+  private readonly ends: Float64Array;
+
+  constructor(byRank: Float64Array[]) {
+    this.ends = new Float64Array(sum(byRank.map(({ length }) => length)));
+    let at = 0;
+    for (const digests of byRank) {
+      this.ends.set(digests, at);
+      at += digests.length;
+    }
+    this.ends.sort();
+  }
+
+  idOf(arrow: string): number | undefined {
+    const digest = hash52(arrow);
+    const at = firstIndex(this.ends, (each) => each >= digest);
+    return this.ends[at + 1] === digest && this.ends[at + 2] !== digest ? at + 1 : undefined;
+  }
+}
+
+function eventsOf(pid: number, spans: Span[], origin: number, arrows: Arrows): object[] {
   const events: object[] = [{ ph: 'M', name: 'process_name', pid, tid: 0, args: { name: `rank ${pid}` } }];
   const microseconds = (ms: number): number => Math.round((ms - origin) * 1000);
   Object.entries(TRACKS).forEach(([category, track], index) => {
@@ -44,7 +67,7 @@ function eventsOf(pid: number, spans: Span[], origin: number, arrows: Map<string
       if (free < 0) events.push({ ph: 'M', name: 'thread_name', ...place, args: { name: track } });
       laneEnds[lane] = ts + dur;
       events.push({ ph: 'X', cat: category, name, ...place, ts, dur, args });
-      const id = arrow === undefined ? undefined : arrows.get(arrow);
+      const id = arrow === undefined ? undefined : arrows.idOf(arrow);
       if (id !== undefined)
         events.push({
           ...(category === 'send' ? { ph: 's' } : { ph: 'f', bp: 'e' }),
@@ -59,21 +82,28 @@ function eventsOf(pid: number, spans: Span[], origin: number, arrows: Map<string
   return events;
 }
 
-export function mergeTrace(directory: string): string {
+/** Gives the file's text in pieces. */
+export function* mergeTrace(directory: string): Generator<string> {
   const files = readdirSync(directory).filter((name) => /^\d+\.jsonl$/.test(name));
-  const ranks = files
-    .map((name) => ({ rank: parseInt(name), records: readRecords(join(directory, name)) }))
-    .sort((a, b) => a.rank - b.rank);
-  const all = ranks.flatMap(({ records }) => records);
-  const origin = all.reduce((first, { start }) => Math.min(first, start), Infinity);
-  // Only a chunk that was seen at both ends gets an arrow.
-  const pairs = groupBy(
-    all.filter(({ arrow }) => arrow),
-    ({ arrow }) => arrow,
-  ).filter((ends) => ends.length === 2);
-  const arrows = new Map(pairs.map(([{ arrow }], i) => [arrow!, i + 1]));
-  const traceEvents = ranks.flatMap(({ rank, records }) =>
-    eventsOf(rank, [...records, ...stepsOf(records)], origin, arrows),
+  const ranks = ascending(files.map((name) => parseInt(name)));
+  const recordsOf = (rank: number): Span[] => readRecords(join(directory, `${rank}.jsonl`));
+  let origin = Infinity;
+  const arrows = new Arrows(
+    ranks.map((rank) => {
+      const records = recordsOf(rank);
+      for (const { start } of records) origin = Math.min(origin, start);
+      return Float64Array.from(records.flatMap(({ arrow }) => (arrow === undefined ? [] : hash52(arrow))));
+    }),
   );
-  return JSON.stringify({ displayTimeUnit: 'ms', traceEvents });
+  let separator = '';
+  yield '{"displayTimeUnit":"ms","traceEvents":[';
+  for (const rank of ranks) {
+    const records = recordsOf(rank);
+    const events = eventsOf(rank, [...records, ...stepsOf(records)], origin, arrows);
+    for (let at = 0; at < events.length; at += EVENTS_PER_PIECE) {
+      yield separator + JSON.stringify(events.slice(at, at + EVENTS_PER_PIECE)).slice(1, -1);
+      separator = ',';
+    }
+  }
+  yield ']}';
 }

@@ -1,7 +1,8 @@
 import { isIP } from 'node:net';
 import { hostname, networkInterfaces } from 'node:os';
-import { badSetting } from './errors.js';
-import { type Environment, firstSlurmHost, variable, wholeVariable } from './launchers.js';
+import { badSetting, messageOf } from './errors.js';
+import { type Environment, launchedRank, variable, wholeVariable } from './launchers.js';
+import { slurmRootNode } from './slurm.js';
 import type { Entry } from './table-formats.js';
 import { show } from './text.js';
 
@@ -36,9 +37,16 @@ function parseAddress(text: string, name: string, defaultPort: number): Address 
 }
 
 function localAddresses(): { name: string; address: string; family: string }[] {
-  return Object.entries(networkInterfaces()).flatMap(([name, addresses = []]) =>
-    addresses.filter((each) => !each.scopeid).map(({ address, family }) => ({ name, address, family })),
-  );
+  try {
+    return Object.entries(networkInterfaces()).flatMap(([name, addresses = []]) =>
+      addresses.filter((each) => !each.scopeid).map(({ address, family }) => ({ name, address, family })),
+    );
+  } catch (error) {
+    throw badSetting(
+      `this machine's network interfaces cannot be listed (${messageOf(error)}). ` +
+        'With HCCL_ROOT set, and neither HCCL_IF_IP nor HCCL_SOCKET_IFNAME, they need not be',
+    );
+  }
 }
 
 /** Decided without any look-up, so that a table of someone else's cluster causes no traffic. */
@@ -59,18 +67,21 @@ function hostInTable(entries: Entry[], rank: number): string | undefined {
 export function rootAddress(env: Environment, given: string | undefined, rank: number, entries?: Entry[]): Address {
   const port = checkPort(wholeVariable(env, 'HCCL_IF_BASE_PORT') ?? DEFAULT_PORT, 'HCCL_IF_BASE_PORT');
   if (given !== undefined) return parseAddress(given, 'HCCL_ROOT', port);
+  // A launcher names this machine even for a job that never leaves it, and such a job needs no token on loopback.
+  const loopback = launchedRank(env)?.allLocal ? '127.0.0.1' : undefined;
   const master = variable(env, 'MASTER_ADDR');
   if (master !== undefined) {
     // Under its agent store, torchrun itself listens on MASTER_PORT.
     const shift = /^(true|1)$/i.test(variable(env, 'TORCHELASTIC_USE_AGENT_STORE') ?? '') ? 1 : 0;
     const masterPort = wholeVariable(env, 'MASTER_PORT');
     return {
-      host: checkHost(master.replace(/^\[(.*)\]$/, '$1'), 'MASTER_ADDR'),
+      host: loopback ?? checkHost(master.replace(/^\[(.*)\]$/, '$1'), 'MASTER_ADDR'),
       port: masterPort === undefined ? port : checkPort(masterPort + shift, 'MASTER_PORT'),
     };
   }
-  const nodes = variable(env, 'SLURM_STEP_NODELIST');
-  if (nodes !== undefined) return { host: checkHost(firstSlurmHost(nodes), 'SLURM_STEP_NODELIST'), port };
+  if (loopback) return { host: loopback, port };
+  const node = slurmRootNode(env);
+  if (node !== undefined) return { host: checkHost(node, 'SLURM_STEP_NODELIST'), port };
   return { host: (entries && hostInTable(entries, rank)) ?? '127.0.0.1', port };
 }
 
@@ -79,10 +90,11 @@ export function chosenInterface(env: Environment): string | undefined {
   const ip = variable(env, 'HCCL_IF_IP');
   const names = variable(env, 'HCCL_SOCKET_IFNAME');
   if (ip === undefined && names === undefined) return undefined;
+  if (ip !== undefined && isIP(ip) && isLoopback(ip)) return ip;
   const local = localAddresses();
   const have = `this machine has ${local.map(({ name, address }) => `${name} (${address})`).join(', ')}`;
   if (ip !== undefined) {
-    if (isIP(ip) && (isLoopback(ip) || namesThisMachine(ip))) return ip;
+    if (isIP(ip) && namesThisMachine(ip)) return ip;
     throw badSetting(`HCCL_IF_IP is ${show(ip)}, which is not an address of this machine; ${have}`);
   }
   const [, exclude, exact, words] = /^(\^?)(=?)(.*)$/s.exec(names!)!;

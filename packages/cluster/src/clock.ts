@@ -14,3 +14,6 @@ const clock = performance;
 
 /** Milliseconds on the machine's monotonic clock, which all its threads and processes share. */
 export const now = (): number => origin + clock.now();
+
+/** Node runs a timer with a longer delay at once. */
+export const LONGEST_TIMER_MS = 2 ** 31 - 1;

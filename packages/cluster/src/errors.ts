@@ -51,6 +51,10 @@ export const messageOf = (error: unknown): string => (error instanceof Error ? e
 
 export const systemCode = (error: unknown): string | undefined => (error as { code?: string } | undefined)?.code;
 
+/** Whether a system call failed, which is no bug of ours, and needs no stack to explain it. */
+export const isSystemError = (error: unknown): boolean =>
+  (error as { syscall?: string } | undefined)?.syscall !== undefined;
+
 export function toRecord(error: unknown): ErrorRecord {
   if (!(error instanceof HcclError)) {
     return { code: 'HCCL_E_INTERNAL', message: (error as Error | undefined)?.stack ?? String(error), fatal: true };

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import * as z from 'zod/mini';
 import { badSetting } from './errors.js';
-import { decimal, label, readFields, whole } from './fields.js';
+import { anyList, decimal, label, readFields, whole } from './fields.js';
 import { readJson, Source } from './json-file.js';
 import { type Fabric, type Level, PRESETS } from './presets.js';
 import { show } from './text.js';
@@ -26,12 +26,11 @@ const schema = z.strictObject({
   interPod: switched,
   hostLink: switched,
   overrides: z.optional(
-    z.array(
+    anyList(
       z.strictObject({
-        ranks: z.array(whole(0), oneOrTwo).check(z.minLength(1, oneOrTwo), z.maxLength(2, oneOrTwo)),
+        ranks: anyList(whole(0)).check(z.minLength(1, oneOrTwo), z.maxLength(2, oneOrTwo)),
         ...rates,
       }),
-      { error: 'a list' },
     ),
   ),
 });

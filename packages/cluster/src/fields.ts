@@ -1,6 +1,7 @@
 import * as z from 'zod/mini';
 import type { Source } from './json-file.js';
 import { show } from './text.js';
+import { MAX_RANKS } from './topology.js';
 
 /** A scalar that may be saved as a number or as a string. */
 function numeric(pattern: RegExp, accept: (value: number) => boolean, error: string): z.ZodMiniType<number> {
@@ -36,8 +37,28 @@ export const remark: z.ZodMiniType<string | undefined> = z.pipe(
   z.transform((value) => (['string', 'number'].includes(typeof value) && String(value).trim()) || undefined),
 );
 
+/** Stops at the first item that is wrong. zod's own list goes on, and keeps a report of each of perhaps millions. */
+export function anyList<T>(item: z.ZodMiniType<T>): z.ZodMiniType<T[]> {
+  return z.pipe(
+    z.custom<unknown[]>(Array.isArray, { error: 'a list' }),
+    z.transform((items, context) => {
+      const checked: T[] = [];
+      for (const each of items.slice(0, MAX_RANKS)) {
+        const { data, error } = z.safeParse(item, each);
+        for (const issue of error?.issues ?? [])
+          context.issues.push({ ...issue, path: [checked.length, ...issue.path] } as z.core.$ZodRawIssue);
+        if (error) return z.NEVER;
+        checked.push(data);
+      }
+      if (items.length > MAX_RANKS)
+        context.issues.push({ code: 'custom', input: items, message: `a list of at most ${MAX_RANKS}` });
+      return checked;
+    }),
+  );
+}
+
 export const list = <T>(item: z.ZodMiniType<T>): z.ZodMiniType<T[]> =>
-  z.array(item, { error: 'a list' }).check(z.minLength(1, { error: 'a list that is not empty' }));
+  anyList(item).check(z.minLength(1, { error: 'a list that is not empty' }));
 
 /** Checks `input` against `schema`, and refuses it with the place and the value of the first fault. */
 export function readFields<T>(source: Source, schema: z.ZodMiniType<T>, input: unknown, at: string = ''): T {

@@ -16,6 +16,7 @@ export * from './rank-table.js';
 export * from './routes.js';
 export * from './settings.js';
 export * from './shape.js';
+export * from './slurm.js';
 export * from './text.js';
 export * from './topology.js';
 export * from './version.js';

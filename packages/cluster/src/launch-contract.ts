@@ -1,4 +1,6 @@
 // What passes between `hccl run` and the ranks that it starts, besides their settings.
+import { writeSync } from 'node:fs';
+import type { ErrorRecord } from './errors.js';
 
 /** Where each rank appends its trace records, one JSON line each. */
 export const TRACE_VARIABLE = 'HCCL_TRACE_DIR';
@@ -19,6 +21,21 @@ export interface TraceRecord {
 /** When set, a rank that dies of a fatal error reports it as one marked line on stderr, in place of a stack trace. */
 export const REPORT_VARIABLE = 'HCCL_REPORT_FAULTS';
 export const REPORT_MARK = '\u001ehccl-fault ';
+
+export interface Report {
+  /** The error that the rank dies of, where that is one for the whole job. */
+  error?: ErrorRecord;
+  /** What it has lost while it goes on, such as part of its trace. */
+  loss?: string;
+}
+
+export function reportToLauncher(report: Report): void {
+  try {
+    writeSync(2, `${REPORT_MARK}${JSON.stringify(report)}\n`);
+  } catch {
+    // The launcher has gone.
+  }
+}
 
 /** A rank table as JSON text, for containers that have no file of it. */
 export const INLINE_TABLE_VARIABLE = 'HCCL_RANK_TABLE_JSON';

@@ -13,39 +13,53 @@ export function wholeVariable(env: Environment, name: string): number | undefine
   return text === undefined ? undefined : Number(text);
 }
 
-// Innermost launcher first: torchrun and mpirun are often started by srun.
-const LAUNCHERS = [
-  ['RANK_ID', 'RANK_SIZE'],
-  ['RANK', 'WORLD_SIZE'],
-  ['OMPI_COMM_WORLD_RANK', 'OMPI_COMM_WORLD_SIZE'],
-  ['PMI_RANK', 'PMI_SIZE'],
-  ['SLURM_PROCID', 'SLURM_STEP_NUM_TASKS', 'SLURM_NTASKS'],
-];
-
-export interface Launched {
-  rank: number;
+interface Launcher {
   rankVariable: string;
-  size: number | undefined;
   sizeVariable: string;
+  /** How many ranks are on this machine. */
+  localVariable?: string;
 }
 
-/** sbatch sets SLURM_PROCID for the batch script too, which is not a rank. */
-const inBatchScript = (env: Environment): boolean =>
-  env.SLURM_JOB_ID !== undefined && !Object.keys(env).some((name) => name.startsWith('SLURM_STEP'));
+// Innermost first: torchrun and mpirun are often started by srun.
+const LAUNCHERS: Launcher[] = [
+  { rankVariable: 'RANK_ID', sizeVariable: 'RANK_SIZE' },
+  { rankVariable: 'RANK', sizeVariable: 'WORLD_SIZE', localVariable: 'LOCAL_WORLD_SIZE' },
+  {
+    rankVariable: 'OMPI_COMM_WORLD_RANK',
+    sizeVariable: 'OMPI_COMM_WORLD_SIZE',
+    localVariable: 'OMPI_COMM_WORLD_LOCAL_SIZE',
+  },
+  { rankVariable: 'PMI_RANK', sizeVariable: 'PMI_SIZE', localVariable: 'MPI_LOCALNRANKS' },
+  // MPICH's -pmi-port and plain PMIx give the size only through their own protocols, so the user must.
+  { rankVariable: 'PMI_ID', sizeVariable: 'RANK_SIZE', localVariable: 'MPI_LOCALNRANKS' },
+  { rankVariable: 'SLURM_PROCID', sizeVariable: 'SLURM_STEP_NUM_TASKS' },
+  { rankVariable: 'PMIX_RANK', sizeVariable: 'RANK_SIZE' },
+];
+
+export interface Launched extends Launcher {
+  rank: number;
+  size: number | undefined;
+  /** Whether the launcher says that all ranks are on this machine. */
+  allLocal: boolean;
+}
+
+function isInUse({ rankVariable, sizeVariable }: Launcher, env: Environment): boolean {
+  // RANK alone is too common a name to be torchrun's.
+  if (rankVariable === 'RANK') return Boolean(variable(env, sizeVariable) ?? variable(env, 'RANK_TABLE_FILE'));
+  // sbatch makes the batch script task 0, but it is not a rank. Only srun gives a step's size.
+  if (rankVariable === 'SLURM_PROCID')
+    return Boolean(variable(env, sizeVariable)) || variable(env, rankVariable) !== '0';
+  return true;
+}
 
 /** The rank that a launcher gave this process, with the size from that same launcher. */
 export function launchedRank(env: Environment): Launched | undefined {
-  for (const [rankVariable, ...sizeVariables] of LAUNCHERS) {
-    if (rankVariable === 'SLURM_PROCID' && inBatchScript(env)) continue;
-    // RANK alone is too common a name to be torchrun's.
-    if (rankVariable === 'RANK' && !variable(env, 'WORLD_SIZE') && !variable(env, 'RANK_TABLE_FILE')) continue;
-    const rank = wholeVariable(env, rankVariable);
-    if (rank === undefined) continue;
-    const sizeVariable = sizeVariables.find((name) => variable(env, name)) ?? sizeVariables[0];
-    return { rank, rankVariable, size: wholeVariable(env, sizeVariable), sizeVariable };
-  }
-  return undefined;
+  const launcher = LAUNCHERS.find((each) => variable(env, each.rankVariable) && isInUse(each, env));
+  if (!launcher) return undefined;
+  const { rankVariable, sizeVariable, localVariable } = launcher;
+  const size = wholeVariable(env, sizeVariable);
+  const allLocal = localVariable
+    ? variable(env, localVariable) === String(size)
+    : rankVariable === 'SLURM_PROCID' && variable(env, 'SLURM_STEP_NUM_NODES') === '1';
+  return { ...launcher, rank: wholeVariable(env, rankVariable)!, size, allLocal };
 }
-
-/** The first host of a Slurm list such as `gpu[03-05,09],login1`. */
-export const firstSlurmHost = (list: string): string => list.replace(/\[(\d+)[^\]]*\]/g, '$1').split(',')[0];

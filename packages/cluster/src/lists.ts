@@ -37,7 +37,7 @@ export function groupBy<T, K>(items: Iterable<T>, keyOf: (item: T) => K): T[][] 
 }
 
 /** The first index in a sorted list at which `reached` holds, or the list's length. */
-export function firstIndex<T>(sorted: readonly T[], reached: (item: T) => boolean): number {
+export function firstIndex<T>(sorted: ArrayLike<T>, reached: (item: T) => boolean): number {
   let low = 0;
   for (let high = sorted.length; low < high;) {
     const middle = (low + high) >> 1;

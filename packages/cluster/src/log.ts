@@ -4,6 +4,22 @@ import type { Logger } from 'pino';
 export const LOG_LEVELS = ['trace', 'debug', 'info', 'warn', 'error', 'fatal', 'silent'] as const;
 export type LogLevel = (typeof LOG_LEVELS)[number];
 
+/** CANN's numbers and names for levels. */
+const CANN_LEVELS = new Map<string, LogLevel>([
+  ['0', 'debug'],
+  ['1', 'info'],
+  ['2', 'warn'],
+  ['3', 'error'],
+  ['4', 'silent'],
+  ['warning', 'warn'],
+  ['null', 'silent'],
+]);
+
+export function parseLogLevel(text: string): LogLevel | undefined {
+  const word = text.toLowerCase();
+  return LOG_LEVELS.find((level) => level === word) ?? CANN_LEVELS.get(word);
+}
+
 let logger: Logger | undefined;
 
 // Loading pino costs a third of a rank's start, and most ranks never log.
@@ -19,6 +35,11 @@ export type Log = (level: Exclude<LogLevel, 'silent'>, message: string) => void;
 
 export function createLog(threshold: LogLevel, rank: number): Log {
   return (level, message) => {
-    if (LOG_LEVELS.indexOf(level) >= LOG_LEVELS.indexOf(threshold)) (logger ??= open())[level]({ rank }, message);
+    if (LOG_LEVELS.indexOf(level) < LOG_LEVELS.indexOf(threshold)) return;
+    try {
+      (logger ??= open())[level]({ rank }, message);
+    } catch {
+      // No descriptor is left to load pino with, or the disk is full. A lost line must not end the job.
+    }
   };
 }

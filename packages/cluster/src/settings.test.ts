@@ -31,7 +31,7 @@ test('options outrank variables, and variables the defaults', () => {
   expect(readSettings({ fabric: 'none' }, env).dilation).toBe(1);
 });
 
-test.each(['HCCL_DILATION', 'HCCL_BUFFSIZE', 'HCCL_EXEC_TIMEOUT', 'HCCL_DETERMINISTIC', 'HCCL_LOG_LEVEL'])(
+test.each(['HCCL_DILATION', 'HCCL_BUFFSIZE', 'HCCL_EXEC_TIMEOUT', 'HCCL_DETERMINISTIC'])(
   'a bad %s is named',
   (name) => {
     expect(() => readSettings({}, { [name]: '-1' })).toThrow(`${name} is "-1"`);

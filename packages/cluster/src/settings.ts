@@ -4,7 +4,7 @@ import { type AlgoSetting, parseAlgoSetting } from './algo-setting.js';
 import { badArgument, badSetting } from './errors.js';
 import { loadFabric } from './fabric.js';
 import { type Environment, variable } from './launchers.js';
-import { LOG_LEVELS, type LogLevel } from './log.js';
+import { LOG_LEVELS, type LogLevel, parseLogLevel } from './log.js';
 import type { Fabric } from './presets.js';
 import { show } from './text.js';
 
@@ -37,6 +37,8 @@ export interface Settings {
   fabric: Fabric;
   dilation: number;
   algorithm: AlgoSetting;
+  /** As it was given. */
+  algorithmText: string;
   deterministic: boolean | 'strict';
   bufferSizeMiB: number;
   /** Infinity for never, as are the next two. */
@@ -79,6 +81,13 @@ const toNumber = (text: string): number => (/^(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?$/i
 const isText = (value: unknown): boolean => typeof value === 'string';
 const asIs = (text: string): string => text;
 
+/** By the numbers that HCCL's C interface gives them. */
+export const DETERMINISTIC_MODES = [false, true, 'strict'] as const;
+
+/** The number of a mode that is given by name or by number; -1 if it is neither. */
+export const parseDeterministic = (text: string): number =>
+  DETERMINISTIC_MODES.findIndex((mode, number) => [String(mode), String(number)].includes(text.toLowerCase()));
+
 export function readSettings(options: SettingOptions, env: Environment): Settings {
   function read<K extends keyof SettingOptions>(
     key: K,
@@ -104,8 +113,14 @@ export function readSettings(options: SettingOptions, env: Environment): Setting
   const given = read('fabric', 'a preset, a path or an object', isFabric, asIs);
   const fabric = loadFabric(given instanceof URL ? pathOf(given) : given);
   const dilation = read('dilation', 'a number above 0', (k: number) => Number.isFinite(k) && k > 0, toNumber) ?? 1;
-  const modes: Record<string, unknown> = { true: true, false: false, strict: 'strict' };
-  const isMode = (value: unknown): boolean => Object.values(modes).includes(value);
+  const isMode = (value: unknown): boolean => DETERMINISTIC_MODES.some((mode) => mode === value);
+  // HCCL itself ignores this variable, so no value of it stops a job.
+  const toLevel = (text: string): LogLevel | undefined => {
+    const level = parseLogLevel(text);
+    if (!level) warnings.push(`HCCL_LOG_LEVEL is ${show(text)}, which is ignored; there are ${LOG_LEVELS.join(', ')}`);
+    return level;
+  };
+  const algorithmText = read('algorithm', 'text', isText, asIs) ?? '';
   const isSize = (size: number): boolean => Number.isSafeInteger(size) && size >= 1;
   const isLevel = (level: LogLevel): boolean => LOG_LEVELS.includes(level);
   const paths = (text: string): string[] =>
@@ -118,15 +133,21 @@ export function readSettings(options: SettingOptions, env: Environment): Setting
     token: read('token', 'text', isText, asIs) ?? '',
     fabric,
     dilation: fabric.paced ? dilation : 1,
-    algorithm: parseAlgoSetting(read('algorithm', 'text', isText, asIs) ?? '', (warning) => warnings.push(warning)),
+    algorithm: parseAlgoSetting(algorithmText, (warning) => warnings.push(warning)),
+    algorithmText,
     deterministic:
-      read('deterministic', 'false, true or strict', isMode, (text) => modes[text.toLowerCase()] ?? text) ?? false,
+      read(
+        'deterministic',
+        'false, true or strict',
+        isMode,
+        (text) => DETERMINISTIC_MODES[parseDeterministic(text)] ?? text,
+      ) ?? false,
     bufferSizeMiB: read('bufferSizeMiB', 'a whole number of MiB from 1', isSize, toNumber) ?? 200,
     connectTimeoutMs: timeout('connectTimeoutMs', 120_000),
     execTimeoutMs: timeout('execTimeoutMs', 1_836_000),
     heartbeatTimeoutMs: timeout('heartbeatTimeoutMs', 30_000),
     plugins: (read('plugins', 'a list of modules', Array.isArray, paths) ?? []).map(moduleUrl),
-    logLevel: read('logLevel', `one of ${LOG_LEVELS.join(', ')}`, isLevel, (text) => text.toLowerCase()) ?? 'warn',
+    logLevel: read('logLevel', `one of ${LOG_LEVELS.join(', ')}`, isLevel, toLevel) ?? 'warn',
     jobId: variable(env, 'JOB_ID') ?? '',
     warnings,
   };

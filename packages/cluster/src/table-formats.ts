@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { label, list, readFields, remark, whole } from './fields.js';
+import { anyList, label, list, readFields, remark, whole } from './fields.js';
 import type { Source } from './json-file.js';
 import { sum } from './lists.js';
 import { show } from './text.js';
@@ -56,7 +56,7 @@ const serverTable = z.object({
     }),
   ),
   super_pod_list: z.nullish(
-    z.array(z.object({ super_pod_id: label, server_list: list(z.object({ server_id: label })) }), { error: 'a list' }),
+    anyList(z.object({ super_pod_id: label, server_list: list(z.object({ server_id: label })) })),
   ),
 });
 

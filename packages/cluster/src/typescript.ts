@@ -1,8 +1,13 @@
 // Loaded for its effect: this thread can then import users' TypeScript.
-import { register } from 'node:module';
+import module from 'node:module';
 import { register as registerCommonJs } from 'tsx/cjs/api';
 import { register as registerModules } from 'tsx/esm/api';
+import { resolveNow } from './typescript-hooks.js';
+
+/** Node 22.15 and later have it. */
+const { registerHooks } = module as { registerHooks?: (hooks: { resolve: typeof resolveNow }) => void };
 
 registerCommonJs();
 registerModules();
-register('./typescript-hooks.js', import.meta.url);
+if (registerHooks) registerHooks({ resolve: resolveNow });
+else module.register('./typescript-hooks.js', import.meta.url);

@@ -13,7 +13,20 @@ import {
 import { hookedDevice, initIn, type InitOptions } from '@hccl/runtime';
 import { type Count, countOf, countsOf, present } from './arguments.js';
 import { type HcclCommConfig, settingsOf } from './config.js';
-import { HCCL_ROOT_INFO_BYTES, HCCL_SUCCESS, HcclResult } from './enums.js';
+import {
+  HCCL_COMM_ALGO_MAX_LENGTH,
+  HCCL_COMM_STATUS_INVALID,
+  HCCL_COMM_STATUS_READY,
+  HCCL_CONFIG_TYPE_HCCL_ALGO,
+  HCCL_CONFIG_TYPE_OP_EXPANSION_MODE,
+  HCCL_OP_EXPANSION_MODE_HOST,
+  HCCL_ROOT_INFO_BYTES,
+  HCCL_SUCCESS,
+  type HcclCommStatus,
+  type HcclConfigType,
+  type HcclOpExpansionMode,
+  HcclResult,
+} from './enums.js';
 import {
   claimName,
   commOf,
@@ -95,9 +108,10 @@ export async function HcclCommInitRootInfoConfig(
   const [, rootAddress, secret] = /^hccl-node (\S+) (\S+)\n/.exec(text) ?? [];
   if (!secret) throw badArgument(`${what}: rootInfo is ${show(rootInfo)}, not the bytes that HcclGetRootInfo gave`);
   const token = secret + (variable(process.env, 'HCCL_TOKEN') ?? '');
-  const options: InitOptions = { ...settingsOf(what, present(what, 'config', config)), rootAddress, token };
+  const settings = settingsOf(what, present(what, 'config', config));
+  const options: InitOptions = { ...settings, rootAddress, token, rank: countOf(what, 'rank', rank) };
   // The arguments alone say who the ranks are, whatever launched them.
-  const place = { RANK_ID: String(countOf(what, 'rank', rank)), RANK_SIZE: String(countOf(what, 'nRanks', nRanks)) };
+  const place = { RANK_ID: String(options.rank), RANK_SIZE: String(countOf(what, 'nRanks', nRanks)) };
   const env = { ...process.env, ...place, RANK_TABLE_FILE: undefined, [INLINE_TABLE_VARIABLE]: undefined };
   return register(what, config.hcclCommName || rootAddress.replace(/:(?=\d+$)/, '_'), () =>
     initIn(env, options, ownRoots.has(rootAddress)),
@@ -119,8 +133,9 @@ export function createSubComm(
   parent.checkMembers(ranks);
   const given = settingsOf(what, config);
   const settings = readSettings(given, {});
-  if (settings.algorithm.name !== undefined) parent.member.world.catalog.get(settings.algorithm.name);
-  const overrides = Object.fromEntries(Object.entries(settings).filter(([field]) => field in given));
+  parent.member.world.catalog.namedBy(settings.algorithm);
+  const isGiven = (field: string): boolean => (field === 'algorithmText' ? 'algorithm' : field) in given;
+  const overrides = Object.fromEntries(Object.entries(settings).filter(([field]) => isGiven(field)));
   return register(what, name, () => parent.child(parent.nameFor(`${key} of ${ranks}`), ranks, overrides));
 }
 
@@ -169,4 +184,34 @@ export function HcclGetCommAsyncError(comm: HcclComm): HcclResult {
   const { device, member } = commOf('HcclGetCommAsyncError', comm);
   device.queue.wake();
   return member.failure ? HcclResult[member.failure.code] : HCCL_SUCCESS;
+}
+
+/** Whether the communicator of that name can take calls. */
+export function HcclCommGetStatus(commId: string): HcclCommStatus {
+  const comm = named('HcclCommGetStatus', present('HcclCommGetStatus', 'commId', commId));
+  const works = HcclGetCommAsyncError(comm) === HCCL_SUCCESS && !comm.member.closing;
+  return works ? HCCL_COMM_STATUS_READY : HCCL_COMM_STATUS_INVALID;
+}
+
+const ENUM_BYTES = 4;
+
+/** The communicator's algorithm setting, or where its operators are planned: always on the host's processor. */
+export function HcclConfigGetInfo(
+  comm: HcclComm,
+  cfgType: HcclConfigType,
+  infoLen?: Count,
+): string | HcclOpExpansionMode {
+  const what = 'HcclConfigGetInfo';
+  const { settings } = commOf(what, comm).member.world;
+  const length = infoLen === undefined ? undefined : countOf(what, 'infoLen', infoLen);
+  if (cfgType === HCCL_CONFIG_TYPE_OP_EXPANSION_MODE) {
+    if ((length ?? ENUM_BYTES) === ENUM_BYTES) return HCCL_OP_EXPANSION_MODE_HOST;
+    throw badArgument(`${what}: infoLen is ${length}, but must be ${ENUM_BYTES} for the expansion mode`);
+  }
+  if (cfgType !== HCCL_CONFIG_TYPE_HCCL_ALGO)
+    throw badArgument(`${what}: cfgType is ${show(cfgType)}, not an HCCL_CONFIG_TYPE constant`);
+  if ((length ?? Infinity) >= HCCL_COMM_ALGO_MAX_LENGTH) return settings.algorithmText;
+  throw badArgument(
+    `${what}: infoLen is ${length}, but must be at least ${HCCL_COMM_ALGO_MAX_LENGTH} for the algorithm`,
+  );
 }

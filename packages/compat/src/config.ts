@@ -1,6 +1,14 @@
-import { badArgument, HcclError, type SettingOptions, show } from '@hccl/cluster';
+import {
+  badArgument,
+  DETERMINISTIC_MODES,
+  HcclError,
+  parseDeterministic,
+  type SettingOptions,
+  show,
+  variable,
+} from '@hccl/cluster';
 import { present } from './arguments.js';
-import { HCCL_COMM_CONFIG_BUFFER_NAME, HCCL_DETERMINISTIC, type HcclConfig } from './enums.js';
+import { HCCL_COMM_CONFIG_COMM_NAME, HCCL_DETERMINISTIC, type HcclConfig } from './enums.js';
 
 const UNSET = 0xffffffff;
 
@@ -32,10 +40,12 @@ export type HcclCommConfig = typeof DEFAULTS;
 export const HcclCommConfigInit = (config: Partial<HcclCommConfig> = {}): HcclCommConfig =>
   Object.assign(present('HcclCommConfigInit', 'config', config), DEFAULTS);
 
-/** A field may be set if its capability constant is below this number. */
-export const HcclGetCommConfigCapability = (): number => HCCL_COMM_CONFIG_BUFFER_NAME + 1;
+/**
+ * Every field whose capability constant is below this number takes effect. The next one tunes hardware, so the number
+ * cannot also vouch for the timeout and the algorithm.
+ */
+export const HcclGetCommConfigCapability = (): number => HCCL_COMM_CONFIG_COMM_NAME + 1;
 
-const MODES = [false, true, 'strict'] as const;
 let deterministic: number | undefined;
 
 function checkMode(what: string, mode: unknown): number {
@@ -56,13 +66,7 @@ export function HcclSetConfig(config: HcclConfig, value: number | { value: numbe
 
 export function HcclGetConfig(config: HcclConfig): number {
   checkKey('HcclGetConfig', config);
-  return (
-    deterministic ??
-    Math.max(
-      0,
-      MODES.findIndex((mode) => String(mode) === process.env.HCCL_DETERMINISTIC?.toLowerCase()),
-    )
-  );
+  return deterministic ?? Math.max(0, parseDeterministic(variable(process.env, 'HCCL_DETERMINISTIC') ?? ''));
 }
 
 /** The settings that a config sets, which outrank their variables. */
@@ -73,7 +77,7 @@ export function settingsOf(what: string, config: Partial<HcclCommConfig>): Setti
   const mode = hcclDeterministic === UNSET ? deterministic : checkMode(`${what}: hcclDeterministic`, hcclDeterministic);
   return {
     ...(hcclBufferSize !== UNSET && { bufferSizeMiB: hcclBufferSize }),
-    ...(mode !== undefined && { deterministic: MODES[mode] }),
+    ...(mode !== undefined && { deterministic: DETERMINISTIC_MODES[mode] }),
     ...(hcclExecTimeOut !== UNSET && hcclExecTimeOut !== -1 && { execTimeoutMs: 1000 * hcclExecTimeOut }),
     ...(hcclAlgo !== '' && { algorithm: hcclAlgo }),
   };

@@ -192,6 +192,53 @@ export const {
   HCCL_COMM_CONFIG_BUFFER_NAME,
 } = HcclCommConfigCapability;
 
+export const HcclCommStatus = Object.freeze({
+  HCCL_COMM_STATUS_READY: 0,
+  HCCL_COMM_STATUS_SUSPENDING: 1,
+  HCCL_COMM_STATUS_INVALID: 254,
+  HCCL_COMM_STATUS_RESERVED: 255,
+} as const);
+export type HcclCommStatus = (typeof HcclCommStatus)[keyof typeof HcclCommStatus];
+export const {
+  HCCL_COMM_STATUS_READY,
+  HCCL_COMM_STATUS_SUSPENDING,
+  HCCL_COMM_STATUS_INVALID,
+  HCCL_COMM_STATUS_RESERVED,
+} = HcclCommStatus;
+
+export const HcclConfigType = Object.freeze({
+  HCCL_CONFIG_TYPE_INVALID: -1,
+  HCCL_CONFIG_TYPE_OP_EXPANSION_MODE: 0,
+  HCCL_CONFIG_TYPE_HCCL_ALGO: 1,
+} as const);
+export type HcclConfigType = (typeof HcclConfigType)[keyof typeof HcclConfigType];
+export const { HCCL_CONFIG_TYPE_INVALID, HCCL_CONFIG_TYPE_OP_EXPANSION_MODE, HCCL_CONFIG_TYPE_HCCL_ALGO } =
+  HcclConfigType;
+
+export const HcclOpExpansionMode = Object.freeze({
+  HCCL_OP_EXPANSION_MODE_INVALID: -1,
+  HCCL_OP_EXPANSION_MODE_AI_CPU: 0,
+  HCCL_OP_EXPANSION_MODE_AIV: 1,
+  HCCL_OP_EXPANSION_MODE_HOST: 2,
+  HCCL_OP_EXPANSION_MODE_HOST_TS: 3,
+  HCCL_OP_EXPANSION_MODE_CCU_MS: 4,
+  HCCL_OP_EXPANSION_MODE_CCU_SCHED: 5,
+  HCCL_OP_EXPANSION_AIV_ONLY: 6,
+} as const);
+export type HcclOpExpansionMode = (typeof HcclOpExpansionMode)[keyof typeof HcclOpExpansionMode];
+export const {
+  HCCL_OP_EXPANSION_MODE_INVALID,
+  HCCL_OP_EXPANSION_MODE_AI_CPU,
+  HCCL_OP_EXPANSION_MODE_AIV,
+  HCCL_OP_EXPANSION_MODE_HOST,
+  HCCL_OP_EXPANSION_MODE_HOST_TS,
+  HCCL_OP_EXPANSION_MODE_CCU_MS,
+  HCCL_OP_EXPANSION_MODE_CCU_SCHED,
+  HCCL_OP_EXPANSION_AIV_ONLY,
+} = HcclOpExpansionMode;
+
+export const HCCL_COMM_ALGO_MAX_LENGTH = 1600;
+
 export const ACL_SUCCESS = 0;
 
 export const aclrtMemcpyKind = Object.freeze({

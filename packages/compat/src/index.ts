@@ -30,10 +30,12 @@ export {
 export {
   HcclCommDestroy,
   HcclCommGetHandleWithName,
+  HcclCommGetStatus,
   HcclCommInitClusterInfo,
   HcclCommInitClusterInfoConfig,
   HcclCommInitRootInfo,
   HcclCommInitRootInfoConfig,
+  HcclConfigGetInfo,
   HcclCreateSubCommConfig,
   HcclGetCommAsyncError,
   HcclGetCommName,

@@ -1,7 +1,7 @@
 // Operators only queue. They throw on a bad argument, and other errors come from the stream's synchronisation.
 import { badArgument, largest, range, show, sum } from '@hccl/cluster';
 import { type DType, ignore, type Stream, type TypedArray } from '@hccl/device';
-import { endGroup, startGroup, throwIfRefused } from '@hccl/runtime';
+import { endGroup, isInGroup, startGroup, throwIfRefused } from '@hccl/runtime';
 import { type aclrtStream, streamOf } from './acl.js';
 import { type Count, countOf, countsOf, dtypeOf, elements, opOf, type Pointer, present } from './arguments.js';
 import { HCCL_RECV, HCCL_SEND, type HcclDataType, type HcclReduceOp, type HcclSendRecvType } from './enums.js';
@@ -325,6 +325,9 @@ export function HcclBatchSendRecv(
 }
 
 export const HcclGroupStart = (): void => startGroup();
+
+/** Whether a group has been started and not ended. */
+export const HcclGroupStatusGet = (): boolean => isInGroup();
 
 export function HcclGroupEnd(): void {
   const done = endGroup();

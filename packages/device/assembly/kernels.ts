@@ -111,7 +111,7 @@ class Simd {
     memory.copy(out + i, TAIL_OUT, bytes - i);
   }
 
-  @inline static quotient<T>(lanes: v128, by: u32): v128 {
+  @inline static quotient<T>(lanes: v128, by: f64): v128 {
     if (isReference<T>()) {
       const divisor = f32x4.splat(<f32>by);
       const low = f32x4.div(Simd.widen4<T>(i32x4.extend_low_i16x8_u(lanes)), divisor);
@@ -159,7 +159,7 @@ export function reduce(dtype: i32, op: i32, out: usize, a: usize, b: usize, byte
   }
 }
 
-function divideFloats<T>(at: usize, bytes: usize, by: u32): void {
+function divideFloats<T>(at: usize, bytes: usize, by: f64): void {
   let i: usize = 0;
   for (; i + 16 <= bytes; i += 16) v128.store(at + i, Simd.quotient<T>(v128.load(at + i), by));
   memory.copy(TAIL_A, at + i, bytes - i);
@@ -167,12 +167,12 @@ function divideFloats<T>(at: usize, bytes: usize, by: u32): void {
   memory.copy(at + i, TAIL_OUT, bytes - i);
 }
 
-// SIMD has no integer division. `Wide` holds both the element and any number of ranks.
-function divideIntegers<T, Wide>(at: usize, bytes: usize, by: u32): void {
+// SIMD has no integer division. `Wide` holds both the element and any number of ranks, which `by` must be.
+function divideIntegers<T, Wide>(at: usize, bytes: usize, by: f64): void {
   for (let i: usize = 0; i < bytes; i += sizeof<T>()) store<T>(at + i, <T>(<Wide>load<T>(at + i) / <Wide>by));
 }
 
-export function divide(dtype: i32, at: usize, bytes: usize, by: u32): void {
+export function divide(dtype: i32, at: usize, bytes: usize, by: f64): void {
   switch (dtype) {
     case 0:
       return divideIntegers<i8, i32>(at, bytes, by);

@@ -2,8 +2,8 @@ import { firstIndex, formatBytes, HcclError } from '@hccl/cluster';
 import { HEAP_START } from './memory.js';
 
 const UNIT = 64;
-/** Kept from the host, so that a full device can still take in chunks. */
-const HOST_MARGIN = (32 * 2 ** 20) / UNIT;
+/** Kept for links and for the scratch memory of calls, so that those still work on a full device. */
+const MARGIN = (32 * 2 ** 20) / UNIT;
 
 const EXTENT = { host: 0, device: 1 };
 const HIGH_WATER = { host: 2, device: 3 };
@@ -43,15 +43,20 @@ export class Allocator {
   }
 
   allocate(bytes: number): number {
+    const address = this.tryAllocate(bytes, this.side === 'host');
+    if (address !== undefined) return address;
+    const limit = `device memory is limited to ${formatBytes(this.top)} a rank`;
+    const used = `${formatBytes(this.usedBytes + this.otherBytes)} is in use`;
+    throw new HcclError('HCCL_E_OOM', `no room for ${formatBytes(bytes)}: ${limit}, and ${used}`, {
+      diagnostic: 'EI0011',
+    });
+  }
+
+  /** Undefined if there is no room. */
+  tryAllocate(bytes: number, sparesMargin: boolean): number | undefined {
     const units = unitsOf(bytes);
-    const start = this.fromHole(units) ?? this.fromFrontier(units);
-    if (start === undefined) {
-      const limit = `device memory is limited to ${formatBytes(this.top)} a rank`;
-      const used = `${formatBytes(this.usedBytes + this.otherBytes)} is in use`;
-      throw new HcclError('HCCL_E_OOM', `no room for ${formatBytes(bytes)}: ${limit}, and ${used}`, {
-        diagnostic: 'EI0011',
-      });
-    }
+    const start = this.fromHole(units) ?? this.fromFrontier(units, sparesMargin);
+    if (start === undefined) return undefined;
     this.usedBytes += units * UNIT;
     return this.side === 'host' ? HEAP_START + start * UNIT : this.top - (start + units) * UNIT;
   }
@@ -78,9 +83,9 @@ export class Allocator {
     return hole.start - units;
   }
 
-  private fromFrontier(units: number): number | undefined {
+  private fromFrontier(units: number, sparesMargin: boolean): number | undefined {
     const { frontiers, side } = this;
-    const room = this.totalBytes / UNIT - (side === 'host' ? HOST_MARGIN : 0);
+    const room = this.totalBytes / UNIT - (sparesMargin ? MARGIN : 0);
     const extent = this.extent + units;
     if (extent + Atomics.load(frontiers, EXTENT[this.other]) > room) return undefined;
     // Claim, then look again: of two threads that race for the last room, at least one sees the other.

@@ -1,8 +1,9 @@
 import { availableParallelism } from 'node:os';
-import { Worker } from 'node:worker_threads';
-import { messageOf } from '@hccl/cluster';
+import type { Worker } from 'node:worker_threads';
+import { messageOf, now, ownFile } from '@hccl/cluster';
 import { Op, type OpGraph } from './graph.js';
 import type { KernelLaunch } from './protocol.js';
+import { startThread } from './threads.js';
 import type { SpanObserver } from './timed-ops.js';
 
 /** Some blocks of a launch, for one worker. It answers with an error's message, or null. */
@@ -18,6 +19,7 @@ const LARGE_LAUNCH_THREADS = 2 ** 20;
 export class LaunchOp extends Op {
   nextBlock = 0;
   batches = 0;
+  startedAt = 0;
   problem: string | undefined;
 
   constructor(
@@ -29,6 +31,7 @@ export class LaunchOp extends Op {
   }
 
   start(): void {
+    this.startedAt = now();
     this.pool.add(this);
   }
 }
@@ -64,11 +67,19 @@ export class ComputePool {
         busy.size < width ? 0 : -1,
       );
       if (at < 0) return;
+      let worker: Worker;
+      try {
+        worker = this.idle.pop() ?? this.spawn();
+      } catch (error) {
+        // A worker that is busy will get to it.
+        if (busy.size > 0) return;
+        this.end(waiting.splice(at, 1)[0], messageOf(error));
+        continue;
+      }
       const [op] = waiting.splice(at, 1);
       const { grid, block } = op.launch;
       const blocks = Math.ceil(grid / width / (grid * block > LARGE_LAUNCH_THREADS ? 4 : 1));
       const batch: Batch = { ...op.launch, firstBlock: op.nextBlock, endBlock: Math.min(grid, op.nextBlock + blocks) };
-      const worker = this.idle.pop() ?? this.spawn();
       op.nextBlock = batch.endBlock;
       op.batches++;
       if (op.nextBlock < grid) waiting.push(op);
@@ -78,10 +89,7 @@ export class ComputePool {
   }
 
   private spawn(): Worker {
-    const worker = new Worker(new URL('./compute-worker.js', import.meta.url), {
-      execArgv: [],
-      workerData: this.memory,
-    });
+    const worker = startThread(ownFile('compute-worker.js'), { workerData: this.memory });
     let crash: string | undefined;
     worker.on('message', (problem: string | null) => {
       this.idle.push(worker);
@@ -96,24 +104,23 @@ export class ComputePool {
   }
 
   private endBatch(worker: Worker, problem: string | undefined): void {
-    const { graph, waiting } = this;
+    const { waiting } = this;
     const op = this.busy.get(worker);
     if (!op) return;
     this.busy.delete(worker);
     op.problem ??= problem;
     if (op.problem !== undefined && waiting.includes(op)) waiting.splice(waiting.indexOf(op), 1);
-    if (--op.batches === 0 && !waiting.includes(op)) {
-      graph.working--;
-      this.observe('kernel', op.launch.exportName, op.readyAt);
-      if (op.problem === undefined) graph.finish(op);
-      else
-        graph.fail(
-          op,
-          { code: 'HCCL_E_RUNTIME', message: `kernel ${op.launch.exportName} failed: ${op.problem}` },
-          true,
-        );
-    }
+    if (--op.batches === 0 && !waiting.includes(op)) this.end(op, op.problem);
     this.dispatch();
     this.wake();
+  }
+
+  private end(op: LaunchOp, problem: string | undefined): void {
+    const { graph } = this;
+    const { exportName } = op.launch;
+    graph.working--;
+    this.observe('kernel', exportName, op.readyAt);
+    if (problem === undefined) graph.finish(op, op.readyAt + (now() - op.startedAt));
+    else graph.fail(op, { code: 'HCCL_E_RUNTIME', message: `kernel ${exportName} failed: ${problem}` }, true);
   }
 }

@@ -1,7 +1,8 @@
-import { badArgument, checkOptions, type Level, moduleUrl, msPerByte, show } from '@hccl/cluster';
+import { badArgument, checkOptions, type Level, messageOf, moduleUrl, msPerByte, show, toRecord } from '@hccl/cluster';
 import { Allocator, createFrontiers } from './allocator.js';
 import { copyBytes, DeviceArrays } from './arrays.js';
-import { type ArrayOf, bytesIn, type DType, dtypeOf, type TypedArray } from './dtype.js';
+import { type ArrayOf, type DType, dtypeOf, type TypedArray } from './dtype.js';
+import { HeldArray } from './held-array.js';
 import { packArguments } from './kernel-arguments.js';
 import { heapEnd, reserveMemory } from './memory.js';
 import { STAGED } from './protocol.js';
@@ -48,13 +49,19 @@ const LAUNCH_OPTIONS = new Set(['grid', 'block', 'sharedBytes', 'args', 'stream'
 const COPY_OPTIONS = new Set(['stream']);
 const LAUNCH_LIMITS = { grid: [1, 2 ** 31 - 1], block: [1, 65536], sharedBytes: [0, 2 ** 26] };
 
+/** A copy from or to a plain array, which only the host can reach. */
 class HostCopy extends Work {
   perform: () => void = () => {};
 
   stage(): void {
-    this.perform();
-    this.stream.queue.commands.post(STAGED, this.id);
-    this.stream.queue.commands.ring();
+    const { commands } = this.stream.queue;
+    try {
+      this.perform();
+      commands.post(STAGED, this.id);
+    } catch (error) {
+      commands.postObject({ type: 'unstaged', id: this.id, error: toRecord(badArgument(`copy: ${messageOf(error)}`)) });
+    }
+    commands.ring();
   }
 }
 
@@ -131,11 +138,12 @@ export class Device {
     const wireMs = hostLink ? bytes * msPerByte(hostLink.bandwidthGBps) * dilation : 0;
     const latencyMs = ((hostLink?.latencyUs ?? 0) / 1000) * dilation;
     const work = new HostCopy(outcome, explicit, allocations);
-    const [target, source] = [bytesIn(dst), bytesIn(src)];
-    work.perform = (): void =>
-      dst.buffer === src.buffer || target.length !== source.length
-        ? target.set(source.subarray(0, target.length))
-        : copyBytes(target, source);
+    const [target, source] = [new HeldArray(dst), new HeldArray(src)];
+    work.perform = (): void => {
+      if (bytes === 0) return;
+      if (dst.buffer === src.buffer) target.bytes().set(source.bytes());
+      else copyBytes(target.bytes(), source.bytes());
+    };
     work.submit(stream, { type: 'copy', transfer: { to, from, bytes, way, wireMs, latencyMs } });
   }
 

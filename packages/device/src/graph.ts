@@ -1,5 +1,5 @@
 // The device thread sees no streams, only ops that wait for other ops.
-import { type ErrorRecord, IdMap, now, Queue } from '@hccl/cluster';
+import { type ErrorRecord, IdMap, now, Queue, remember } from '@hccl/cluster';
 import { Announcer } from './announcer.js';
 import type { MailWriter } from './mailbox.js';
 import { DONE, type Notice, STAGE } from './protocol.js';
@@ -7,24 +7,29 @@ import { DONE, type Notice, STAGE } from './protocol.js';
 export abstract class Op {
   waits = 0;
   next: Op[] | undefined = undefined;
-  /** When it could have begun. */
+  /** When it could have begun, had every timer before it been exact. */
   readyAt = 0;
   /** The failure of a kernel ahead of it. */
   poison: ErrorRecord | undefined = undefined;
   /** The host knows its outcome already, and it only holds its place. */
   settled = false;
+  /** The ops whose results it uses. If one of those fails, it is dropped. */
+  needs: readonly number[] | undefined = undefined;
 
   constructor(readonly id: number) {}
 
   abstract start(graph: OpGraph): void;
 
-  /** Takes the place of `start` behind a failed kernel. */
-  drop(graph: OpGraph, error: ErrorRecord): void {
-    graph.fail(this, error, true);
+  /** Takes the place of `start` behind a failed kernel, which `poisons`, or behind a failed op that it needs. */
+  drop(graph: OpGraph, error: ErrorRecord, poisons: boolean): void {
+    graph.fail(this, error, poisons);
   }
 
   /** The host has staged what the op asked for. */
   staged(_graph: OpGraph, _send: number, _recv: number): void {}
+
+  /** The host could not. */
+  unstaged(_graph: OpGraph, _error: ErrorRecord): void {}
 }
 
 export class MarkOp extends Op {
@@ -36,11 +41,28 @@ export class MarkOp extends Op {
   }
 
   start(graph: OpGraph): void {
-    graph.finish(this);
+    graph.finish(this, this.readyAt);
   }
 
-  override drop(graph: OpGraph, error: ErrorRecord): void {
-    graph.fail(this, error, !this.forgives);
+  override drop(graph: OpGraph, error: ErrorRecord, poisons: boolean): void {
+    graph.fail(this, error, poisons && !this.forgives);
+  }
+}
+
+/** Holds a place in the graph for a piece of work that another op does. That op waits for it to open, and ends it. */
+export class GateOp extends Op {
+  isOpen = false;
+  /** Called when it opens, or is dropped. */
+  onChange: (() => void) | undefined;
+
+  start(): void {
+    this.isOpen = true;
+    this.onChange?.();
+  }
+
+  override drop(graph: OpGraph, error: ErrorRecord, poisons: boolean): void {
+    super.drop(graph, error, poisons);
+    this.onChange?.();
   }
 }
 
@@ -50,9 +72,12 @@ export class OpGraph {
   readonly announcer: Announcer;
   /** Ops that are at work without a peer: kernels, copies and timers. */
   working = 0;
+  /** The `needs` of the next op to be added. */
+  nextNeeds: readonly number[] | undefined = undefined;
   private readonly live = new IdMap<Op>();
   /** Work may yet be queued behind these, by a host that has not heard of their failure. */
   private readonly poisoned = new Map<number, ErrorRecord>();
+  private readonly failures = new Map<number, ErrorRecord>();
   private readonly ready = new Queue<Op>();
 
   constructor(private readonly notices: MailWriter<Notice>) {
@@ -63,27 +88,35 @@ export class OpGraph {
     return this.live.get(id);
   }
 
+  failureOf(id: number): ErrorRecord | undefined {
+    return this.failures.get(id);
+  }
+
   add(op: Op, after: number, others?: readonly number[]): void {
+    op.readyAt = now();
+    op.needs = this.nextNeeds;
+    this.nextNeeds = undefined;
     this.live.add(op.id, op);
     this.follow(op, after);
     if (others) for (const other of others) this.follow(op, other);
-    if (op.waits > 0) return;
-    op.readyAt = now();
-    this.ready.push(op);
+    if (op.needs) for (const needed of op.needs) this.follow(op, needed);
+    if (op.waits === 0) this.ready.push(op);
   }
 
   /** Starts the ops that are ready, and says whether there were any. */
   drain(): boolean {
     if (this.ready.length === 0) return false;
     for (let op = this.ready.shift(); op; op = this.ready.shift()) {
+      const unmet = op.needs?.find((id) => this.failures.has(id));
       if (op.settled) this.release(op, op.poison, op.readyAt);
-      else if (op.poison) op.drop(this, op.poison);
+      else if (op.poison) op.drop(this, op.poison, true);
+      else if (unmet !== undefined) op.drop(this, this.failures.get(unmet)!, false);
       else op.start(this);
     }
     return true;
   }
 
-  /** `deadline` is when it should have ended, from which the next op counts. */
+  /** `deadline` is when it should have ended. The next op counts from there, so that timer error does not add up. */
   finish(op: Op, deadline?: number): void {
     const time = now();
     this.notices.post(DONE, op.id, time);
@@ -102,6 +135,7 @@ export class OpGraph {
   reject(op: Op, error: ErrorRecord, poisons: boolean): void {
     if (!op.settled) this.notify({ type: 'failed', id: op.id, error, poisons });
     op.settled = true;
+    remember(this.failures, op.id, REMEMBERED_FAILURES, () => error);
   }
 
   askToStage(op: Op, round: number): void {
@@ -126,8 +160,7 @@ export class OpGraph {
 
   private release(op: Op, poison: ErrorRecord | undefined, time: number): void {
     this.live.take(op.id);
-    if (poison) this.poisoned.set(op.id, poison);
-    if (this.poisoned.size > REMEMBERED_FAILURES) this.poisoned.delete(this.poisoned.keys().next().value!);
+    if (poison) remember(this.poisoned, op.id, REMEMBERED_FAILURES, () => poison);
     if (op.next === undefined) return;
     for (const next of op.next) {
       next.poison ??= poison;

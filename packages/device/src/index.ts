@@ -5,6 +5,7 @@ export * from './codec.js';
 export * from './device.js';
 export * from './dtype.js';
 export * from './graph.js';
+export * from './held-array.js';
 export * from './kernels.js';
 export * from './memory.js';
 export * from './processor.js';

@@ -46,6 +46,8 @@ export class Reducer {
     const { kernels, type } = this;
     const half = isHalf(this.dtype);
     const [total, term] = [TILES, TILES + 2 * TILE_BYTES];
+    // A sum of bf16 can overflow fp32 where its mean would not. Terms are scaled by a power of two, which loses no bit.
+    const scale = this.dtype === 'bf16' && this.op === 'avg' ? 2 ** Math.ceil(Math.log2(sources.length)) : 1;
     for (let at = 0; at < bytes; at += TILE_BYTES / 2) {
       const length = Math.min(TILE_BYTES / 2, bytes - at);
       const count = length / elementBytesOf(this.dtype);
@@ -53,9 +55,10 @@ export class Reducer {
       sources.forEach((source, i) => {
         if (half) kernels.widen(type, i === 0 ? total : term, source + at, count);
         else if (i === 0) kernels.copy(total, source + at, length);
+        if (scale > 1) kernels.divide(FP32, i === 0 ? total : term, wideLength, scale);
         if (i > 0) kernels.reduce(wideType, this.code, total, total, half ? term : source + at, wideLength);
       });
-      if (this.op === 'avg') kernels.divide(wideType, total, wideLength, sources.length);
+      if (this.op === 'avg') kernels.divide(wideType, total, wideLength, sources.length / scale);
       if (half) kernels.narrow(type, total, count);
       kernels.copy(out + at, total, length);
     }

@@ -2,11 +2,11 @@ import { Bag, now, Queue, toRecord } from '@hccl/cluster';
 import { Agenda } from './agenda.js';
 import { Allocator } from './allocator.js';
 import { ComputePool, LaunchOp } from './compute-pool.js';
-import { MarkOp, type Op, OpGraph } from './graph.js';
+import { GateOp, MarkOp, type Op, OpGraph } from './graph.js';
 import { type Kernels, loadKernels } from './kernels.js';
 import { MailReader, MailWriter } from './mailbox.js';
 import { heapEnd } from './memory.js';
-import { type Command, type DeviceStart, MARK, STAGED } from './protocol.js';
+import { type Command, type DeviceStart, MARK, type OpCommand, STAGED } from './protocol.js';
 import { CopyOp, HoldOp, HostLink, type SpanObserver } from './timed-ops.js';
 
 /** What the runtime adds to the device thread. */
@@ -134,12 +134,16 @@ export class Processor {
   }
 
   private onCommand(command: Command): void {
-    if (command.type === 'request') return void this.serve(command);
-    this.graph.add(this.opFor(command), command.after, command.type === 'join' ? command.others : undefined);
+    const { graph } = this;
+    if (command.type === 'request') void this.serve(command);
+    else if (command.type === 'needs') graph.nextNeeds = command.ids;
+    else if (command.type === 'unstaged') graph.get(command.id)?.unstaged(graph, command.error);
+    else graph.add(this.opFor(command), command.after, command.type === 'join' ? command.others : undefined);
   }
 
-  private opFor(command: Exclude<Command, { type: 'request' }>): Op {
+  private opFor(command: OpCommand & { id: number }): Op {
     if (command.type === 'join') return new MarkOp(command.id, false);
+    if (command.type === 'gate') return new GateOp(command.id);
     if (command.type === 'hold') return new HoldOp(command.id, this.agenda, command.until);
     if (command.type === 'copy') return new CopyOp(command.id, this.hostLink, command.transfer);
     return new LaunchOp(command.id, this.pool, command.launch);

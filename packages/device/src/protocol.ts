@@ -41,12 +41,17 @@ export interface Transfer {
 
 export type OpCommand =
   | { type: 'join'; others: number[] }
+  | { type: 'gate' }
   | { type: 'hold'; until: number }
   | { type: 'copy'; transfer: Transfer }
   | { type: 'launch'; launch: KernelLaunch };
 
 export type Command =
   | (OpCommand & { id: number; after: number })
+  /** The ops whose results the next op uses. */
+  | { type: 'needs'; ids: readonly number[] }
+  /** In place of a STAGED record. */
+  | { type: 'unstaged'; id: number; error: ErrorRecord }
   /** A call of one of the runtime's services. With an id of 0 it wants no reply. */
   | { type: 'request'; id: number; service: string; args: unknown[] };
 

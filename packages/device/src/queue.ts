@@ -1,7 +1,7 @@
-import { Worker } from 'node:worker_threads';
-import { type ErrorRecord, fromRecord, HcclError, IdMap, toRecord } from '@hccl/cluster';
+import { type ErrorRecord, fromRecord, HcclError, IdMap, ownFile, toRecord } from '@hccl/cluster';
 import { createMailbox, MailReader, MailWriter } from './mailbox.js';
 import { type Command, DONE, type DeviceStart, type Notice } from './protocol.js';
+import { startThread } from './threads.js';
 
 /** Work that the host has queued and that has not ended. */
 export interface Pending {
@@ -33,20 +33,30 @@ export class DeviceQueue {
     this.commands = new MailWriter(commandsOut);
     const handler = { record: this.onRecord.bind(this), object: this.onNotice.bind(this) };
     this.notices = new MailReader(noticesIn, handler, () => this.wake());
-    const worker = new Worker(new URL('./device-thread.js', import.meta.url), {
+    const worker = startThread(ownFile('device-thread.js'), {
       workerData: { memory, frontiers, commands, notices } satisfies DeviceStart,
       transferList: [commands.objects, commands.bell, notices.objects, notices.bell],
-      // Loaders and inspectors meant for the user's program would only slow this thread's start. The warning is
-      // about WASI, which the user did not ask for.
+      // The warning is about WASI, which the user did not ask for.
       execArgv: ['--disable-warning=ExperimentalWarning'],
       resourceLimits: { maxYoungGenerationSizeMb: 12 },
     });
-    worker.on('error', (error) => this.onCrash(error)).unref();
+    worker.on('error', (error) => this.onCrash(error?.stack ?? String(error)));
+    worker.on('exit', (code) => this.onCrash(`it exited with status ${code}`));
+    worker.unref();
     this.updateLife();
   }
 
   get idle(): boolean {
     return this.pending.size === 0 && this.replies.size === 0;
+  }
+
+  get crashed(): boolean {
+    return this.crash !== undefined;
+  }
+
+  /** Stops keeping the process alive, until the next `wake`. */
+  letGo(): void {
+    this.notices.keepAlive((this.keptAlive = false));
   }
 
   /** Registers an op, and gives its id. The caller then posts its command. */
@@ -97,10 +107,8 @@ export class DeviceQueue {
     else reply?.resolve(notice.value as never);
   }
 
-  private onCrash(error: Error): void {
-    this.crash = toRecord(
-      new HcclError('HCCL_E_INTERNAL', `the device thread crashed: ${error.stack}`, { fatal: true }),
-    );
+  private onCrash(cause: string): void {
+    this.crash ??= toRecord(new HcclError('HCCL_E_INTERNAL', `the device thread crashed: ${cause}`, { fatal: true }));
     this.wake();
     this.failAll();
   }

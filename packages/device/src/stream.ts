@@ -37,6 +37,8 @@ export class Work implements Pending {
   enter(stream: Stream): void {
     this.stream = stream;
     this.after = stream.tail;
+    if (stream.needs) stream.queue.commands.postObject({ type: 'needs', ids: stream.needs });
+    stream.needs = undefined;
     stream.tail = this.id = stream.queue.track(this);
     stream.pending++;
     for (const allocation of this.allocations) if (allocation) allocation.users++;
@@ -128,6 +130,8 @@ export class Stream {
   tail = 0;
   /** @internal */
   pending = 0;
+  /** @internal The ops, on any stream, whose results the next op here uses. */
+  needs: readonly number[] | undefined = undefined;
   /** @internal Errors that no `synchronize` has reported yet. */
   errors: { id: number; error: HcclError }[] = [];
   /** @internal The stream that this is a branch of, or itself. */
@@ -135,6 +139,11 @@ export class Stream {
 
   /** @internal */
   constructor(/** @internal */ readonly queue: DeviceQueue) {}
+
+  /** @internal Whether work that is queued now would start at once. */
+  get isClear(): boolean {
+    return this.pending === 0 && this.needs === undefined;
+  }
 
   /** Resolves when all work queued so far is done, and rejects with its first error. */
   async synchronize(): Promise<void> {

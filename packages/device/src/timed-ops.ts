@@ -1,4 +1,4 @@
-import { now } from '@hccl/cluster';
+import { type ErrorRecord, now } from '@hccl/cluster';
 import type { Agenda } from './agenda.js';
 import { Op, type OpGraph } from './graph.js';
 import type { Kernels } from './kernels.js';
@@ -35,6 +35,7 @@ export class HostLink {
 
 export class CopyOp extends Op {
   private deadline = 0;
+  private startedAt = 0;
 
   constructor(
     id: number,
@@ -51,6 +52,7 @@ export class CopyOp extends Op {
       freeAt[way] = Math.max(freeAt[way], this.readyAt) + wireMs;
       this.deadline = freeAt[way] + latencyMs;
     }
+    this.startedAt = now();
     graph.working++;
     if (to < 0) return graph.askToStage(this, 0);
     kernels.copy(to, from, bytes);
@@ -58,10 +60,17 @@ export class CopyOp extends Op {
   }
 
   override staged(graph: OpGraph): void {
-    this.link.agenda.at(Math.max(this.deadline, now()), () => {
+    // The copying itself may outlast the link's time, as when the host is busy.
+    const end = Math.max(this.deadline, this.readyAt + (now() - this.startedAt));
+    this.link.agenda.at(end, () => {
       graph.working--;
       this.link.observe('copy', `copy of ${this.transfer.bytes} bytes`, this.readyAt);
-      graph.finish(this);
+      graph.finish(this, end);
     });
+  }
+
+  override unstaged(graph: OpGraph, error: ErrorRecord): void {
+    graph.working--;
+    graph.fail(this, error, true);
   }
 }

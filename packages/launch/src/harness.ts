@@ -6,6 +6,7 @@ import {
   checkOptions,
   HcclError,
   moduleUrl,
+  ownFile,
   parseShape,
   pathOf,
   readRankTable,
@@ -73,12 +74,12 @@ export async function startRanks<T = unknown>(module: string | URL, options: Ran
   const events = new EventEmitter().setMaxListeners(0);
   const job = await LocalJob.start({
     table,
-    script: fileURLToPath(new URL('./testing-rank.js', import.meta.url)),
+    script: fileURLToPath(ownFile('testing-rank.js')),
     args: [],
     env: () => environment,
     ipc: true,
-    onLine(rank, _, line) {
-      outputs[rank] += `${line}\n`;
+    onLine(rank, _, text, ends) {
+      outputs[rank] += ends ? `${text}\n` : text;
       events.emit(`line ${rank}`);
     },
   });

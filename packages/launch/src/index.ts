@@ -1,2 +1,2 @@
 export { type JobOptions, LocalJob } from './local-job.js';
-export { supervise, type Verdict } from './supervise.js';
+export { GRACE_MS, supervise, type Verdict } from './supervise.js';

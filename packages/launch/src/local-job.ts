@@ -2,7 +2,18 @@ import { randomBytes } from 'node:crypto';
 import { mkdtempSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { type Environment, range, type RankTable, readRankTable, variable } from '@hccl/cluster';
+import { fileURLToPath } from 'node:url';
+import {
+  type Environment,
+  HcclError,
+  messageOf,
+  ownFile,
+  printable,
+  range,
+  type RankTable,
+  readRankTable,
+  variable,
+} from '@hccl/cluster';
 import pLimit from 'p-limit';
 import { reservePort } from './port.js';
 import { type OnLine, RankProcess } from './rank-process.js';
@@ -23,14 +34,27 @@ export interface JobOptions {
 
 const SPAWNS_AT_ONCE = 8;
 
+function inTemporaryDirectory<T>(write: () => T): T {
+  try {
+    return write();
+  } catch (error) {
+    const problem = `the temporary directory ${tmpdir()} cannot be written, and TMPDIR sets another: ${messageOf(error)}`;
+    throw new HcclError('HCCL_E_UNAVAIL', printable(problem));
+  }
+}
+
 /** The ranks of a job on this machine. None outlives `close`, or this process. */
 export class LocalJob {
   readonly processes: RankProcess[] = [];
-  readonly directory = mkdtempSync(join(tmpdir(), 'hccl-'));
+  readonly directory = inTemporaryDirectory(() => mkdtempSync(join(tmpdir(), 'hccl-')));
   private readonly reaper = new Reaper(this.directory);
   private releasePort = (): void => {};
 
   static async start(options: JobOptions): Promise<LocalJob> {
+    if (process.platform === 'win32') {
+      const reason = 'it has neither the process groups nor the shell by which they are stopped';
+      throw new HcclError('HCCL_E_NOT_SUPPORT', `ranks cannot be started on Windows, as ${reason}. Use WSL`);
+    }
     const table = readRankTable(options.table);
     const job = new LocalJob();
     try {
@@ -58,7 +82,7 @@ export class LocalJob {
     table: RankTable,
   ): Promise<void> {
     const file = typeof input === 'string' ? resolve(input) : join(this.directory, 'rank-table.json');
-    if (typeof input !== 'string') writeFileSync(file, JSON.stringify(input));
+    if (typeof input !== 'string') inTemporaryDirectory(() => writeFileSync(file, JSON.stringify(input)));
     const env: Record<string, string | undefined> = {
       ...envFor(this.directory),
       RANK_TABLE_FILE: file,
@@ -73,13 +97,14 @@ export class LocalJob {
         env.HCCL_ROOT = `127.0.0.1:${port}`;
       }
     }
-    const loader = /\.[cm]?ts$/.test(script) ? ['--import', new URL('./typescript.js', import.meta.url).href] : [];
+    const preloads = ['--require', fileURLToPath(ownFile('blocking-output.cjs'))];
+    if (/\.[cm]?ts$/.test(script)) preloads.push('--import', ownFile('typescript.js').href);
     await pLimit(SPAWNS_AT_ONCE).map(only ?? range(table.entries.length), async (rank) => {
       const own = {
         RANK_ID: String(rank),
         ASCEND_DEVICE_ID: String(table.entries[rank].device ?? table.topology[rank].device),
       };
-      const started = new RankProcess(rank, [...loader, resolve(script), ...args], { ...env, ...own }, onLine, ipc);
+      const started = new RankProcess(rank, [...preloads, resolve(script), ...args], { ...env, ...own }, onLine, ipc);
       const { pid } = started.child;
       this.processes.push(started);
       if (pid !== undefined) {

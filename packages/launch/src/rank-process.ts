@@ -1,30 +1,18 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import type { Readable } from 'node:stream';
-import { type Environment, type ErrorRecord, REPORT_MARK } from '@hccl/cluster';
+import { type Environment, type Report, REPORT_MARK } from '@hccl/cluster';
+import { readLines } from './lines.js';
 
 export interface Exit {
   code: number | null;
   signal: NodeJS.Signals | null;
 }
 
-export type OnLine = (rank: number, stream: 'stdout' | 'stderr', line: string) => void;
+/** A line of a rank's output or, unless it `ends`, a piece of one. */
+export type OnLine = (rank: number, stream: 'stdout' | 'stderr', text: string, ends: boolean) => void;
 
-/** A line without an end is passed on at this length, so that a rank cannot fill the launcher's memory. */
-const LONGEST_LINE = 16 * 2 ** 20;
 /** How long output may keep coming after an exit. A daemon that the rank left behind may hold its pipes for ever. */
 const PIPE_MS = 1000;
-
-function readLines(stream: Readable, onLine: (line: string) => void): void {
-  let rest = '';
-  stream.setEncoding('utf8').on('data', (text: string) => {
-    const lines = text.split('\n');
-    lines[0] = rest + lines[0];
-    rest = lines.at(-1)!.length < LONGEST_LINE ? lines.pop()! : '';
-    lines.forEach((line) => onLine(line));
-  });
-  stream.on('close', () => rest !== '' && onLine(rest));
-}
 
 /** One rank, in a process group of its own, so that signals reach its children too. */
 export class RankProcess {
@@ -32,8 +20,7 @@ export class RankProcess {
   /** Resolves once it has exited and its output has been read. */
   readonly ended: Promise<Exit>;
   exit: Exit | undefined;
-  /** The error that it died of, if that was one for the whole job. */
-  report: ErrorRecord | undefined;
+  readonly report: Report = {};
 
   constructor(
     readonly rank: number,
@@ -50,22 +37,24 @@ export class RankProcess {
     }));
     for (const name of ['stdout', 'stderr'] as const) {
       if (!child[name]) continue;
-      readLines(child[name], (line) => {
-        const at = name === 'stderr' ? line.indexOf(REPORT_MARK) : -1;
-        if (at >= 0) this.report = JSON.parse(line.slice(at + REPORT_MARK.length));
-        if (at !== 0) onLine(rank, name, at < 0 ? line : line.slice(0, at));
+      readLines(child[name], (text, ends) => {
+        const at = name === 'stderr' && ends ? text.indexOf(REPORT_MARK) : -1;
+        if (at >= 0) Object.assign(this.report, JSON.parse(text.slice(at + REPORT_MARK.length)));
+        if (at !== 0) onLine(rank, name, at < 0 ? text : text.slice(0, at), ends);
       });
     }
     this.ended = new Promise((resolve) => {
       child.on('error', (error) => {
         if (child.pid !== undefined) return;
-        onLine(rank, 'stderr', `could not be started: ${error.message}`);
+        onLine(rank, 'stderr', `could not be started: ${error.message}`, true);
         resolve((this.exit = { code: 1, signal: null }));
       });
       child.on('exit', (code, signal) => {
         this.signal('SIGKILL');
         this.exit = { code, signal };
-        const timer = setTimeout(() => [child.stdout, child.stderr].forEach((pipe) => pipe?.destroy()), PIPE_MS);
+        const closePipes = (): void => [child.stdout, child.stderr].forEach((pipe) => pipe?.destroy());
+        // Pipes are read before immediates run, so nothing is lost if this process was held up meanwhile.
+        const timer = setTimeout(() => setImmediate(closePipes), PIPE_MS);
         child.on('close', () => {
           clearTimeout(timer);
           resolve(this.exit!);

@@ -1,8 +1,8 @@
 import { type EventEmitter, once } from 'node:events';
-import { badArgument, fromRecord, seconds, show } from '@hccl/cluster';
+import { badArgument, fromRecord, LONGEST_TIMER_MS, seconds, show } from '@hccl/cluster';
+import { describeExit } from './diagnosis.js';
 import type { LocalJob } from './local-job.js';
 import type { Exit, RankProcess } from './rank-process.js';
-import { describeExit } from './supervise.js';
 import type { FromRank, Thrown, ToRank } from './testing-protocol.js';
 
 export interface Fault {
@@ -63,7 +63,7 @@ export class Ranks<T> {
       timeoutMs > 0
         ? setTimeout(
             () => this.killAll(`timed out after ${seconds(timeoutMs)} (timeoutMs)`),
-            Math.min(timeoutMs, 2 ** 31 - 1),
+            Math.min(timeoutMs, LONGEST_TIMER_MS),
           )
         : undefined;
     this.results = Promise.allSettled(job.processes.map((each) => this.follow(each))).finally(() => {

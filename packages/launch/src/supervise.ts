@@ -1,73 +1,88 @@
 import { constants } from 'node:os';
-import { groupBy, nameRanks } from '@hccl/cluster';
+import { isatty } from 'node:tty';
+import { LONGEST_TIMER_MS, now, seconds } from '@hccl/cluster';
+import { diagnose, ranksOf } from './diagnosis.js';
 import type { LocalJob } from './local-job.js';
-import type { Exit, RankProcess } from './rank-process.js';
+import type { RankProcess } from './rank-process.js';
 
-/** After one rank fails, how long the others get to find out and say so, and then to obey SIGTERM. */
+/** After one rank fails, how long the others get to find out and say so. */
 const REPORT_MS = 1500;
-const TERM_MS = 2000;
-const STOP_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
+/** How long ranks get to obey a signal to stop, by default: one that the launcher passes on, or its own after a failure. */
+export const GRACE_MS = { signal: 30_000, failure: 2000 };
+/** A stop that takes longer than this is explained. */
+const PATIENCE_MS = 3000;
+/** A terminal's Ctrl-C reaches both npm and us, and npm then passes it on too. That is no second Ctrl-C. */
+const ECHO_MS = 250;
+const STOP_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT'] as const;
+/** Schedulers send these before they pre-empt a job, so that it can save its state. */
+const WARNING_SIGNALS = ['SIGUSR1', 'SIGUSR2', 'SIGURG', 'SIGXCPU', 'SIGALRM'] as const;
+
+export interface Supervision {
+  /** Whether the others go on after a rank's failure. */
+  keepGoing: boolean;
+  graceMs: number | undefined;
+  /** Tells the user something while the job still runs. */
+  note(text: string): void;
+}
 
 export interface Verdict {
   status: number;
-  /** One account of what went wrong, for the whole job. */
   diagnosis: string[];
 }
 
-export const describeExit = ({ code, signal }: Exit): string =>
-  signal ? `killed by ${signal}` : `exited with status ${code}`;
-
-function diagnose(failed: RankProcess[], stopped: RankProcess[]): string[] {
-  const ranksOf = (group: RankProcess[]): string => nameRanks(group.map((each) => each.rank));
-  const reports = groupBy(
-    failed.filter((each) => each.report),
-    (each) => each.report!.message.split('\n')[0],
-  );
-  const lines = groupBy(
-    failed.filter((each) => !each.report),
-    (each) => describeExit(each.exit!),
-  ).map((group) => {
-    const verb = !group[0].exit!.signal ? '' : group.length > 1 ? 'were ' : 'was ';
-    return `${ranksOf(group)} ${verb}${describeExit(group[0].exit!)}`;
-  });
-  if (reports.length > 0) {
-    const [[{ report }]] = reports;
-    lines.push(`${[report!.code, report!.diagnostic].filter(Boolean).join(' ')}: ${report!.message}`);
-    lines.push(`the job's error ended ${ranksOf(reports.flat())}`);
-  }
-  if (stopped.length > 0) lines.push(`stopped ${ranksOf(stopped)}`);
-  return lines;
-}
+const isRunByNpm = (): boolean => /\bhccl\b/.test(process.env.npm_lifecycle_script ?? '');
 
 /** Waits for a job. One rank's failure ends it, unless `keepGoing`, and so does a signal to this process. */
-export async function supervise(job: LocalJob, keepGoing: boolean): Promise<Verdict> {
+export async function supervise(job: LocalJob, { keepGoing, graceMs, note }: Supervision): Promise<Verdict> {
   const failed: RankProcess[] = [];
   const timers: NodeJS.Timeout[] = [];
+  const running = (): RankProcess[] => job.processes.filter((each) => !each.exit);
+  const after = (ms: number, action: () => void): void =>
+    void timers.push(setTimeout(action, Math.min(ms, LONGEST_TIMER_MS)));
   let stopped: RankProcess[] | undefined;
-  let interruption: NodeJS.Signals | undefined;
+  let interruption: { signal: NodeJS.Signals; at: number } | undefined;
 
-  const stop = (signal: NodeJS.Signals): void => {
-    if (stopped) return job.signalAll('SIGKILL');
-    stopped = job.processes.filter((each) => !each.exit);
+  const kill = (reason: string): void => {
+    if (running().length > 0) note(`killing ${ranksOf(running())}: ${reason}`);
+    job.signalAll('SIGKILL');
+  };
+  const stop = (signal: NodeJS.Signals, limitMs: number): void => {
+    if (stopped) return;
+    stopped = running();
     job.signalAll(signal);
     job.signalAll('SIGCONT');
-    timers.push(setTimeout(() => job.signalAll('SIGKILL'), TERM_MS));
+    after(limitMs, () => kill(`still running ${seconds(limitMs)} after ${signal} (--grace)`));
+    if (limitMs > PATIENCE_MS)
+      after(PATIENCE_MS, () => note(`waiting up to ${seconds(limitMs)} for ${ranksOf(running())} to end (--grace)`));
   };
-  const onSignal = (signal: NodeJS.Signals): void => stop((interruption ??= signal));
-  for (const signal of STOP_SIGNALS) process.on(signal, onSignal);
+  const onStopSignal = (signal: NodeJS.Signals): void => {
+    const isEcho = (isatty(0) || isRunByNpm()) && now() - (interruption?.at ?? 0) < ECHO_MS;
+    if (interruption && signal === 'SIGINT' && !isEcho) return kill('interrupted again');
+    interruption ??= { signal, at: now() };
+    stop(signal, graceMs ?? GRACE_MS.signal);
+  };
+  // Only to the ranks themselves: their children have no handler, and would die of it.
+  const onWarningSignal = (signal: NodeJS.Signals): void => running().forEach(({ child }) => child.kill(signal));
+  for (const signal of STOP_SIGNALS) process.on(signal, onStopSignal);
+  for (const signal of WARNING_SIGNALS) process.on(signal, onWarningSignal);
 
   await Promise.all(
     job.processes.map(async (each) => {
       const { code } = await each.ended;
-      if (code === 0 || (stopped?.includes(each) && !each.report)) return;
-      if (failed.push(each) === 1 && !keepGoing) timers.push(setTimeout(() => stopped ?? stop('SIGTERM'), REPORT_MS));
+      if (code === 0 || (stopped?.includes(each) && !each.report.error)) return;
+      if (failed.push(each) === 1 && !keepGoing) after(REPORT_MS, () => stop('SIGTERM', graceMs ?? GRACE_MS.failure));
     }),
   );
   timers.forEach(clearTimeout);
-  for (const signal of STOP_SIGNALS) process.off(signal, onSignal);
-  if (interruption) return { status: 128 + constants.signals[interruption], diagnosis: [`stopped by ${interruption}`] };
+  for (const signal of STOP_SIGNALS) process.off(signal, onStopSignal);
+  for (const signal of WARNING_SIGNALS) process.off(signal, onWarningSignal);
+  const losses = [...new Set(job.processes.flatMap(({ report }) => report.loss ?? []))];
+  if (interruption) {
+    const { signal } = interruption;
+    return { status: 128 + constants.signals[signal], diagnosis: [`stopped by ${signal}`, ...losses] };
+  }
   return {
-    status: failed.length > 0 ? 1 : 0,
-    diagnosis: diagnose(failed, stopped?.filter((each) => !failed.includes(each)) ?? []),
+    status: failed.length + losses.length > 0 ? 1 : 0,
+    diagnosis: [...diagnose(failed, stopped?.filter((each) => !failed.includes(each)) ?? []), ...losses],
   };
 }

@@ -36,6 +36,7 @@ export class DataSocket {
   private provedAt = 0;
   private open = false;
   private ended = false;
+  private awaitsPong = false;
 
   constructor(
     private readonly host: LinkHost,
@@ -88,8 +89,11 @@ export class DataSocket {
     else this.socket.write(frame);
   }
 
+  /** One at a time: `ws` ends a socket that owes many pongs, as that of a paused peer would. */
   ping(): void {
-    if (this.open) this.send(Buffer.alloc(0), PING);
+    if (!this.open || this.awaitsPong) return;
+    this.awaitsPong = true;
+    this.send(Buffer.alloc(0), PING);
   }
 
   /** Nothing more is read or reported. */
@@ -129,6 +133,7 @@ export class DataSocket {
 
   private onMessage(opcode: number, payload: Buffer): void {
     if (opcode === PING) this.send(payload, PONG);
+    else if (opcode === PONG) this.awaitsPong = false;
     else if (opcode === CLOSE) {
       if (payload.length >= 2 && payload.readUInt16BE() === WRONG_TOKEN)
         throw new DialError('token', 'it has another token');

@@ -87,7 +87,11 @@ export interface LinkHost {
   /** Where all links read to, one at a time. */
   inbox: { address: number; bytes: number };
   copy(to: number, from: number, bytes: number): void;
+  /** Space that is free between events, and not the inbox. */
+  spare: { address: number; bytes: number };
   allocate(bytes: number): number;
+  /** Undefined if the device is full, or nearly. */
+  tryAllocate(bytes: number): number | undefined;
   free(address: number, bytes: number): void;
   /** Asks for a call of `flush` before the thread next sleeps. */
   flushSoon(link: { flush(): void }): void;

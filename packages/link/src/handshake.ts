@@ -3,6 +3,7 @@
 import { createHmac, randomBytes, timingSafeEqual } from 'node:crypto';
 import * as z from 'zod/mini';
 import { pack, unpack } from './codec.js';
+import { shortageIn } from './shortage.js';
 
 const SIZE = 32;
 const NO_ANSWER = 'no answer';
@@ -34,8 +35,11 @@ export type Answer = z.infer<typeof answerSchema>;
 
 export class DialError extends Error {
   constructor(
-    /** `refused`: nothing listens there. `dropped`: the connection ended early. `unreachable`: no answer at all. */
-    readonly kind: 'refused' | 'dropped' | 'unreachable' | 'token' | Exclude<Answer['verdict'], 'welcome'>,
+    /**
+     * `refused`: nothing listens there. `dropped`: the connection ended early. `unreachable`: no answer at all.
+     * `local`: this process has run out of something, which says nothing about the peer.
+     */
+    readonly kind: 'refused' | 'dropped' | 'unreachable' | 'local' | 'token' | Exclude<Answer['verdict'], 'welcome'>,
     message: string,
   ) {
     super(message);
@@ -52,6 +56,8 @@ export class DialError extends Error {
 
   static from(error: Error & { code?: string }): DialError {
     if (error instanceof DialError) return error;
+    const shortage = shortageIn(error);
+    if (shortage) return new DialError('local', shortage);
     if (error.code === 'ECONNREFUSED') return new DialError('refused', 'connection refused');
     if (error.code === undefined || ['ECONNRESET', 'EPIPE'].includes(error.code))
       return new DialError('dropped', error.message);

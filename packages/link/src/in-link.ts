@@ -106,11 +106,13 @@ export class InLink {
         else this.open();
       },
       closed: (error) => {
-        const again =
-          error && !proven && count < DIAL_ATTEMPTS && ['dropped', 'unreachable'].includes(DialError.from(error).kind);
-        if (again) return this.attempt(count + 1);
+        const dialError = error && !proven ? DialError.from(error) : undefined;
+        // The peer may be paused. How long that is allowed is for the heartbeat timeout to say.
+        if (dialError?.timedOut) return this.attempt(count);
+        const kind = dialError?.kind;
+        if (count < DIAL_ATTEMPTS && (kind === 'dropped' || kind === 'unreachable')) return this.attempt(count + 1);
         this.close();
-        if (error) owner.lost(proven ? error : DialError.from(error));
+        if (error) owner.lost(dialError ?? error);
       },
     });
   }

@@ -9,4 +9,5 @@ export * from './inflow.js';
 export * from './listener.js';
 export * from './out-link.js';
 export * from './outflow.js';
+export * from './shortage.js';
 export * from './write-size.js';

@@ -25,9 +25,13 @@ export interface Intake extends Transfer {
   adopt(parked: Parked): void;
 }
 
-/** A chunk that waits in device memory for its round to be posted, or for its turn in it. */
+/**
+ * A chunk that waits for its round to be posted, or for its turn in it. Its sender had the right to send it, so on a
+ * full device it waits in this thread's own memory.
+ */
 export class Parked extends HeaderCopy implements Landing {
   readonly address: number;
+  private readonly spilled: Uint8Array | undefined;
 
   constructor(
     private readonly flow: Inflow,
@@ -36,19 +40,33 @@ export class Parked extends HeaderCopy implements Landing {
     readonly intake: Intake | undefined,
   ) {
     super(header);
-    this.address = bytes > 0 ? flow.host.allocate(bytes) : -1;
+    this.address = (bytes > 0 ? flow.host.tryAllocate(bytes) : undefined) ?? -1;
+    this.spilled = bytes > 0 && this.address < 0 ? new Uint8Array(bytes) : undefined;
   }
 
   piece(from: number, offset: number, bytes: number): void {
-    this.flow.host.copy(this.address + offset, from, bytes);
+    const { host } = this.flow;
+    if (this.spilled) this.spilled.set(new Uint8Array(host.buffer, from, bytes), offset);
+    else host.copy(this.address + offset, from, bytes);
   }
 
   end(): void {
     this.flow.deliver(this);
   }
 
+  /** Hands the chunk on, as the socket would have. */
+  pourInto(landing: Landing): void {
+    if (this.address >= 0) return landing.piece(this.address, 0, this.bytes);
+    const { buffer, spare } = this.flow.host;
+    for (let offset = 0; offset < this.bytes; offset += spare.bytes) {
+      const piece = this.spilled!.subarray(offset, offset + spare.bytes);
+      new Uint8Array(buffer, spare.address, piece.length).set(piece);
+      landing.piece(spare.address, offset, piece.length);
+    }
+  }
+
   release(): void {
-    if (this.bytes > 0) this.flow.host.free(this.address, this.bytes);
+    if (this.address >= 0) this.flow.host.free(this.address, this.bytes);
   }
 }
 

@@ -1,6 +1,6 @@
 import { createServer, type IncomingMessage, type Server } from 'node:http';
 import type { AddressInfo, Socket } from 'node:net';
-import { now } from '@hccl/cluster';
+import { LONGEST_TIMER_MS, now } from '@hccl/cluster';
 import { type WebSocket, WebSocketServer } from 'ws';
 import { type Answer, checkProof, HANDSHAKE_MS, type Hello, newChallenge, WRONG_TOKEN } from './handshake.js';
 
@@ -8,6 +8,14 @@ import { type Answer, checkProof, HANDSHAKE_MS, type Hello, newChallenge, WRONG_
 export const MOST_UNPROVEN = 256;
 const MOST_UNPROVEN_BYTES = 16 * 1024;
 export const MOST_MESSAGE_BYTES = 16 * 2 ** 20;
+
+const SERVER_OPTIONS = {
+  noServer: true,
+  clientTracking: false,
+  maxPayload: MOST_MESSAGE_BYTES,
+  // A peer may be paused with data still to read, and the heartbeat timeout says for how long.
+  closeTimeout: LONGEST_TIMER_MS,
+};
 
 /** A dialler that knows the token. It must be welcomed or turned away. */
 export interface Caller {
@@ -18,11 +26,7 @@ export interface Caller {
 
 export class Listener {
   private readonly server: Server;
-  private readonly upgrader = new WebSocketServer({
-    noServer: true,
-    clientTracking: false,
-    maxPayload: MOST_MESSAGE_BYTES,
-  });
+  private readonly upgrader = new WebSocketServer(SERVER_OPTIONS);
   /** Oldest first. */
   private readonly unproven = new Map<Socket, NodeJS.Timeout>();
 

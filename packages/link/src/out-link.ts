@@ -1,5 +1,5 @@
 import type { Socket } from 'node:net';
-import { now, obtain, Queue } from '@hccl/cluster';
+import { messageOf, now, obtain, Queue } from '@hccl/cluster';
 import type { WebSocket } from 'ws';
 import { Descriptor } from './descriptor.js';
 import {
@@ -12,6 +12,7 @@ import {
   readHeader,
   writeHeader,
 } from './frame.js';
+import { DialError } from './handshake.js';
 import { Outflow } from './outflow.js';
 
 /** A frame to send. Its payload in device memory must stay as it is until `written`. */
@@ -223,7 +224,13 @@ export class OutLink {
   }
 
   private open(): void {
-    const address = (this.outboxAddress = this.host.allocate(OUTBOX_BYTES));
+    try {
+      this.outboxAddress = this.host.allocate(OUTBOX_BYTES);
+    } catch (error) {
+      this.destroy();
+      return this.owner.lost(new DialError('local', messageOf(error)));
+    }
+    const address = this.outboxAddress;
     this.outbox = new Uint8Array(this.host.buffer, address, OUTBOX_BYTES);
     this.view = new DataView(this.host.buffer, address, OUTBOX_BYTES);
     this.state = 'open';

@@ -1,5 +1,5 @@
 export type { Communicator } from './host/communicator.js';
-export { endGroup, startGroup, throwIfRefused } from './host/group.js';
+export { endGroup, isInGroup, startGroup, throwIfRefused } from './host/group.js';
 export { init, initIn, type InitOptions } from './host/init.js';
 export type { CallOptions } from './host/options.js';
 export { hookedDevice } from './host/process-hooks.js';

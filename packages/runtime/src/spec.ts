@@ -39,6 +39,11 @@ export const RECV_STAGED = 2;
 export const GATED = 4;
 /** The first round is staged already. */
 export const PRESTAGED = 8;
+/** Its result goes to shared memory, where a kernel may look next. So it ends only once the host has put it there. */
+export const SHARED_RESULT = 16;
+
+/** In place of a round's number: the host must copy the last round's result out, and nothing in. */
+export const NO_ROUND = -1;
 
 /** Where each block of one round lies in a staging buffer, in elements, and then the buffer's length. */
 export function stagedOffsets({ counts }: Layout, perRound: number): number[] {
@@ -47,14 +52,23 @@ export function stagedOffsets({ counts }: Layout, perRound: number): number[] {
   return offsets;
 }
 
-/** Copies in device memory around a fused call, as triples of (to, from, bytes). */
-export interface Packing {
+/** The calls of a group that one call stands for. They are its parts, and lie end to end in each of its blocks. */
+export interface BundleSpec {
+  /** For each part, where in a block it ends, in elements. */
+  ends: number[];
+  /** Copies in device memory before and after the parts run, as quadruples of (part, to, from, bytes). */
   before: Float64Array;
   after: Float64Array;
+  /** The parts that, on this rank, cannot run together with those before them. */
+  cuts: number[];
+  /** The ops that hold the places of parts which other calls need, or which need others. By part. */
+  gates: { part: number; id: number }[];
 }
 
 /** The settings in which a sub-communicator may differ from its parent. */
-export type Overrides = Partial<Pick<Settings, 'algorithm' | 'deterministic' | 'bufferSizeMiB' | 'execTimeoutMs'>>;
+export type Overrides = Partial<
+  Pick<Settings, 'algorithm' | 'algorithmText' | 'deterministic' | 'bufferSizeMiB' | 'execTimeoutMs'>
+>;
 
 /** Named values that all ranks must agree on. */
 export type Facts = Record<string, string>;
@@ -89,3 +103,7 @@ export interface Stats {
   /** Whether, since the last `stats()`, the machine failed to keep the fabric's pace in some call. */
   hostBound: boolean;
 }
+
+/** How long a rank that leaves waits for its peers to read what it sent. One may be paused for a heartbeat timeout. */
+export const drainLimitMs = ({ heartbeatTimeoutMs }: Settings): number =>
+  (heartbeatTimeoutMs === Infinity ? 60_000 : heartbeatTimeoutMs) + 1000;

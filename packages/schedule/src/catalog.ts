@@ -1,4 +1,4 @@
-import { badArgument, HcclError, obtain, shapeOf, show, type Topology } from '@hccl/cluster';
+import { type AlgoSetting, badArgument, HcclError, obtain, shapeOf, show, type Topology } from '@hccl/cluster';
 import type { Algorithm } from './algorithm.js';
 import { ahc } from './algorithms/ahc.js';
 import { bruck } from './algorithms/bruck.js';
@@ -67,7 +67,18 @@ export class Catalog {
     return this.bare.filter((algorithm) => offers(algorithm, collective, topology));
   }
 
+  /** The algorithm that HCCL_ALGO names, if it names one. */
+  namedBy({ name, standIn }: AlgoSetting): Algorithm | undefined {
+    if (name === undefined) return undefined;
+    return this.get(standIn !== undefined && !this.usesPlugin(name) ? standIn : name);
+  }
+
+  /** The plug-ins among an algorithm's levels. */
+  pluginsIn(name: string): string[] {
+    return name.split('+').filter((word) => this.plugins.some((plugin) => plugin.name === word));
+  }
+
   usesPlugin(name: string): boolean {
-    return name.split('+').some((word) => this.plugins.some((plugin) => plugin.name === word));
+    return this.pluginsIn(name).length > 0;
   }
 }

@@ -14,6 +14,7 @@ import { Catalog } from './catalog.js';
 import { type Collective, COLLECTIVES, parseCollective } from './collectives.js';
 import { predict } from './predict.js';
 import { proveOn, UNEVEN_AND_EVEN_SHAPES } from './proofs.js';
+import { Selector } from './selector.js';
 import { problemOfBytes } from './sizes.js';
 
 export { type Algorithm, defineAlgorithm };
@@ -57,24 +58,24 @@ export function verify(algorithm: Algorithm | string, options: VerifyOptions = {
   return { proofs };
 }
 
-/** Predicts the emulated time of one fp32 call. */
+const ROUND_BYTES = 64 * 2 ** 20;
+
+/** Predicts the emulated time of one fp32 call, by an algorithm, a built-in one's name, or `auto`. */
 export function simulate(algorithm: Algorithm | string, options: SimulateOptions): Simulated {
   checkOptions(options, new Set(['collective', 'shape', 'bytes', 'fabric', 'root']), 'simulate');
   const { bytes, root = 0 } = options;
-  const [subject, collective] = [algorithmOf(algorithm), parseCollective(options.collective)];
+  const collective = parseCollective(options.collective);
   const [topology, fabric] = [parseShape(options.shape), loadFabric(options.fabric)];
   checkFabricFits(fabric, topology.length);
   if (!Number.isSafeInteger(bytes) || bytes < 0)
     throw badArgument(`simulate: bytes is ${show(bytes)}, not a whole number`);
   if (!Number.isInteger(root) || !topology[root])
     throw badArgument(`simulate: root is ${show(root)}, not one of the ranks`);
-  if (typeof algorithm === 'string') new Catalog().fitting(algorithm, collective, topology);
-  else verify(subject, { shapes: [options.shape], collectives: [collective] });
-  const { predictedUs, steps } = predict(
-    subject,
-    problemOfBytes(collective, topology, bytes, 4, root),
-    fabric,
-    64 * 2 ** 20,
-  );
+  const problem = problemOfBytes(collective, topology, bytes, 4, root);
+  let subject: Algorithm;
+  if (algorithm === 'auto') subject = new Selector(new Catalog(), topology, fabric, ROUND_BYTES).choose(problem);
+  else if (typeof algorithm === 'string') subject = new Catalog().fitting(algorithm, collective, topology);
+  else verify((subject = defineAlgorithm(algorithm)), { shapes: [options.shape], collectives: [collective] });
+  const { predictedUs, steps } = predict(subject, problem, fabric, ROUND_BYTES);
   return { predictedUs, steps };
 }

@@ -1,4 +1,13 @@
-import { type AlgoSetting, type Fabric, type Levels, podsOf, remember, serversOf, type Topology } from '@hccl/cluster';
+import {
+  type AlgoSetting,
+  type Fabric,
+  type Levels,
+  messageOf,
+  podsOf,
+  remember,
+  serversOf,
+  type Topology,
+} from '@hccl/cluster';
 import type { Algorithm } from './algorithm.js';
 import { type Catalog, isTiered } from './catalog.js';
 import {
@@ -14,6 +23,7 @@ import {
 import { type Estimate, estimateRound, sampleRanks } from './estimate.js';
 import { simulateOneServer, simulateRound } from './simulator.js';
 import { bytesOf } from './sizes.js';
+import { prove } from './verifier.js';
 
 export interface Candidate extends Pick<Estimate, 'ms' | 'likelyMs' | 'work'> {
   algorithm: Algorithm;
@@ -30,9 +40,13 @@ const SIZES_PER_DOUBLING = 4;
 /** Below this many bytes in a block, latency decides alone. Unpaced, frames do, and data this small is never split. */
 const LEAST_BYTES = { paced: 256, unpaced: 128 };
 
+const isFreeOf = (plugins: readonly string[], { name }: Algorithm): boolean =>
+  !name.split('+').some((level) => plugins.includes(level));
+
 /** Chooses algorithms for one communicator. The choice depends on nothing that could differ between its ranks. */
 export class Selector {
   private readonly choices = new Map<string, Algorithm>();
+  private readonly warned = new Set<string>();
   private readonly servers: number[][];
   private readonly hasPods: boolean;
 
@@ -42,34 +56,66 @@ export class Selector {
     private readonly fabric: Fabric,
     private readonly roundBytes: number,
     private readonly setting: AlgoSetting = { levels: {} },
+    private readonly warn: (message: string) => void = () => {},
   ) {
     this.servers = serversOf(topology);
     this.hasPods = podsOf(topology).length > 1;
   }
 
-  /** The algorithm for a call that names none: HCCL_ALGO's if it fits, and else the automatic one. */
-  byDefault(problem: Problem): Algorithm {
-    const { name, levels } = this.setting;
-    const named = name === undefined ? undefined : this.catalog.get(name);
-    if (named && offers(named, problem.collective, this.topology)) return named;
-    return this.choose(problem, levels[patternOf(problem.collective).toLowerCase()] ?? levels['*']);
+  /** Whether HCCL_ALGO has no say in a collective here. */
+  isAutomatic(collective: Collective): boolean {
+    return !this.named(collective) && this.allowedBy(this.levelsFor(collective), collective).length === 0;
   }
 
-  choose(problem: Problem, levels: Levels = []): Algorithm {
+  /** The algorithm for a call that names none: HCCL_ALGO's if it fits, and else the automatic one. */
+  byDefault(problem: Problem, flawed: readonly string[] = []): Algorithm {
+    const named = this.named(problem.collective);
+    if (named && isFreeOf(flawed, named)) return named;
+    return this.choose(problem, flawed, this.levelsFor(problem.collective));
+  }
+
+  /** `flawed` names plug-ins to pass over. */
+  choose(problem: Problem, flawed: readonly string[] = [], levels: Levels = []): Algorithm {
     const typical = this.typical(problem);
     const { collective, counts, elementBytes, root } = typical;
-    return remember(this.choices, `${collective} ${counts} ${elementBytes} ${root} ${levels}`, 4096, () => {
-      const allowed = this.allowedBy(levels, collective);
+    return remember(this.choices, `${collective} ${counts} ${elementBytes} ${root} ${levels} ${flawed}`, 4096, () => {
+      const allowed = this.allowedBy(levels, collective).filter((each) => isFreeOf(flawed, each));
       if (allowed.length === 1) return allowed[0];
-      return this.fastest(typical, allowed.length > 0 ? this.distinct(typical, allowed) : this.candidates(typical));
+      const preferred = this.distinct(typical, allowed);
+      return this.fastest(typical, preferred.length > 0 ? preferred : this.candidates(typical, flawed));
     });
   }
 
+  /** Gives what `use` makes of the algorithm that `pick` gives. If that throws for a plug-in, it picks again without. */
+  pickSound<T extends object>(pick: (flawed: readonly string[]) => Algorithm, use: (algorithm: Algorithm) => T): T {
+    for (const flawed: string[] = []; ;) {
+      const algorithm = pick(flawed);
+      const result = this.unlessFlawed(algorithm, () => use(algorithm));
+      if (result) return result;
+      flawed.push(...this.catalog.pluginsIn(algorithm.name));
+    }
+  }
+
+  /** Undefined, with a warning, if `use` throws for a plug-in. */
+  unlessFlawed<T>(algorithm: Algorithm, use: () => T): T | undefined {
+    try {
+      return use();
+    } catch (error) {
+      const plugins = this.catalog.pluginsIn(algorithm.name).join(' and ');
+      if (plugins === '') throw error;
+      if (!this.warned.has(plugins))
+        this.warn(`the plug-in ${plugins} is passed over wherever it is flawed: ${messageOf(error)}`);
+      this.warned.add(plugins);
+      return undefined;
+    }
+  }
+
   /** The distinct bare algorithms that fit and the promising compositions, by estimate. */
-  candidates(problem: Problem): Candidate[] {
-    const bare = this.catalog.offering(problem.collective, this.topology);
+  candidates(problem: Problem, flawed: readonly string[] = []): Candidate[] {
+    const names = this.catalog.bare.map(({ name }) => name).filter((name) => !flawed.includes(name));
+    const bare = this.fitting(names, problem.collective);
     if (!this.fabric.paced || this.servers.length === 1) return this.distinct(problem, bare);
-    const flat = this.catalog.flatNames;
+    const flat = this.catalog.flatNames.filter((name) => !flawed.includes(name));
     const compose = (prefixes: string[]): Algorithm[] =>
       this.fitting(
         prefixes.flatMap((prefix) => flat.map((name) => `${prefix}+${name}`)),
@@ -116,6 +162,28 @@ export class Selector {
     };
   }
 
+  /** As `unlessFlawed`. What a flawed schedule throws in the simulator says little, so its proof gives the reason. */
+  private tryOn<T>(problem: Problem, algorithm: Algorithm, use: () => T): T | undefined {
+    return this.unlessFlawed(algorithm, () => {
+      try {
+        return use();
+      } catch (error) {
+        prove(algorithm, problem);
+        throw error;
+      }
+    });
+  }
+
+  private named(collective: Collective): Algorithm | undefined {
+    const named = this.catalog.namedBy(this.setting);
+    return named && this.fitting([named.name], collective)[0];
+  }
+
+  private levelsFor(collective: Collective): Levels {
+    const { levels } = this.setting;
+    return levels[collective.toLowerCase()] ?? levels[patternOf(collective).toLowerCase()] ?? levels['*'] ?? [];
+  }
+
   /** What HCCL_ALGO's levels leave open; nothing if they say nothing about this cluster or do not fit the call. */
   private allowedBy([inner, outer, top]: Levels, collective: Collective): Algorithm[] {
     if (this.servers.length === 1) return inner ? this.fitting([inner], collective) : [];
@@ -134,14 +202,18 @@ export class Selector {
 
   private fitting(names: readonly string[], collective: Collective): Algorithm[] {
     const composable = names.filter((name) => !name.includes('+') || !name.split('+').some(isTiered));
-    return composable.map((name) => this.catalog.get(name)).filter((each) => offers(each, collective, this.topology));
+    return composable
+      .map((name) => this.catalog.get(name))
+      .filter((each) => this.unlessFlawed(each, () => offers(each, collective, this.topology)));
   }
 
   private distinct(problem: Problem, algorithms: Algorithm[]): Candidate[] {
     const sample = sampleRanks(problem, this.fabric);
     const byLikeness = new Map<number, Candidate>();
     for (const algorithm of algorithms) {
-      const { likeness, ms, likelyMs, work } = estimateRound(algorithm, problem, this.fabric, sample);
+      const estimate = this.tryOn(problem, algorithm, () => estimateRound(algorithm, problem, this.fabric, sample));
+      if (!estimate) continue;
+      const { likeness, ms, likelyMs, work } = estimate;
       if (!byLikeness.has(likeness)) byLikeness.set(likeness, { algorithm, ms, likelyMs, work });
     }
     return [...byLikeness.values()].sort((a, b) => Math.fround(a.ms) - Math.fround(b.ms));
@@ -162,7 +234,7 @@ export class Selector {
         : size / this.servers.length <= SIMULATION_BUDGET
           ? simulateOneServer
           : undefined;
-      const { ms, work } = simulate?.(algorithm, problem, this.fabric) ?? {
+      const { ms, work } = this.tryOn(problem, algorithm, () => simulate?.(algorithm, problem, this.fabric)) ?? {
         ms: likelyMs,
         work: size / this.servers.length,
       };

@@ -222,8 +222,8 @@ class Proof {
   }
 }
 
-/** Proves an algorithm on one problem, or throws an error that names the rank, step and slice at fault. */
-export function prove(algorithm: Algorithm, problem: Problem): void {
+/** Gives every rank's schedule once they are proved, or throws an error that names the rank, step and slice at fault. */
+export function prove(algorithm: Algorithm, problem: Problem): Schedule[] {
   const { collective, topology, root } = problem;
   try {
     const schedules = topology.map((_, rank) => {
@@ -234,6 +234,7 @@ export function prove(algorithm: Algorithm, problem: Problem): void {
       }
     });
     new Proof(problem, schedules).run();
+    return schedules;
   } catch (error) {
     if (!(error instanceof Flaw)) throw error;
     const where = `${collective} on ${shapeOf(topology)} ranks${traitsOf(collective).rooted ? ` with root ${root}` : ''}`;

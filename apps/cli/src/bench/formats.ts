@@ -1,12 +1,15 @@
 import { formatBytes, groupBy, printable, sum } from '@hccl/cluster';
 import { traitsOf } from '@hccl/schedule';
 import type { BenchJob, Row, Timing } from './job.js';
+import { collectiveOf } from './problems.js';
 
 export interface Setup {
   job: BenchJob;
   shape: string;
   ranks: number;
   fabric: string;
+  /** By rank. */
+  processes: { pid: number; host: string; device: number }[];
 }
 
 /** Lines to print when a size is finished, and at the end. */
@@ -51,7 +54,7 @@ const table: Format = {
         nameOf(row),
         ...[row.timeUs, row.predictedUs].map((time) => time.toFixed(1)),
         ...[row.algbwGBps, row.busbwGBps].map((rate) => rate.toFixed(rate < 1 ? 3 : 2)),
-        `${(100 * row.spread).toFixed(1)}%`,
+        row.spread === null ? '-' : `${(100 * row.spread).toFixed(1)}%`,
         String(row.dilation),
         String(row.wrong ?? '-'),
         row.wrong ? 'WRONG' : row.hostBound ? 'host-bound' : row.winner && rows.length > 1 ? 'winner' : '',
@@ -86,8 +89,15 @@ const ncclLine = (cells: string[]): string => cells.map((cell, i) => cell.padSta
 const fitted = (value: number, width: number): string =>
   [2, 1, 0].map((digits) => value.toFixed(digits)).find((text) => text.length <= width) ?? value.toExponential(1);
 
-const ncclTests = byAlgorithm(({ job, shape, ranks, fabric }, rows) => {
-  const { reduces, rooted, dimensions } = traitsOf(job.collective);
+/** Parsers of these logs take the cluster's shape from such lines. */
+function deviceLine({ pid, host, device }: Setup['processes'][number], rank: number): string {
+  const pad = (value: number | string, width: number): string => String(value).padStart(width);
+  const where = `on ${pad(host, 10)} device ${pad(device, 2)}`;
+  return `#  Rank ${pad(rank, 2)} Group  0 Pid ${pad(pid, 6)} ${where} [0x00] hccl-node`;
+}
+
+const ncclTests = byAlgorithm(({ job, shape, ranks, fabric, processes }, rows) => {
+  const { reduces, rooted, dimensions } = traitsOf(collectiveOf(job.collective));
   const half = ({ timeUs, algbwGBps, busbwGBps, wrong }: Timing): string[] => [
     fitted(timeUs, 7),
     fitted(algbwGBps, 6),
@@ -99,9 +109,11 @@ const ncclTests = byAlgorithm(({ job, shape, ranks, fabric }, rows) => {
   const wrong = sum(timings.map((timing) => timing.wrong ?? 0));
   return [
     `# hccl-node ${job.collective}, ${ranks} ranks (${shape}), fabric ${printable(fabric)}, algorithm ${printable(rows[0].requested)}`,
-    ...(dimensions === 2
-      ? ['# An all-to-all cannot run in place, so the second half is a second run out of place.']
-      : []),
+    ...(dimensions === 2 ? ['# This call cannot run in place, so the second half is a second run out of place.'] : []),
+    '#',
+    '# Using devices',
+    ...processes.map(deviceLine),
+    '#',
     `#${'out-of-place'.padStart(74)}${'in-place'.padStart(31)}`,
     heading(['size', 'count', 'type', 'redop', 'root'], ['time', 'algbw', 'busbw', '#wrong']),
     heading(['(B)', '(elements)', '', '', ''], ['(us)', '(GB/s)', '(GB/s)', '']).trimEnd(),
@@ -146,8 +158,8 @@ const csv: Format = {
 };
 
 const json: Format = {
-  end({ job: { collective, sizes, dtype, op, root, dilation, algorithms, check }, ...cluster }, all) {
-    const inputs = { collective, ...cluster, sizes, algorithms, dtype, op, root, dilation, check };
+  end({ job: { collective, sizes, dtype, op, root, dilation, algorithms, check }, shape, ranks, fabric }, all) {
+    const inputs = { collective, shape, ranks, fabric, sizes, algorithms, dtype, op, root, dilation, check };
     return [
       JSON.stringify({ version: 1, inputs, rows: all.map((row) => ({ ...row, linkBytes: undefined })) }, null, 2),
     ];

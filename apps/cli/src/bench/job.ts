@@ -1,9 +1,11 @@
 import type { DType, ReduceOp } from '@hccl/device';
 import type { Collective } from '@hccl/schedule';
 
+export type Operation = Collective | 'sendRecv';
+
 /** What to measure. Every rank gets the same. */
 export interface BenchJob {
-  collective: Collective;
+  collective: Operation;
   sizes: number[];
   /** Names, `auto` or `all`. Empty leaves it to HCCL_ALGO. */
   algorithms: string[];
@@ -18,6 +20,8 @@ export interface BenchJob {
   dilation: number | 'auto';
   /** Measure each row a second time, in place. */
   inPlaceToo: boolean;
+  /** Round sizes as hccl_test does, and not as nccl-tests does. */
+  sizedAsHcclTest: boolean;
   countLinks: boolean;
 }
 
@@ -25,7 +29,8 @@ export interface Timing {
   dilation: number;
   /** Emulated time for one call, from a common start until the slowest rank has finished: the median. */
   timeUs: number;
-  spread: number;
+  /** Null if only one call was timed. */
+  spread: number | null;
   algbwGBps: number;
   busbwGBps: number;
   /** Null if unchecked. */
@@ -50,6 +55,7 @@ export interface Row extends Timing {
 }
 
 /** What rank 0 tells whoever prints. */
-export type BenchEvent = { type: 'progress'; text: string } | { type: 'size'; rows: Row[] };
+export type BenchEvent =
+  { type: 'ranks'; pids: number[] } | { type: 'progress'; text: string } | { type: 'size'; rows: Row[] };
 
 export const EVENT_MARK = '\u001ehccl-bench ';

@@ -1,10 +1,10 @@
 // What every rank of `hccl bench` runs. Rank 0 alone predicts and reports; all decisions come from shared numbers.
-import { formatBytes, largest, median, range, variable } from '@hccl/cluster';
-import { elementBytesOf } from '@hccl/device';
+import { formatBytes, largest, median, range, roundBytesOf, variable } from '@hccl/cluster';
 import type { Communicator } from '@hccl/runtime';
-import { busFactor, bytesOf, meanCount, type Problem, problemOfBytes, strict } from '@hccl/schedule';
+import { bytesOf, meanCount, predict, type Problem, strict } from '@hccl/schedule';
 import { Planner } from '../planning.js';
 import type { BenchEvent, BenchJob, Row, Timing } from './job.js';
+import { busFactorOf, problemOf } from './problems.js';
 import { type Sample, Stopwatch } from './stopwatch.js';
 import { Workload } from './workload.js';
 
@@ -16,6 +16,8 @@ const MOST_CALL_MS = 30_000;
 /** The engine flags many calls that were on time in the end, so a row this near its prediction is cleared. */
 const CLOSE_ENOUGH = 0.03;
 const ROW_MS = 1000;
+/** Stands where a collective has its algorithm. */
+const DIRECT = 'direct';
 
 const roundUp = (value: number): number => {
   const unit = 10 ** Math.max(0, Math.floor(Math.log10(value)) - 1);
@@ -39,7 +41,7 @@ class Bench {
 
   async measureSize(bytes: number, index: number): Promise<Row[]> {
     const { job, comm } = this;
-    const problem = problemOfBytes(job.collective, comm.member.topology, bytes, elementBytesOf(job.dtype), job.root);
+    const problem = problemOf(job, comm.member.topology, bytes);
     const names = job.algorithms.length === 0 ? [undefined] : [...new Set((await this.expand(problem)).flat())];
     const workloads = (job.inPlaceToo ? [false, true] : [false]).map(
       (inPlace) => new Workload(comm, job, problem, inPlace),
@@ -81,19 +83,19 @@ class Bench {
     const before = await this.bytesSent();
     const probe = await stopwatch.time(workload, name, false);
     const sent = (await this.bytesSent()).map((total, peer) => total - before[peer]);
-    const algorithm = await comm.device.queue.request<string>('lastAlgorithm', comm.member.handle);
-    const { catalog } = comm.member.world;
-    const [[predictedUs]] = await comm.exchange([
-      this.planner?.predict(algorithm === strict.name ? strict : catalog.get(algorithm), problem).predictedUs ?? 0,
-    ]);
+    const isSendRecv = job.collective === 'sendRecv';
+    const algorithm = isSendRecv
+      ? DIRECT
+      : await comm.device.queue.request<string>('lastAlgorithm', comm.member.handle);
+    const [[predictedUs]] = await comm.exchange([comm.rank === 0 ? this.predictedUs(algorithm, problem) : 0]);
     const time = (each: Workload): Promise<Timing> =>
       this.timeRow(problem, each, name, Math.min(first.wallMs, probe.wallMs), predictedUs);
     const timing = await time(workload);
     return {
-      requested: name ?? variable(process.env, 'HCCL_ALGO') ?? 'auto',
+      requested: (isSendRecv ? DIRECT : name) ?? variable(process.env, 'HCCL_ALGO') ?? 'auto',
       algorithm,
       bytes: bytesOf(problem),
-      count: Math.round(meanCount(problem)),
+      count: isSendRecv ? bytesOf(problem) / problem.elementBytes : Math.round(meanCount(problem)),
       ...timing,
       wrong: timing.wrong === null ? null : Math.max(timing.wrong, first.wrong),
       predictedUs,
@@ -101,6 +103,15 @@ class Bench {
       ...(inPlace && { inPlace: await time(inPlace) }),
       ...(job.countLinks && { linkBytes: await comm.exchange(sent) }),
     };
+  }
+
+  private predictedUs(name: string, problem: Problem): number {
+    const { catalog, settings } = this.comm.member.world;
+    const roundBytes = roundBytesOf(settings);
+    // A send's round is all for one peer, where an all-to-all's is shared among them.
+    if (this.job.collective === 'sendRecv')
+      return predict(catalog.get('mesh'), problem, settings.fabric, roundBytes * this.comm.size).predictedUs;
+    return predict(name === strict.name ? strict : catalog.get(name), problem, settings.fabric, roundBytes).predictedUs;
   }
 
   private async bytesSent(): Promise<number[]> {
@@ -148,9 +159,9 @@ class Bench {
       return {
         dilation,
         timeUs,
-        spread: (largest(times) - Math.min(...times)) / timeUs,
+        spread: times.length > 1 ? (largest(times) - Math.min(...times)) / timeUs : null,
         algbwGBps,
-        busbwGBps: algbwGBps * busFactor(job.collective, this.comm.size),
+        busbwGBps: algbwGBps * busFactorOf(job.collective, this.comm.size),
         wrong: job.check > 0 ? wrong : null,
         hostBound,
         iterations,
@@ -164,6 +175,7 @@ class Bench {
 export async function measure(comm: Communicator, job: BenchJob, emit: (event: BenchEvent) => void): Promise<boolean> {
   const report = comm.rank === 0 ? emit : (): void => {};
   const bench = new Bench(comm, job, report);
+  report({ type: 'ranks', pids: (await comm.exchange([process.pid])).flat() });
   let right = true;
   for (const [index, bytes] of job.sizes.entries()) {
     const rows = await bench.measureSize(bytes, index);

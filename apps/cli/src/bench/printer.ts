@@ -16,11 +16,27 @@ export class Printer {
     private readonly format: keyof typeof FORMATS,
     private readonly reportFile: string | undefined,
   ) {
-    this.setup = { job, shape: shapeOf(table.topology), ranks: table.topology.length, fabric: fabric.name };
+    this.setup = {
+      job,
+      shape: shapeOf(table.topology),
+      ranks: table.topology.length,
+      fabric: fabric.name,
+      processes: [],
+    };
   }
 
   onEvent(event: BenchEvent): void {
     if (event.type === 'progress') return showProgress(event.text);
+    if (event.type === 'ranks') {
+      const { topology } = this.table;
+      // Servers may be emulated on one machine, and a table's names may hold anything, so each goes by its number.
+      this.setup.processes = topology.map(({ server, device }, rank) => ({
+        pid: event.pids[rank],
+        host: `server-${server}`,
+        device,
+      }));
+      return;
+    }
     this.print(FORMATS[this.format].size?.(this.setup, event.rows, this.rows.length === 0));
     this.rows.push(...event.rows);
   }

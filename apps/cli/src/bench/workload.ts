@@ -61,6 +61,14 @@ export class Workload {
     const options = { ...given, dtype: this.job.dtype, op: this.job.op, root: problem.root };
     const { collective } = problem;
     const countsOf = (blocks: Block[]): number[] => blocks.map(({ array }) => array.length);
+    if (this.job.collective === 'sendRecv') {
+      const { rank, size } = comm;
+      const items = [
+        { send, peer: (rank + 1) % size },
+        { recv, peer: (rank + size - 1) % size },
+      ];
+      return comm.batchSendRecv(items, options);
+    }
     if (collective === 'broadcast') return comm.broadcast(recv, options);
     if (collective === 'allToAllV')
       return comm.allToAllV(send, recv, {

@@ -3,9 +3,10 @@ import {
   badArgument,
   type Environment,
   type Fabric,
-  formatBytes,
+  INLINE_TABLE_VARIABLE,
   launchedRank,
   MAX_RANKS,
+  ownFile,
   type Topology,
   variable,
 } from '@hccl/cluster';
@@ -15,7 +16,9 @@ import { type Catalog, parseCollective, provePlugins } from '@hccl/schedule';
 import { FORMATS } from '../bench/formats.js';
 import { type BenchJob, EVENT_MARK } from '../bench/job.js';
 import { measure } from '../bench/measure.js';
+import { type Dialect, translate } from '../bench/pasted.js';
 import { Printer } from '../bench/printer.js';
+import { collectiveOf } from '../bench/problems.js';
 import {
   CLUSTER_FLAGS,
   clusterOf,
@@ -27,10 +30,11 @@ import {
   settingsFor,
 } from '../cluster-flags.js';
 import { type Flags, JSON_FLAG, parseFlags, text } from '../flags.js';
-import { launch, LAUNCH_FLAGS, printTagged } from '../launch.js';
+import { launch, LAUNCH_FLAGS } from '../launch.js';
 import { MOST_RANKS_DRAWN } from '../report/data.js';
 import type { Seating } from '../report/write.js';
 import { dtypeOf, SIZE_FLAGS, sizesOf } from '../size-flags.js';
+import { printNote, printTagged } from '../tagged-output.js';
 
 const FORMAT_NAMES = Object.keys(FORMATS) as (keyof typeof FORMATS)[];
 
@@ -54,18 +58,20 @@ const FLAGS = {
 /** Both buffers, twice over for nccl-tests' two halves, must fit in device memory. */
 const MOST_BYTES = 2 ** 30;
 
-function jobOf(flags: Flags, format: string): BenchJob {
+/** Only rank 0 speaks for the ranks that a launcher started. */
+function note(text: string): void {
+  if (!launchedRank(process.env)?.rank) printNote(text);
+}
+
+function jobOf(flags: Flags, format: string, dialect: Dialect | undefined): BenchJob {
   if (flags.words.length === 0) throw badArgument('no collective is given, such as allreduce; see hccl bench --help');
   const fromEnvironment = variable(process.env, 'HCCL_DILATION') ?? 'auto';
-  const sizes = sizesOf(flags);
-  if (sizes.at(-1)! > MOST_BYTES)
-    throw badArgument(
-      `${formatBytes(sizes.at(-1)!)} does not fit in device memory; the limit is ${formatBytes(MOST_BYTES)}`,
-    );
+  const isSendRecv = /^send[_-]?recv$/i.test(flags.words[0]);
+  if (isSendRecv && flags.has('algo')) note('--algo has no meaning for sendrecv, and is ignored');
   return {
-    collective: parseCollective(flags.words[0]),
-    sizes,
-    algorithms: flags.list('algo'),
+    collective: isSendRecv ? 'sendRecv' : parseCollective(flags.words[0]),
+    sizes: sizesOf(flags, { mostBytes: MOST_BYTES, stopsEarly: dialect !== undefined, note }),
+    algorithms: isSendRecv ? [] : flags.list('algo'),
     dtype: dtypeOf(flags),
     op: flags.choice('op', OPS) ?? 'sum',
     root: flags.whole('root', 0, MAX_RANKS) ?? 0,
@@ -75,6 +81,7 @@ function jobOf(flags: Flags, format: string): BenchJob {
     dilation:
       (flags.text('dilation') ?? fromEnvironment) === 'auto' ? 'auto' : (dilationOf(flags) ?? Number(fromEnvironment)),
     inPlaceToo: format === 'nccl-tests',
+    sizedAsHcclTest: format === 'hccl_test' || (dialect === 'hccl_test' && format !== 'nccl-tests'),
     countLinks: false,
   };
 }
@@ -83,7 +90,7 @@ function jobOf(flags: Flags, format: string): BenchJob {
 function fitted(job: BenchJob, flags: Flags, catalog: Catalog, topology: Topology): BenchJob {
   flags.whole('root', 0, topology.length - 1);
   for (const name of job.algorithms)
-    if (name !== 'auto' && name !== 'all') catalog.fitting(name, job.collective, topology);
+    if (name !== 'auto' && name !== 'all') catalog.fitting(name, collectiveOf(job.collective), topology);
   return { ...job, countLinks: flags.has('report') && topology.length <= MOST_RANKS_DRAWN };
 }
 
@@ -112,17 +119,17 @@ async function asLauncher(flags: Flags, given: BenchJob, env: Environment, print
   const { topology } = cluster.table;
   const settings = settingsFor(cluster, env);
   const catalog = await loadCatalog(settings.plugins);
-  if (settings.algorithm.name !== undefined) catalog.get(settings.algorithm.name);
+  catalog.namedBy(settings.algorithm);
   provePlugins(catalog, topology);
   const job = fitted(given, flags, catalog, topology);
   const printer = printerFor(job, cluster.table, settings.fabric);
   const status = await launch(flags, cluster, env, settings, {
-    script: fileURLToPath(new URL('./bench-rank.js', import.meta.url)),
+    script: fileURLToPath(ownFile('bench-rank.js')),
     args: [JSON.stringify(job), flags.has('server') ? 'elsewhere' : 'here'],
-    onLine: (rank, _, line) =>
+    onLine: (rank, _, line, ends) =>
       line.startsWith(EVENT_MARK)
         ? printer.onEvent(JSON.parse(line.slice(EVENT_MARK.length)))
-        : printTagged(rank, 'stderr', line),
+        : printTagged(rank, 'stderr', line, ends),
   });
   printer.end();
   const wrong = printer.rows.some((row) => row.wrong || row.inPlace?.wrong);
@@ -130,16 +137,19 @@ async function asLauncher(flags: Flags, given: BenchJob, env: Environment, print
   return status || Number(wrong);
 }
 
-export default async function bench(args: string[]): Promise<number> {
+export default async function bench(given: string[]): Promise<number> {
+  const launched = launchedRank(process.env);
+  const hasTable = ['RANK_TABLE_FILE', INLINE_TABLE_VARIABLE].some((name) => variable(process.env, name));
+  const { args, dialect, notes } = translate(given, hasTable || (launched !== undefined && launched.size !== 1));
   const flags = await parseFlags(args, 'bench COLLECTIVE CLUSTER [OPTIONS]', FLAGS);
   flags.expectWords(1);
   const format = flags.choice('format', FORMAT_NAMES) ?? (flags.has('json') ? 'json' : 'table');
   if (flags.has('json') && format !== 'json') throw badArgument(`give --json or --format ${format}, not both`);
-  const job = jobOf(flags, format);
+  const job = jobOf(flags, format, dialect);
+  notes.forEach(note);
   const reportFile = flags.outputFile('report');
   // Each row sets its own dilation. A wrong HCCL_DILATION stays, to be refused with the other settings.
   const env = environmentOf(flags, job.dilation === 'auto' ? 1 : job.dilation || undefined);
-  const launched = launchedRank(process.env);
   // The one task of an allocation is not a rank of the cluster that it is told to start.
   const isRank = launched !== undefined && !flags.has('server') && !(launched.size === 1 && hasCluster(flags));
   return (isRank ? asRank : asLauncher)(

@@ -10,6 +10,7 @@ const FLAGS = {
 const COMMENT = [
   'Written by `hccl compose`: a container for each server, and in it a process for each rank.',
   'HCCL_SCRIPT, HCCL_FABRIC, HCCL_ALGO and HCCL_DILATION in your environment change what it runs.',
+  'The network is internal, but the host can still reach it. Set HCCL_TOKEN if others use this machine.',
 ];
 
 /** A value that a variable may replace. Compose cannot escape a brace inside `${...}`, so such a value is fixed. */
@@ -24,7 +25,7 @@ export default async function compose(args: string[]): Promise<number> {
   const environment = {
     HCCL_ROOT: `server-0:${DEFAULT_PORT}`,
     ...Object.fromEntries(Object.entries(passed).map(([name, value]) => [name, orVariable(name, value)])),
-    // Only of effect without a token, and then the network is closed to all but these containers.
+    // Only of effect without a token. The file's comment says who can then reach the ranks.
     HCCL_INSECURE: '1',
     ...deployment.table,
   };
@@ -47,6 +48,7 @@ export default async function compose(args: string[]): Promise<number> {
     hostname: `server-${server}`,
     environment,
     networks: ['fabric'],
+    stop_grace_period: `${deployment.stopSeconds}s`,
   });
   const services = Object.fromEntries(range(deployment.servers).map((server) => [`server-${server}`, service(server)]));
   writeYaml(flags, COMMENT, { services, networks: { fabric: { internal: true } } });

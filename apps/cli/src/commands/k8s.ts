@@ -7,6 +7,7 @@ const FLAGS = {
   image: text('an image with hccl on its PATH; hccl-node by default'),
   name: text('the name of the Job and of its Service; hccl by default'),
   secret: text('the Secret whose key "token" is the job\'s token; NAME-token by default'),
+  resources: text('what each pod requests and is limited to, such as cpu=8,memory=4Gi'),
 };
 
 /** A pod's host name is the Job's name and its index, and must be one DNS label. */
@@ -18,9 +19,20 @@ function labelOf(flags: Flags, flag: string, fallback: string, longest: number):
   );
 }
 
+/** Requests equal limits, as timings need cores that the pod does not have to share. */
+function resourcesOf(flags: Flags): object | undefined {
+  const amounts = flags.list('resources').map((item) => {
+    const [, name, quantity] = /^([a-z0-9][\w./-]*)=((?:\d+\.?\d*|\.\d+)(?:[KMGTPE]i|[mkMGTPE])?)$/.exec(item) ?? [];
+    if (name) return [name, quantity];
+    throw badArgument(`--resources has ${show(item)}, but must be like cpu=8,memory=4Gi`);
+  });
+  if (amounts.length === 0) return undefined;
+  return { requests: Object.fromEntries(amounts), limits: Object.fromEntries(amounts) };
+}
+
 export default async function k8s(args: string[]): Promise<number> {
   const flags = await parseFlags(args, 'k8s CLUSTER [OPTIONS] [SCRIPT [ARGS]]', FLAGS, true);
-  const { servers, command, script, args: scriptArgs, table, settings } = deploymentOf(flags);
+  const { servers, stopSeconds, command, script, args: scriptArgs, table, settings } = deploymentOf(flags);
   const name = labelOf(flags, 'name', 'hccl', 56);
   const secret = labelOf(flags, 'secret', `${name}-token`, 63);
   const values = Object.entries({
@@ -33,6 +45,7 @@ export default async function k8s(args: string[]): Promise<number> {
     name: 'ranks',
     image: flags.text('image') ?? 'hccl-node',
     imagePullPolicy: 'IfNotPresent',
+    resources: resourcesOf(flags),
     command: [...command, '$(JOB_COMPLETION_INDEX)', ...[script, ...scriptArgs].map(literal)],
     env: [
       {
@@ -59,6 +72,7 @@ export default async function k8s(args: string[]): Promise<number> {
   const pod = {
     subdomain: name,
     restartPolicy: 'Never',
+    terminationGracePeriodSeconds: stopSeconds,
     enableServiceLinks: false,
     automountServiceAccountToken: false,
     containers: [container],
@@ -71,13 +85,16 @@ export default async function k8s(args: string[]): Promise<number> {
       completionMode: 'Indexed',
       completions: servers,
       parallelism: servers,
-      backoffLimit: 0,
+      // With a limit for the whole Job, the first failure would delete the other pods, and their logs with them.
+      backoffLimitPerIndex: 0,
       template: { metadata: { labels: { 'job-name': name } }, spec: pod },
     },
   };
   const comment = [
     'Written by `hccl k8s`: a pod for each server, and in it a process for each rank. Make its Secret first:',
     `  kubectl create secret generic ${secret} --from-literal=token="$(openssl rand -hex 24)"`,
+    "Rank 0's output is in the log of pod 0:",
+    `  kubectl logs -f --tail=-1 -l job-name=${name},batch.kubernetes.io/job-completion-index=0`,
   ];
   writeYaml(flags, comment, service, job);
   return 0;

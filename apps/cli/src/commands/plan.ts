@@ -51,7 +51,7 @@ export default async function plan(args: string[]): Promise<number> {
     parseCollective(flags.words[0]),
     clusterOf(flags),
     dtypeOf(flags),
-    sizesOf(flags, 2),
+    sizesOf(flags, { factor: 2 }),
   ];
   const { topology } = cluster.table;
   const most = collective.startsWith('allToAll') ? MOST_ALL_TO_ALL_RANKS : MOST_RANKS;

@@ -2,8 +2,9 @@ import { existsSync } from 'node:fs';
 import { badArgument, pathOf, show } from '@hccl/cluster';
 import { CLUSTER_FLAGS, clusterOf, dilationOf, environmentOf, FABRIC_FLAGS, settingsFor } from '../cluster-flags.js';
 import { parseFlags, text, toggle } from '../flags.js';
-import { launch, LAUNCH_FLAGS, printTagged } from '../launch.js';
+import { launch, LAUNCH_FLAGS } from '../launch.js';
 import { programOf } from '../script.js';
+import { printTagged } from '../tagged-output.js';
 
 const FLAGS = {
   ...CLUSTER_FLAGS,

@@ -1,4 +1,4 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import {
   type Fabric,
   type Level,
@@ -9,7 +9,9 @@ import {
   shapeOf,
   type Topology,
 } from '@hccl/cluster';
-import { busFactor, type Collective } from '@hccl/schedule';
+import type { Operation } from '../bench/job.js';
+import { busFactorOf } from '../bench/problems.js';
+import { writeOutput } from '../output.js';
 import type { ReportData, Results } from './data.js';
 
 /** A table, or only the seats where a launcher gave no table. */
@@ -53,7 +55,7 @@ function describeLevels(fabric: Fabric, topology: Topology): string[] {
 /** One page that needs nothing else. Users' text goes in only as JSON, and the script sets it only as text. */
 export function writeReport(
   file: string,
-  collective: Collective,
+  collective: Operation,
   { topology, entries }: Seating,
   fabric: Fabric,
   results: Results,
@@ -61,7 +63,7 @@ export function writeReport(
   const data: ReportData = {
     ...results,
     title: `${collective} on ${topology.length} ranks (${shapeOf(topology)}), fabric ${fabric.name}`,
-    busFactor: busFactor(collective, topology.length),
+    busFactor: busFactorOf(collective, topology.length),
     servers: serversOf(topology).map((ranks, i) => ({
       name: entries?.[ranks[0]].server ?? `server ${i}`,
       pod: entries?.[ranks[0]].pod,
@@ -70,8 +72,7 @@ export function writeReport(
     levels: describeLevels(fabric, topology),
   };
   const script = readFileSync(new URL('./report-page.js', import.meta.url), 'utf8');
-  writeFileSync(
-    file,
+  writeOutput(file, [
     `<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -83,5 +84,5 @@ export function writeReport(
 <script type="application/json" id="data">${JSON.stringify(data).replaceAll('<', '\\u003c')}</script>
 <script>${script}</script>
 `,
-  );
+  ]);
 }

@@ -1,16 +1,19 @@
-import { type Bag, type ErrorRecord, HcclError, messageOf, now, toRecord } from '@hccl/cluster';
+import { type Bag, type ErrorRecord, hash52, HcclError, messageOf, now, toRecord } from '@hccl/cluster';
 import { Op, type OpGraph, type Processor, type Reducer } from '@hccl/device';
-import { countInRound, type Plan } from '@hccl/schedule';
-import { type Fault, remoteFault } from '../health/fault.js';
+import type { Plan } from '@hccl/schedule';
+import { disagreement, type FatalError, type Fault, remoteFault } from '../health/fault.js';
 import type { Health } from '../health/health.js';
 import type { CallId } from '../health/messages.js';
 import type { ActiveCall, Stall } from '../health/view.js';
-import { type Facts, GATED, type Packing, PRESTAGED } from '../spec.js';
+import { type Facts, GATED, NO_ROUND, PRESTAGED, SHARED_RESULT } from '../spec.js';
+import type { Bundle } from './bundle.js';
 import type { Channel } from './channel.js';
 import type { Cancellable, Comm } from './comm.js';
-import { PairCounts } from './pair-counts.js';
-import type { Program, Rounds } from './program.js';
+import { pairCounts } from './pair-counts.js';
+import type { Program } from './program.js';
 import { Round, type RoundOwner } from './round.js';
+import { type Rounds, shareOf } from './rounds.js';
+import { RowExchange } from './row-exchange.js';
 import type { Tracer } from './tracer.js';
 
 /** A call is host-bound if some chunk was late by this share of the call's duration. */
@@ -34,17 +37,19 @@ export class Call extends Op implements RoundOwner, ActiveCall, Cancellable {
   readonly seq: number;
   started = false;
   stall: Stall | undefined = undefined;
-  packing: Packing | undefined = undefined;
+  bundle: Bundle | undefined = undefined;
   /** A signal that this process sends itself in the middle of the call, for tests of users' programs. */
   trap: NodeJS.Signals | undefined = undefined;
   private readonly channel: Channel<Cancellable>;
   private rounds: Rounds | undefined = undefined;
   private current: Round | undefined = undefined;
-  private pairCounts: PairCounts | undefined = undefined;
+  private exchange: { rows: RowExchange; then(rows: Float64Array[], time: number): void } | undefined = undefined;
   private headsStream = false;
   private index = 0;
   private roundsRun = 0;
   private lateMs = 0;
+  /** How far the clock was past the call's own time when it asked the host to stage. */
+  private behindMs = 0;
 
   constructor(
     id: number,
@@ -116,60 +121,54 @@ export class Call extends Op implements RoundOwner, ActiveCall, Cancellable {
   }
 
   start(): void {
-    const { program, context, comm } = this;
+    const { bundle, program, readyAt } = this;
+    const { spec } = program;
     this.headsStream = true;
-    if (this.packing) this.copyAll(this.packing.before);
-    if (program.spec.kind !== 'allToAllV') return this.nextRound(this.readyAt);
-    this.guarded(() => {
-      this.pairCounts = new PairCounts(context.processor, program.spec, comm.rank, comm.members, this.readyAt);
-      this.run(program.exchangePlan(), this.pairCounts.regions, this.readyAt, false);
-    });
+    if (bundle) this.gather(bundle.cutBits, readyAt, (rows, time) => this.cutsGathered(bundle.cutAt(rows), time));
+    else if (spec.kind !== 'allToAllV') this.nextRound(readyAt);
+    else this.gather([...spec.send.counts, ...spec.recv.counts], readyAt, this.countsGathered.bind(this));
   }
 
   override staged(_graph: OpGraph, send: number, recv: number): void {
     if (this.comm.failure) return;
+    // The wait for the host counts. The timer error before it does not.
+    const time = now() - this.behindMs;
+    if (this.index === this.rounds?.division.count) return this.end(time);
     this.send = send;
     this.recv = recv;
-    this.runData(now());
+    this.runData(time);
   }
 
   /** Peers must neither wait for a call that will never run, nor get garbage from it. */
-  override drop(graph: OpGraph, error: ErrorRecord): void {
-    graph.fail(this, error, true);
-    this.giveUp(`it was queued behind a failure: ${error.message}`);
+  override drop(graph: OpGraph, error: ErrorRecord, poisons: boolean): void {
+    graph.fail(this, error, poisons);
+    this.giveUpBehind(error);
   }
 
-  roundEnded(round: Round): void {
-    const { program, comm } = this;
+  roundEnded(round: Round, time: number): void {
+    const { program, rounds } = this;
     this.leaveRound(round);
-    if (this.pairCounts) return this.countsGathered(this.pairCounts);
+    if (this.exchange) return this.gathered(round.startAt);
     program.spare = round;
     if (program.averages) this.average(round.regions);
-    if (++this.index < this.rounds!.count) return this.nextRound(now());
-    if (this.packing) this.copyAll(this.packing.after);
-    if (this.lateMs > 0 && this.lateMs > HOST_BOUND_SHARE * (now() - this.readyAt)) comm.hostBound = true;
-    if (this.rounds!.algorithm) comm.lastAlgorithm = this.rounds!.algorithm;
-    this.context.tracer?.span('call', program.spec.kind, this.readyAt, {
-      call: this.seq,
-      ...this.signature,
-      algorithm: this.rounds!.algorithm,
-    });
-    this.packing = undefined;
-    this.channel.end(this);
-    comm.recordEnd(this);
-    this.context.processor.graph.finish(this);
+    this.bundle?.unpack(this.index, time);
+    if (++this.index < rounds!.division.count) this.nextRoundSoon(time);
+    else if (this.flags & SHARED_RESULT) this.askToStage(NO_ROUND, time);
+    else this.end(time);
   }
 
   /** Its communicator has failed. */
   cancel(): void {
     const { current } = this;
     const { graph } = this.context.processor;
+    const failure = this.comm.failure!;
     const end = (): void => {
-      this.pairCounts?.release();
-      graph.fail(this, this.comm.failure!, false);
+      this.exchange?.rows.release();
+      this.bundle?.fail(failure);
+      if (this.headsStream) graph.fail(this, failure, false);
+      else graph.reject(this, failure, false);
     };
     this.channel.end(this);
-    if (!this.headsStream) return graph.reject(this, this.comm.failure!, false);
     if (!current) return end();
     this.leaveRound(current);
     current.cancel(end);
@@ -194,42 +193,119 @@ export class Call extends Op implements RoundOwner, ActiveCall, Cancellable {
   private average(regions: number[]): void {
     const { spec, reducer, elementBytes } = this.program;
     spec.recv.counts.forEach((count, i) => {
-      const bytes = countInRound(count, this.index, spec.perRound) * elementBytes;
+      const bytes = shareOf(count, this.rounds!.division, this.index) * elementBytes;
       reducer.finish(regions[1 + spec.send.counts.length + i], bytes, this.comm.members.length);
     });
   }
 
-  private countsGathered(pairCounts: PairCounts): void {
-    const counts = pairCounts.read(this.title);
-    pairCounts.release();
-    this.pairCounts = undefined;
-    if (!Array.isArray(counts))
-      return this.raiseSoon({ ...counts, comm: this.comm.id, within: [this.epoch], excludes: [], gone: null });
-    const { built } = this.program;
+  /** Gives `then` every rank's row, and the time at which the last of them was ready. */
+  private gather(row: number[], startAt: number, then: (rows: Float64Array[], time: number) => void): void {
+    const { context, program, comm } = this;
     this.guarded(() => {
-      const rounds = (this.rounds = this.program.roundsFor(counts));
-      rounds.plan(0);
-      // The exchange is free, so it takes no emulated time unless some rank came late to it.
-      this.nextRound(built === this.program.built ? Math.max(this.readyAt, pairCounts.lastReadyAt) : now());
+      const rows = new RowExchange(context.processor, row, comm.rank, comm.members.length, startAt);
+      this.exchange = { rows, then };
+      this.run(program.exchangePlan(rows.width), rows.regions, startAt, false);
     });
   }
 
+  private gathered(startAt: number): void {
+    const { rows: exchange, then } = this.exchange!;
+    const { rows, lastReadyAt } = exchange;
+    exchange.release();
+    this.exchange = undefined;
+    this.guarded(() => then(rows, Math.max(startAt, lastReadyAt)));
+  }
+
+  private countsGathered(rows: Float64Array[], time: number): void {
+    const counts = pairCounts(rows, this.comm.members, this.title);
+    if (!Array.isArray(counts)) return this.raiseMismatch(counts);
+    this.adopt(() => this.program.roundsFor(counts), time, this.program.comparesSchedules);
+  }
+
+  private cutsGathered(ends: number[], time: number): void {
+    this.adopt(() => this.program.roundsEndingAt(ends), time, this.program.comparesSchedules && ends.length > 1);
+  }
+
+  /** Goes on with rounds that only an exchange could settle, so the call's signature does not cover their schedules. */
+  private adopt(plan: () => Rounds, time: number, compares: boolean): void {
+    const { program, comm } = this;
+    const { built } = program;
+    const rounds = (this.rounds = plan());
+    rounds.plan(0);
+    // Planning is not emulated time, so it restarts the clock.
+    const startAt = built === program.built ? time : now();
+    if (!compares) return this.nextRound(startAt);
+    this.gather([hash52(rounds.description)], startAt, (rows, agreedAt) => {
+      const digests = rows.map(([digest], rank): [number, Facts] => [
+        comm.members[rank],
+        { schedule: digest.toString(16) },
+      ]);
+      const error = disagreement(this.title, new Map(digests));
+      if (error) this.raiseMismatch(error);
+      else this.nextRound(agreedAt);
+    });
+  }
+
+  /** A round with nothing to do ends as it starts, and thousands of those in a row would overflow the stack. */
+  private nextRoundSoon(startAt: number): void {
+    this.context.processor.chores.push(() => this.comm.failure ?? this.nextRound(startAt));
+  }
+
   private nextRound(startAt: number): void {
-    const mustStage = this.flags & GATED && (this.index > 0 || !(this.flags & PRESTAGED));
-    if (mustStage) this.context.processor.graph.askToStage(this, this.index);
+    const { bundle, flags, index } = this;
+    if (bundle) return this.nextParts(bundle, startAt);
+    if (flags & GATED && (index > 0 || !(flags & PRESTAGED))) this.askToStage(index, startAt);
     else this.runData(startAt);
+  }
+
+  private nextParts(bundle: Bundle, startAt: number): void {
+    // To a census, a rank that waits for what its next parts need has not made the call yet.
+    this.started = false;
+    const proceed = (time: number): void => {
+      if (this.flags & GATED) this.askToStage(bundle.limitOf(this.index), time);
+      else this.runData(time);
+    };
+    bundle.whenReady(this.index, startAt, proceed, (error) => this.giveUpBehind(error));
+  }
+
+  private askToStage(what: number, time: number): void {
+    this.behindMs = now() - time;
+    this.context.processor.graph.askToStage(this, what);
   }
 
   private runData(startAt: number): void {
     const { program, flags, index } = this;
-    const { built } = program;
+    const { built, spec } = program;
     try {
-      const plan = (this.rounds ??= program.rounds()).plan(index);
-      const regions = program.regions(this.send, this.recv, flags, index);
-      this.run(plan, regions, built === program.built ? startAt : now(), program.spec.kind !== 'split');
+      const rounds = (this.rounds ??= program.rounds());
+      const plan = rounds.plan(index);
+      const regions = program.regions(this.send, this.recv, flags, rounds.division.startOf(index));
+      this.bundle?.pack(index);
+      this.run(
+        plan,
+        regions,
+        built === program.built ? startAt : now(),
+        spec.kind !== 'split' && spec.kind !== 'barrier',
+      );
     } catch (error) {
       this.onError(error);
     }
+  }
+
+  private end(time: number): void {
+    const { program, comm } = this;
+    const { algorithm } = this.rounds!;
+    if (this.lateMs > 0 && this.lateMs > HOST_BOUND_SHARE * (now() - this.readyAt)) comm.markHostBound();
+    if (algorithm) comm.lastAlgorithm = algorithm;
+    this.context.tracer?.span('call', program.spec.kind, this.readyAt, {
+      call: this.seq,
+      ...this.signature,
+      algorithm,
+    });
+    this.bundle = undefined;
+    this.channel.end(this);
+    comm.recordEnd(this);
+    this.context.processor.graph.finish(this, time);
   }
 
   private run(plan: Plan, regions: number[], startAt: number, isPayload: boolean): void {
@@ -266,10 +342,6 @@ export class Call extends Op implements RoundOwner, ActiveCall, Cancellable {
     if (context.polls && round.dilation === 0) context.processor.polled.delete(round);
   }
 
-  private copyAll(triples: Float64Array): void {
-    for (let i = 0; i < triples.length; i += 3) this.comm.kernels.copy(triples[i], triples[i + 1], triples[i + 2]);
-  }
-
   private guarded(action: () => void): void {
     try {
       action();
@@ -284,7 +356,16 @@ export class Call extends Op implements RoundOwner, ActiveCall, Cancellable {
       return this.giveUp(messageOf(error), { code: 'HCCL_E_OOM', diagnostic: 'EI0011' });
     // A plug-in failed its proof. Every rank finds the same, so they stay in step.
     this.channel.end(this);
+    this.bundle?.fail(toRecord(error));
     this.context.processor.graph.fail(this, toRecord(error), false);
+  }
+
+  private giveUpBehind(failure: ErrorRecord): void {
+    this.giveUp(`it was queued behind a failure: ${failure.message}`);
+  }
+
+  private raiseMismatch(error: FatalError): void {
+    this.raiseSoon({ ...error, comm: this.comm.id, within: [this.epoch], excludes: [], gone: null });
   }
 
   private giveUp(reason: string, rest: Partial<Fault> = {}): void {

@@ -1,6 +1,7 @@
 import {
   type ErrorRecord,
   hash52,
+  type Log,
   obtain,
   roundBytesOf,
   type Route,
@@ -54,8 +55,10 @@ export class Comm implements Planner {
   dilation: number;
   /** The first cause, with this rank's last calls. */
   failure: ErrorRecord | undefined;
-  hostBound = false;
   lastAlgorithm = '';
+  /** Its own id, then its parent's, and so on up to its epoch's. */
+  readonly lineage: readonly number[];
+  private hostBound = false;
   /** The last few calls that ended well, oldest first from `ended`. */
   private readonly recent: Cancellable[] = [];
   private ended = 0;
@@ -67,11 +70,11 @@ export class Comm implements Planner {
 
   constructor(
     readonly handle: number,
-    /** Its own id, then its parent's, and so on up to its epoch's. */
-    readonly lineage: readonly number[],
+    readonly id: number,
+    private readonly parent: Comm | undefined,
     readonly members: readonly number[],
     readonly epoch: Epoch,
-    world: { rank: number; topology: Topology; oneMachine: boolean },
+    world: { rank: number; topology: Topology; oneMachine: boolean; log: Log },
     readonly settings: Settings,
     readonly catalog: Catalog,
     readonly kernels: Kernels,
@@ -79,17 +82,31 @@ export class Comm implements Planner {
     this.rank = members.indexOf(world.rank);
     this.topology = members.map((rank) => world.topology[rank]);
     this.oneMachine = world.oneMachine;
-    this.selector = new Selector(catalog, this.topology, settings.fabric, roundBytesOf(settings), settings.algorithm);
+    this.lineage = [id, ...(parent?.lineage ?? [])];
+    const warn = (message: string): void => void (this.rank === 0 && world.log('warn', message));
+    this.selector = new Selector(
+      catalog,
+      this.topology,
+      settings.fabric,
+      roundBytesOf(settings),
+      settings.algorithm,
+      warn,
+    );
     this.collectives = new Channel(this.id, null);
     this.dilation = settings.fabric.paced ? settings.dilation : 0;
   }
 
-  get id(): number {
-    return this.lineage[0];
-  }
-
   get channels(): Channel<Cancellable>[] {
     return [this.collectives, ...this.transfers.send.values(), ...this.transfers.recv.values()];
+  }
+
+  /** The channels, if they are in use, of its collectives or of one pair. A send to oneself has two. */
+  channelsOf(pair: readonly number[] | null): Channel<Cancellable>[] {
+    if (!pair) return [this.collectives];
+    const [from, to] = pair.map((rank) => this.members.indexOf(rank));
+    const sends = from === this.rank ? this.transfers.send.get(to) : undefined;
+    const receives = to === this.rank ? this.transfers.recv.get(from) : undefined;
+    return [sends, receives].filter((channel) => channel !== undefined);
   }
 
   transferChannel(direction: 'send' | 'recv', peer: number): Channel<Cancellable> {
@@ -146,6 +163,12 @@ export class Comm implements Planner {
       for (const link of this.epoch.inLinks.values()) link.closeFlow(channel, this.failure !== undefined);
       for (const link of this.epoch.outLinks.values()) link.closeFlow(channel);
     }
+  }
+
+  /** Its parent's links were late too, as they are the same. */
+  markHostBound(): void {
+    this.hostBound = true;
+    this.parent?.markHostBound();
   }
 
   takeStats(): Stats {

@@ -1,4 +1,6 @@
+import type { ErrorRecord } from '@hccl/cluster';
 import { type Extension, MarkOp, type Processor, type SpanObserver } from '@hccl/device';
+import { Bundle } from './bundle.js';
 import { Call } from './call.js';
 import { Services } from './services.js';
 
@@ -14,16 +16,14 @@ export function createEngine(processor: Processor): Extension {
     const id = Math.trunc(fields[at + 1]);
     const after = Math.trunc(fields[at + 2]);
     const known = services.programs.get(Math.trunc(fields[at + 3]));
-    const { packing } = services;
-    services.packing = undefined;
+    const bundle = services.nextBundle && new Bundle(services.nextBundle, graph, processor.kernels);
+    services.nextBundle = undefined;
     if (!known) {
       const orphan = new MarkOp(id, false);
+      const error: ErrorRecord = { code: 'HCCL_E_REMOTE', message: 'the communicator was aborted', fatal: true };
       graph.add(orphan, after);
-      return graph.reject(
-        orphan,
-        { code: 'HCCL_E_REMOTE', message: 'the communicator was aborted', fatal: true },
-        false,
-      );
+      bundle?.fail(error);
+      return graph.reject(orphan, error, false);
     }
     const op = new Call(
       id,
@@ -35,11 +35,17 @@ export function createEngine(processor: Processor): Extension {
       fields[at + 6],
       Math.trunc(fields[at + 7]),
     );
-    op.packing = packing;
+    op.bundle = bundle;
     if (services.traps.size > 0) op.trap = services.traps.get(++calls);
     graph.add(op, after);
     if (known.comm.failure) op.cancel();
   }
+
+  let crash: string | undefined;
+  process.on('uncaughtExceptionMonitor', (error) => (crash ??= error?.stack ?? String(error)));
+  process.on('exit', (code) => {
+    for (const job of services.jobs) job.reportCrash(crash ?? `it exited with status ${code}`);
+  });
 
   return { call, observe, services };
 }

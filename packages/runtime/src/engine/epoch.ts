@@ -72,7 +72,7 @@ export class Epoch {
   }
 
   /** Resolves once every peer that is still there has read all that was sent to it, or after `limitMs`. */
-  async drain(limitMs: number = Infinity): Promise<void> {
+  async drain(limitMs: number): Promise<void> {
     const { monitor } = this.health;
     const draining = new Set(this.outLinks.keys());
     let waitedMs = 0;

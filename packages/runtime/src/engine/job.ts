@@ -1,22 +1,33 @@
 import { availableParallelism } from 'node:os';
-import { Bag, HcclError, type Log, nameRanks, obtain, range, seatRanks, type Topology } from '@hccl/cluster';
+import {
+  Bag,
+  HcclError,
+  type Log,
+  nameRanks,
+  obtain,
+  range,
+  seatRanks,
+  type Settings,
+  type Topology,
+} from '@hccl/cluster';
 import type { Processor } from '@hccl/device';
-import { type Caller, crowdedWriteBytes, type LinkHost } from '@hccl/link';
+import { type Caller, crowdedWriteBytes, type DialError, type LinkHost } from '@hccl/link';
 import type { Catalog } from '@hccl/schedule';
 import { type Fault, remoteFault } from '../health/fault.js';
 import { Health } from '../health/health.js';
 import type { CallId, StartedCalls } from '../health/messages.js';
 import { neighboursOf } from '../health/monitor.js';
 import { Peers } from '../health/peers.js';
-import type { ActiveCall, CallState, EngineView } from '../health/view.js';
-import type { Joined, Roster } from '../rendezvous/join.js';
-import type { JoinConfig, Overrides } from '../spec.js';
+import type { ActiveCall, CallState, EngineView, LinkState } from '../health/view.js';
+import { type Joined, type Roster, shortageError } from '../rendezvous/join.js';
+import { drainLimitMs, type JoinConfig } from '../spec.js';
 import type { CallContext } from './call.js';
 import { Comm } from './comm.js';
 import { Epoch } from './epoch.js';
 import { Tracer } from './tracer.js';
 
 const REMEMBERED_FAULTS = 1024;
+const CAUSE_MS = 600;
 
 export interface Surroundings {
   processor: Processor;
@@ -46,10 +57,10 @@ export class Job implements Joined, EngineView, CallContext {
 
   constructor(
     private readonly surroundings: Surroundings,
-    private readonly config: JoinConfig,
+    config: JoinConfig,
     private readonly catalog: Catalog,
     { session, addresses, hostnames }: Roster,
-    private readonly log: Log,
+    readonly log: Log,
   ) {
     const { rank, settings, traceDirectory } = config;
     this.rank = rank;
@@ -86,9 +97,10 @@ export class Job implements Joined, EngineView, CallContext {
   async connectNeighbours(): Promise<void> {
     const { peers, clocks } = this.health;
     const connect = (rank: number): Promise<void> =>
-      peers.connect(rank).catch(async (error: Error) => {
+      peers.connect(rank).catch(async (error: DialError) => {
+        if (error.kind === 'local') throw shortageError(this.rank, error.message);
         // If that rank has died or failed, the root is about to say so.
-        await new Promise((resolve) => setTimeout(resolve, 300));
+        await new Promise((resolve) => setTimeout(resolve, CAUSE_MS));
         throw new HcclError('HCCL_E_REMOTE', peers.describeDial(rank, error), {
           ranks: [this.rank, rank].sort((a, b) => a - b),
           fatal: true,
@@ -114,15 +126,15 @@ export class Job implements Joined, EngineView, CallContext {
   }
 
   /** With no parent, it begins an epoch. */
-  open(handle: number, id: number, members: number[], parent?: Comm, overrides?: Overrides): Comm {
-    const lineage = [id, ...(parent?.lineage ?? [])];
+  open(handle: number, id: number, members: number[], settings: Settings, parent?: Comm): Comm {
     const comm = new Comm(
       handle,
-      lineage,
+      id,
+      parent,
       members,
       parent?.epoch ?? this.epoch(id),
       this,
-      { ...(parent?.settings ?? this.config.settings), ...overrides },
+      settings,
       this.catalog,
       this.processor.kernels,
     );
@@ -135,7 +147,7 @@ export class Job implements Joined, EngineView, CallContext {
   /** Closes a communicator that has no calls left, and the job with its last one. */
   async destroy(comm: Comm): Promise<void> {
     // Even after a failure, sub-communicators without the rank at fault may have data on its way.
-    const limitMs = comm.failure ? 500 : Math.min(comm.settings.heartbeatTimeoutMs, 60_000) + 1000;
+    const limitMs = comm.failure ? 500 : drainLimitMs(comm.settings);
     if (comm.lineage.length === 1) await comm.epoch.drain(limitMs);
     this.forget(comm);
   }
@@ -145,6 +157,12 @@ export class Job implements Joined, EngineView, CallContext {
     const fault = remoteFault([this.rank], `rank ${this.rank} aborted the communicator`, { within: [comm.id] });
     this.health.raise(fault);
     for (const each of [...this.comms.values()].reverse()) if (each.lineage.includes(comm.id)) this.forget(each);
+  }
+
+  /** This thread is about to end, so peers must hear the cause now, or they would take the process for killed. */
+  reportCrash(cause: string): void {
+    const message = `the device thread of rank ${this.rank} crashed: ${cause}`;
+    this.health.raise(remoteFault([this.rank], message, { code: 'HCCL_E_INTERNAL', gone: 'dead' }));
   }
 
   close(): void {
@@ -169,7 +187,7 @@ export class Job implements Joined, EngineView, CallContext {
   }
 
   stateOf({ comm: id, pair, seq }: CallId): CallState {
-    const channels = this.comms.get(id)?.channels.filter((each) => String(each.pair) === String(pair)) ?? [];
+    const channels = this.comms.get(id)?.channelsOf(pair) ?? [];
     const calls = channels.map((channel) => channel.find(seq));
     const issued = this.closed.get(id);
     return {
@@ -190,10 +208,10 @@ export class Job implements Joined, EngineView, CallContext {
     return this.surroundings.hostIsIdle();
   }
 
-  probeLink(rank: number, epoch: number): number {
+  probeLink(rank: number, epoch: number): LinkState {
     const link = this.epoch(epoch).linkFrom(rank);
     link.ping();
-    return link.bytesRead;
+    return { bytesRead: link.bytesRead, dialling: link.state === 'dialling' };
   }
 
   dial(rank: number, epoch: number): void {

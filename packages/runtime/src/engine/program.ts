@@ -1,26 +1,24 @@
-import { fingerprint, hash32, remember, type Settings, type Topology } from '@hccl/cluster';
-import { elementBytesOf, type Kernels, Reducer } from '@hccl/device';
+import { hash32, HcclError, obtain, remember, type Settings, type Topology } from '@hccl/cluster';
+import { elementBytesOf, isHalf, type Kernels, Reducer } from '@hccl/device';
 import {
   type Algorithm,
   barrierPlan,
   type Catalog,
   chunkBytesOf,
   type Collective,
-  countInRound,
   lower,
   type Plan,
   pointToPointPlan,
   type Problem,
-  prove,
-  roundOf,
-  roundsOf,
+  type Schedule,
   scheduleOf,
   type Selector,
   strict,
-  traitsOf,
 } from '@hccl/schedule';
 import { type CallSpec, type Facts, RECV_STAGED, SEND_STAGED, stagedOffsets } from '../spec.js';
 import type { Round } from './round.js';
+import { type Division, endingAt, evenly, Rounds } from './rounds.js';
+import { signatureOf } from './signature.js';
 
 /** What planning needs of a communicator. */
 export interface Planner {
@@ -34,40 +32,7 @@ export interface Planner {
   readonly oneMachine: boolean;
 }
 
-/** The rounds of a call whose counts are all known. */
-export interface Rounds {
-  algorithm: string;
-  count: number;
-  plan(round: number): Plan;
-}
-
-const listOf = (counts: readonly number[]): string =>
-  counts.length <= 16
-    ? `[${counts.join(', ')}]`
-    : `[${counts.slice(0, 12).join(', ')}, ...] (digest ${fingerprint(counts)})`;
-
-/** The settings are in it because a sub-communicator's own were not compared by `init`. */
-function signatureOf(spec: CallSpec, { algorithm, deterministic, bufferSizeMiB }: Settings): Facts {
-  const { kind, counts, dtype } = spec;
-  if (kind === 'barrier' || kind === 'split') return { collective: kind };
-  const rounds: Facts = bufferSizeMiB < 64 ? { 'buffer size': `${bufferSizeMiB} MiB` } : {};
-  if (kind === 'send' || kind === 'recv') return { count: String(counts), dtype, ...rounds };
-  const { reduces, rooted } = traitsOf(kind);
-  const byDefault =
-    algorithm.name ??
-    (Object.keys(algorithm.levels).length > 0 ? JSON.stringify(Object.entries(algorithm.levels).sort()) : undefined);
-  return {
-    collective: kind,
-    ...(kind !== 'allToAllV' && (typeof counts === 'number' ? { count: String(counts) } : { counts: listOf(counts) })),
-    dtype,
-    ...(reduces && { op: spec.op }),
-    ...(rooted && { root: String(spec.root) }),
-    algorithm: spec.algorithm ?? (byDefault ? `${byDefault} (by default)` : 'auto'),
-    ...(reduces && deterministic === 'strict' && { deterministic }),
-    ...rounds,
-    ...(spec.fused !== undefined && { group: spec.fused }),
-  };
-}
+const REMEMBERED_DIVISIONS = 4;
 
 /** A kind of call on one communicator, with its plans, which are built once. */
 export class Program {
@@ -84,57 +49,63 @@ export class Program {
    * them while the rank is idle, and all compiled code that knows them.
    */
   spare: Round | undefined = undefined;
+  /** Whether ranks must compare schedules: a plug-in may write another on each, and sway `auto` another way. */
+  readonly comparesSchedules: boolean;
   private readonly isStrict: boolean;
   private readonly staged: { send: number[]; recv: number[] };
   private fixed: Rounds | undefined;
-  private exchange: Plan | undefined;
-  private readonly byCounts = new Map<string, Rounds>();
+  private readonly exchanges = new Map<number, Plan>();
+  private readonly agreed = new Map<string, Rounds>();
 
   constructor(
     readonly spec: CallSpec,
     private readonly planner: Planner,
   ) {
-    this.signature = signatureOf(spec, planner.settings);
-    this.digest = hash32(JSON.stringify(this.signature)) | 0;
+    const signature = signatureOf(spec, planner.settings);
     this.elementBytes = elementBytesOf(spec.dtype);
     this.reducer = new Reducer(planner.kernels, spec.dtype, spec.op);
-    this.isStrict = planner.settings.deterministic === 'strict' && this.signature.op !== undefined;
-    this.averages = this.signature.op === 'avg' && !this.isStrict;
+    this.isStrict = signature.op !== undefined && (planner.settings.deterministic === 'strict' || this.needsWideSum());
+    this.averages = signature.op === 'avg' && !this.isStrict;
     this.staged = { send: stagedOffsets(spec.send, spec.perRound), recv: stagedOffsets(spec.recv, spec.perRound) };
+    this.comparesSchedules = planner.catalog.plugins.length > 0 && signature.algorithm !== undefined;
+    if (this.comparesSchedules && spec.kind !== 'allToAllV') signature.schedule = this.describeSchedule();
+    this.signature = signature;
+    this.digest = hash32(JSON.stringify(signature)) | 0;
   }
 
   /** For any call but allToAllV. */
   rounds(): Rounds {
-    const { kind, counts, root, perRound } = this.spec;
-    const { rank, topology, settings } = this.planner;
-    if (this.fixed) return this.fixed;
-    if (kind === 'barrier') return (this.fixed = this.cached('', 0, () => barrierPlan(rank, topology.length)));
-    if (kind === 'split') return (this.fixed = this.cached('', 0, () => this.exchangePlan()));
-    if (kind !== 'send' && kind !== 'recv') return (this.fixed = this.collective(kind, counts));
-    const bytesIn = (round: number): number => countInRound(counts as number, round, perRound) * this.elementBytes;
-    return (this.fixed = this.cached('', counts, (round) =>
-      pointToPointPlan(kind, root, bytesIn(round), chunkBytesOf(settings.fabric)),
-    ));
+    return (this.fixed ??= this.fixedRounds());
   }
 
   /** For an allToAllV, from the count of every pair. */
   roundsFor(counts: number[]): Rounds {
-    return remember(this.byCounts, counts.join(), 4, () => this.collective('allToAllV', counts));
+    return remember(this.agreed, counts.join(), REMEMBERED_DIVISIONS, () =>
+      this.collective(counts, evenly(counts, this.spec.perRound)),
+    );
   }
 
-  /** Gathers a few doubles from each rank: a colour and a key, or the counts of an allToAllV. */
-  exchangePlan(): Plan {
+  /** For a bundle, from where each round ends. */
+  roundsEndingAt(ends: number[]): Rounds {
+    if (ends.length === 1) return this.rounds();
+    return remember(this.agreed, ends.join(), REMEMBERED_DIVISIONS, () =>
+      this.collective(this.spec.counts, endingAt(ends)),
+    );
+  }
+
+  /** Gathers `counts` doubles from each rank. */
+  exchangePlan(counts: number): Plan {
     const { rank, topology, catalog } = this.planner;
-    const counts = this.spec.kind === 'split' ? (this.spec.counts as number) : 2 * topology.length + 1;
     const problem: Problem = { collective: 'allGather', topology, counts, elementBytes: 8, root: 0 };
-    return (this.exchange ??= lower(scheduleOf(catalog.get('bruck'), problem, rank), problem, rank, { paced: false }));
+    return obtain(this.exchanges, counts, () =>
+      lower(scheduleOf(catalog.get('bruck'), problem, rank), problem, rank, { paced: false }),
+    );
   }
 
   /** A place for the scratch memory's address, and then the address of each block's share of a round. */
-  regions(send: number, recv: number, flags: number, round: number): number[] {
+  regions(send: number, recv: number, flags: number, skipped: number): number[] {
     const { spec, staged, elementBytes } = this;
     const [sends, recvs] = [spec.send.displs, spec.recv.displs];
-    const skipped = round * spec.perRound;
     const regions = new Array<number>(1 + sends.length + recvs.length);
     let at = 0;
     regions[at++] = 0;
@@ -145,47 +116,65 @@ export class Program {
     return regions;
   }
 
-  private collective(collective: Collective, counts: Problem['counts']): Rounds {
-    const { rank, topology, settings, catalog, oneMachine } = this.planner;
-    const problem = { collective, topology, counts, elementBytes: this.elementBytes, root: this.spec.root };
-    const algorithm = this.algorithmFor(problem);
-    return this.cached(algorithm.name, counts, (round) => {
-      const part = roundOf(problem, round, this.spec.perRound);
-      // A plug-in that is right at the sizes tried in `init` may be wrong at this one.
-      if (catalog.usesPlugin(algorithm.name)) prove(algorithm, part);
-      return lower(
-        scheduleOf(algorithm, part, rank),
-        part,
-        rank,
-        { paced: settings.fabric.paced, oneMachine },
-        collective === 'allToAllV',
-      );
+  /** A sum of 16-bit floats can overflow where their mean cannot. If the choice is ours, `strict` sums them in fp32. */
+  private needsWideSum(): boolean {
+    const { kind, dtype, op, algorithm } = this.spec;
+    if (op !== 'avg' || !isHalf(dtype)) return false;
+    return algorithm === undefined ? this.planner.selector.isAutomatic(kind as Collective) : algorithm === 'auto';
+  }
+
+  private describeSchedule(): string {
+    try {
+      return this.rounds().description;
+    } catch (error) {
+      // The call meets this error again when it starts.
+      if (error instanceof HcclError) return 'that fails its proof';
+      throw error;
+    }
+  }
+
+  private fixedRounds(): Rounds {
+    const { kind, counts, root, perRound } = this.spec;
+    const { rank, topology, settings } = this.planner;
+    const single = (build: () => Plan): Rounds => new Rounds('', 0, evenly(0, perRound), this.counted(build));
+    if (kind === 'barrier') return single(() => barrierPlan(rank, topology.length));
+    if (kind === 'split') return single(() => this.exchangePlan(counts as number));
+    if (kind !== 'send' && kind !== 'recv') return this.collective(counts, evenly(counts, perRound));
+    const build = (share: Problem['counts']): Plan =>
+      pointToPointPlan(kind, root, (share as number) * this.elementBytes, chunkBytesOf(settings.fabric));
+    return new Rounds('', counts, evenly(counts, perRound), this.counted(build));
+  }
+
+  private collective(counts: Problem['counts'], division: Division): Rounds {
+    const { topology, catalog, selector } = this.planner;
+    const { kind, root, algorithm } = this.spec;
+    const problem = { collective: kind as Collective, topology, counts, elementBytes: this.elementBytes, root };
+    const use = (chosen: Algorithm): Rounds => this.roundsOf(chosen, problem, division);
+    if (this.isStrict) return use(strict);
+    if (algorithm === undefined) return selector.pickSound((flawed) => selector.byDefault(problem, flawed), use);
+    if (algorithm === 'auto') return selector.pickSound((flawed) => selector.choose(problem, flawed), use);
+    return use(catalog.get(algorithm));
+  }
+
+  private roundsOf(algorithm: Algorithm, problem: Problem, division: Division): Rounds {
+    const { rank, settings, catalog, oneMachine } = this.planner;
+    // These begin with an exchange, in which every rank hears from every other.
+    const agreed = problem.collective === 'allToAllV' || this.spec.fused !== undefined;
+    const planOf = this.counted((schedule: Schedule, part: Problem) =>
+      lower(schedule, part, rank, { paced: settings.fabric.paced, oneMachine }, agreed),
+    );
+    if (catalog.usesPlugin(algorithm.name))
+      return Rounds.proved(algorithm, problem, division, (schedules, part) => planOf(schedules[rank], part));
+    return new Rounds(algorithm.name, problem.counts, division, (counts) => {
+      const part = { ...problem, counts };
+      return planOf(scheduleOf(algorithm, part, rank), part);
     });
   }
 
-  private algorithmFor(problem: Problem): Algorithm {
-    const { catalog, selector } = this.planner;
-    const { algorithm } = this.spec;
-    if (this.isStrict) return strict;
-    return algorithm === undefined
-      ? selector.byDefault(problem)
-      : algorithm === 'auto'
-        ? selector.choose(problem)
-        : catalog.get(algorithm);
-  }
-
-  /** With equal blocks, all rounds but the last share one plan. */
-  private cached(algorithm: string, counts: Problem['counts'], build: (round: number) => Plan): Rounds {
-    const count = roundsOf(counts, this.spec.perRound);
-    const plans: Plan[] = [];
-    const make = (round: number): Plan => {
+  private counted<A extends unknown[]>(build: (...args: A) => Plan): (...args: A) => Plan {
+    return (...args) => {
       this.built++;
-      return build(round);
-    };
-    return {
-      algorithm,
-      count,
-      plan: (round) => (plans[typeof counts === 'number' && round < count - 1 ? 0 : round] ??= make(round)),
+      return build(...args);
     };
   }
 }

@@ -1,3 +1,4 @@
+import { now } from '@hccl/cluster';
 import { FRAME_COST, type Header, type Inflow, type InLink, type Intake, type Landing, type Parked } from '@hccl/link';
 import type { Task, Traffic } from '@hccl/schedule';
 import type { Neighbour } from './comm.js';
@@ -50,6 +51,11 @@ class ReceiveChunk implements Landing {
     });
   }
 
+  /** A signal passes no port, and so arrives when it was sent. */
+  arriveAt(stamp: number): void {
+    this.arrival = Math.min(now(), stamp - this.state.clockOffset(this.receiving.peer.worldRank));
+  }
+
   piece(from: number, offset: number, bytes: number): void {
     const { state, task } = this;
     if (state.cancelled) return;
@@ -63,7 +69,7 @@ class ReceiveChunk implements Landing {
     const { parked } = this;
     if (!parked) return;
     this.parked = undefined;
-    if (parked.bytes > 0) this.piece(parked.address, 0, parked.bytes);
+    parked.pourInto(this);
     parked.release();
     this.end();
   }
@@ -141,7 +147,9 @@ export class Receiving implements Intake {
     const chunk = this.chunks[ordinal];
     chunk.announce();
     state.progress++;
-    if (state.dilation > 0 && task.step >= 0 && peer.distanceFrom > 0) chunk.pace(stamp);
+    if (state.dilation === 0 || peer.distanceFrom === 0) return true;
+    if (task.step < 0) chunk.arriveAt(stamp);
+    else chunk.pace(stamp);
     return true;
   }
 

@@ -15,7 +15,8 @@ export interface RoundOwner {
   readonly seq: number;
   readonly digest: number;
   readonly reducer: Reducer;
-  roundEnded(round: Round): void;
+  /** `time` is when it should have ended, if it was paced, and else the clock's. */
+  roundEnded(round: Round, time: number): void;
   clockOffset(worldRank: number): number;
   mismatch(): void;
   badFrame(worldRank: number, problem: string): void;
@@ -25,6 +26,8 @@ export interface RoundOwner {
 const QUIESCE_MS = 200;
 /** A larger chunk arrives in many pieces, and reading each as it comes only gets in its sender's way. */
 const MOST_PULLED_BYTES = 128 * 1024;
+/** A task may end as it begins, and so begin the next. A longer chain of those goes on from an empty stack. */
+const MOST_NESTED_TASKS = 100;
 
 /**
  * Runs one plan. It knows tasks and their order, and nothing of the algorithm that they came from. Once it has ended
@@ -47,6 +50,9 @@ export class Round implements RoundState, Polled {
   /** By how much the latest chunk missed its deadline. */
   lateMs = 0;
   private deadline = 0;
+  /** Whether any chunk has been through a port. */
+  private usedPorts = false;
+  private depth = 0;
   private left = 0;
   private readonly waits: number[];
   private times: number[] | undefined = undefined;
@@ -85,6 +91,7 @@ export class Round implements RoundState, Polled {
     this.isPayload = isPayload;
     this.dilation = isPayload ? this.comm.dilation : 0;
     this.progress = this.lateMs = this.deadline = 0;
+    this.usedPorts = false;
     // One more than the tasks, so that the round cannot end before `start` has.
     this.left = waits.length + 1;
     for (let i = 0; i < waits.length; i++) waits[i] = plan.waits[i];
@@ -123,13 +130,20 @@ export class Round implements RoundState, Polled {
   finish(task: Task, deadline: number, began?: number, peer?: Neighbour): void {
     const { times, waits } = this;
     this.progress++;
-    if (deadline > 0 && peer) this.lateMs = Math.max(this.lateMs, now() - deadline);
+    if (deadline > 0 && peer && task.step >= 0) {
+      this.usedPorts = true;
+      this.lateMs = Math.max(this.lateMs, now() - deadline);
+    }
     if (deadline > this.deadline) this.deadline = deadline;
     if (this.tracer && peer && task.step >= 0) this.tracer.chunk(this, task, peer.worldRank, began!, deadline);
+    this.depth++;
     for (const index of task.next) {
       if (times && deadline > times[index]) times[index] = deadline;
-      if (--waits[index] === 0) this.begin(this.plan.tasks[index]);
+      if (--waits[index] > 0) continue;
+      if (this.depth < MOST_NESTED_TASKS) this.begin(this.plan.tasks[index]);
+      else this.beginSoon(this.plan.tasks[index]);
     }
+    this.depth--;
     this.countDown();
   }
 
@@ -197,6 +211,15 @@ export class Round implements RoundState, Polled {
     else this.computeSoon(task);
   }
 
+  private beginSoon(task: Task): void {
+    // A chunk that arrives meanwhile must not find the task ready, or the round could end with this still to run.
+    this.waits[task.index]++;
+    this.processor.chores.push(() => {
+      this.waits[task.index]--;
+      if (!this.cancelled) this.begin(task);
+    });
+  }
+
   private computeSoon(task: Task): void {
     this.processor.chores.push(() => this.compute(task));
   }
@@ -222,9 +245,10 @@ export class Round implements RoundState, Polled {
 
   private end(): void {
     if (this.cancelled) return;
-    if (this.deadline > this.startAt) this.lateMs = Math.max(this.lateMs, now() - this.deadline);
+    const time = now();
+    if (this.usedPorts) this.lateMs = Math.max(this.lateMs, time - this.deadline);
     this.release();
-    this.owner.roundEnded(this);
+    this.owner.roundEnded(this, this.usedPorts ? this.deadline : time);
   }
 
   private release(): void {

@@ -55,6 +55,12 @@ export class SendChunk implements Outgoing, Departure {
     this.sending.link.send(this);
   }
 
+  /** A signal takes no emulated time, but its stamp tells the peer how long it had to wait for this rank. */
+  signal(kind: number, readyAt: number): void {
+    this.prepare(kind, readyAt, 0).stamp = readyAt;
+    this.sending.link.send(this);
+  }
+
   written(): void {
     const { state, sending } = this;
     if (state.cancelled) return;
@@ -124,14 +130,12 @@ export class Sending implements Outlet {
     const { state, peer, kind } = this;
     if (kind === 0) return void (this.held ??= []).push(task);
     const chunk = this.chunks[task.ordinal];
-    if (state.dilation === 0 || task.step < 0 || peer.distanceTo === 0)
-      return this.link.send(chunk.prepare(kind, state.traceTime(), 0));
+    if (state.dilation === 0 || peer.distanceTo === 0) return this.link.send(chunk.prepare(kind, state.traceTime(), 0));
+    const readyAt = Math.max(state.readyAt(task), this.since);
+    if (task.step < 0) return chunk.signal(kind, readyAt);
     const sendMs = task.bytes * peer.routeTo.sendMsPerByte * state.dilation;
     state.inPorts++;
-    state.comm.epoch.ports.send(
-      peer.routeTo.sendPort,
-      chunk.prepare(kind, Math.max(state.readyAt(task), this.since), sendMs),
-    );
+    state.comm.epoch.ports.send(peer.routeTo.sendPort, chunk.prepare(kind, readyAt, sendMs));
   }
 
   mismatch(): void {

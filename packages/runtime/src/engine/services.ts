@@ -1,11 +1,11 @@
 import { createLog, HcclError, range, type Topology } from '@hccl/cluster';
-import { INBOX, INBOX_BYTES, IO_WORDS, type Processor } from '@hccl/device';
+import { INBOX, INBOX_BYTES, IO_WORDS, type Processor, TILES, TILES_BYTES } from '@hccl/device';
 import type { LinkHost } from '@hccl/link';
 import { remoteFault } from '../health/fault.js';
 import { loadCatalog } from '../plugins.js';
 import { Joining } from '../rendezvous/join.js';
 import { Root } from '../rendezvous/root.js';
-import type { CallSpec, JoinConfig, Overrides, Packing, Stats } from '../spec.js';
+import type { BundleSpec, CallSpec, JoinConfig, Overrides, Stats } from '../spec.js';
 import { type Comm, derivedId, WORLD_ID } from './comm.js';
 import { Job, type Surroundings } from './job.js';
 import { Program } from './program.js';
@@ -19,7 +19,7 @@ interface Opened {
 export class Services {
   readonly programs = new Map<number, Opened & { program: Program }>();
   /** For the next call only. */
-  packing: Packing | undefined;
+  nextBundle: BundleSpec | undefined;
   /** Signals by the number of the call, counted over the whole process. */
   readonly traps = new Map<number, NodeJS.Signals>();
   private readonly opened = new Map<number, Opened>();
@@ -34,7 +34,9 @@ export class Services {
       ioWords: IO_WORDS,
       inbox: { address: INBOX, bytes: INBOX_BYTES },
       copy: processor.kernels.copy,
+      spare: { address: TILES, bytes: TILES_BYTES },
       allocate: (bytes) => processor.allocator.allocate(bytes),
+      tryAllocate: (bytes) => processor.allocator.tryAllocate(bytes, true),
       free: (address, bytes) => processor.allocator.free(address, bytes),
       flushSoon: (link) => processor.unflushed.push(link),
       turn: () => processor.turn(),
@@ -55,7 +57,7 @@ export class Services {
     try {
       const catalog = await loadCatalog(config.settings.plugins);
       const job = await joining.run((roster) => new Job(this.surroundings, config, catalog, roster, log));
-      this.opened.set(handle, { job, comm: job.open(handle, WORLD_ID, range(config.size)) });
+      this.opened.set(handle, { job, comm: job.open(handle, WORLD_ID, range(config.size), config.settings) });
       log('debug', `joined a job of ${config.size} ranks`);
       return job.topology;
     } finally {
@@ -77,7 +79,7 @@ export class Services {
     const { job, comm: parent } = this.get(parentHandle);
     this.opened.set(handle, {
       job,
-      comm: job.open(handle, derivedId(`${parent.id} ${name}`), members, parent, overrides),
+      comm: job.open(handle, derivedId(`${parent.id} ${name}`), members, { ...parent.settings, ...overrides }, parent),
     });
   }
 
@@ -95,7 +97,10 @@ export class Services {
     });
     if (old.lineage.length === 1)
       for (const rank of members) if (!survivors.includes(rank)) monitor.markGone(rank, 'silent');
-    this.opened.set(handle, { job, comm: job.open(handle, derivedId(`${id} shrink ${survivors}`), survivors) });
+    this.opened.set(handle, {
+      job,
+      comm: job.open(handle, derivedId(`${id} shrink ${survivors}`), survivors, settings),
+    });
     return survivors;
   }
 
@@ -113,19 +118,17 @@ export class Services {
   }
 
   /** The host cannot stage a call that its peers are in. */
-  giveUp(handle: number, reason: string): void {
+  giveUp(handle: number, message: string): void {
     const opened = this.opened.get(handle);
     if (!opened) return;
     const { job, comm } = opened;
-    job.health.raise(
-      remoteFault([job.rank], `rank ${job.rank} dropped a call: ${reason}`, { within: [comm.id], excludes: [] }),
-    );
+    job.health.raise(remoteFault([job.rank], message, { within: [comm.id], excludes: [] }));
   }
 
   /** The process is about to exit, and waits on `done`. */
   async farewell(done: Int32Array): Promise<void> {
     const roots = [...this.opened.values()].filter(({ comm }) => comm.lineage.length === 1);
-    await Promise.all(roots.map(({ comm }) => comm.epoch.drain()));
+    await Promise.all(roots.map(({ job, comm }) => job.destroy(comm)));
     for (const job of this.jobs) job.close();
     Atomics.store(done, 0, 1);
     Atomics.notify(done, 0);
@@ -140,8 +143,8 @@ export class Services {
     this.programs.delete(id);
   }
 
-  pack(packing: Packing): void {
-    this.packing = packing;
+  bundle(spec: BundleSpec): void {
+    this.nextBundle = spec;
   }
 
   stats(handle: number): Stats {

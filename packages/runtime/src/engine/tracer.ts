@@ -1,6 +1,6 @@
 import { appendFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { now, type TraceRecord } from '@hccl/cluster';
+import { messageOf, now, reportToLauncher, type TraceRecord } from '@hccl/cluster';
 import type { Task } from '@hccl/schedule';
 import type { RoundState } from './round-state.js';
 
@@ -48,8 +48,10 @@ export class Tracer {
     this.timer = undefined;
     try {
       if (this.lines.length > 0) appendFileSync(this.file, this.lines.join(''));
-    } catch {
-      // The launcher has gone, and its directory with it. That must not fail the job.
+    } catch (error) {
+      // The job goes on without its trace.
+      this.count = MOST_RECORDS;
+      reportToLauncher({ loss: `the trace is incomplete, as it cannot be written to TMPDIR: ${messageOf(error)}` });
     }
     this.lines = [];
   }

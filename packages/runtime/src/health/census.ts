@@ -20,6 +20,10 @@ interface Inquiry {
 const CENSUS_MS = 1000;
 /** Long enough for any frame that was in flight during the first count to show up as progress in the second. */
 const RECOUNT_MS = 500;
+/** Of one purpose at a time, since each answer lists every stalled call. */
+const MOST_INQUIRIES = 4;
+/** How long ranks may wait for each other, with other work pending, before a warning. */
+const CYCLE_WARNING_MS = 5000;
 
 const keyOf = (purpose: Purpose, call: CallId): string =>
   purpose === 'deadlock' ? purpose : `${purpose} ${callKey(call)}`;
@@ -31,6 +35,7 @@ export class Census {
   private readonly asked = new Map<string, number>();
   /** Censuses that want to hear again once this rank has made the call. */
   private owed: { id: string; call: CallId; leftMs: number }[] = [];
+  private lastWarning = '';
   private lastDeadlock: { snapshot: string; ageMs: number } | undefined;
 
   constructor(
@@ -43,7 +48,9 @@ export class Census {
   ) {}
 
   begin(call: ActiveCall, purpose: Purpose): void {
-    // Each rank wants its own warning.
+    // Each rank wants its own warning. Of its many calls that may come to one point together, one speaks for all.
+    const own = [...this.inquiries.values()].filter((inquiry) => inquiry.purpose === purpose);
+    if (own.length >= (purpose === 'warning' ? 1 : MOST_INQUIRIES)) return;
     if (purpose !== 'warning' && this.asked.has(keyOf(purpose, call.callId))) return;
     const id = this.gossip.newId();
     this.inquiries.set(id, { call, purpose, answers: new Map(), ageMs: 0 });
@@ -118,7 +125,7 @@ export class Census {
       purpose === 'mismatch'
         ? mismatchIn(call, answers)
         : purpose === 'deadlock'
-          ? this.deadlockIn(answers)
+          ? this.deadlockIn(call, answers)
           : this.absenceIn(call, answers, purpose);
     if (!error) return;
     const excludes = error.code === 'HCCL_E_TIMEOUT' ? error.ranks : [];
@@ -131,11 +138,27 @@ export class Census {
     });
   }
 
-  private deadlockIn(answers: Answers): FatalError | undefined {
+  private deadlockIn(call: ActiveCall, answers: Answers): FatalError | undefined {
     const stuck = deadlocked(answers);
-    const snapshot = stuck.map((rank) => `${rank}:${answers.get(rank)!.progress}`).join();
+    if (stuck.length === 0) this.warnOfCycle(call, answers);
+    const snapshot = snapshotOf(answers, stuck);
     if (stuck.length === 0 || this.lastDeadlock?.snapshot !== snapshot) this.lastDeadlock = { snapshot, ageMs: 0 };
     return this.lastDeadlock.ageMs >= RECOUNT_MS ? cycleError(answers, stuck[0]) : undefined;
+  }
+
+  /** A host with a timer or a socket pending may yet make the call that ends a cycle, so only its timeout can fail it. */
+  private warnOfCycle({ stall, timeoutMs }: ActiveCall, answers: Answers): void {
+    if (!stall || stall.ms < Math.min(CYCLE_WARNING_MS, timeoutMs / 2)) return;
+    const waiting = deadlocked(new Map([...answers].map(([rank, answer]) => [rank, { ...answer, idle: true }])));
+    const busy = waiting.filter((rank) => !answers.get(rank)!.idle);
+    const snapshot = snapshotOf(answers, waiting);
+    if (busy.length === 0 || snapshot === this.lastWarning) return;
+    this.lastWarning = snapshot;
+    this.log(
+      'warn',
+      `for ${seconds(stall.ms)}, ${describeCycle(answers, cycleFrom(answers, waiting[0]))}. Unless other work that is ` +
+        `pending on ${nameRanks(busy)} ends that, the calls fail at their timeout (HCCL_EXEC_TIMEOUT)`,
+    );
   }
 
   private absenceIn(call: ActiveCall, answers: Answers, purpose: Purpose): FatalError | undefined {
@@ -181,17 +204,24 @@ function mismatchIn(call: ActiveCall, answers: Answers): FatalError | undefined 
   return disagreement(subject, signatures) ?? (call.callId.pair ? vague : undefined);
 }
 
-function cycleError(answers: Answers, from: number): FatalError {
-  const cycle = cycleFrom(answers, from);
+const snapshotOf = (answers: Answers, ranks: number[]): string =>
+  ranks.map((rank) => `${rank}:${answers.get(rank)!.progress}`).join();
+
+function describeCycle(answers: Answers, cycle: number[]): string {
   const links = cycle.map(
     (rank, i) =>
       `rank ${rank} waits for rank ${cycle[(i + 1) % cycle.length]} in ${answers.get(rank)!.stalls[0].title}`,
   );
+  return links.join(', and ');
+}
+
+function cycleError(answers: Answers, from: number): FatalError {
+  const cycle = cycleFrom(answers, from);
   const advice = 'Put the sends and receives in one batchSendRecv, or start them all before awaiting any';
   return {
     code: 'HCCL_E_PARA',
     diagnostic: null,
-    message: `deadlock: ${links.join(', and ')}. ${advice}`,
+    message: `deadlock: ${describeCycle(answers, cycle)}. ${advice}`,
     ranks: ascending(cycle),
   };
 }

@@ -41,6 +41,10 @@ export function remoteFault(ranks: number[], message: string, rest: Partial<Faul
   };
 }
 
+/** A rank has run out of something that a connection needs. */
+export const shortageFault = (rank: number, shortage: string): Fault =>
+  remoteFault([rank], `rank ${rank} cannot open a connection: ${shortage}`, { diagnostic: 'EI0007' });
+
 /** Names those who differ from the largest group (everyone, on a tie), with the values on each side. */
 export function disagreement(subject: string, byRank: Map<number, Facts>): FatalError | undefined {
   const groups = groupBy(

@@ -47,12 +47,15 @@ export class Health {
   start(): void {
     const everyMs = Math.max(10, Math.min(TICK_MS, this.monitor.beatMs));
     let last = now();
-    this.ticker = setInterval(() => {
+    const tick = (): void => {
       // After a longer gap this thread was not running, and neither, perhaps, were the others.
       const elapsedMs = Math.min(now() - last, 2 * everyMs);
       last = now();
-      for (const part of [this.monitor, this.census, this.stalls, this.elections]) part.tick(elapsedMs);
-    }, everyMs);
+      if (!this.closed)
+        for (const part of [this.monitor, this.census, this.stalls, this.elections]) part.tick(elapsedMs);
+    };
+    // Sockets are read before immediates run, so a rank that wakes from a pause first hears what it has missed.
+    this.ticker = setInterval(() => setImmediate(tick), everyMs);
   }
 
   raise(fault: Fault, id?: string): void {
@@ -96,7 +99,7 @@ export class Health {
     if (news.type === 'census') this.census.onCensus(id, news.call, news.purpose, origin);
     else if (news.type === 'alive') this.monitor.heardOf(origin);
     else if (news.type === 'suspect') {
-      if (news.rank === this.peers.rank) this.gossip.publish({ type: 'alive' });
+      if (news.rank === this.peers.rank) this.monitor.onSuspected();
     } else {
       const { fault } = news;
       if (fault.gone) for (const rank of fault.ranks) this.monitor.markGone(rank, fault.gone);

@@ -1,11 +1,11 @@
 import { expect, test } from 'vitest';
 import { Monitor } from './monitor.js';
 
-/** Rank 0 of 4, with a timeout of 6 s, and so a beat each second. */
+/** Rank 0 of 4, with a timeout of 12 s, and so a beat each second. */
 function watching() {
   const [beats, pings] = [[], []];
   const peers = { rank: 0, connected: [1, 2, 3], beat: (rank) => beats.push(rank) };
-  const monitor = new Monitor(peers, {}, { foreign: [], ping: (rank) => pings.push(rank) }, 6000, {});
+  const monitor = new Monitor(peers, {}, { foreign: [], ping: (rank) => pings.push(rank) }, 12_000, {});
   monitor.watchAmong([0, 1, 2, 3]);
   return { monitor, beats, pings };
 }

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ascending, nameRanks, seconds } from '@hccl/cluster';
-import { DialError } from '@hccl/link';
+import { DialError, findShortage } from '@hccl/link';
 import type { Clocks } from './clocks.js';
-import { type Absence, type Fault, remoteFault } from './fault.js';
+import { type Absence, type Fault, remoteFault, shortageFault } from './fault.js';
 import type { Gossip } from './gossip.js';
 import type { Peers } from './peers.js';
 
@@ -11,6 +11,10 @@ const PROBE_MS = 600;
 const CAUSE_MS = 150;
 /** Only neighbours beat, and a busy one may be late. Any rank answers a ping. */
 const PING_AFTER_BEATS = 1.5;
+const BEATS_PER_TIMEOUT = 12;
+const LONGEST_BEAT_MS = 2500;
+/** For a beat that is late, or a rank that is slow to wake. */
+const SLACK_MS = 200;
 
 export interface MonitorOwner {
   raise(fault: Fault, id?: string): void;
@@ -57,7 +61,7 @@ export class Monitor {
     readonly timeoutMs: number,
     private readonly owner: MonitorOwner,
   ) {
-    this.beatMs = Math.min(2500, timeoutMs / 6);
+    this.beatMs = Math.min(LONGEST_BEAT_MS, timeoutMs / BEATS_PER_TIMEOUT);
   }
 
   /** Watches this rank's neighbours among `members` from now on. */
@@ -96,6 +100,13 @@ export class Monitor {
     if (watch?.suspected) watch.heardOf = true;
   }
 
+  /** Some rank cannot reach this one. */
+  onSuspected(): void {
+    const shortage = findShortage();
+    if (shortage) this.declareShortage(shortage);
+    else this.gossip.publish({ type: 'alive' });
+  }
+
   markGone(rank: number, how: Absence): void {
     if (rank === this.peers.rank || this.gone.has(rank)) return;
     this.gone.set(rank, how);
@@ -104,6 +115,8 @@ export class Monitor {
 
   tick(elapsedMs: number): void {
     const graceMs = Math.max(200, Math.min(500, this.timeoutMs / 2));
+    // A pause may begin just before a beat is due, and then the silence is a beat longer than the pause.
+    const limitMs = this.timeoutMs + Math.max(graceMs, this.beatMs + SLACK_MS);
     const silent: number[] = [];
     if ((this.sinceBeatMs += elapsedMs) >= this.beatMs) this.beat();
     for (const [rank, watch] of this.watches) {
@@ -112,10 +125,10 @@ export class Monitor {
         watch.sincePingMs = 0;
         this.clocks.ping(rank);
       }
-      if (watch.silentMs >= this.timeoutMs && !watch.suspected) {
+      if (watch.silentMs >= limitMs - graceMs && !watch.suspected) {
         watch.suspected = true;
         this.gossip.publish({ type: 'suspect', rank });
-      } else if (watch.silentMs >= this.timeoutMs + graceMs) {
+      } else if (watch.silentMs >= limitMs) {
         if (watch.heardOf)
           this.declareCut(rank, `nothing has crossed it for ${seconds(this.timeoutMs)}, though both are alive`);
         else silent.push(rank);
@@ -130,6 +143,7 @@ export class Monitor {
 
   /** A control connection has closed, or could not be opened. */
   onDown(rank: number, error: DialError | undefined): void {
+    if (error?.kind === 'local') return this.declareShortage(error.message);
     if (error) this.dialErrors.set(rank, error);
     // No answer says nothing yet: the heartbeat timeout decides.
     if (error?.kind === 'unreachable') return;
@@ -141,14 +155,22 @@ export class Monitor {
   /** Finds out why a connection failed. With an epoch, it was a link of that epoch. */
   async investigate(rank: number, error: Error | undefined, epoch?: number): Promise<void> {
     const matters = (): boolean => !this.gone.has(rank) && (epoch === undefined || this.owner.needs(rank, epoch));
-    if (!matters() || this.probing.has(rank)) return;
+    if (!matters()) return;
+    if (error instanceof DialError && error.kind === 'local') return this.declareShortage(error.message);
+    if (this.probing.has(rank)) return;
     this.probing.add(rank);
     const [failure] = await Promise.all([
       this.peers.probe(rank, PROBE_MS).catch((each: DialError) => each),
       sleep(CAUSE_MS),
     ]);
+    // Something there accepts connections and hangs up. If that is a rank with no descriptors left, it can say so.
+    if (failure?.kind === 'dropped' && matters()) {
+      this.gossip.publish({ type: 'suspect', rank });
+      await sleep(PROBE_MS);
+    }
     this.probing.delete(rank);
     if (!matters()) return;
+    if (failure?.kind === 'local') return this.declareShortage(failure.message);
     const dial = error instanceof DialError ? this.peers.describeDial(rank, error) : undefined;
     if (!failure) return this.declareCut(rank, dial ?? error?.message ?? 'the connection closed', epoch);
     if (failure.kind === 'unreachable' || failure.kind === 'dropped')
@@ -171,6 +193,10 @@ export class Monitor {
     const within = epoch === undefined ? this.owner.epochsWith(rank) : [epoch];
     const message = `the link between rank ${ends[0]} and rank ${ends[1]} is cut: ${detail}`;
     this.owner.raise(remoteFault(ends, message, { within, excludes: [ends[1]], diagnostic: 'EI0013' }));
+  }
+
+  private declareShortage(shortage: string): void {
+    this.owner.raise(shortageFault(this.peers.rank, shortage), `shortage ${this.peers.rank}`);
   }
 
   private beat(): void {

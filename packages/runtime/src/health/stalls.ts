@@ -1,4 +1,5 @@
-import { obtain, seconds } from '@hccl/cluster';
+import { seconds } from '@hccl/cluster';
+import { DialError } from '@hccl/link';
 import type { Census } from './census.js';
 import { type Fault, remoteFault } from './fault.js';
 import { type CallId, callKey, type Message } from './messages.js';
@@ -8,11 +9,34 @@ import type { ActiveCall, EngineView, Stall } from './view.js';
 
 const FIRST_ASK_MS = 200;
 const ASK_EVERY_MS = 400;
+/** Any number of calls may be waiting, and a peer that is paused must later answer all that it was asked. */
+const MOST_ASKING_CALLS = 64;
 const FIRST_CENSUS_MS = 700;
 const WARNING_MS = 30_000;
+/** A link gets this much longer than a rank, so that a frozen rank is not taken for a cut link. */
+const LINK_GRACE_MS = 1000;
+
+interface Waiting {
+  call: ActiveCall;
+  stall: Stall;
+  awaited: number[];
+}
+
+/** A link that some stalled call waits for. */
+interface AwaitedLink {
+  rank: number;
+  epoch: number;
+  bytesRead: number;
+  silentMs: number;
+  sinceProbeMs: number;
+}
 
 /** Watches calls that have stopped moving. Ranks that disagree may never exchange a frame, so someone must ask. */
 export class Stalls {
+  private links = new Map<string, AwaitedLink>();
+  /** The stalled calls, by `callKey`, as of the last tick. */
+  private readonly stalled = new Map<string, ActiveCall>();
+
   constructor(
     private readonly peers: Peers,
     private readonly monitor: Monitor,
@@ -22,14 +46,24 @@ export class Stalls {
   ) {}
 
   tick(elapsedMs: number): void {
+    const waiting: Waiting[] = [];
+    this.stalled.clear();
     for (const call of this.engine.active) {
       const { stall, progress } = call;
-      if (stall?.progress === progress && !call.paced) this.check(call, stall, elapsedMs);
-      else {
+      if (stall?.progress === progress && !call.paced) {
+        stall.ms += elapsedMs;
+        this.stalled.set(callKey(call.callId), call);
+        waiting.push({ call, stall, awaited: call.awaited() });
+      } else {
         const timers = { nextAskMs: FIRST_ASK_MS, nextCensusMs: FIRST_CENSUS_MS, timeoutAtMs: call.timeoutMs };
-        call.stall = { progress, ms: 0, ...timers, warned: false, asks: 0, links: new Map() };
+        call.stall = { progress, ms: 0, ...timers, warned: false, asks: 0 };
       }
     }
+    const overdue = waiting.filter(({ stall, awaited }) => stall.ms >= FIRST_ASK_MS && awaited.length > 0);
+    if (overdue.some((each) => this.failIfAbandoned(each))) return;
+    this.ask(overdue);
+    this.checkLinks(overdue, elapsedMs);
+    for (const each of waiting) this.inquire(each);
   }
 
   onAsk(from: number, call: CallId): void {
@@ -38,32 +72,64 @@ export class Stalls {
   }
 
   onStatus(from: number, { call: id, digest, closed }: Message & { type: 'status' }): void {
-    const call = this.engine.active.find((each) => callKey(each.callId) === callKey(id));
-    if (!call) return;
-    if (digest !== null && digest !== this.engine.stateOf(id).digest) this.census.begin(call, 'mismatch');
-    else if (closed) {
-      const message = `rank ${from} destroyed the communicator without making ${call.title}`;
-      this.raise(remoteFault([from], message, { comm: id.comm, within: [id.comm] }));
+    const call = this.stalled.get(callKey(id));
+    const differs = digest !== null && digest !== this.engine.stateOf(id).digest;
+    if (!call || !(differs || closed) || !this.engine.active.includes(call)) return;
+    if (differs) return this.census.begin(call, 'mismatch');
+    const message = `rank ${from} destroyed the communicator without making ${call.title}`;
+    this.raise(remoteFault([from], message, { comm: id.comm, within: [id.comm] }));
+  }
+
+  /** A rank that leaves in good order has first delivered all that it owed, so nothing more will come from it. */
+  private failIfAbandoned({ call, awaited }: Waiting): boolean {
+    const gone = awaited.find((rank) => this.monitor.gone.has(rank));
+    if (gone === undefined) return false;
+    const how = this.monitor.gone.get(gone)!;
+    const message = `rank ${gone} ${how === 'left' ? 'has left the job' : 'is gone'}, and ${call.title} waits for it`;
+    this.raise(remoteFault([gone], message, { gone: how, comm: call.callId.comm }));
+    return true;
+  }
+
+  private ask(overdue: Waiting[]): void {
+    const lateness = ({ stall }: Waiting): number => stall.ms - stall.nextAskMs;
+    const due = overdue.filter((each) => lateness(each) >= 0).sort((a, b) => lateness(b) - lateness(a));
+    for (const { call, stall, awaited } of due.slice(0, MOST_ASKING_CALLS)) {
+      stall.nextAskMs = stall.ms + ASK_EVERY_MS;
+      // Chains of the first awaited lead to the cause, so a mesh need not open a connection for every pair at once.
+      for (const rank of new Set([awaited[0], awaited[stall.asks++ % awaited.length]])) {
+        this.monitor.expect(rank);
+        this.peers.send(rank, { type: 'ask', call: call.callId });
+      }
     }
   }
 
-  private check(call: ActiveCall, stall: Stall, elapsedMs: number): void {
-    const { monitor, census } = this;
-    const awaited = call.awaited();
-    stall.ms += elapsedMs;
-    // A rank that leaves in good order has first delivered all that it owed, so nothing more will come from it.
-    const gone = awaited.find((rank) => monitor.gone.has(rank));
-    if (gone !== undefined && stall.ms >= FIRST_ASK_MS) {
-      const how = monitor.gone.get(gone)!;
-      const message = `rank ${gone} ${how === 'left' ? 'has left the job' : 'is gone'}, and ${call.title} waits for it`;
-      return this.raise(remoteFault([gone], message, { gone: how, comm: call.callId.comm }));
+  /** A link can be cut while the control connection beside it works. */
+  private checkLinks(overdue: Waiting[], elapsedMs: number): void {
+    const before = this.links;
+    this.links = new Map();
+    for (const { call, awaited } of overdue) {
+      const fresh = { rank: awaited[0], epoch: call.epoch, bytesRead: -1, silentMs: 0, sinceProbeMs: ASK_EVERY_MS };
+      const key = `${fresh.rank} ${fresh.epoch}`;
+      this.links.set(key, before.get(key) ?? fresh);
     }
-    if (stall.ms >= stall.nextAskMs && awaited.length > 0) {
-      stall.nextAskMs = stall.ms + ASK_EVERY_MS;
-      // Chains of the first awaited lead to the cause, so a mesh need not open a connection for every pair at once.
-      for (const rank of new Set([awaited[0], awaited[stall.asks++ % awaited.length]])) this.ask(call, rank);
-      this.checkLink(call, stall, awaited[0]);
-    }
+    for (const link of this.links.values()) if ((link.sinceProbeMs += elapsedMs) >= ASK_EVERY_MS) this.probe(link);
+  }
+
+  private probe(link: AwaitedLink): void {
+    const { monitor } = this;
+    const { rank, epoch } = link;
+    const { bytesRead, dialling } = this.engine.probeLink(rank, epoch);
+    monitor.expect(rank);
+    link.silentMs = bytesRead === link.bytesRead && monitor.responsive(rank) ? link.silentMs + link.sinceProbeMs : 0;
+    link.bytesRead = bytesRead;
+    link.sinceProbeMs = 0;
+    if (link.silentMs <= monitor.timeoutMs + LINK_GRACE_MS) return;
+    const silence = `no data has crossed it for ${seconds(monitor.timeoutMs)}`;
+    monitor.declareCut(rank, dialling ? this.peers.describeDial(rank, DialError.timeout()) : silence, epoch);
+  }
+
+  private inquire({ call, stall }: Waiting): void {
+    const { census } = this;
     if (stall.ms >= stall.timeoutAtMs) {
       stall.timeoutAtMs = stall.ms + Math.min(Math.max(call.timeoutMs, 500), 2000);
       census.begin(call, 'timeout');
@@ -74,21 +140,5 @@ export class Stalls {
       stall.nextCensusMs = stall.ms + Math.min(Math.max(600, stall.ms / 4), 10_000);
       census.begin(call, 'deadlock');
     }
-  }
-
-  private ask(call: ActiveCall, rank: number): void {
-    this.monitor.expect(rank);
-    this.peers.send(rank, { type: 'ask', call: call.callId });
-  }
-
-  /** A link can be cut while the control connection beside it works. */
-  private checkLink(call: ActiveCall, stall: Stall, rank: number): void {
-    const { monitor } = this;
-    const bytesRead = this.engine.probeLink(rank, call.epoch);
-    const link = obtain(stall.links, rank, () => ({ bytesRead: -1, silentMs: 0 }));
-    link.silentMs = bytesRead === link.bytesRead && monitor.responsive(rank) ? link.silentMs + ASK_EVERY_MS : 0;
-    link.bytesRead = bytesRead;
-    if (link.silentMs > monitor.timeoutMs + 1000)
-      monitor.declareCut(rank, `no data has crossed it for ${seconds(monitor.timeoutMs)}`, call.epoch);
   }
 }

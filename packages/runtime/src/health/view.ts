@@ -30,8 +30,12 @@ export interface Stall {
   timeoutAtMs: number;
   warned: boolean;
   asks: number;
-  /** For each awaited link, what it had read when this stall first saw it, and for how long that has held. */
-  links: Map<number, { bytesRead: number; silentMs: number }>;
+}
+
+export interface LinkState {
+  bytesRead: number;
+  /** Its peer has not answered yet. */
+  dialling: boolean;
 }
 
 export interface CallState {
@@ -55,8 +59,8 @@ export interface EngineView {
   startedCalls(): StartedCalls[];
   /** Resolves once the host has looked at its event loop; never, while it is busy. */
   hostIsIdle(): Promise<boolean>;
-  /** Pings the link from a peer, and gives the bytes that it has read so far. */
-  probeLink(rank: number, epoch: number): number;
+  /** Pings the link from a peer. */
+  probeLink(rank: number, epoch: number): LinkState;
   dial(rank: number, epoch: number): void;
   epochsWith(rank: number): number[];
   needs(rank: number, epoch: number): boolean;

@@ -251,6 +251,7 @@ export class Communicator {
       try {
         const survivors = await this.device.queue.request<number[]>('shrink', handle, from.handle, worldRanks);
         this.unconfirmed = new Member(world, handle, survivors, this.stream);
+        this.unconfirmed.bundleEnds = this.member.bundleEnds;
       } finally {
         if (from !== this.member) await from.destroy();
       }

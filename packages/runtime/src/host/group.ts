@@ -1,8 +1,8 @@
 import { types } from 'node:util';
-import { badArgument, groupBy, obtain, show } from '@hccl/cluster';
-import { ignore, type Stream } from '@hccl/device';
+import { badArgument, show } from '@hccl/cluster';
+import { ignore } from '@hccl/device';
 import { submit } from './call-work.js';
-import { bundle, prepareBundle } from './fusion.js';
+import { submitGroup } from './group-order.js';
 import type { Request } from './requests.js';
 
 interface OpenGroup {
@@ -64,33 +64,7 @@ function together(requests: readonly Request[]): Promise<void> {
   return all;
 }
 
-/** Each transfer, and each communicator's collectives, go on a branch of their stream, so that none blocks another. */
-function submitAll(requests: readonly Request[]): void {
-  if (requests.some(({ allocations }) => allocations.some((allocation) => allocation?.freed))) {
-    throw badArgument('group: an array was freed before the group ended');
-  }
-  const units = bundle(requests);
-  const prepared: (ReturnType<typeof prepareBundle> | undefined)[] = [];
-  try {
-    for (const unit of units) prepared.push(unit.length > 1 ? prepareBundle(unit) : undefined);
-  } catch (error) {
-    for (const each of prepared) each?.release();
-    throw error;
-  }
-  const branchOf = ([first]: Request[]): object =>
-    ['send', 'recv'].includes(first.known.spec.kind) ? first : first.member;
-  const forked = groupBy(units, ([first]) => first.stream).filter(
-    (onStream) => new Set(onStream.map(branchOf)).size > 1,
-  );
-  const branches = new Map(forked.map(([[first]]) => [first.stream, new Map<object, Stream>()]));
-  units.forEach((unit, i) => {
-    const [{ stream }] = unit;
-    const target = branches.has(stream) ? obtain(branches.get(stream)!, branchOf(unit), () => stream.branch()) : stream;
-    if (prepared[i]) prepared[i].queue(target);
-    else submit(unit[0], target);
-  });
-  for (const [stream, own] of branches) stream.join([...own.values()]);
-}
+export const isInGroup = (): boolean => open !== undefined;
 
 export function startGroup(): void {
   (open ??= { requests: [], last: undefined, refusal: undefined, starts: [] }).starts.push(open.requests.length);
@@ -110,7 +84,7 @@ export function endGroup(problem?: unknown): Promise<void> {
   open = undefined;
   try {
     if (group.refusal !== undefined) throw group.refusal;
-    submitAll(requests);
+    submitGroup(requests);
     return all;
   } catch (error) {
     all.catch(ignore);

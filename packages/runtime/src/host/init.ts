@@ -58,12 +58,10 @@ function factsOf({ size, table }: Placement, settings: Settings, catalog: Catalo
 
 async function checkedCatalog({ size, table }: Placement, settings: Settings): Promise<Catalog> {
   const catalog = await loadCatalog(settings.plugins);
-  if (settings.algorithm.name !== undefined) {
-    try {
-      catalog.get(settings.algorithm.name);
-    } catch (error) {
-      throw new HcclError('HCCL_E_PARA', `HCCL_ALGO: ${(error as Error).message}`, { diagnostic: 'EI0001' });
-    }
+  try {
+    catalog.namedBy(settings.algorithm);
+  } catch (error) {
+    throw new HcclError('HCCL_E_PARA', `HCCL_ALGO: ${(error as Error).message}`, { diagnostic: 'EI0001' });
   }
   if (catalog.plugins.length > 0) provePlugins(catalog, table?.topology ?? parseShape(size));
   return catalog;
@@ -88,7 +86,7 @@ async function join(options: InitOptions, env: Environment, hostsRoot: boolean |
     ...where,
     topology: table?.topology,
     settings,
-    hostsRoot: hostsRoot ?? where.rank === 0,
+    hostsRoot: hostsRoot ?? where.hostsRoot,
     facts: factsOf(placement, settings, catalog),
     traceDirectory: variable(env, TRACE_VARIABLE),
   };

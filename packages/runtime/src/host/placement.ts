@@ -6,6 +6,7 @@ import {
   checkExposure,
   chosenInterface,
   type Environment,
+  hostsSlurmRoot,
   INLINE_TABLE_VARIABLE,
   launchedRank,
   MAX_RANKS,
@@ -52,6 +53,8 @@ function rankAndSize(
     launched?.size ??
     (given === undefined ? undefined : Number(variable(env, 'RANK_SIZE') ?? NaN) || undefined);
   if (rank === undefined && (size ?? 1) === 1) return { rank: 0, size: 1 };
+  // Scripts for one device set RANK_ID to that device's number.
+  if (name === 'RANK_ID' && size === 1 && !table) return { rank: 0, size: 1 };
   if (rank === undefined)
     throw badSetting(
       `the rank table has ${size} ranks, but this process has no rank: set RANK_ID, or start it with hccl run`,
@@ -70,7 +73,7 @@ function rankAndSize(
   return { rank, size };
 }
 
-export type Placement = Pick<JoinConfig, 'rank' | 'size' | 'root' | 'ownAddress' | 'ports'> & {
+export type Placement = Pick<JoinConfig, 'rank' | 'size' | 'root' | 'hostsRoot' | 'ownAddress' | 'ports'> & {
   table: RankTable | undefined;
 };
 
@@ -80,8 +83,9 @@ export async function place(options: PlacementOptions, settings: Settings, env: 
     input === undefined ? undefined : await awaitRankTable(input, settings.connectTimeoutMs, options.signal);
   const { rank, size } = rankAndSize(options.rank ?? undefined, table, env);
   const address = rootAddress(env, settings.rootAddress, rank, table?.entries);
+  const hostsRoot = (settings.rootAddress === undefined ? hostsSlurmRoot(env) : undefined) ?? rank === 0;
   // Ranks must not differ on whether `localhost` is IPv4 or IPv6.
   const root = { ...address, host: address.host.toLowerCase() === 'localhost' ? '127.0.0.1' : address.host };
   if (size > 1) checkExposure(root, settings.token, env);
-  return { rank, size, table, root, ownAddress: chosenInterface(env), ports: allowedPorts(env) };
+  return { rank, size, table, root, hostsRoot, ownAddress: chosenInterface(env), ports: allowedPorts(env) };
 }

@@ -1,32 +1,26 @@
 // How the runtime takes part in the life of its process.
-import { writeSync } from 'node:fs';
-import { type ErrorRecord, HcclError, REPORT_MARK, REPORT_VARIABLE, toRecord } from '@hccl/cluster';
+import { type ErrorRecord, HcclError, largest, REPORT_VARIABLE, reportToLauncher, toRecord } from '@hccl/cluster';
 import { type Device, theDevice } from '@hccl/device';
+import { drainLimitMs } from '../spec.js';
+import { hostIsIdle } from './idleness.js';
 import { liveMembers } from './member.js';
-
-const FAREWELL_MS = 1000;
-/** Standard streams and IPC channels are open in most programs, and say nothing of what they will do next. */
-const AMBIENT = new Set(['PipeWrap', 'TTYWrap']);
 
 /** Errors from `init`, which every rank tends to meet alike. */
 export const initErrors = new WeakSet<object>();
 
-/** Whether anything but the device could wake this thread. The device's own port is the one that is allowed for. */
-const isIdle = (): boolean => process.getActiveResourcesInfo().filter((kind) => !AMBIENT.has(kind)).length <= 1;
-
 /** A program that ends without `destroy` must not look dead to peers that are still finishing its last call. */
 function sayFarewell({ queue }: Device, code: number): void {
-  if (code !== 0 || !queue.idle || liveMembers.size === 0) return;
+  if (code !== 0 || !queue.idle || queue.crashed || liveMembers.size === 0) return;
   const done = new Int32Array(new SharedArrayBuffer(4));
   queue.tell('farewell', done);
-  Atomics.wait(done, 0, 0, FAREWELL_MS);
+  Atomics.wait(done, 0, 0, largest([...liveMembers.values()].map(({ world }) => drainLimitMs(world.settings))));
 }
 
 /** Lets `hccl run` print one diagnosis for the job, where each rank would print a stack trace. */
-function reportToLauncher(error: unknown): void {
+function exitWithReport(error: unknown): void {
   const isJobError = error instanceof HcclError && (error.fatal || initErrors.has(error));
   if (!isJobError || process.listenerCount('uncaughtException') > 0) return;
-  writeSync(2, `${REPORT_MARK}${JSON.stringify(toRecord(error))}\n`);
+  reportToLauncher({ error: toRecord(error) });
   process.exit(1);
 }
 
@@ -34,7 +28,7 @@ let reporting = false;
 let hooked = false;
 
 export function hookReports(): void {
-  if (!reporting && process.env[REPORT_VARIABLE]) process.on('uncaughtExceptionMonitor', reportToLauncher);
+  if (!reporting && process.env[REPORT_VARIABLE]) process.on('uncaughtExceptionMonitor', exitWithReport);
   reporting = true;
 }
 
@@ -44,7 +38,8 @@ export function hookedDevice(): Device {
   if (hooked) return device;
   hooked = true;
   device.queue.listeners.fault = (handle: number, record: ErrorRecord): void => liveMembers.get(handle)?.fail(record);
-  device.queue.listeners.areYouIdle = (): void => device.queue.tell('idle', isIdle());
+  device.queue.listeners.areYouIdle = async (): Promise<void> =>
+    device.queue.tell('idle', await hostIsIdle(device.queue));
   process.on('exit', (code) => sayFarewell(device, code));
   return device;
 }

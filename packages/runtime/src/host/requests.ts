@@ -1,6 +1,14 @@
 // Turns the arguments of a call into a request, or refuses them. Nothing here has any effect on the communicator.
 import { badArgument, checkOptions, show } from '@hccl/cluster';
-import { type Allocation, checkStream, type DType, Outcome, type Stream, type TypedArray } from '@hccl/device';
+import {
+  type Allocation,
+  checkStream,
+  type DType,
+  HeldArray,
+  Outcome,
+  type Stream,
+  type TypedArray,
+} from '@hccl/device';
 import type { Pattern } from '@hccl/schedule';
 import { type CallKind, type CallSpec, type Layout, NO_BLOCKS } from '../spec.js';
 import {
@@ -14,6 +22,7 @@ import {
   timeoutArgument,
   typeOf,
 } from './arguments.js';
+import { conflictsAmong } from './conflicts.js';
 import type { KnownSpec, Member } from './member.js';
 import { type AnyOptions, BLOCK_OPTIONS, type Counts, PAIR_OPTIONS, PLAIN_OPTIONS } from './options.js';
 import { evenSpec, newSpec, type Shape, specFor } from './specs.js';
@@ -25,17 +34,25 @@ export interface Request {
   recv: TypedArray | undefined;
   /** Those of `send` and `recv`; undefined for a plain array. */
   allocations: [Allocation | undefined, Allocation | undefined];
+  /** `send` and `recv` again, where they are plain arrays and not empty. The host copies those in and out. */
+  plainSend: HeldArray | undefined;
+  plainRecv: HeldArray | undefined;
   stream: Stream;
   explicit: boolean;
   timeoutMs: number;
   outcome: Outcome;
 }
 
+export const isTransfer = ({ known: { spec } }: Request): boolean => spec.kind === 'send' || spec.kind === 'recv';
+
 function begin(member: Member, what: string, options: AnyOptions, known: ReadonlySet<string>): void {
   member.checkOpen(what);
   checkOptions(options, known, what);
   checkStream(options.stream, what);
 }
+
+const heldIfPlain = (array: TypedArray | undefined, allocation: Allocation | undefined): HeldArray | undefined =>
+  array !== undefined && allocation === undefined && array.length > 0 ? new HeldArray(array) : undefined;
 
 function request(
   member: Member,
@@ -48,12 +65,15 @@ function request(
   const { kind } = known.spec;
   const { device, settings } = member.world;
   const sendAllocation = send && device.arrays.locate(send, kind);
+  const recvAllocation = recv === send ? sendAllocation : recv && device.arrays.locate(recv, kind);
   return {
     member,
     known,
     send,
     recv,
-    allocations: [sendAllocation, recv === send ? sendAllocation : recv && device.arrays.locate(recv, kind)],
+    allocations: [sendAllocation, recvAllocation],
+    plainSend: heldIfPlain(send, sendAllocation),
+    plainRecv: heldIfPlain(recv, recvAllocation),
     stream: options.stream ?? stream,
     explicit: options.stream !== undefined,
     timeoutMs: timeoutArgument(kind, options.timeoutMs, settings.execTimeoutMs),
@@ -272,12 +292,9 @@ export function batchRequests(member: Member, items: readonly unknown[], options
     return transferRequest(member, send ? 'send' : 'recv', send ?? recv!, peer, { ...options, dtype }, member.stream);
   });
   // Items run side by side, so a receive into another item's buffer would race with it.
-  const buffers = requests.map((each, i) => ({ i, writes: Boolean(each.recv), array: each.send ?? each.recv! }));
-  for (const a of buffers.filter(({ writes }) => writes)) {
-    const b = buffers.find((other) => other !== a && overlap(a.array, other.array));
-    if (b)
-      throw badArgument(`batchSendRecv: the buffers of items ${Math.min(a.i, b.i)} and ${Math.max(a.i, b.i)} overlap`);
-  }
+  conflictsAmong(requests).forEach(([earlier], i) => {
+    if (earlier !== undefined) throw badArgument(`batchSendRecv: the buffers of items ${earlier} and ${i} overlap`);
+  });
   return requests;
 }
 

@@ -10,14 +10,15 @@ import {
   type HcclErrorCode,
   isLoopback,
   type Log,
+  LONGEST_TIMER_MS,
   messageOf,
   nameRanks,
   now,
   seconds,
   systemCode,
 } from '@hccl/cluster';
-import { type Caller, type Control, dialControl, DialError, Listener } from '@hccl/link';
-import type { FatalError } from '../health/fault.js';
+import { type Caller, type Control, dialControl, DialError, findShortage, Listener, shortageIn } from '@hccl/link';
+import { type FatalError, shortageFault } from '../health/fault.js';
 import type { JoinConfig } from '../spec.js';
 import { type JoinMessage, joinSchema } from './messages.js';
 import { PORT_ADVICE, Root } from './root.js';
@@ -27,6 +28,7 @@ const WARNING_MS = 30_000;
 /** How long a place that is taken may be an earlier job that is about to end. */
 const TAKEN_MS = 1500;
 const WHO_MS = 700;
+const SHORTAGE_CHECK_MS = 250;
 
 export interface Roster {
   session: string;
@@ -50,6 +52,11 @@ const fatal = (
   diagnostic: string | null = 'EI0015',
 ): HcclError => new HcclError(code, message, { ranks, fatal: true, diagnostic: diagnostic ?? undefined });
 
+export function shortageError(rank: number, shortage: string): HcclError {
+  const { code, message, ranks, diagnostic } = shortageFault(rank, shortage);
+  return fatal(code, message, ranks, diagnostic);
+}
+
 const plainAddress = (address: string): string => address.replace(/^::ffff:(?=\d+\.)/, '');
 
 /** One rank's way into a job. */
@@ -64,6 +71,7 @@ export class Joining {
   /** Neighbours who have the roster before this rank does. */
   private readonly early: Caller[] = [];
   private readonly awaited = new Map<JoinMessage['type'], (message: never) => void>();
+  private aborted = false;
   private lastProblem = 'no answer';
   private readonly where: string;
 
@@ -79,6 +87,7 @@ export class Joining {
 
   abort(): void {
     const { rank } = this.config;
+    this.aborted = true;
     this.reject(fatal('HCCL_E_REMOTE', `rank ${rank} aborted during init`, [rank]));
   }
 
@@ -89,7 +98,9 @@ export class Joining {
         async () => this.log('warn', `init has waited ${seconds(WARNING_MS)}: ${(await this.whoIsLate()).cause}`),
         WARNING_MS,
       ),
-      setTimeout(() => void this.timeOut(), Math.min(connectTimeoutMs, 2 ** 31 - 1)),
+      setTimeout(() => void this.timeOut(), Math.min(connectTimeoutMs, LONGEST_TIMER_MS)),
+      // Ranks that this one cannot accept would otherwise be taken for absent.
+      setInterval(() => this.failFor(findShortage()), SHORTAGE_CHECK_MS),
     ];
     const steps = this.steps(settle);
     try {
@@ -161,6 +172,7 @@ export class Joining {
         if (!(error instanceof DialError)) throw error;
         const refusal = `the job at ${this.where} turned rank ${rank} away: ${error.message}`;
         takenSince = error.kind === 'taken' ? Math.min(takenSince, now()) : Infinity;
+        if (error.kind === 'local') throw shortageError(rank, error.message);
         if (error.kind === 'token')
           throw badSetting(`${refusal}. All ranks need the same HCCL_TOKEN. If that is another job: ${PORT_ADVICE}`);
         if (error.kind === 'stranger' || now() - takenSince > TAKEN_MS) throw badSetting(`${refusal}. ${PORT_ADVICE}`);
@@ -182,7 +194,8 @@ export class Joining {
         await listener.listen(host, allowed[(i + rank) % allowed.length]);
         return listener.port;
       } catch (error) {
-        if (systemCode(error) !== 'EADDRINUSE') throw badSetting(`rank ${rank} cannot listen: ${messageOf(error)}`);
+        if (systemCode(error) !== 'EADDRINUSE')
+          throw badSetting(`rank ${rank} cannot listen: ${shortageIn(error) ?? messageOf(error)}`);
       }
     }
     throw badSetting(
@@ -205,11 +218,17 @@ export class Joining {
     this.awaited.get(message.type)?.(message as never);
   }
 
+  private failFor(shortage: string | undefined): void {
+    if (shortage) this.reject(shortageError(this.config.rank, shortage));
+  }
+
   private async whoIsLate(): Promise<{ ranks: number[]; cause: string }> {
     if (!this.control) {
       return {
         ranks: [0],
-        cause: `rank 0 cannot be reached at ${this.where} (${this.lastProblem}); HCCL_ROOT sets that address`,
+        cause:
+          `nothing answers for the job at ${this.where} (${this.lastProblem}). Either rank 0 has not started there ` +
+          '(HCCL_ROOT sets that address), or the job is gone, as when its init failed before this rank came',
       };
     }
     const answer = this.next('absent').catch(() => undefined);
@@ -243,6 +262,6 @@ export class Joining {
   private release(): void {
     this.listener?.close();
     for (const caller of this.early.splice(0)) caller.turnAway('stranger', 'its init failed');
-    this.root?.release();
+    this.root?.release(!this.aborted);
   }
 }

@@ -14,10 +14,17 @@ interface Seat {
   ready: boolean;
 }
 
+function dismiss({ control }: Seat, last: JoinMessage): void {
+  control.send(last);
+  control.close();
+}
+
 /** The root's side of one `init`: it gathers the ranks, compares them, and tells each where the others listen. */
 export class Meeting {
   phase: 'gathering' | 'connecting' | 'over' = 'gathering';
   readonly seats = new Map<number, Seat>();
+  /** Why it ended, if it failed. */
+  failure: FatalError | undefined;
   private quiet: NodeJS.Timeout | undefined;
 
   constructor(
@@ -30,6 +37,7 @@ export class Meeting {
     const { ws, socket } = caller.welcome();
     const seat: Seat = { control: new Control(ws, socket, joinSchema), process, ready: false };
     this.seats.set(rank, seat);
+    if (this.failure) return dismiss(seat, { type: 'failed', error: this.failure });
     seat.control.listen(
       (message) => this.onMessage(seat, message),
       () => {
@@ -44,7 +52,13 @@ export class Meeting {
     );
   }
 
+  /** Whether it has failed, and some rank has yet to come and hear why. */
+  get owesExplanation(): boolean {
+    return this.failure !== undefined && range(largest(this.sizes)).some((rank) => !this.seats.has(rank));
+  }
+
   fail(error: FatalError): void {
+    if (this.phase !== 'over') this.failure = error;
     this.end({ type: 'failed', error });
   }
 
@@ -93,9 +107,6 @@ export class Meeting {
     if (this.phase === 'over') return;
     this.phase = 'over';
     clearTimeout(this.quiet);
-    for (const { control } of this.seats.values()) {
-      control.send(last);
-      control.close();
-    }
+    for (const seat of this.seats.values()) dismiss(seat, last);
   }
 }
