@@ -48,13 +48,3 @@ export async function runParts(parts) {
   printMachine();
   for (const name of named.length > 0 ? named : Object.keys(parts)) await parts[name]();
 }
-
-/** A seeded source of whole numbers below a limit. */
-export function random(seed) {
-  let state = seed;
-  return (limit) => {
-    state = (state + 0x9e3779b9) | 0;
-    const mixed = Math.imul(state ^ (state >>> 16), 0x21f0aaad);
-    return (Math.imul(mixed ^ (mixed >>> 15), 0x735a2d97) >>> 8) % limit;
-  };
-}

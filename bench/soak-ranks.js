@@ -5,7 +5,8 @@ import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import { init } from 'hccl-node';
 import { COLLECTIVES, conform } from '../test/support/conformance.js';
-import { MiB, random } from './common.js';
+import { random } from '../test/support/random.js';
+import { MiB } from './common.js';
 
 /** The nth of a seeded run of checked calls, the same on every rank. */
 function mixedCall(comm, next, mostCount, mismatched) {

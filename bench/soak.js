@@ -1,16 +1,36 @@
-// Long runs that `npm test` has no time for. Parts: warning, faults, calls, rounds, large. SEED and FAULTS change the run.
+// Long runs that `npm test` has no time for. Parts: programs, warning, faults, calls, rounds, large.
+// SEED, PROGRAMS and FAULTS change the run.
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { runRanks, startRanks } from 'hccl-node/testing';
 import pLimit from 'p-limit';
+import { generate } from '../test/programs/generate.js';
+import { explain, faultIn } from '../test/programs/tester.js';
 import { isRunning } from '../test/support/processes.js';
-import { digits, median, pathOf, printTable, random, runParts, verdict } from './common.js';
+import { random } from '../test/support/random.js';
+import { digits, median, pathOf, printTable, runParts, verdict } from './common.js';
 
 const RANKS = pathOf('soak-ranks.js');
 const SEED = Number(process.env.SEED ?? 1);
 const HEARTBEAT_MS = 1500;
 /** How soon every rank must know. */
 const LIMITS_MS = { kill: 1000, mismatch: 2000, freeze: HEARTBEAT_MS + 1000, cut: HEARTBEAT_MS + 1000 };
+
+const SHRINKING_MS = 300_000;
+
+/** Runs the seeds from SEED on, up to the first that fails, and shrinks that one. */
+async function programs() {
+  const seeds = Array.from({ length: Number(process.env.PROGRAMS ?? 300) }, (_, i) => SEED + i);
+  let passed = 0;
+  let failed;
+  await pLimit(2).map(seeds, async (seed) => {
+    const fault = !failed && (await faultIn(generate(seed)));
+    if (fault) failed ??= { seed, fault };
+    else if (!failed) passed++;
+  });
+  if (failed) console.log(await explain(failed.seed, failed.fault, SHRINKING_MS));
+  console.log(`random programs that passed: ${verdict(passed, seeds.length, 'at least')}`);
+}
 
 /** Gives the time until the last survivor knew. */
 async function oneFault(kind, seed) {
@@ -101,6 +121,7 @@ async function warning() {
 }
 
 await runParts({
+  programs,
   warning,
   faults,
   calls: () => flat('calls', '100,000 mixed calls'),

@@ -1,0 +1,98 @@
+// Works out a program's results in one process: each step in turn, by plain loops, with every send buffered.
+import { ARRAYS, digestAndRefill, stir, viewOf, withHalves } from './form.js';
+
+const FOLDS = {
+  sum: (a, b) => a + b,
+  avg: (a, b) => a + b,
+  prod: (a, b) => a * b,
+  max: (a, b) => (a > b ? a : b),
+  min: (a, b) => (a < b ? a : b),
+};
+
+/** Takes and gives bytes. Integers wrap as they are stored, and an average is divided last. */
+function reduce(blocks, { dtype, op }) {
+  const [result, ...others] = blocks.map((bytes) => new ARRAYS[dtype](bytes.slice().buffer));
+  const isWide = result.BYTES_PER_ELEMENT === 8;
+  const fold = op === 'prod' && !isWide ? Math.imul : FOLDS[op];
+  for (const other of others) for (let i = 0; i < result.length; i++) result[i] = fold(result[i], other[i]);
+  const ranks = isWide ? BigInt(blocks.length) : blocks.length;
+  if (op === 'avg') for (let i = 0; i < result.length; i++) result[i] /= ranks;
+  return new Uint8Array(result.buffer);
+}
+
+/** What one member receives, as pairs of bytes and where in its buffer they go. `inputs` are all members' bytes. */
+function received({ name, options, calls }, inputs, member) {
+  const width = ARRAYS[options.dtype].BYTES_PER_ELEMENT;
+  const { extra } = calls[member];
+  const evenBlock = (bytes) =>
+    bytes.subarray((member * bytes.length) / calls.length, ((member + 1) * bytes.length) / calls.length);
+  const block = (bytes, counts, displs) =>
+    bytes.subarray(width * displs[member], width * (displs[member] + counts[member]));
+  const inOrder = (blocks) => blocks.map((bytes, from) => [bytes, from * bytes.length]);
+  switch (name) {
+    case 'allReduce':
+    case 'reduce':
+      return [[reduce(inputs, options), 0]];
+    case 'broadcast':
+      return [[inputs[options.root], 0]];
+    case 'allGather':
+    case 'gather':
+      return inOrder(inputs);
+    case 'scatter':
+      return [[evenBlock(inputs[options.root]), 0]];
+    case 'reduceScatter':
+      return [[reduce(inputs.map(evenBlock), options), 0]];
+    case 'allToAll':
+      return inOrder(inputs.map(evenBlock));
+    case 'allGatherV':
+      return inputs.map((bytes, from) => [bytes, width * extra.displs[from]]);
+    case 'reduceScatterV': {
+      const blocks = inputs.map((bytes, from) => block(bytes, calls[from].extra.counts, calls[from].extra.displs));
+      return [[reduce(blocks, options), 0]];
+    }
+    case 'allToAllV':
+      return inputs.map((bytes, from) => [
+        block(bytes, calls[from].extra.sendCounts, calls[from].extra.sendDispls),
+        width * extra.recvDispls[from],
+      ]);
+  }
+}
+
+/** For each rank, the digests of its arenas at each check and at the end. */
+export function expectedOf({ arenas: kinds, arenaBytes, comms, steps }) {
+  const memory = kinds.map((own) => own.map(() => new Uint8Array(arenaBytes)));
+  const digests = kinds.map(() => []);
+  const inFlight = {};
+  const check = () => memory.forEach((arenas, rank) => digests[rank].push(digestAndRefill(arenas, rank)));
+
+  function run(step) {
+    const at = (member, place) => viewOf(memory[step.rank ?? comms[step.comm].ranks[member]], place);
+    switch (step.type) {
+      case 'collective': {
+        const inputs = step.calls.map(({ send }, member) => send && at(member, send).slice());
+        return step.calls.forEach(({ recv }, member) => {
+          for (const [bytes, offset] of recv ? received(step, inputs, member) : []) at(member, recv).set(bytes, offset);
+        });
+      }
+      case 'send':
+        return (inFlight[step.channel] ??= []).push(at(step.from, step.send).slice());
+      case 'recv':
+        return at(step.to, step.recv).set(inFlight[step.channel].shift());
+      case 'batch':
+        return step.items.forEach(({ from, to, send, recv }) => at(to, recv).set(at(from, send)));
+      case 'group':
+        return withHalves(step.steps).forEach(run);
+      case 'kernel':
+        return stir(null, at(null, step.recv), step.amount);
+      case 'copy':
+        return at(null, step.recv).set(at(null, step.send));
+      case 'check':
+        return check();
+    }
+  }
+
+  check();
+  withHalves(steps).forEach(run);
+  check();
+  return digests;
+}
