@@ -147,6 +147,28 @@ test('avg divides once, integers wrap, and a NaN wins', async () => {
   expect(results).toEqual(range(4).map(() => [2, -1, -112, NaN]));
 });
 
+test('under auto, an average of 16-bit floats neither overflows nor underflows', async () => {
+  const results = await onRanks({ shape: '2x2' }, async (comm, _, { decode, encode }) => {
+    const averages = [];
+    for (const [dtype, ...values] of [
+      ['fp16', 60000, 2 ** -24],
+      ['bf16', 2 ** 127, 2 ** -133],
+    ]) {
+      const options = { dtype, op: 'avg' };
+      const [whole, part] = [encode(dtype, values), new Uint16Array(2)];
+      await comm.allReduce(whole, options);
+      await comm.reduceScatter(encode(dtype, Array(4).fill(values).flat()), part, options);
+      averages.push([...decode(dtype, whole)], [...decode(dtype, part)]);
+    }
+    return averages;
+  });
+  const [half, brain] = [
+    [60000, 2 ** -24],
+    [2 ** 127, 2 ** -133],
+  ];
+  expect(results).toEqual(range(4).map(() => [half, half, brain, brain]));
+});
+
 test('all ranks get the same bits, and strict mode those of rank order', async () => {
   const body = async (comm, algorithms, { encode, decode }) => {
     const bits = [];

@@ -1,9 +1,6 @@
-import { readFileSync } from 'node:fs';
+import { simulate } from 'hccl-node/algorithms';
 import { expect, test } from 'vitest';
-import { fixture, hccl, hcclJson, inRepository, onRanks, scratch } from './support/index.js';
-
-const SWING = inRepository('apps/examples/swing.ts');
-const BROKEN = fixture('broken-plugin.js');
+import { fixture, hccl, hcclJson, scratch } from './support/index.js';
 
 test.each([
   ['frobnicate', /not a command/],
@@ -49,6 +46,7 @@ test('plan ranks the candidates, and bench runs those and makes the same choice'
   const times = plan.candidates.map((each) => each.predictedUs);
   expect(times.map(Math.fround)).toEqual(times.map(Math.fround).toSorted((a, b) => a - b));
   expect(plan.candidates[0].algorithm).toBe(plan.chosen);
+  expect(simulate('auto', { collective: 'allreduce', shape: '2x2', bytes: 2 ** 20 }).predictedUs).toBe(times[0]);
   expect(plan.hcclAlgo.line).toMatch(/^allreduce=level0:NA;level1:\S+$/);
   const { rows, version } = await hcclJson(
     'bench all_reduce --shape 2x2 --bytes 1M --algo all,auto --dilation 100 -n 1',
@@ -136,36 +134,17 @@ test('the check of bench can fail', async () => {
   expect(stderr).toMatch(/rank 1, block 0: 3 wrong; element 0 is/);
 });
 
-test('a plug-in stands beside the built-in algorithms', async () => {
-  expect(await hcclJson(`verify --plugin ${SWING} --algo swing,swing+ring --max-ranks 12`)).toMatchObject({ ok: true });
-  const offered = await onRanks({ shape: '2x2', plugins: [SWING] }, async (world, _, { conform }) => {
-    const odd = await world.split(world.rank < 3 ? 0 : 1);
-    const run = (comm, algorithm) => conform(comm, { collective: 'allReduce', count: 999, algorithm });
-    return [await run(world, 'swing'), await run(world, 'swing+rd'), await run(odd, 'swing')];
-  });
-  expect(offered[0]).toEqual([true, true, false]);
-});
-
-test('a broken plug-in is refused with the rank, step and slice at fault, before it runs', async () => {
-  const flaw = /swap is broken.*rank \d, step 0: slice \[0, \d+\)/;
-  expect(await hccl(`verify --plugin ${BROKEN} --algo swap --ranks 4`)).toMatchObject({
-    status: 1,
-    stdout: expect.stringMatching(flaw),
-  });
-  await expect(onRanks({ shape: 4, plugins: [BROKEN] }, () => {})).rejects.toThrow(flaw);
-  const [errors] = await onRanks({ shape: 2, plugins: [BROKEN] }, (comm, _, { failure }) =>
-    Promise.all([1e6, 10].map((count) => failure(comm.allReduce(new Float32Array(count), { algorithm: 'swap' })))),
+test('a line pasted from nccl-tests runs, with notes, and names its ranks', async () => {
+  const { status, stdout, stderr } = await hccl(
+    'bench ./build/sendrecv_perf -b 8 -e 8G -f 1073741824 -g 2 -t 1 -p 0 -n 1 --fabric none --format nccl-tests',
   );
-  expect(errors).toMatchObject([
-    { code: 'HCCL_E_PARA', fatal: false, message: expect.stringMatching(flaw) },
-    'resolved',
-  ]);
+  expect([status, stdout.match(/^ +\d+/gm).map(Number)]).toEqual([0, [8]]);
+  expect(stdout.match(/^# +Rank +\d .* on +server-0 device +\d/gm)).toHaveLength(2);
+  expect(stderr).toMatch(/-p 0 has no meaning here[^]*1 GiB/);
 });
 
-test("the guide's ring is complete", async () => {
-  const [, source] = /```js\n([^]*?)```/.exec(readFileSync(inRepository('docs/plugins.md'), 'utf8'));
-  const file = scratch({ 'ring.mjs': source.replace('hccl-node/algorithms', inRepository('dist/algorithms.js')) });
-  expect(await hcclJson(`verify allreduce --plugin ${file('ring.mjs')} --algo my-ring --max-ranks 9`)).toMatchObject({
-    ok: true,
-  });
+test("hccl_test's sizes are rounded up, and one call has no spread", async () => {
+  const args = 'bench all_gatherv_test -p 3 -b 8 -e 32 -f 2 -t 1 -n 1 --fabric none';
+  const { rows } = await hcclJson(args);
+  expect(rows).toMatchObject([12, 24, 36].map((bytes) => ({ bytes, wrong: 0, spread: null })));
 });

@@ -178,3 +178,24 @@ test('configs, named groups, events, bad arguments and asynchronous errors', asy
   );
   expect(results).toEqual(range(4).map((rank) => [rank < 2 ? 1 : 0, 4, rank % 2, 1, (rank % 2) + 2, rank < 2 ? 1 : 0]));
 });
+
+test('the queries of status and config, and settings that outlast a shrink', async () => {
+  const results = await onRanks({ shape: 3 }, async (world, _, { hccl: h, failure }) => {
+    const config = { hcclDeterministic: 2, hcclAlgo: 'level0:ring;level1:ring', hcclCommName: 'strict' };
+    const comm = await h.HcclCreateSubCommConfig(world, 3, [0, 1, 2], 1, world.rank, config);
+    const seen = [h.HcclGroupStatusGet()];
+    h.HcclGroupStart();
+    seen.push(h.HcclGroupStatusGet());
+    h.HcclGroupEnd();
+    seen.push(h.HcclConfigGetInfo(comm, h.HCCL_CONFIG_TYPE_HCCL_ALGO), h.HcclCommGetStatus('strict'));
+    await world.barrier();
+    await failure(comm.barrier().then(() => comm.allReduce(new Int8Array(1 + world.rank))));
+    seen.push(h.HcclCommGetStatus('strict'));
+    // 2048 + 1 + 1 is 2050 only if it is summed in fp32, as strict mode does.
+    const half = Uint16Array.of(world.rank ? 0x3c00 : 0x6800);
+    await (await comm.shrink()).allReduce(half, { dtype: 'fp16' });
+    return [...seen, half[0]];
+  });
+  expect(results).toEqual(range(3).map(() => [false, true, 'level0:ring;level1:ring', 0, 254, 0x6801]));
+  expect(hccl.HcclGetCommConfigCapability()).toBe(hccl.HCCL_COMM_CONFIG_OP_EXPANSION_MODE);
+});

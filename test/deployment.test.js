@@ -18,6 +18,23 @@ test("a compose file publishes nothing, holds no secret, and keeps users' text a
   expect(services['server-2'].command.slice(-5)).toEqual(['2', 'my $${HOME}.js', 'no', '$$(id)', 'a: b\n# c']);
 });
 
+test.each(['compose', 'k8s'])('%s escapes what a YAML reader would refuse or fold', async (command) => {
+  const text = 'a\x7fb\x85c\u2028d\ufeffe\uffff';
+  const { stdout } = await hccl([command, '--ranks', 2, 'main.js', text]);
+  const file = parseAllDocuments(stdout).at(-1).toJS();
+  const program = file.services?.['server-0'] ?? file.spec.template.spec.containers[0];
+  expect(program.command.at(-1)).toBe(text);
+  expect(stdout).toMatch(/^[\n -~]*$/);
+});
+
+test("a Job takes resources and a grace period, and one pod's failure deletes no other", async () => {
+  const { stdout } = await hccl('k8s --shape 2x2 --resources cpu=8,memory=4Gi --grace 100 main.js');
+  const { spec } = parseAllDocuments(stdout).at(-1).toJS();
+  expect([spec.backoffLimit, spec.backoffLimitPerIndex]).toEqual([undefined, 0]);
+  expect(spec.template.spec.terminationGracePeriodSeconds).toBeGreaterThan(100);
+  expect(spec.template.spec.containers[0].resources.requests).toEqual({ cpu: '8', memory: '4Gi' });
+});
+
 test('the pods of a Job run with exactly the variables that it sets', async () => {
   const device = (...ranks) => ranks.map((rank) => ({ rank_id: rank, device_ip: '203.0.113.9' }));
   const file = scratch({

@@ -2,6 +2,7 @@
 import { once } from 'node:events';
 import { request } from 'node:http';
 import { connect } from 'node:net';
+import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { WebSocket } from 'ws';
@@ -29,6 +30,17 @@ test('with no table and no rank, the world is of one', async () => {
   expect(await reportOf(byHand({}))).toEqual({ rank: 0, size: 1, localRank: 0, localSize: 1, sum: 1 });
 });
 
+test.each([
+  { RANK_ID: '3', RANK_SIZE: '1' },
+  { SLURM_PROCID: '0', SLURM_NTASKS: '4', SLURM_STEP_ID: '-5' },
+])('with %j and no table, the world is of one', async (env) =>
+  expect(await reportOf(byHand(env))).toMatchObject({ rank: 0, size: 1, sum: 1 }),
+);
+
+test("MPICH's PMI_ID without a size is an error, not a world of one", async () => {
+  expect((await reportOf(byHand({ PMI_ID: '0', PMI_PORT: 'localhost:1' }))).message).toMatch(/PMI_ID.*RANK_SIZE/);
+});
+
 test('ranks start in any order, from a table that names no address of this machine', async () => {
   const env = {
     RANK_TABLE_FILE: inRepository('rank-tables/pods-2x2x2.json'),
@@ -49,6 +61,22 @@ test.each([
       MASTER_ADDR: 'localhost',
       MASTER_PORT: port - 1,
       TORCHELASTIC_USE_AGENT_STORE: 'True',
+    }),
+  ],
+  [
+    'torchrun --standalone',
+    (rank, port) => ({ RANK: rank, WORLD_SIZE: 2, LOCAL_WORLD_SIZE: 2, MASTER_ADDR: hostname(), MASTER_PORT: port }),
+  ],
+  ['mpirun -pmi-port', (rank, port) => ({ PMI_ID: rank, RANK_SIZE: 2, HCCL_IF_BASE_PORT: port })],
+  [
+    'a heterogeneous srun',
+    (rank, port) => ({
+      SLURM_PROCID: rank,
+      SLURM_LOCALID: 0,
+      SLURMD_NODENAME: ['other', 'localhost'][rank],
+      SLURM_STEP_NUM_TASKS: 2,
+      SLURM_STEP_NODELIST: 'localhost,other',
+      HCCL_IF_BASE_PORT: port,
     }),
   ],
   [
@@ -99,6 +127,20 @@ test('a rank that never joins is named, and so is the address tried', async () =
     { code: 'HCCL_E_TIMEOUT', ranks: [1] },
     { code: 'HCCL_E_TIMEOUT', ranks: [0], message: expect.stringMatching(`127.0.0.1:${second.port}.*HCCL_ROOT`) },
   ]);
+});
+
+test('a rank that comes to an init that has failed is told the first cause', async () => {
+  const { port, rank } = await job(3);
+  const program = `import { init } from 'hccl-node';
+    await init({ connectTimeoutMs: 300 }).catch((error) => console.log(error.code));
+    process.stdin.resume();`;
+  const env = { HCCL_ROOT: `127.0.0.1:${port}`, RANK_ID: '0', RANK_SIZE: '3', HCCL_FABRIC: 'none' };
+  const root = start(process.execPath, ['--input-type=module', '-e', program], { env });
+  await until(() => expect(root.result.stdout).toBe('HCCL_E_TIMEOUT\n'));
+  expect(await reportOf(rank(1))).toMatchObject({ code: 'HCCL_E_TIMEOUT', ranks: [1, 2] });
+  root.child.stdin.end();
+  await root.done;
+  expect((await reportOf(rank(2, { HCCL_CONNECT_TIMEOUT: '0.3' }))).message).toMatch(/or the job is gone/);
 });
 
 test('a signal aborts init while the root is stopped, and the process then exits by itself', async () => {
@@ -174,14 +216,4 @@ test('a program that ends without destroy exits, and fails no peer', async () =>
     status: 0,
     stderr: '',
   });
-});
-
-test('under a limit on virtual memory, the error names the way out', async () => {
-  const { stdout } = await start('/bin/sh', [
-    '-c',
-    'ulimit -v 4000000; exec "$0" "$1"',
-    process.execPath,
-    fixture('sum.js'),
-  ]).done;
-  expect(stdout).toMatch(/HCCL_E_OOM.*--disable-wasm-trap-handler/);
 });

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { runRanks, startRanks } from 'hccl-node/testing';
 import { expect, test, vi } from 'vitest';
-import { CLI, fixture, hccl, inRepository, isRunning, onRanks, scratch, start } from './support/index.js';
+import { CLI, fixture, hccl, inRepository, isRunning, onRanks, range, scratch, start } from './support/index.js';
 
 const LIBRARY = JSON.stringify(inRepository('dist/index.js'));
 const until = (check) => vi.waitFor(check, { timeout: 30_000 });
@@ -17,7 +17,8 @@ test('TypeScript with top-level await runs in a CommonJS package, with its argum
     'package.json': '{}',
     'main.ts': `import { init } from ${LIBRARY};\nconst comm = await init();\nconst args: string[] = process.argv.slice(2);\nprocess.stdout.write(comm.rank + ' ' + args);\nawait comm.destroy();`,
   });
-  const { status, stdout } = await hccl(['run', '--ranks', 2, file('main.ts'), '--ranks', '007', 'a b']);
+  const { status, stdout, stderr } = await hccl(['run', '--ranks', 2, file('main.ts'), '--ranks', '007', 'a b']);
+  expect(stderr).toBe('');
   expect([status, stdout.trim().split('\n').sort()]).toEqual([0, ['[0] 0 --ranks,007,a b', '[1] 1 --ranks,007,a b']]);
 });
 
@@ -75,6 +76,23 @@ test('a trace has calls, steps, kernels and arrows of all ranks, on one clock', 
     expect(head.pid).toBe((tails.get(head.id).pid + 1) % 3);
     expect(head.ts - tails.get(head.id).ts).toBeCloseTo(5 * 500, -2);
   }
+});
+
+test('queued calls follow one another at the pace of the model, however late the timers are', async () => {
+  const file = scratch({
+    'main.mjs': `import { init } from ${LIBRARY};
+      const comm = await init({ algorithm: 'rd' });
+      const data = comm.device.alloc('int8', 1);
+      await comm.allReduce(data);
+      await Promise.all(Array.from({ length: 41 }, () => comm.allReduce(data)));
+      await comm.destroy();`,
+  });
+  await hccl(['run', '--ranks', 2, '--dilation', 4000, '--trace', file('trace.json'), file('main.mjs')]);
+  const { traceEvents } = JSON.parse(readFileSync(file('trace.json'), 'utf8'));
+  const departures = traceEvents.filter(({ cat, pid }) => cat === 'send' && pid === 0).map(({ ts }) => ts);
+  const periods = range(20).map((i) => departures.at(-1 - 2 * i) - departures.at(-3 - 2 * i));
+  // These are deadlines, not readings of the clock: two calls are two latencies of 5 µs, and nothing else.
+  expect(periods.toSorted((a, b) => a - b)[10] / 4000).toBeCloseTo(10, 2);
 });
 
 test('in an unpaced trace, chunks take time, and no arrow points back', async () => {

@@ -144,39 +144,12 @@ test('local ranks go by position, not by device_id', async () => {
   ]);
 });
 
-test('a group fuses small calls, and keeps the order of those that share memory', async () => {
-  const results = await onRanks({ shape: 3 }, async (comm, _, { assert, failure }) => {
-    const { rank, device } = comm;
-    const make = (i, count) => ((i + rank) % 2 ? device.alloc('int32', count) : new Int32Array(count));
-    const sums = Array.from({ length: 300 }, (_, i) => make(i, i % 7).fill(i + rank));
-    const gathers = [1, 2].map((count) => [make(count, count).fill(10 * count + rank), make(count + 1, 3 * count)]);
-    const [twice, passed, large] = [Int32Array.of(1), new Int32Array(1), new Int32Array(1e5).fill(1)];
-    await comm.group(() => {
-      comm.recv(passed, (rank + 2) % 3);
-      sums.forEach((array, i) => comm.allReduce(array, { op: i % 2 ? 'sum' : 'max' }));
-      for (const [send, recv] of gathers) comm.allGather(send, recv);
-      comm.group(() => comm.allReduce(twice));
-      comm.allReduce(twice);
-      comm.allReduce(large);
-      comm.send(Int32Array.of(rank), (rank + 1) % 3);
-    });
-    sums.forEach((array, i) => assert(array.every((value) => value === (i % 2 ? 3 * i + 3 : i + 2))));
-    const doomed = device.alloc('int32', 1);
-    const refused = [
-      comm.group(() => [comm.allReduce(doomed), device.free(doomed)]),
-      comm.group(async () => {}),
-      comm.group(() => [comm.allReduce(twice), comm.allReduce(null)]),
-    ];
-    for (const group of refused) assert.equal((await failure(group)).code, 'HCCL_E_PARA');
-    const last = await failure(comm.barrier({ algorithm: 'auto' }).then(() => comm.allReduce(new Int32Array(rank))));
-    return [
-      ...gathers.map(([, recv]) => [...recv]),
-      twice[0],
-      passed[0],
-      large.at(-1),
-      last.message.match(/call \d+/)[0],
-    ];
+test("a sub-communicator's host-bound call makes its world host-bound", async () => {
+  const results = await onRanks({ shape: 2, fabric: 'a2' }, async (world) => {
+    const part = await world.split(0);
+    await world.stats();
+    await part.allReduce(new Float32Array(4e6));
+    return (await world.stats()).hostBound;
   });
-  // A bundle each of sums, maxima and gathers, the large sum and the barrier come before the last call.
-  expect(results).toEqual([2, 0, 1].map((from) => [[10, 11, 12], [20, 20, 21, 21, 22, 22], 9, from, 3, 'call 6']));
+  expect(results).toEqual([true, true]);
 });

@@ -1,7 +1,7 @@
 // Needs root, and Debian's openmpi-bin, mpich, slurm-wlm and munge. It all runs in a network namespace of its own.
 import { execFileSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
-import { writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { expect, test, vi } from 'vitest';
 import { CLI, fixture, range, scratch } from '../support/index.js';
 import { sealedHost } from '../support/sealed-host.js';
@@ -28,14 +28,21 @@ async function checkLauncher(launch) {
 test.each([
   ['mpirun.openmpi', '--allow-run-as-root --oversubscribe --bind-to none -n 3'],
   ['mpirun.mpich', '--bind-to none -n 3'],
-])('%s', async (command, flags) => {
+  ['mpirun.mpich', '--bind-to none -pmi-port -genv RANK_SIZE 3 -n 3'],
+])('%s %s', async (command, flags) => {
   const host = sealedHost();
   await checkLauncher((program) => host([command, ...flags.split(' '), ...program]));
 });
 
+test("MPICH's -pmi-port gives no size, which is an error", async () => {
+  const { stdout } = await sealedHost()(['mpirun.mpich', '-pmi-port', '-n', 2, ...SUM]).done;
+  expect(stdout).toMatch(/PMI_ID.*RANK_SIZE/);
+  expect(stdout).not.toMatch(/"sum"/);
+});
+
 test('srun on a one-node Slurm', async () => {
   const file = scratch();
-  const host = sealedHost({ SLURM_CONF: file('slurm.conf'), HCCL_TOKEN: 'secret' });
+  const host = sealedHost({ SLURM_CONF: file('slurm.conf') });
   const settings = {
     ClusterName: 'test',
     SlurmctldHost: 'localhost',
@@ -76,4 +83,7 @@ test('srun on a one-node Slurm', async () => {
     ).toBe('idle\n');
   await vi.waitFor(idle, { timeout: 30_000, interval: 1000 });
   await checkLauncher((program) => host(['srun', '-n', 3, ...program]));
+
+  await host(['sbatch', '--wait', '-n', 3, '-o', file('batch.out'), '--wrap', SUM.join(' ')]).done;
+  expect(JSON.parse(readFileSync(file('batch.out'), 'utf8'))).toMatchObject({ size: 1, sum: 1 });
 });

@@ -1,5 +1,6 @@
 import { readdirSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
+import { build } from 'esbuild';
 import { expect, test } from 'vitest';
 import { inRepository, scratch, start } from '../support/index.js';
 
@@ -31,15 +32,21 @@ console.log(data[0], simulate('ring', { collective: 'allreduce', shape: 2, bytes
 await comm.destroy();
 `;
 
-test.each(['a tarball', 'git'])('installed from %s, the package has a working command and types', async (source) => {
-  const file = scratch({ 'package.json': '{}', 'main.mts': PROGRAM });
+/** Makes a project of these files, and installs the package and the `others` into it. */
+async function project(source, files, ...others) {
+  const file = scratch({ 'package.json': '{}', ...files });
   // --ignore-scripts keeps the build that other tests may be running from.
   if (source !== 'git') await run(inRepository(''), 'npm', 'pack', '--ignore-scripts', '--pack-destination', file());
   const spec =
     source === 'git'
       ? `git+${pathToFileURL(inRepository('').replace(/\/$/, ''))}`
       : file(readdirSync(file()).find((name) => name.endsWith('.tgz')));
-  await run(file(), 'npm', 'install', '--prefer-offline', spec, '@types/node@20');
+  await run(file(), 'npm', 'install', '--prefer-offline', spec, ...others);
+  return file;
+}
+
+test.each(['a tarball', 'git'])('installed from %s, the package has a working command and types', async (source) => {
+  const file = await project(source, { 'main.mts': PROGRAM }, '@types/node@20');
   await run(
     file(),
     process.execPath,
@@ -50,4 +57,46 @@ test.each(['a tarball', 'git'])('installed from %s, the package has a working co
   expect((await hccl('run --ranks 2 main.mts')).match(/3 2$/gm)).toHaveLength(2);
   expect(await hccl('run --ranks 2 node_modules/hccl-node/apps/examples/block-reduction.ts')).toMatch(/result/);
   expect(await hccl('bench allreduce --ranks 2 --bytes 1K -n 1 --report page.html')).toMatch(/1 KiB/);
+});
+
+test('jest, with its defaults, runs ranks', async () => {
+  const files = {
+    'ranks.js': `const { encode } = require('hccl-node');
+      module.exports = async (comm) => {
+        const data = encode('fp16', [1]);
+        await comm.allReduce(data, { dtype: 'fp16' });
+        return data[0];
+      };`,
+    'sum.test.js': `const { runRanks } = require('hccl-node/testing');
+      const { simulate } = require('hccl-node/algorithms');
+      test('sum', async () => {
+        expect(await runRanks(require.resolve('./ranks.js'), { shape: 2, args: { unused: [] } })).toEqual([0x4000, 0x4000]);
+        expect(simulate('ring', { collective: 'allreduce', shape: 2, bytes: 1024 }).steps).toBe(2);
+      }, 60000);`,
+  };
+  const file = await project('a tarball', files, 'jest@30');
+  expect(JSON.parse(await run(file(), file('node_modules/.bin/jest'), '--json')).numPassedTests).toBe(1);
+});
+
+test('a bundle that holds the package says to keep it external, and then works', async () => {
+  const file = await project('a tarball', {
+    'main.js': "import { init } from 'hccl-node'; init().then((comm) => console.log(comm.size));",
+  });
+  async function bundled(format, external) {
+    const outfile = file(`out/main.${format === 'esm' ? 'mjs' : 'cjs'}`);
+    await build({
+      entryPoints: [file('main.js')],
+      bundle: true,
+      platform: 'node',
+      logLevel: 'error',
+      format,
+      external,
+      outfile,
+    });
+    return start(process.execPath, [outfile]).done;
+  }
+  for (const format of ['esm', 'cjs']) {
+    expect((await bundled(format, [])).stderr).toMatch(/Error: .*external/);
+    expect(await bundled(format, ['hccl-node'])).toMatchObject({ status: 0, stdout: '1\n' });
+  }
 });

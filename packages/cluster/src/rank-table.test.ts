@@ -114,6 +114,12 @@ test('a file past the size limit is refused unread', () => {
   expect(() => loadFabric(join(directory, 'huge.json'))).toThrow(/too large.*1 MiB/);
 });
 
+test('a long list is refused at its first bad item, and no later one is looked at', () => {
+  const servers = [{}, {}];
+  Object.defineProperty(servers[1], 'server_id', { enumerable: true, get: expect.unreachable });
+  expect(() => readRankTable(v10(...servers))).toThrow(/^[^,]*server_list\[0\]/);
+});
+
 test('a table that is initializing is read again until it is complete', async () => {
   const path = saved('{"status": "initializing"}', 'late.json');
   await expect(awaitRankTable(path, 50)).rejects.toMatchObject({ code: 'HCCL_E_TIMEOUT' });

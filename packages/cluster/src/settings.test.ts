@@ -61,9 +61,47 @@ test("HCCL_ALGO takes HCCL's grammar", () => {
   for (const text of wrong) expect(() => parse(text), text).toThrow(/^HCCL_ALGO is/);
 });
 
+test('HCCL_ALGO takes the newer grammar of executors and templates', () => {
+  const parse = (text) => parseAlgoSetting(text, () => {}).levels;
+  expect(parse('sequence{mesh,nhr}')).toEqual({ '*': ['mesh', 'nhr', undefined] });
+  expect(parse('sole{nhr}; allreduce:sequence{mesh,nhr}')).toEqual({
+    '*': ['nhr', 'nhr', 'nhr'],
+    allreduce: ['mesh', 'nhr', undefined],
+  });
+  for (const text of ['sequence{mesh,tree}', 'serial{mesh}', 'allreduse:sole{mesh}', 'sequence{mesh'])
+    expect(() => parse(text), text).toThrow(/^HCCL_ALGO is/);
+});
+
+test.each([
+  [{ HCCL_LOG_LEVEL: '0' }, { logLevel: 'debug' }],
+  [{ HCCL_LOG_LEVEL: 'WARNING' }, { logLevel: 'warn' }],
+  [{ HCCL_LOG_LEVEL: 'loud' }, { logLevel: 'warn', warnings: [expect.stringMatching(/HCCL_LOG_LEVEL/)] }],
+  [{ HCCL_DETERMINISTIC: '1' }, { deterministic: true }],
+  [{ HCCL_DETERMINISTIC: '2' }, { deterministic: 'strict' }],
+])('%j, as scripts for real HCCL set it, is understood', (env, settings) => {
+  expect(readSettings({}, env)).toMatchObject(settings);
+});
+
 test('any HCCL_ALGO gives a setting or a clear error', () => {
   const word = fc.oneof(
-    fc.constantFrom('level0', 'level1', ':', ';', '=', '/', 'NA', 'ring', 'allreduce', '__proto__'),
+    fc.constantFrom(
+      'level0',
+      'level1',
+      ':',
+      ';',
+      '=',
+      '/',
+      'NA',
+      'ring',
+      'allreduce',
+      '__proto__',
+      'sole{',
+      'mesh',
+      ',',
+      '}',
+      'not(',
+      ')',
+    ),
     fc.string({ maxLength: 2 }),
   );
   const check = (words) => {
@@ -82,6 +120,13 @@ test("the rank comes from the innermost launcher, with that launcher's size", ()
   expect(launchedRank({ ...slurm, RANK: '5', WORLD_SIZE: '8' })).toMatchObject({ rank: 5, size: 8 });
   expect(launchedRank({ ...slurm, RANK_ID: '3' })).toMatchObject({ rank: 3, size: undefined });
   expect(launchedRank({ SLURM_JOB_ID: '1', SLURM_PROCID: '0', SLURM_NTASKS: '9' })).toBeUndefined();
+  expect(launchedRank({ SLURM_PROCID: '0', SLURM_NTASKS: '4', SLURM_STEP_ID: '-5' })).toBeUndefined();
+});
+
+test("a heterogeneous step's root is in its first component, not on the first node by name", () => {
+  const step = { SLURM_STEP_NODELIST: 'cpu[1-2],gpu[07-09]', SLURM_JOB_NODELIST_HET_GROUP_0: 'gpu[08-09]' };
+  expect(rootAddress(step, undefined, 0).host).toBe('gpu08');
+  expect(rootAddress({ ...step, SLURM_STEP_NODELIST: 'cpu[1-2]' }, undefined, 0).host).toBe('cpu1');
 });
 
 test('the root address follows the documented order', () => {

@@ -123,7 +123,7 @@ export class Member implements Defaults {
       // Kernels and copies too. Their errors have gone to their own promises.
       const streamed = !this.failure && this.stream.pending > 0 && this.stream.record().synchronize().catch(ignore);
       await Promise.all([streamed, this.quiet(), ...[...this.children].map((child) => child.destroy())]);
-      await this.world.device.queue.request('destroy', this.handle);
+      await this.closeOnDevice('destroy');
       this.retire();
     })());
   }
@@ -131,9 +131,9 @@ export class Member implements Defaults {
   /** Also cuts short a destroy that is under way. */
   async abort(): Promise<void> {
     if (!liveMembers.has(this.handle)) return;
-    const { rank, device } = this.world;
+    const { rank } = this.world;
     const family = this.family();
-    const aborted = device.queue.request<void>('abort', this.handle);
+    const aborted = this.closeOnDevice('abort');
     for (const member of family) {
       member.fail({
         code: 'HCCL_E_REMOTE',
@@ -145,6 +145,16 @@ export class Member implements Defaults {
     }
     await Promise.all([aborted, ...family.map((member) => member.quiet())]);
     for (const member of family) member.retire();
+  }
+
+  /** After a crash of the device thread, nothing is left there to close. */
+  private async closeOnDevice(how: 'destroy' | 'abort'): Promise<void> {
+    const { queue } = this.world.device;
+    try {
+      await queue.request(how, this.handle);
+    } catch (error) {
+      if (!queue.crashed) throw error;
+    }
   }
 
   private family(): Member[] {
