@@ -140,7 +140,7 @@ test('a line pasted from nccl-tests runs, with notes, and names its ranks', asyn
   );
   expect([status, stdout.match(/^ +\d+/gm).map(Number)]).toEqual([0, [8]]);
   expect(stdout.match(/^# +Rank +\d .* on +server-0 device +\d/gm)).toHaveLength(2);
-  expect(stderr).toMatch(/-p 0 has no meaning here[^]*1 GiB/);
+  expect(stderr).toMatch(/the limit is 1 GiB[^]*-p 0 has no meaning here/);
 });
 
 test("hccl_test's sizes are rounded up, and one call has no spread", async () => {
