@@ -3,8 +3,11 @@ import { createRequire } from 'node:module';
 import type { ParseErrorCode } from 'jsonc-parser';
 import { HcclError, messageOf, systemCode } from './errors.js';
 import { formatBytes, printable, show } from './text.js';
+import { MAX_RANKS } from './topology.js';
 
 export const MAX_NESTING = 32;
+/** The built-in parser takes seconds over millions of objects. No real file has this many. */
+const MOST_STRICT_OBJECTS = 500_000;
 
 /** Where some input came from, for messages about it. */
 export class Source {
@@ -77,6 +80,7 @@ function countKeys(value: unknown, depth: number): number | undefined {
 /** Most files are strict JSON with no repeated key, and for those the built-in parser starts much sooner. */
 function parseStrict(text: string): unknown {
   if (/(?:[[{]\s*){33}/.test(text.slice(0, 4096))) return undefined;
+  if (text.split(/[[{]/, MOST_STRICT_OBJECTS).length === MOST_STRICT_OBJECTS) return undefined;
   try {
     const value: unknown = JSON.parse(text);
     return countKeys(value, 0) === (text.match(/"\s*:/g)?.length ?? 0) ? value : undefined;
@@ -95,8 +99,10 @@ function parseLenient(source: Source, text: string): unknown {
   };
   const add = (value: unknown, line: number, column: number): void => {
     const parent = open[open.length - 1];
-    if (Array.isArray(parent)) parent.push(value);
-    else if (key in parent && parent[key] !== value) refuse(line, column, `the key ${show(key)} is given twice`);
+    if (Array.isArray(parent)) {
+      // One item past the limit is enough to have the list refused.
+      if (parent.length <= MAX_RANKS) parent.push(value);
+    } else if (key in parent && parent[key] !== value) refuse(line, column, `the key ${show(key)} is given twice`);
     else parent[key] = value;
   };
   const begin = (container: unknown[] | Record<string, unknown>, line: number, column: number): void => {
