@@ -1,6 +1,9 @@
-// Long runs that `npm test` has no time for. Parts: programs, warning, faults, calls, rounds, large.
+// Long runs that `npm test` has no time for. Parts: programs, warning, faults, calls, rounds, large, trace.
 // SEED, PROGRAMS and FAULTS change the run.
 import assert from 'node:assert/strict';
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { runRanks, startRanks } from 'hccl-node/testing';
 import pLimit from 'p-limit';
@@ -8,7 +11,7 @@ import { generate } from '../test/programs/generate.js';
 import { explain, faultIn } from '../test/programs/tester.js';
 import { isRunning } from '../test/support/processes.js';
 import { random } from '../test/support/random.js';
-import { digits, median, pathOf, printTable, runParts, verdict } from './common.js';
+import { CLI, digits, median, MiB, pathOf, printTable, run, runParts, verdict } from './common.js';
 
 const RANKS = pathOf('soak-ranks.js');
 const SEED = Number(process.env.SEED ?? 1);
@@ -120,6 +123,21 @@ async function warning() {
   await ranks.stop();
 }
 
+/** More events than one string can hold. */
+async function trace() {
+  const directory = mkdtempSync(join(tmpdir(), 'trace-'));
+  const file = join(directory, 'trace.json');
+  try {
+    const flags = 'bench allreduce --ranks 12 --fabric none --algo ring --bytes 4800 -n 5000 -w 0 --trace';
+    await run(process.execPath, [CLI, ...flags.split(' '), file]);
+    const bytes = readFileSync(file);
+    assert.equal(bytes.subarray(-2).toString(), ']}');
+    console.log(`MiB in the full trace of 12 ranks: ${verdict(bytes.length / MiB, 512, 'at least')}`);
+  } finally {
+    rmSync(directory, { recursive: true });
+  }
+}
+
 await runParts({
   programs,
   warning,
@@ -127,4 +145,5 @@ await runParts({
   calls: () => flat('calls', '100,000 mixed calls'),
   rounds: () => flat('rounds', '200 rounds of init and destroy'),
   large,
+  trace,
 });

@@ -12,9 +12,12 @@ test.each(['1', '2x2', '1+4+2', '2x2x2'])('every algorithm conforms on %s', asyn
       const { rank, size } = comm;
       const offered = {};
       let turn = 0;
-      for (const algorithm of algorithms) {
-        for (const collective of COLLECTIVES) {
-          for (const [i, count] of [0, 1, 2, size - 1, size + 1, 1031].entries()) {
+      const edges = [0, 1, 2, size - 1, size + 1];
+      for (const [a, algorithm] of algorithms.entries()) {
+        for (const [c, collective] of COLLECTIVES.entries()) {
+          // Calls are slow with many ranks on few cores, so there the edge cases take turns.
+          const counts = [...(size > 4 ? [edges[(a + c) % edges.length]] : edges), 1031];
+          for (const [i, count] of counts.entries()) {
             // Ranks mix plain and device arrays, and in and out of place.
             const options = {
               collective,

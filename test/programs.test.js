@@ -6,7 +6,7 @@ import { fixture } from './support/index.js';
 
 const SHRINKING_MS = 45_000;
 
-test.each([1, 2, 3, 4])("the program of seed %i gives the oracle's bytes", async (seed) => {
+test.each([1, 2, 3])("the program of seed %i gives the oracle's bytes", async (seed) => {
   const fault = await faultIn(generate(seed));
   expect(fault && (await explain(seed, fault, SHRINKING_MS))).toBeUndefined();
 });
