@@ -73,7 +73,7 @@ const NODE_BUNDLE = {
 
 const ENTRY_POINTS = {
   index: 'packages/runtime/src/public.ts',
-  algorithms: 'packages/schedule/src/public.ts',
+  algorithms: 'packages/planner/src/public.ts',
   hccl: 'packages/compat/src/index.ts',
   testing: 'packages/launch/src/public.ts',
 };
@@ -111,12 +111,12 @@ async function buildBundles() {
     entryPoints: {
       ...ENTRY_POINTS,
       cli: 'apps/cli/src/main.ts',
-      'bench-rank': 'apps/cli/src/bench/rank-main.ts',
+      'bench-rank': 'packages/bench/src/rank-main.ts',
       'testing-rank': 'packages/launch/src/testing-rank.ts',
-      'device-thread': 'packages/runtime/src/engine/device-thread.ts',
-      'compute-worker': 'packages/device/src/compute-worker.ts',
-      typescript: 'packages/cluster/src/typescript.ts',
-      'typescript-hooks': 'packages/cluster/src/typescript-hooks.ts',
+      'device-thread': 'packages/engine/src/device-thread.ts',
+      'compute-worker': 'packages/engine/src/loop/compute-worker.ts',
+      typescript: 'packages/base/src/typescript.ts',
+      'typescript-hooks': 'packages/base/src/typescript-hooks.ts',
     },
     outdir: 'dist',
     splitting: true,

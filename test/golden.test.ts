@@ -1,20 +1,11 @@
 // Plans, predictions and choices, held against a record. They show a change that nobody meant: the other tests say
 // whether they are right. After a change that was meant, `npx vitest run golden -u` writes the record again.
 import { createHash } from 'node:crypto';
-import { loadFabric, parseAlgoSetting, parseShape, range } from '@hccl/cluster';
-import {
-  Catalog,
-  COLLECTIVES,
-  hcclChoice,
-  lower,
-  lowerBoundUs,
-  offers,
-  predict,
-  problemOfBytes,
-  scheduleOf,
-  Selector,
-  strict,
-} from '@hccl/schedule';
+import { range } from '@hccl/base';
+import { parseAlgoSetting, parseShape } from '@hccl/cluster';
+import { loadFabric } from '@hccl/fabric';
+import { hcclChoice, lowerBoundUs, predict, problemOfBytes, Selector } from '@hccl/planner';
+import { Catalog, COLLECTIVES, lower, offers, scheduleOf, strict } from '@hccl/schedule';
 import { expect, test } from 'vitest';
 
 const [KIB, MIB] = [2 ** 10, 2 ** 20];

@@ -1,24 +1,21 @@
 import { resolve } from 'node:path';
+import { badArgument, range, show } from '@hccl/base';
 import {
-  badArgument,
-  checkFabricFits,
   type Environment,
   INLINE_TABLE_VARIABLE,
   MAX_RANKS,
   parseJson,
   parseShape,
-  PRESETS,
-  range,
   type RankTable,
   readRankTable,
   readSettings,
   serversOf,
   type Settings,
-  show,
   Source,
   tableFor,
   variable,
 } from '@hccl/cluster';
+import { checkFabricFits, PRESETS } from '@hccl/fabric';
 import { type Flags, type FlagTable, text } from './flags.js';
 
 export const CLUSTER_FLAGS: FlagTable = {

@@ -1,5 +1,6 @@
 // What `hccl compose` and `hccl k8s` share: a container for each server, in which `hccl run --server` starts its ranks.
-import { badArgument, INLINE_TABLE_VARIABLE, parseShape, serversOf, shapeOf, tableFor } from '@hccl/cluster';
+import { badArgument } from '@hccl/base';
+import { INLINE_TABLE_VARIABLE, parseShape, serversOf, shapeOf, tableFor } from '@hccl/cluster';
 import { GRACE_MS } from '@hccl/launch';
 import { Document, type ToStringOptions } from 'yaml';
 import { CLUSTER_FLAGS, clusterOf, dilationOf, FABRIC_FLAGS } from './cluster-flags.js';

@@ -1,6 +1,6 @@
 import { accessSync, constants, existsSync, statSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
-import { badArgument, show } from '@hccl/cluster';
+import { badArgument, show } from '@hccl/base';
 import type { Options } from 'yargs';
 import parser from 'yargs-parser';
 

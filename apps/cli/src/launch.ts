@@ -1,5 +1,5 @@
+import { badArgument } from '@hccl/base';
 import {
-  badArgument,
   checkExposure,
   type Environment,
   REPORT_VARIABLE,
@@ -7,12 +7,11 @@ import {
   type Settings,
   TRACE_VARIABLE,
 } from '@hccl/cluster';
-import { GRACE_MS, type JobOptions, LocalJob, supervise } from '@hccl/launch';
+import { GRACE_MS, type JobOptions, LocalJob, mergeTrace, supervise } from '@hccl/launch';
 import { type Cluster, ranksOfServer } from './cluster-flags.js';
 import { type Flags, type FlagTable, text } from './flags.js';
 import { writeOutput } from './output.js';
 import { endOpenLine, printNote } from './tagged-output.js';
-import { mergeTrace } from './trace.js';
 
 export const GRACE_FLAG: FlagTable = {
   grace: text(`seconds that ranks get to end after SIGTERM or Ctrl-C; ${GRACE_MS.signal / 1000} by default`),

@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-import { HcclError, isSystemError, messageOf, show, systemCode, VERSION } from '@hccl/cluster';
+import { HcclError, isSystemError, messageOf, show, systemCode, VERSION } from '@hccl/base';
 import { WriteError } from './output.js';
 
 interface Command {

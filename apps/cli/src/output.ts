@@ -1,5 +1,5 @@
 import { closeSync, fstatSync, openSync, rmSync, writeFileSync } from 'node:fs';
-import { badArgument, isSystemError, messageOf, printable, systemCode } from '@hccl/cluster';
+import { badArgument, isSystemError, messageOf, printable, systemCode } from '@hccl/base';
 
 /** Rows of cells as aligned lines. Columns listed in `left` are text, and the rest are numbers. */
 export function alignColumns(rows: readonly (readonly string[])[], left: readonly number[] = [0]): string[] {

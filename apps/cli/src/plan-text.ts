@@ -1,6 +1,6 @@
-import { formatBytes, plural } from '@hccl/cluster';
+import { formatBytes, plural } from '@hccl/base';
+import type { PlannedCandidate, SizePlan } from '@hccl/planner';
 import { alignColumns } from './output.js';
-import type { PlannedCandidate, SizePlan } from './planning.js';
 
 const us = (time: number): string => time.toFixed(1);
 const ratio = (a: number, b: number): string => (b > 0 ? `${(a / b).toFixed(2)}x` : '-');

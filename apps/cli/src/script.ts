@@ -1,6 +1,6 @@
 import { existsSync, statSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
-import { badArgument, show } from '@hccl/cluster';
+import { badArgument, show } from '@hccl/base';
 
 /** In place of a script, this word runs `hccl bench` in each rank. */
 export const BENCH_WORD = 'bench';

@@ -1,4 +1,4 @@
-import { badArgument, formatBytes } from '@hccl/cluster';
+import { badArgument, formatBytes } from '@hccl/base';
 import { type DType, DTYPES } from '@hccl/device';
 import { type Flags, type FlagTable, text } from './flags.js';
 

@@ -1,10 +1,9 @@
 import { isIP } from 'node:net';
 import { hostname, networkInterfaces } from 'node:os';
-import { badSetting, messageOf } from './errors.js';
+import { badSetting, messageOf, show } from '@hccl/base';
 import { type Environment, launchedRank, variable, wholeVariable } from './launchers.js';
 import { slurmRootNode } from './slurm.js';
 import type { Entry } from './table-formats.js';
-import { show } from './text.js';
 
 export interface Address {
   host: string;

@@ -1,7 +1,6 @@
 // The grammar of HCCL_ALGO in newer releases of HCCL, such as `allreduce:sequence{mesh,nhr};not(mesh_chunk)`. Each part
 // names an executor and its templates, innermost level first. A later part outranks an earlier one.
-import type { HcclError } from './errors.js';
-import { show } from './text.js';
+import { type HcclError, show } from '@hccl/base';
 
 type Levels = (string | undefined)[];
 

@@ -1,6 +1,5 @@
+import { badSetting, type HcclError, show } from '@hccl/base';
 import { oursForTemplate, parseExecutors } from './algo-executors.js';
-import { badSetting, type HcclError } from './errors.js';
-import { show } from './text.js';
 
 /** An algorithm for each level, innermost first. Undefined is automatic. */
 export type Levels = (string | undefined)[];

@@ -1,6 +1,6 @@
+import { show } from '@hccl/base';
 import * as z from 'zod/mini';
 import type { Source } from './json-file.js';
-import { show } from './text.js';
 import { MAX_RANKS } from './topology.js';
 
 /** A scalar that may be saved as a number or as a string. */

@@ -1,25 +1,39 @@
-export * from './addresses.js';
-export * from './algo-setting.js';
-export * from './clock.js';
-export * from './errors.js';
-export * from './fabric.js';
-export * from './hash.js';
-export * from './heap.js';
-export * from './json-file.js';
-export * from './launchers.js';
-export * from './lists.js';
-export * from './log.js';
-export * from './modules.js';
-export * from './pacing.js';
-export * from './presets.js';
-export * from './rank-table.js';
-export * from './routes.js';
-export * from './settings.js';
-export * from './shape.js';
-export * from './slurm.js';
-export * from './text.js';
-export * from './topology.js';
-export * from './version.js';
-export type { Entry } from './table-formats.js';
-export * from './launch-contract.js';
-export * from './id-map.js';
+export {
+  type Address,
+  allowedPorts,
+  checkExposure,
+  chosenInterface,
+  DEFAULT_PORT,
+  formatAddress,
+  isLoopback,
+  rootAddress,
+} from './addresses.js';
+export { type AlgoSetting, HCCL_NAMES, type Levels, parseAlgoSetting } from './algo-setting.js';
+export { anyList, decimal, label, readFields, whole } from './fields.js';
+export { parseJson, readJson, Source } from './json-file.js';
+export {
+  INLINE_TABLE_VARIABLE,
+  type Report,
+  REPORT_MARK,
+  REPORT_VARIABLE,
+  reportToLauncher,
+  TRACE_VARIABLE,
+  type TraceRecord,
+} from './launch-contract.js';
+export { type Environment, launchedRank, variable } from './launchers.js';
+export { awaitRankTable, type RankTable, readRankTable } from './rank-table.js';
+export {
+  checkOptions,
+  DETERMINISTIC_MODES,
+  moduleUrl,
+  parseDeterministic,
+  pathOf,
+  readSettings,
+  roundBytesOf,
+  type SettingOptions,
+  type Settings,
+  VARIABLES,
+} from './settings.js';
+export { parseShape, tableFor } from './shape.js';
+export { hostsSlurmRoot } from './slurm.js';
+export { MAX_RANKS, podsOf, type Seat, seatRanks, serversOf, shapeOf, type Topology } from './topology.js';

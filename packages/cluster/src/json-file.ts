@@ -1,8 +1,7 @@
 import { closeSync, constants, fstatSync, openSync, readSync } from 'node:fs';
 import { createRequire } from 'node:module';
+import { formatBytes, HcclError, messageOf, printable, show, systemCode } from '@hccl/base';
 import type { ParseErrorCode } from 'jsonc-parser';
-import { HcclError, messageOf, systemCode } from './errors.js';
-import { formatBytes, printable, show } from './text.js';
 import { MAX_RANKS } from './topology.js';
 
 export const MAX_NESTING = 32;

@@ -1,6 +1,6 @@
 // What passes between `hccl run` and the ranks that it starts, besides their settings.
 import { writeSync } from 'node:fs';
-import type { ErrorRecord } from './errors.js';
+import type { ErrorRecord } from '@hccl/base';
 
 /** Where each rank appends its trace records, one JSON line each. */
 export const TRACE_VARIABLE = 'HCCL_TRACE_DIR';

@@ -1,5 +1,4 @@
-import { badSetting } from './errors.js';
-import { show } from './text.js';
+import { badSetting, show } from '@hccl/base';
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 

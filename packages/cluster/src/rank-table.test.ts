@@ -1,18 +1,13 @@
 import { existsSync, mkdtempSync, readFileSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { HcclError } from '@hccl/base';
+import { loadFabric } from '@hccl/fabric';
 import fc from 'fast-check';
 import { afterAll, describe, expect, test } from 'vitest';
-import {
-  awaitRankTable,
-  HcclError,
-  loadFabric,
-  parseShape,
-  podsOf,
-  readRankTable,
-  serversOf,
-  tableFor,
-} from './index.js';
+import { awaitRankTable, readRankTable } from './rank-table.js';
+import { parseShape, tableFor } from './shape.js';
+import { podsOf, serversOf } from './topology.js';
 
 const directory = mkdtempSync(join(tmpdir(), 'tables-'));
 afterAll(() => rmSync(directory, { recursive: true }));

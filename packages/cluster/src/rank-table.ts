@@ -1,11 +1,8 @@
 import { isIP } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { HcclError } from './errors.js';
-import { fingerprint } from './hash.js';
+import { fingerprint, groupBy, HcclError, nameRanks, range, seconds, show } from '@hccl/base';
 import { readJson, Source } from './json-file.js';
-import { groupBy, range } from './lists.js';
 import { type Entry, FORMATS, type Reading } from './table-formats.js';
-import { nameRanks, seconds, show } from './text.js';
 import { MAX_RANKS, seatRanks, serversOf, type Topology } from './topology.js';
 
 export const MAX_TABLE_BYTES = 16 * 2 ** 20;

@@ -1,17 +1,12 @@
 import { hostname } from 'node:os';
+import { loadFabric, routeBetween } from '@hccl/fabric';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import {
-  allowedPorts,
-  checkExposure,
-  launchedRank,
-  loadFabric,
-  parseAlgoSetting,
-  parseShape,
-  readSettings,
-  rootAddress,
-  routeBetween,
-} from './index.js';
+import { allowedPorts, checkExposure, rootAddress } from './addresses.js';
+import { parseAlgoSetting } from './algo-setting.js';
+import { launchedRank } from './launchers.js';
+import { readSettings } from './settings.js';
+import { parseShape } from './shape.js';
 
 test('options outrank variables, and variables the defaults', () => {
   const env = {

@@ -1,12 +1,9 @@
 import { resolve } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
+import { badArgument, badSetting, LOG_LEVELS, type LogLevel, parseLogLevel, show } from '@hccl/base';
+import { type Fabric, loadFabric } from '@hccl/fabric';
 import { type AlgoSetting, parseAlgoSetting } from './algo-setting.js';
-import { badArgument, badSetting } from './errors.js';
-import { loadFabric } from './fabric.js';
 import { type Environment, variable } from './launchers.js';
-import { LOG_LEVELS, type LogLevel, parseLogLevel } from './log.js';
-import type { Fabric } from './presets.js';
-import { show } from './text.js';
 
 /** Each of these outranks its environment variable. */
 export interface SettingOptions {

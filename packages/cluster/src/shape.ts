@@ -1,6 +1,4 @@
-import { badArgument } from './errors.js';
-import { groupBy, range, sum } from './lists.js';
-import { show } from './text.js';
+import { badArgument, groupBy, range, show, sum } from '@hccl/base';
 import { MAX_RANKS, seatRanks, type Topology } from './topology.js';
 
 /** Reads `4` (one server), `2x4` (servers × devices), `8+2` (uneven servers) or `2x2x4` (pods × servers × devices). */

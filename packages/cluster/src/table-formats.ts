@@ -1,8 +1,7 @@
+import { show, sum } from '@hccl/base';
 import * as z from 'zod/mini';
 import { anyList, label, list, readFields, remark, whole } from './fields.js';
 import type { Source } from './json-file.js';
-import { sum } from './lists.js';
-import { show } from './text.js';
 
 /** One rank as a table lists it. */
 export interface Entry {

@@ -1,4 +1,4 @@
-import { groupBy, range } from './lists.js';
+import { groupBy, range } from '@hccl/base';
 
 export const MAX_RANKS = 65536;
 

@@ -1,5 +1,6 @@
 // The calls of Ascend's runtime that HCCL programs use.
-import { badArgument, launchedRank, readRankTable, serversOf, show, variable } from '@hccl/cluster';
+import { badArgument, show } from '@hccl/base';
+import { launchedRank, readRankTable, serversOf, variable } from '@hccl/cluster';
 import { checkStream, type Event, Outcome, type Stream } from '@hccl/device';
 import { hookedDevice } from '@hccl/runtime';
 import { type Count, countOf, elements, type Pointer, present } from './arguments.js';

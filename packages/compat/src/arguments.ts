@@ -1,5 +1,5 @@
 // C-style arguments as the runtime's own, with HCCL's error codes.
-import { badArgument, HcclError, show } from '@hccl/cluster';
+import { badArgument, HcclError, show } from '@hccl/base';
 import { ARRAY_CLASSES, type DType, elementBytesOf, type ReduceOp, type TypedArray, view } from '@hccl/device';
 
 /** Counts and ranks may be bigints, as C's are 64 bits wide. */

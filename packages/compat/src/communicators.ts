@@ -1,13 +1,11 @@
 import { randomBytes } from 'node:crypto';
+import { badArgument, HcclError, show } from '@hccl/base';
 import {
   allowedPorts,
-  badArgument,
   chosenInterface,
   formatAddress,
-  HcclError,
   INLINE_TABLE_VARIABLE,
   readSettings,
-  show,
   variable,
 } from '@hccl/cluster';
 import { hookedDevice, initIn, type InitOptions } from '@hccl/runtime';

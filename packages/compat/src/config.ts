@@ -1,12 +1,5 @@
-import {
-  badArgument,
-  DETERMINISTIC_MODES,
-  HcclError,
-  parseDeterministic,
-  type SettingOptions,
-  show,
-  variable,
-} from '@hccl/cluster';
+import { badArgument, HcclError, show } from '@hccl/base';
+import { DETERMINISTIC_MODES, parseDeterministic, type SettingOptions, variable } from '@hccl/cluster';
 import { present } from './arguments.js';
 import { HCCL_COMM_CONFIG_COMM_NAME, HCCL_DETERMINISTIC, type HcclConfig } from './enums.js';
 

@@ -1,5 +1,5 @@
 // HCCL's Python functions for named groups.
-import { badArgument, show, sum } from '@hccl/cluster';
+import { badArgument, show, sum } from '@hccl/base';
 import { type Count, countOf, countsOf } from './arguments.js';
 import { createSubComm } from './communicators.js';
 import { destroy, named, WORLD_NAME } from './registry.js';

@@ -1,5 +1,5 @@
 // The entry point `hccl-node/hccl`.
-export { HcclError } from '@hccl/cluster';
+export { HcclError } from '@hccl/base';
 export { view } from '@hccl/device';
 export {
   aclFinalize,

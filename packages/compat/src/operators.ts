@@ -1,5 +1,5 @@
 // Operators only queue. They throw on a bad argument, and other errors come from the stream's synchronisation.
-import { badArgument, largest, range, show, sum } from '@hccl/cluster';
+import { badArgument, largest, range, show, sum } from '@hccl/base';
 import { type DType, ignore, type Stream, type TypedArray } from '@hccl/device';
 import { endGroup, isInGroup, startGroup, throwIfRefused } from '@hccl/runtime';
 import { type aclrtStream, streamOf } from './acl.js';

@@ -1,4 +1,4 @@
-import { badArgument, HcclError, show } from '@hccl/cluster';
+import { badArgument, HcclError, show } from '@hccl/base';
 import type { Communicator } from '@hccl/runtime';
 import { present } from './arguments.js';
 

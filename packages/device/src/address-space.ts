@@ -1,6 +1,6 @@
 // Under `ulimit -v`, V8 ends the whole process if a new thread finds no room, so we must look before we start one.
 import { readFileSync } from 'node:fs';
-import { HcclError } from '@hccl/cluster';
+import { HcclError } from '@hccl/base';
 
 /** What a worker thread reserves, with a small code range, for its heap and its malloc arenas. */
 export const THREAD_BYTES = 512 * 2 ** 20;

@@ -1,4 +1,4 @@
-import { firstIndex, formatBytes, HcclError } from '@hccl/cluster';
+import { firstIndex, formatBytes, HcclError } from '@hccl/base';
 import { HEAP_START } from './memory.js';
 
 const UNIT = 64;

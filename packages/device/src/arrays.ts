@@ -1,4 +1,4 @@
-import { badArgument, firstIndex, show } from '@hccl/cluster';
+import { badArgument, firstIndex, show } from '@hccl/base';
 import type { Allocator } from './allocator.js';
 import { ARRAY_CLASSES, type ArrayOf, checkDtype, type DType, elementBytesOf } from './dtype.js';
 

@@ -1,4 +1,4 @@
-import { badArgument, show } from '@hccl/cluster';
+import { badArgument, show } from '@hccl/base';
 import { ARRAY_CLASSES, type ArrayOf, checkDtype, type DType, dtypeOf, isHalf, type TypedArray } from './dtype.js';
 
 const MANTISSA_BITS = { fp16: 10, bf16: 7 };

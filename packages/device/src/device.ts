@@ -1,4 +1,6 @@
-import { badArgument, checkOptions, type Level, messageOf, moduleUrl, msPerByte, show, toRecord } from '@hccl/cluster';
+import { badArgument, messageOf, show, toRecord } from '@hccl/base';
+import { checkOptions, moduleUrl } from '@hccl/cluster';
+import { type Level, msPerByte } from '@hccl/fabric';
 import { Allocator, createFrontiers } from './allocator.js';
 import { copyBytes, DeviceArrays } from './arrays.js';
 import { type ArrayOf, type DType, dtypeOf, type TypedArray } from './dtype.js';

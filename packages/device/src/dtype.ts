@@ -1,4 +1,4 @@
-import { badArgument, show } from '@hccl/cluster';
+import { badArgument, show } from '@hccl/base';
 
 /** The class of array that holds each type. */
 export interface ArrayOf {

@@ -1,4 +1,4 @@
-import { badArgument } from '@hccl/cluster';
+import { badArgument } from '@hccl/base';
 
 /**
  * A user's array that work will read or write later. By then its buffer may have been transferred or shrunk, and the

@@ -1,15 +1,40 @@
-export * from './agenda.js';
-export * from './allocator.js';
-export * from './arrays.js';
-export * from './codec.js';
-export * from './device.js';
-export * from './dtype.js';
-export * from './graph.js';
-export * from './held-array.js';
-export * from './kernels.js';
-export * from './memory.js';
-export * from './processor.js';
-export * from './protocol.js';
-export * from './queue.js';
-export * from './stream.js';
-export type { SpanObserver } from './timed-ops.js';
+export { Allocator } from './allocator.js';
+export { type Allocation, copyBytes } from './arrays.js';
+export { decode, encode } from './codec.js';
+export { type Defaults, Device, type KernelThread, type LaunchOptions, type MemoryInfo, theDevice } from './device.js';
+export {
+  ARRAY_CLASSES,
+  type ArrayOf,
+  bytesIn,
+  checkDtype,
+  type DType,
+  dtypeOf,
+  DTYPES,
+  elementBytesOf,
+  isHalf,
+  OPS,
+  type ReduceOp,
+  type TypedArray,
+  view,
+} from './dtype.js';
+export { HeldArray } from './held-array.js';
+export { unpackArguments } from './kernel-arguments.js';
+export { type Kernels, loadKernels, Reducer } from './kernels.js';
+export { MailReader, MailWriter } from './mailbox.js';
+export { heapEnd, INBOX, INBOX_BYTES, IO_WORDS, TILES, TILES_BYTES } from './memory.js';
+export {
+  CALL,
+  type Command,
+  type DeviceStart,
+  DONE,
+  type KernelLaunch,
+  MARK,
+  type Notice,
+  type OpCommand,
+  STAGE,
+  STAGED,
+  type Transfer,
+} from './protocol.js';
+export { DeviceQueue } from './queue.js';
+export { checkStream, Event, ignore, Outcome, Stream, Work } from './stream.js';
+export { startThread } from './threads.js';

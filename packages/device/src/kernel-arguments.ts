@@ -1,5 +1,5 @@
 // V8 cannot clone a view of a 4 GiB buffer, so device arrays go to compute workers as addresses.
-import { badArgument, messageOf } from '@hccl/cluster';
+import { badArgument, messageOf } from '@hccl/base';
 import type { Allocation, DeviceArrays } from './arrays.js';
 import { ARRAY_CLASSES, type DType, dtypeOf, type TypedArray } from './dtype.js';
 

@@ -1,19 +1,10 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import {
-  Allocator,
-  ARRAY_CLASSES,
-  bytesIn,
-  createFrontiers,
-  decode,
-  DTYPES,
-  elementBytesOf,
-  encode,
-  HEAP_START,
-  loadKernels,
-  OPS,
-  Reducer,
-} from './index.js';
+import { Allocator, createFrontiers } from './allocator.js';
+import { decode, encode } from './codec.js';
+import { ARRAY_CLASSES, bytesIn, DTYPES, elementBytesOf, OPS } from './dtype.js';
+import { loadKernels, Reducer } from './kernels.js';
+import { HEAP_START } from './memory.js';
 
 const memory = new WebAssembly.Memory({ initial: 64, maximum: 64, shared: true });
 const kernels = loadKernels(memory);

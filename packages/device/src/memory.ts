@@ -1,4 +1,4 @@
-import { messageOf } from '@hccl/cluster';
+import { messageOf } from '@hccl/base';
 import { addressSpaceLeft, outOfAddressSpace, THREAD_BYTES } from './address-space.js';
 
 const PAGE = 65536;

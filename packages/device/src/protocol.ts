@@ -1,5 +1,5 @@
 // What the host and the device thread say to each other.
-import type { ErrorRecord } from '@hccl/cluster';
+import type { ErrorRecord } from '@hccl/base';
 import type { MailboxEnd } from './mailbox.js';
 
 export interface DeviceStart {

@@ -1,6 +1,6 @@
-import { type ErrorRecord, fromRecord, HcclError, IdMap, ownFile, toRecord } from '@hccl/cluster';
+import { type ErrorRecord, fromRecord, HcclError, IdMap, ownFile, toRecord } from '@hccl/base';
 import { createMailbox, MailReader, MailWriter } from './mailbox.js';
-import { type Command, DONE, type DeviceStart, type Notice } from './protocol.js';
+import { type Command, type DeviceStart, DONE, type Notice } from './protocol.js';
 import { startThread } from './threads.js';
 
 /** Work that the host has queued and that has not ended. */

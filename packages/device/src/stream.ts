@@ -1,4 +1,4 @@
-import { badArgument, type ErrorRecord, fromRecord, type HcclError, show } from '@hccl/cluster';
+import { badArgument, type ErrorRecord, fromRecord, type HcclError, show } from '@hccl/base';
 import type { Allocation } from './arrays.js';
 import { MARK, type OpCommand } from './protocol.js';
 import type { DeviceQueue, Pending } from './queue.js';

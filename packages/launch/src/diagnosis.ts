@@ -1,4 +1,4 @@
-import { groupBy, nameRanks } from '@hccl/cluster';
+import { groupBy, nameRanks } from '@hccl/base';
 import type { Exit, RankProcess } from './rank-process.js';
 
 export const describeExit = ({ code, signal }: Exit): string =>

@@ -1,19 +1,16 @@
 import { EventEmitter } from 'node:events';
 import { existsSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
+import { badArgument, HcclError, ownFile, show } from '@hccl/base';
 import {
-  badArgument,
   checkOptions,
-  HcclError,
   moduleUrl,
-  ownFile,
   parseShape,
   pathOf,
   readRankTable,
   readSettings,
   REPORT_VARIABLE,
   type SettingOptions,
-  show,
   tableFor,
   VARIABLES,
 } from '@hccl/cluster';

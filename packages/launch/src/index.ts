@@ -1,2 +1,3 @@
 export { type JobOptions, LocalJob } from './local-job.js';
-export { GRACE_MS, supervise, type Verdict } from './supervise.js';
+export { GRACE_MS, supervise } from './supervise.js';
+export { mergeTrace } from './trace.js';

@@ -3,17 +3,8 @@ import { mkdtempSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import {
-  type Environment,
-  HcclError,
-  messageOf,
-  ownFile,
-  printable,
-  range,
-  type RankTable,
-  readRankTable,
-  variable,
-} from '@hccl/cluster';
+import { HcclError, messageOf, ownFile, printable, range } from '@hccl/base';
+import { type Environment, type RankTable, readRankTable, variable } from '@hccl/cluster';
 import pLimit from 'p-limit';
 import { reservePort } from './port.js';
 import { type OnLine, RankProcess } from './rank-process.js';

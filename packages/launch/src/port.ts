@@ -1,5 +1,5 @@
 import { createServer, type Server } from 'node:net';
-import { HcclError } from '@hccl/cluster';
+import { HcclError } from '@hccl/base';
 
 // Below the ephemeral range, so that no outgoing connection takes the port before rank 0 has bound it.
 const FIRST = 20000;

@@ -1,5 +1,5 @@
 import { type EventEmitter, once } from 'node:events';
-import { badArgument, fromRecord, LONGEST_TIMER_MS, seconds, show } from '@hccl/cluster';
+import { badArgument, fromRecord, LONGEST_TIMER_MS, seconds, show } from '@hccl/base';
 import { describeExit } from './diagnosis.js';
 import type { LocalJob } from './local-job.js';
 import type { Exit, RankProcess } from './rank-process.js';

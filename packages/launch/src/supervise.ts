@@ -1,6 +1,6 @@
 import { constants } from 'node:os';
 import { isatty } from 'node:tty';
-import { LONGEST_TIMER_MS, now, seconds } from '@hccl/cluster';
+import { LONGEST_TIMER_MS, now, seconds } from '@hccl/base';
 import { diagnose, ranksOf } from './diagnosis.js';
 import type { LocalJob } from './local-job.js';
 import type { RankProcess } from './rank-process.js';

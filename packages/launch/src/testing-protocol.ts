@@ -1,4 +1,5 @@
-import type { ErrorRecord, SettingOptions } from '@hccl/cluster';
+import type { ErrorRecord } from '@hccl/base';
+import type { SettingOptions } from '@hccl/cluster';
 
 export type ToRank =
   | {

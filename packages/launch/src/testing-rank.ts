@@ -1,6 +1,6 @@
 // The program of each rank that `startRanks` starts.
 import { once } from 'node:events';
-import { badArgument, HcclError, importModule, messageOf, toRecord } from '@hccl/cluster';
+import { badArgument, HcclError, importModule, messageOf, toRecord } from '@hccl/base';
 import { type Communicator, hookedDevice, init } from '@hccl/runtime';
 import type { FromRank, Thrown, ToRank } from './testing-protocol.js';
 

@@ -1,10 +1,11 @@
 import { createHash, randomBytes, randomInt } from 'node:crypto';
 import { connect, type Socket } from 'node:net';
-import { type Address, formatAddress, now } from '@hccl/cluster';
+import { now } from '@hccl/base';
+import { type Address, formatAddress } from '@hccl/cluster';
 import { Descriptor } from './descriptor.js';
 import { DescriptorReader } from './descriptor-reader.js';
-import { BINARY, CLOSE, FrameReader, type FrameSink, PING, PONG } from './frame-reader.js';
 import { type LinkHost, ProtocolError } from './frame.js';
+import { BINARY, CLOSE, FrameReader, type FrameSink, PING, PONG } from './frame-reader.js';
 import { answerChallenge, DialError, type Dialling, HANDSHAKE_MS, type Hello, WRONG_TOKEN } from './handshake.js';
 
 const ACCEPT_SUFFIX = '258EAFA5-E914-47DA-95CA-C5AB0DC85B11';

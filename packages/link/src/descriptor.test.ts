@@ -3,8 +3,8 @@ import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { buffer } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
-import { DescriptorReader } from './descriptor-reader.js';
 import { Descriptor } from './descriptor.js';
+import { DescriptorReader } from './descriptor-reader.js';
 
 async function socketPair() {
   const server = createServer({ pauseOnConnect: true }).listen(0, '127.0.0.1');

@@ -1,18 +1,11 @@
+import { messageSchema } from '@hccl/engine';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { Sender } from 'ws';
-import { messageSchema } from '../../runtime/src/health/messages.js';
 import { pack, unpack } from './codec.js';
-import {
-  answerChallenge,
-  checkProof,
-  emptyHeader,
-  FrameReader,
-  HEADER_BYTES,
-  newChallenge,
-  ProtocolError,
-  writeHeader,
-} from './index.js';
+import { emptyHeader, HEADER_BYTES, ProtocolError, writeHeader } from './frame.js';
+import { FrameReader } from './frame-reader.js';
+import { answerChallenge, checkProof, newChallenge } from './handshake.js';
 
 const INBOX = { address: 1024, bytes: 128 * 1024 };
 const POSTED = 256 * 1024;

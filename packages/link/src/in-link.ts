@@ -1,7 +1,8 @@
-import { type Address, obtain } from '@hccl/cluster';
+import { obtain } from '@hccl/base';
+import type { Address } from '@hccl/cluster';
 import { type ClockSample, DataSocket } from './data-socket.js';
-import type { FrameReader, Landing } from './frame-reader.js';
 import { type Header, HEADER_BYTES, isCredit, type LinkHost, ProtocolError, writeHeader } from './frame.js';
+import type { FrameReader, Landing } from './frame-reader.js';
 import { DialError, type Hello } from './handshake.js';
 import { Inflow, Parked } from './inflow.js';
 

@@ -1,6 +1,5 @@
-import { IdMap } from '@hccl/cluster';
+import { IdMap } from '@hccl/base';
 import { ALLOWANCE, FRAME_COST, MOST_EAGER, REFUND_AT, type Transfer } from './credit.js';
-import type { Landing } from './frame-reader.js';
 import {
   ASK,
   DATA,
@@ -13,6 +12,7 @@ import {
   ProtocolError,
   REFUND,
 } from './frame.js';
+import type { Landing } from './frame-reader.js';
 
 /** A transfer that its receiver has posted. */
 export interface Intake extends Transfer {

@@ -1,6 +1,6 @@
 import { createServer, type IncomingMessage, type Server } from 'node:http';
 import type { AddressInfo, Socket } from 'node:net';
-import { LONGEST_TIMER_MS, now } from '@hccl/cluster';
+import { LONGEST_TIMER_MS, now } from '@hccl/base';
 import { type WebSocket, WebSocketServer } from 'ws';
 import { type Answer, checkProof, HANDSHAKE_MS, type Hello, newChallenge, WRONG_TOKEN } from './handshake.js';
 

@@ -1,5 +1,5 @@
 import type { Socket } from 'node:net';
-import { messageOf, now, obtain, Queue } from '@hccl/cluster';
+import { messageOf, now, obtain, Queue } from '@hccl/base';
 import type { WebSocket } from 'ws';
 import { Descriptor } from './descriptor.js';
 import {

@@ -1,7 +1,7 @@
 // Failures of sockets that are this process's own, and never its peer's.
 import { closeSync, openSync } from 'node:fs';
 import { devNull } from 'node:os';
-import { systemCode } from '@hccl/cluster';
+import { systemCode } from '@hccl/base';
 
 const SHORTAGES: Record<string, string> = {
   EMFILE: 'it has run out of file descriptors (EMFILE); raise ulimit -n',

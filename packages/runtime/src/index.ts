@@ -1,7 +1,5 @@
-export type { Communicator } from './host/communicator.js';
-export { endGroup, isInGroup, startGroup, throwIfRefused } from './host/group.js';
-export { init, initIn, type InitOptions } from './host/init.js';
-export type { CallOptions } from './host/options.js';
-export { hookedDevice } from './host/process-hooks.js';
-export { loadCatalog } from './plugins.js';
-export type { LinkStats } from './spec.js';
+export { Communicator } from './communicator.js';
+export { endGroup, isInGroup, startGroup, throwIfRefused } from './group.js';
+export { init, initIn, type InitOptions } from './init.js';
+export type { CallOptions } from './options.js';
+export { hookedDevice } from './process-hooks.js';

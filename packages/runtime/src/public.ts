@@ -1,5 +1,5 @@
 // The entry point `hccl-node`.
-export { HcclError, type HcclErrorCode } from '@hccl/cluster';
+export { HcclError, type HcclErrorCode } from '@hccl/base';
 export { decode, encode } from '@hccl/device';
 export type {
   ArrayOf,
@@ -13,14 +13,7 @@ export type {
   Stream,
   TypedArray,
 } from '@hccl/device';
-export type { Communicator } from './host/communicator.js';
-export { init, type InitOptions } from './host/init.js';
-export type {
-  AllToAllVOptions,
-  BatchItem,
-  BlockOptions,
-  CallOptions,
-  ReduceOptions,
-  RootOptions,
-} from './host/options.js';
-export type { LinkStats, Stats } from './spec.js';
+export type { Communicator } from './communicator.js';
+export { init, type InitOptions } from './init.js';
+export type { AllToAllVOptions, BatchItem, BlockOptions, CallOptions, ReduceOptions, RootOptions } from './options.js';
+export type { LinkStats, Stats } from '@hccl/engine';

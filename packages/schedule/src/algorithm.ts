@@ -1,4 +1,5 @@
-import { badArgument, checkOptions, show, type Topology } from '@hccl/cluster';
+import { badArgument, show } from '@hccl/base';
+import { checkOptions, type Topology } from '@hccl/cluster';
 import type { Slices } from './slices.js';
 import type { Pairs, Parts, Team } from './team.js';
 

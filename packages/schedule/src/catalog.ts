@@ -1,4 +1,5 @@
-import { type AlgoSetting, badArgument, HcclError, obtain, shapeOf, show, type Topology } from '@hccl/cluster';
+import { badArgument, HcclError, obtain, show } from '@hccl/base';
+import { type AlgoSetting, shapeOf, type Topology } from '@hccl/cluster';
 import type { Algorithm } from './algorithm.js';
 import { ahc } from './algorithms/ahc.js';
 import { bruck } from './algorithms/bruck.js';

@@ -1,4 +1,5 @@
-import { badArgument, largest, range, show, sum, type Topology } from '@hccl/cluster';
+import { badArgument, largest, range, show, sum } from '@hccl/base';
+import type { Topology } from '@hccl/cluster';
 import { type Algorithm, type Pattern, PATTERNS } from './algorithm.js';
 import type { Slices } from './slices.js';
 import { type Schedule, Team, wrap } from './team.js';

@@ -1,5 +1,5 @@
 // Builds a hierarchical algorithm from one for the inside of each group and one for between the groups.
-import { groupBy } from '@hccl/cluster';
+import { groupBy } from '@hccl/base';
 import type { Algorithm } from './algorithm.js';
 import { several, type Slices } from './slices.js';
 import type { Pairs, Parts, Team } from './team.js';

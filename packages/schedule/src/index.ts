@@ -1,18 +1,28 @@
-export * from './agreement.js';
-export * from './algorithm.js';
-export * from './catalog.js';
-export * from './collectives.js';
-export * from './estimate.js';
-export * from './hccl-rule.js';
-export * from './lower.js';
-export * from './lower-bound.js';
-export * from './plan.js';
-export * from './predict.js';
-export * from './proofs.js';
-export * from './selector.js';
-export * from './simulator.js';
-export * from './sizes.js';
-export * from './slices.js';
-export * from './team.js';
-export * from './verifier.js';
-export * from './algorithms/strict.js';
+export { barrierPlan } from './agreement.js';
+export { type Algorithm, defineAlgorithm, type Pattern, PATTERNS } from './algorithm.js';
+export { strict } from './algorithms/strict.js';
+export { Catalog, isTiered } from './catalog.js';
+export {
+  blockCount,
+  type Collective,
+  COLLECTIVES,
+  countInRound,
+  meanCount,
+  offers,
+  parseCollective,
+  patternOf,
+  type Problem,
+  roundCount,
+  roundOf,
+  roundsOf,
+  scheduleOf,
+  traitsOf,
+  widthOf,
+} from './collectives.js';
+export { chunkBytesOf, lower } from './lower.js';
+export { type Place, type Plan, pointToPointPlan, type Task, type Traffic } from './plan.js';
+export { proveCall, proveOn, provePlugins, UNEVEN_AND_EVEN_SHAPES } from './proofs.js';
+export { countOf, type Slice, type Slices } from './slices.js';
+export { type Pairs, type Parts, type Schedule, type Step, Team, wrap } from './team.js';
+export { prove } from './verifier.js';
+export { CACHE_BYTES, wavesOf } from './waves.js';

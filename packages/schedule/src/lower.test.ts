@@ -1,7 +1,10 @@
-import { obtain, parseShape, range, sum } from '@hccl/cluster';
+import { obtain, range, sum } from '@hccl/base';
+import { parseShape } from '@hccl/cluster';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { blockCount, Catalog, COLLECTIVES, lower, offers, scheduleOf, traitsOf } from './index.js';
+import { Catalog } from './catalog.js';
+import { blockCount, COLLECTIVES, offers, scheduleOf, traitsOf } from './collectives.js';
+import { lower } from './lower.js';
 
 // One number stands for 128 bytes, so that plans of many megabytes run quickly.
 const UNIT = 128;

@@ -1,5 +1,5 @@
 // Turns a schedule into a plan: decides where each slice lives, cuts it into chunks, and orders those that overlap.
-import { firstIndex, obtain } from '@hccl/cluster';
+import { firstIndex, obtain } from '@hccl/base';
 import { addAgreement } from './agreement.js';
 import { blockCount, type Problem, traitsOf } from './collectives.js';
 import { type Place, type Plan, PlanBuilder, type Task } from './plan.js';

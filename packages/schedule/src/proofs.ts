@@ -1,4 +1,5 @@
-import { range, type Topology } from '@hccl/cluster';
+import { range } from '@hccl/base';
+import type { Topology } from '@hccl/cluster';
 import type { Algorithm } from './algorithm.js';
 import type { Catalog } from './catalog.js';
 import {

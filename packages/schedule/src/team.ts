@@ -1,4 +1,5 @@
-import { groupBy, range, show, type Topology } from '@hccl/cluster';
+import { groupBy, range, show } from '@hccl/base';
+import type { Topology } from '@hccl/cluster';
 import { countOf, type Slices, tidy, window } from './slices.js';
 
 export interface Transfer {

@@ -1,4 +1,4 @@
-import { ascending, largest, range } from '@hccl/cluster';
+import { ascending, largest, range } from '@hccl/base';
 import { countOf, type Slices, window } from './slices.js';
 import { type Pairs, type Parts, type Team, wrap } from './team.js';
 

@@ -1,7 +1,10 @@
-import { parseShape, range } from '@hccl/cluster';
+import { range } from '@hccl/base';
+import { parseShape } from '@hccl/cluster';
 import { expect, test } from 'vitest';
-import { Catalog, proveOn, strict } from './index.js';
-import { defineAlgorithm, verify } from './public.js';
+import { defineAlgorithm } from './algorithm.js';
+import { strict } from './algorithms/strict.js';
+import { Catalog } from './catalog.js';
+import { proveOn } from './proofs.js';
 
 const catalog = new Catalog();
 
@@ -85,5 +88,5 @@ test.each([
     /rank 0, step 0: a rank cannot be its own peer/,
   ],
 ])('the verifier rejects %s', (_, methods, message) => {
-  expect(() => verify(defineAlgorithm({ name: 'broken', ...methods }), { shapes: [4] })).toThrow(message);
+  expect(() => proveOn(defineAlgorithm({ name: 'broken', ...methods }), parseShape(4))).toThrow(message);
 });

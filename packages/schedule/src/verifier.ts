@@ -1,5 +1,6 @@
 // Runs every rank's schedule on symbols, a step at a time with buffered sends. The engine is only ever less strict.
-import { ascending, HcclError, messageOf, nameRanks, obtain, Queue, range, shapeOf } from '@hccl/cluster';
+import { ascending, HcclError, messageOf, nameRanks, obtain, Queue, range } from '@hccl/base';
+import { shapeOf } from '@hccl/cluster';
 import type { Algorithm } from './algorithm.js';
 import { blockCount, blocksOf, type Problem, scheduleOf, traitsOf } from './collectives.js';
 import { nameSlice, type Slice, type Slices } from './slices.js';

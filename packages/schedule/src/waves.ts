@@ -1,6 +1,6 @@
 // Sockets on one machine are fastest while their data stays in the processor's caches. So an unpaced round runs in
 // waves: each takes one stripe of every part through all the steps, and at most two are under way at once.
-import { range } from '@hccl/cluster';
+import { range } from '@hccl/base';
 import { longestCount, type Problem, traitsOf } from './collectives.js';
 import type { Slice, Slices } from './slices.js';
 import { partCount } from './team.js';

@@ -1,7 +1,6 @@
-import { formatBytes, groupBy, printable, sum } from '@hccl/cluster';
+import { formatBytes, groupBy, printable, sum } from '@hccl/base';
+import { type BenchJob, collectiveOf, type Row, type Timing } from '@hccl/bench';
 import { traitsOf } from '@hccl/schedule';
-import type { BenchJob, Row, Timing } from './job.js';
-import { collectiveOf } from './problems.js';
 
 export interface Setup {
   job: BenchJob;

@@ -1,8 +1,9 @@
-import { type Fabric, shapeOf } from '@hccl/cluster';
+import type { BenchEvent, BenchJob, Row } from '@hccl/bench';
+import { shapeOf } from '@hccl/cluster';
+import type { Fabric } from '@hccl/fabric';
 import { showProgress } from '../output.js';
 import { type Seating, writeReport } from '../report/write.js';
 import { FORMATS, hostBoundWarnings, type Setup } from './formats.js';
-import type { BenchEvent, BenchJob, Row } from './job.js';
 
 /** Turns rank 0's events into output. Where rank 0 is on another machine, it prints nothing. */
 export class Printer {

@@ -1,24 +1,22 @@
 import { fileURLToPath } from 'node:url';
+import { badArgument, ownFile } from '@hccl/base';
+import { type BenchJob, collectiveOf, EVENT_MARK, measure } from '@hccl/bench';
 import {
-  badArgument,
   type Environment,
-  type Fabric,
   INLINE_TABLE_VARIABLE,
   launchedRank,
   MAX_RANKS,
-  ownFile,
   type Topology,
   variable,
 } from '@hccl/cluster';
 import { OPS } from '@hccl/device';
-import { initIn, loadCatalog } from '@hccl/runtime';
+import { loadCatalog } from '@hccl/engine';
+import type { Fabric } from '@hccl/fabric';
+import { initIn } from '@hccl/runtime';
 import { type Catalog, parseCollective, provePlugins } from '@hccl/schedule';
 import { FORMATS } from '../bench/formats.js';
-import { type BenchJob, EVENT_MARK } from '../bench/job.js';
-import { measure } from '../bench/measure.js';
 import { type Dialect, translate } from '../bench/pasted.js';
 import { Printer } from '../bench/printer.js';
-import { collectiveOf } from '../bench/problems.js';
 import {
   CLUSTER_FLAGS,
   clusterOf,

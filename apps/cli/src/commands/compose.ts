@@ -1,4 +1,5 @@
-import { DEFAULT_PORT, range } from '@hccl/cluster';
+import { range } from '@hccl/base';
+import { DEFAULT_PORT } from '@hccl/cluster';
 import { DEPLOY_FLAGS, deploymentOf, literal, writeYaml } from '../deployment.js';
 import { parseFlags, text } from '../flags.js';
 

@@ -1,4 +1,5 @@
-import { badArgument, DEFAULT_PORT, show } from '@hccl/cluster';
+import { badArgument, show } from '@hccl/base';
+import { DEFAULT_PORT } from '@hccl/cluster';
 import { DEPLOY_FLAGS, deploymentOf, literal, writeYaml } from '../deployment.js';
 import { type Flags, parseFlags, text } from '../flags.js';
 

@@ -1,20 +1,13 @@
-import { badArgument, formatBytes, printable, range, shapeOf, sum } from '@hccl/cluster';
+import { badArgument, formatBytes, printable, range, sum } from '@hccl/base';
+import { shapeOf } from '@hccl/cluster';
 import { elementBytesOf } from '@hccl/device';
-import { loadCatalog } from '@hccl/runtime';
-import {
-  type Algorithm,
-  busFactor,
-  countOf,
-  parseCollective,
-  type Problem,
-  problemOfBytes,
-  scheduleOf,
-} from '@hccl/schedule';
+import { loadCatalog } from '@hccl/engine';
+import { Advisor, busFactor, problemOfBytes } from '@hccl/planner';
+import { type Algorithm, countOf, parseCollective, type Problem, scheduleOf } from '@hccl/schedule';
 import { CLUSTER_FLAGS, clusterOf, environmentOf, FABRIC_FLAGS, settingsFor } from '../cluster-flags.js';
 import { JSON_FLAG, parseFlags, text } from '../flags.js';
 import { printJson, showProgress } from '../output.js';
 import { crossoversOf, describePlan, describeRange } from '../plan-text.js';
-import { Planner } from '../planning.js';
 import { MOST_RANKS_DRAWN } from '../report/data.js';
 import { writeReport } from '../report/write.js';
 import { dtypeOf, SIZE_FLAGS, sizesOf } from '../size-flags.js';
@@ -61,11 +54,11 @@ export default async function plan(args: string[]): Promise<number> {
   const reportFile = flags.outputFile('report');
   const settings = settingsFor(cluster, environmentOf(flags));
   const catalog = await loadCatalog(settings.plugins);
-  const planner = new Planner(catalog, topology, settings);
+  const advisor = new Advisor(catalog, topology, settings);
   const problems = sizes.map((bytes) => problemOfBytes(collective, topology, bytes, elementBytesOf(dtype), root));
   const plans = problems.map((problem, i) => {
     showProgress(`planning ${formatBytes(sizes[i])}`);
-    return planner.plan(problem);
+    return advisor.plan(problem);
   });
   showProgress('');
 

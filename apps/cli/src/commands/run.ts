@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
-import { badArgument, pathOf, show } from '@hccl/cluster';
+import { badArgument, show } from '@hccl/base';
+import { pathOf } from '@hccl/cluster';
 import { CLUSTER_FLAGS, clusterOf, dilationOf, environmentOf, FABRIC_FLAGS, settingsFor } from '../cluster-flags.js';
 import { parseFlags, text, toggle } from '../flags.js';
 import { launch, LAUNCH_FLAGS } from '../launch.js';

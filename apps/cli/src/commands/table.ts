@@ -1,14 +1,5 @@
-import {
-  badArgument,
-  plural,
-  podsOf,
-  printable,
-  type RankTable,
-  readRankTable,
-  serversOf,
-  shapeOf,
-  tableFor,
-} from '@hccl/cluster';
+import { badArgument, plural, printable } from '@hccl/base';
+import { podsOf, type RankTable, readRankTable, serversOf, shapeOf, tableFor } from '@hccl/cluster';
 import { CLUSTER_FLAGS, clusterOf } from '../cluster-flags.js';
 import { type Flags, JSON_FLAG, parseFlags, text } from '../flags.js';
 import { printJson, writeDocument } from '../output.js';

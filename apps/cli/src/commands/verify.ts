@@ -1,5 +1,6 @@
-import { HcclError, parseShape, plural, range, readSettings, type Topology } from '@hccl/cluster';
-import { loadCatalog } from '@hccl/runtime';
+import { HcclError, plural, range } from '@hccl/base';
+import { parseShape, readSettings, type Topology } from '@hccl/cluster';
+import { loadCatalog } from '@hccl/engine';
 import {
   type Algorithm,
   type Catalog,

@@ -1,16 +1,8 @@
 import { readFileSync } from 'node:fs';
-import {
-  type Fabric,
-  type Level,
-  nameRanks,
-  podsOf,
-  type RankTable,
-  serversOf,
-  shapeOf,
-  type Topology,
-} from '@hccl/cluster';
-import type { Operation } from '../bench/job.js';
-import { busFactorOf } from '../bench/problems.js';
+import { nameRanks } from '@hccl/base';
+import { busFactorOf, type Operation } from '@hccl/bench';
+import { podsOf, type RankTable, serversOf, shapeOf, type Topology } from '@hccl/cluster';
+import type { Fabric, Level } from '@hccl/fabric';
 import { writeOutput } from '../output.js';
 import type { ReportData, Results } from './data.js';
 

@@ -1,4 +1,4 @@
-import { range } from '@hccl/cluster';
+import { range } from '@hccl/base';
 import type { Slices } from '../slices.js';
 import type { Team } from '../team.js';
 

@@ -1,5 +1,5 @@
 // What NHR and NB share. They mirror each other: NHR reduces towards lower ranks (-1), NB towards higher ones (+1).
-import { range } from '@hccl/cluster';
+import { range } from '@hccl/base';
 import { several, type Slices } from '../slices.js';
 import { type Parts, type Team, wrap } from '../team.js';
 

@@ -1,7 +1,7 @@
 import { defineAlgorithm } from '../algorithm.js';
-import { Tiers } from '../tiers.js';
 import type { Slices } from '../slices.js';
 import type { Parts, Team } from '../team.js';
+import { Tiers } from '../tiers.js';
 import { withEveryPeer } from './mesh.js';
 
 /** In the current step, passes server `out`'s data to the server below, and takes server `out + 1`'s from above. */

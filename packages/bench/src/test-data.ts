@@ -1,0 +1,88 @@
+// Inputs whose results are exact in every type and every order of reduction, so the check needs no tolerance.
+import { range } from '@hccl/base';
+import { bytesIn, copyBytes, decode, type DType, encode, type ReduceOp, type TypedArray } from '@hccl/device';
+
+/** Values repeat after this many elements. It is prime, so data that lands in the wrong chunk or slice still shows. */
+const PERIOD = 2039;
+
+function noise(rank: number, block: number, i: number): number {
+  const mixed = Math.imul(i + 1, 0x9e3779b1) ^ Math.imul(rank + 1, 0x85ebca6b) ^ Math.imul(block + 1, 0xc2b2ae35);
+  return Math.imul(mixed ^ (mixed >>> 15), 0x2c1b3c6d) >>> 16;
+}
+
+export class TestData {
+  /** With no op, data is only moved. */
+  constructor(
+    private readonly dtype: DType,
+    private readonly op: ReduceOp | undefined,
+    private readonly size: number,
+  ) {}
+
+  input(rank: number, block: number): Uint8Array {
+    return this.period((i) => this.value(rank, block, i));
+  }
+
+  expected(block: number): Uint8Array {
+    const { op, size } = this;
+    return this.period((i) => {
+      let total = this.value(0, block, i);
+      for (let rank = 1; op && rank < size; rank++) {
+        const value = this.value(rank, block, i);
+        total =
+          op === 'prod'
+            ? total * value
+            : op === 'max'
+              ? Math.max(total, value)
+              : op === 'min'
+                ? Math.min(total, value)
+                : total + value;
+      }
+      return op === 'avg' ? total / size : total;
+    });
+  }
+
+  /** Only a few ranks take part in each element of a sum or a product, so that it fits even an int8. */
+  private value(rank: number, block: number, i: number): number {
+    const takesPart = (most: number): boolean => (rank + i) % Math.ceil(this.size / most) === 0;
+    if (this.op === 'prod') return takesPart(6) ? 1 + (noise(rank, block, i) & 1) : 1;
+    if (this.op === 'sum' || this.op === 'avg') return takesPart(16) ? 1 + (noise(rank, block, i) % 7) : 0;
+    return 1 + (noise(this.op ? rank : 0, block, i) % 100);
+  }
+
+  private period(valueAt: (i: number) => number): Uint8Array {
+    return bytesIn(encode(this.dtype, range(PERIOD).map(valueAt)));
+  }
+}
+
+export function fillWith(array: TypedArray, period: Uint8Array): void {
+  const bytes = bytesIn(array);
+  if (bytes.length <= period.length) copyBytes(bytes, period.subarray(0, bytes.length));
+  else Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).fill(period);
+}
+
+export interface Difference {
+  wrong: number;
+  first?: string;
+}
+
+/** Counts the elements that differ, bit for bit. */
+export function compareWith(array: TypedArray, period: Uint8Array, dtype: DType): Difference {
+  const bytes = bytesIn(array);
+  const size = array.BYTES_PER_ELEMENT;
+  const difference: Difference = { wrong: 0 };
+  const differs = (at: number, length: number): boolean =>
+    Buffer.compare(
+      bytes.subarray(at, at + length),
+      period.subarray(at % period.length, (at % period.length) + length),
+    ) !== 0;
+  for (let start = 0; start < bytes.length; start += period.length) {
+    const length = Math.min(period.length, bytes.length - start);
+    if (!differs(start, length)) continue;
+    for (let at = start; at < start + length; at += size) {
+      if (!differs(at, size)) continue;
+      difference.wrong++;
+      difference.first ??= `element ${at / size} is ${decode(dtype, array.subarray(at / size, at / size + 1))[0]}`;
+    }
+  }
+  return difference;
+}
