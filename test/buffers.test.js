@@ -65,3 +65,16 @@ test('a kernel on a shared array sees the result of the call before it', async (
   });
   expect(results).toEqual([[106], [106]]);
 });
+
+test('a swap that loses its buffer fails as any other call does, and a detached array is refused', async () => {
+  const results = await onRanks({ shape: 2 }, async (comm, _, { failure }) => {
+    const [data, peer] = [new Int32Array(4), 1 - comm.rank];
+    const swap = comm.group(() => [comm.send(data, peer), comm.recv(data, peer)]);
+    if (comm.rank === 0) return failure(swap);
+    structuredClone(data.buffer, { transfer: [data.buffer] });
+    return [await failure(swap), await failure(comm.allReduce(data))];
+  });
+  const dropped = { code: 'HCCL_E_REMOTE', ranks: [1], fatal: true };
+  const refused = { code: 'HCCL_E_PARA', fatal: false, message: expect.stringMatching(/is detached/) };
+  expect(results).toMatchObject([dropped, [dropped, refused]]);
+});

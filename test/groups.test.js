@@ -88,3 +88,18 @@ test('a call that needs the result of a failed call in its group fails too', asy
   });
   expect(results).toEqual([true, true]);
 });
+
+test('a swap in a group does not wait for a large send from before the group', async () => {
+  const results = await onRanks({ shape: 2 }, async (comm) => {
+    const peer = 1 - comm.rank;
+    const [early, swapped, last] = [10, 20, 0].map((value) => new Int32Array(400_000).fill(value + comm.rank));
+    const sending = comm.send(early, peer);
+    await comm.group(() => [comm.send(swapped, peer), comm.recv(swapped, peer), comm.recv(last, peer)]);
+    await sending;
+    return [swapped.at(-1), last.at(-1)];
+  });
+  expect(results).toEqual([
+    [11, 21],
+    [10, 20],
+  ]);
+});

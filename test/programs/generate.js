@@ -19,12 +19,12 @@ const SHAPES = { 1: 1, 2: 2, 3: 3, 4: 4, '2x2': 4, '2+1': 3, '3+2': 5, '2x1x2': 
 const ANY = ['auto', 'mesh', 'mesh+mesh'];
 const SLICED = [...ANY, 'ring', 'rhd', 'nhr', 'nb', 'double-ring', 'mesh+ring'];
 const ALGORITHMS = {
-  allReduce: [...SLICED, 'rd', 'tree'],
+  allReduce: [...SLICED, 'rd', 'tree', 'pipeline', 'ahc'],
   reduce: [...SLICED, 'star', 'tree'],
   broadcast: [...SLICED, 'star', 'tree'],
-  allGather: [...SLICED, 'bruck'],
+  allGather: [...SLICED, 'bruck', 'pipeline', 'ahc'],
   allGatherV: [...SLICED, 'bruck'],
-  reduceScatter: SLICED,
+  reduceScatter: [...SLICED, 'pipeline', 'ahc'],
   reduceScatterV: SLICED,
   gather: [...SLICED, 'star'],
   scatter: [...SLICED, 'star'],

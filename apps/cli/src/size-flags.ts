@@ -18,6 +18,8 @@ const MOST_SIZES = 1000;
 interface Sweep {
   /** Without -i or -f, sizes grow by this. By default they take ten equal steps, as in hccl_test. */
   factor?: number;
+  /** Or, with no factor, by this many bytes. */
+  stepBytes?: number;
   /** The largest size that fits. A sweep stops there, with a note. */
   mostBytes?: number;
   /** Whether a sweep of too many sizes stops too, and is not refused. */
@@ -25,7 +27,7 @@ interface Sweep {
   note?(text: string): void;
 }
 
-export function sizesOf(flags: Flags, { factor, mostBytes = Infinity, stopsEarly, note }: Sweep): number[] {
+export function sizesOf(flags: Flags, { factor, stepBytes, mostBytes = Infinity, stopsEarly, note }: Sweep): number[] {
   const [one, min, max] = ['bytes', 'minbytes', 'maxbytes'].map((name) => flags.bytes(name));
   if (one !== undefined && (min ?? max) !== undefined) throw badArgument('give --bytes, or -b and -e, not both');
   const first = one ?? min ?? max ?? 64 * 2 ** 20;
@@ -44,7 +46,7 @@ export function sizesOf(flags: Flags, { factor, mostBytes = Infinity, stopsEarly
   for (
     let size = first;
     size <= last;
-    size = Math.max(size + 1, Math.floor(growth ? size * growth : size + (step ?? (last - first) / 10)))
+    size = Math.max(size + 1, Math.floor(growth ? size * growth : size + (step ?? stepBytes ?? (last - first) / 10)))
   ) {
     const isFull = sizes.length === MOST_SIZES;
     if (isFull && !stopsEarly) throw badArgument(`-b, -e, -i and -f give more than ${MOST_SIZES} sizes`);

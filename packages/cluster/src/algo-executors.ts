@@ -47,10 +47,12 @@ export function parseExecutors(
 
   const levelsOf = (expression: string): Levels => {
     const [, executor = 'sole', list = expression] = /^([\w-]+)\{(.*)\}$/.exec(expression) ?? [];
+    if (/[{}]/.test(list)) throw refuse(`the braces of ${show(expression)} do not match`);
     if (!EXECUTORS.includes(executor)) throw refuse(`${show(executor)} is not one of ${EXECUTORS.join(', ')}`);
     const [inner, outer, top] = templatesOf(list);
     if (executor === 'pipeline') return [inner, 'pipeline', undefined];
-    if (executor !== 'sequence') warn(`HCCL_ALGO: ${expression} runs level by level, as a sequence`);
+    if (executor !== 'sequence' && executor !== 'sole')
+      warn(`HCCL_ALGO: ${expression} runs level by level, as a sequence`);
     return executor === 'sole' ? [inner, inner, inner] : [inner, outer, top];
   };
 

@@ -63,8 +63,9 @@ test('HCCL_ALGO takes the newer grammar of executors and templates', () => {
     '*': ['nhr', 'nhr', 'nhr'],
     allreduce: ['mesh', 'nhr', undefined],
   });
-  for (const text of ['sequence{mesh,tree}', 'serial{mesh}', 'allreduse:sole{mesh}', 'sequence{mesh'])
+  for (const text of ['sequence{mesh,tree}', 'serial{mesh}', 'allreduse:sole{mesh}'])
     expect(() => parse(text), text).toThrow(/^HCCL_ALGO is/);
+  expect(() => parse('sequence{mesh')).toThrow(/braces/);
 });
 
 test.each([

@@ -1,10 +1,10 @@
-import { badArgument, messageOf, show, toRecord } from '@hccl/base';
+import { badArgument, type ErrorRecord, messageOf, show, toRecord } from '@hccl/base';
 import { checkOptions, moduleUrl } from '@hccl/cluster';
 import { type Level, msPerByte } from '@hccl/fabric';
 import { Allocator, createFrontiers } from './allocator.js';
 import { copyBytes, DeviceArrays } from './arrays.js';
 import { type ArrayOf, type DType, dtypeOf, type TypedArray } from './dtype.js';
-import { HeldArray } from './held-array.js';
+import { checkAttached, HeldArray } from './held-array.js';
 import { packArguments } from './kernel-arguments.js';
 import { heapEnd, reserveMemory } from './memory.js';
 import { STAGED } from './protocol.js';
@@ -54,6 +54,7 @@ const LAUNCH_LIMITS = { grid: [1, 2 ** 31 - 1], block: [1, 65536], sharedBytes: 
 /** A copy from or to a plain array, which only the host can reach. */
 class HostCopy extends Work {
   perform: () => void = () => {};
+  describeFailure = (cause: string): ErrorRecord => toRecord(badArgument(`copy: ${cause}`));
 
   stage(): void {
     const { commands } = this.stream.queue;
@@ -61,7 +62,7 @@ class HostCopy extends Work {
       this.perform();
       commands.post(STAGED, this.id);
     } catch (error) {
-      commands.postObject({ type: 'unstaged', id: this.id, error: toRecord(badArgument(`copy: ${messageOf(error)}`)) });
+      commands.postObject({ type: 'unstaged', id: this.id, error: this.describeFailure(messageOf(error)) });
     }
     commands.ring();
   }
@@ -114,6 +115,8 @@ export class Device {
       const wrong = [dst, src].findIndex((array) => !dtypeOf(array));
       if (wrong >= 0)
         throw badArgument(`copy: ${wrong ? 'src' : 'dst'} is ${show(wrong ? src : dst)}, not a typed array`);
+      checkAttached('copy', 'dst', dst);
+      checkAttached('copy', 'src', src);
       if (dst.byteLength !== src.byteLength)
         throw badArgument(`copy: dst has ${dst.byteLength} bytes, but src has ${src.byteLength}`);
       if (dtypeOf(dst) !== dtypeOf(src) && dst.BYTES_PER_ELEMENT > 1 && src.BYTES_PER_ELEMENT > 1) {
@@ -131,6 +134,7 @@ export class Device {
     dst: ArrayBufferView,
     src: ArrayBufferView,
     way: 'inbound' | 'outbound' | undefined,
+    describeFailure?: (cause: string) => ErrorRecord,
   ): void {
     const allocations = [dst, src].map((array) => this.arrays.locate(array, 'copy'));
     const [to, from] = allocations.includes(undefined) ? [-1, -1] : [dst.byteOffset, src.byteOffset];
@@ -140,6 +144,7 @@ export class Device {
     const wireMs = hostLink ? bytes * msPerByte(hostLink.bandwidthGBps) * dilation : 0;
     const latencyMs = ((hostLink?.latencyUs ?? 0) / 1000) * dilation;
     const work = new HostCopy(outcome, explicit, allocations);
+    if (describeFailure) work.describeFailure = describeFailure;
     const [target, source] = [new HeldArray(dst), new HeldArray(src)];
     work.perform = (): void => {
       if (bytes === 0) return;

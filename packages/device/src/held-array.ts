@@ -24,3 +24,13 @@ export class HeldArray {
     return new Uint8Array(this.array.buffer, this.array.byteOffset + offset, length);
   }
 }
+
+/** An array whose buffer was transferred looks empty, and a call on it would seem to succeed. */
+export function checkAttached(what: string, name: string, array: ArrayBufferView): void {
+  if (array.byteLength > 0) return;
+  try {
+    new Uint8Array(array.buffer, 0, 0);
+  } catch {
+    throw badArgument(`${what}: the buffer of ${name} is detached, as after a transfer to another thread`);
+  }
+}

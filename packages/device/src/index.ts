@@ -17,7 +17,7 @@ export {
   type TypedArray,
   view,
 } from './dtype.js';
-export { HeldArray } from './held-array.js';
+export { checkAttached, HeldArray } from './held-array.js';
 export { unpackArguments } from './kernel-arguments.js';
 export { type Kernels, loadKernels, Reducer } from './kernels.js';
 export { MailReader, MailWriter } from './mailbox.js';

@@ -2,6 +2,7 @@
 import { badArgument, show } from '@hccl/base';
 import {
   ARRAY_CLASSES,
+  checkAttached,
   checkDtype,
   type DType,
   dtypeOf,
@@ -17,6 +18,7 @@ export function typeOf(what: string, name: string, array: unknown, given: DType 
   const own = dtypeOf(array);
   if (own === undefined)
     throw badArgument(`${what}: ${name} is ${show(array)}, but must be a typed array such as a Float32Array`);
+  checkAttached(what, name, array as TypedArray);
   if (given === undefined || given === own) return own;
   checkDtype(given, what);
   if (isHalf(given) && own === 'uint16') return given;

@@ -22,10 +22,19 @@ export class Snapshot {
 
   /** Gives the id of the op that reads the user's array. */
   submit(stream: Stream): number {
-    const { member, send, outcome } = this.original;
+    const { member, send, outcome, known } = this.original;
+    const { device, rank } = member.world;
+    // A peer's own stream only keeps the sends to it in order, so the copy need not wait for those.
+    const isPeersStream = this.original.stream === member.lane('send', known.spec.root);
+    const copying = isPeersStream ? Object.assign(device.createStream(), { needs: stream.needs }) : stream;
     const copied = new Outcome();
-    member.world.device.transfer(copied, stream, false, bytesIn(this.copy), bytesIn(send!), undefined);
-    const id = stream.tail;
+    device.transfer(copied, copying, false, bytesIn(this.copy), bytesIn(send!), undefined, (cause) => ({
+      code: 'HCCL_E_REMOTE',
+      message: `rank ${rank} dropped a call: ${cause}`,
+      ranks: [rank],
+      fatal: true,
+    }));
+    const id = copying.tail;
     stream.needs = [id];
     submit(this.request, stream);
     let users = 2;

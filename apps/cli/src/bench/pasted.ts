@@ -1,5 +1,6 @@
 // Turns a command line pasted from nccl-tests or hccl_test into ours. The two give some letters different meanings.
 import { basename } from 'node:path';
+import { badArgument } from '@hccl/base';
 
 export type Dialect = 'nccl-tests' | 'hccl_test';
 
@@ -51,6 +52,9 @@ const SHARED: Record<string, string> = {
 const TOGGLES = ['--json', '--help', '-h'];
 const CLUSTER = ['rank-table', 'shape', 'ranks', 'npus'];
 const STAND_INS: Record<string, string> = { hypercube: 'allgather', alltoallvc: 'alltoallv' };
+/** nccl-tests sweeps these when given `all`, and we run one value. */
+const FIRST_OF_ALL: Record<string, string> = { op: 'sum', datatype: 'fp32', root: '0' };
+const LAUNCHERS = ['mpirun', 'mpiexec', 'srun'];
 /** How many devices each uses when it is not told: one GPU, or a whole server's NPUs. */
 const DEFAULT_DEVICES = { 'nccl-tests': 1, hccl_test: 8 };
 
@@ -82,7 +86,7 @@ function dialectOf(program: string, flags: Flag[]): Dialect | undefined {
 function standInFor(name: string, value: string, dialect: Dialect | undefined): string | null | undefined {
   if (dialect && name === 'minbytes' && value === '0') return '8';
   if (dialect && name === 'stepbytes' && value === '0') return null;
-  if (value === 'all' && ['op', 'datatype', 'root'].includes(name)) return null;
+  if (value === 'all' && Object.hasOwn(FIRST_OF_ALL, name)) return FIRST_OF_ALL[name];
   if (name === 'op' && value === 'mulsum') return 'sum';
   if (name === 'datatype' && /^(f8|fp8|hif8)/.test(value)) return 'int8';
   if (name === 'check' && /^\d+$/.test(value) && Number(value) > 2) return '1';
@@ -94,6 +98,8 @@ function standInFor(name: string, value: string, dialect: Dialect | undefined): 
 export function translate(given: string[], hasCluster: boolean): Translation {
   const { words, flags } = scan(given);
   const program = basename(words[0] ?? '');
+  if (LAUNCHERS.includes(program))
+    throw badArgument(`leave out ${program} and its flags, and start the line at the name of the test program`);
   const dialect = dialectOf(program, flags);
   const letters: Record<string, string> = {
     ...FOREIGN['nccl-tests'],

@@ -55,6 +55,7 @@ const FLAGS = {
 
 /** Both buffers, twice over for nccl-tests' two halves, must fit in device memory. */
 const MOST_BYTES = 2 ** 30;
+const NCCL_TESTS_STEP_BYTES = 2 ** 20;
 
 /** Only rank 0 speaks for the ranks that a launcher started. */
 function note(text: string): void {
@@ -68,7 +69,12 @@ function jobOf(flags: Flags, format: string, dialect: Dialect | undefined): Benc
   if (isSendRecv && flags.has('algo')) note('--algo has no meaning for sendrecv, and is ignored');
   return {
     collective: isSendRecv ? 'sendRecv' : parseCollective(flags.words[0]),
-    sizes: sizesOf(flags, { mostBytes: MOST_BYTES, stopsEarly: dialect !== undefined, note }),
+    sizes: sizesOf(flags, {
+      stepBytes: dialect === 'nccl-tests' ? NCCL_TESTS_STEP_BYTES : undefined,
+      mostBytes: MOST_BYTES,
+      stopsEarly: dialect !== undefined,
+      note,
+    }),
     algorithms: isSendRecv ? [] : flags.list('algo'),
     dtype: dtypeOf(flags),
     op: flags.choice('op', OPS) ?? 'sum',
