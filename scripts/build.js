@@ -12,9 +12,11 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { createRequire } from 'node:module';
-import { dirname, join, relative } from 'node:path';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
+import { rollup } from 'rollup';
+import { dts } from 'rollup-plugin-dts';
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 const require = createRequire(import.meta.url);
@@ -47,7 +49,7 @@ function writeNotices(metafiles) {
 const requireDirectly = {
   name: 'require-directly',
   setup(plugin) {
-    plugin.onResolve({ filter: /^(node:.*|ws)$/ }, ({ path, kind }) =>
+    plugin.onResolve({ filter: /^(node:.*|ws|msgpack-lite)$/ }, ({ path, kind }) =>
       kind === 'import-statement' ? { path, namespace: 'required', sideEffects: false } : undefined,
     );
     plugin.onLoad({ filter: /./, namespace: 'required' }, ({ path }) => ({
@@ -58,10 +60,7 @@ const requireDirectly = {
 
 const NODE_BUNDLE = {
   bundle: true,
-  // Less to parse at each start. Names stay, for stack traces.
-  minifyWhitespace: true,
-  minifySyntax: true,
-  lineLimit: 160,
+  sourcemap: true,
   platform: 'node',
   target: 'node20.19',
   // Class fields become plain assignments, which V8 runs several times faster.
@@ -137,22 +136,25 @@ async function buildBundles() {
   writeNotices([node.metafile, page.metafile, (await buildCommonJs()).metafile]);
 }
 
-function buildTypes() {
-  runTool('typescript/bin/tsc', ['--emitDeclarationOnly', '--noCheck', '--outDir', 'dist/types']);
-  rmSync('dist/types/apps', { recursive: true });
-  // The workspaces are not installed with the package, so their names become paths.
-  for (const name of readdirSync('dist/types', { recursive: true }).filter((each) => each.endsWith('.d.ts'))) {
-    const file = join('dist/types', name);
-    const path = (workspace) => relative(dirname(file), `dist/types/packages/${workspace}/src/index.js`);
-    writeFileSync(
-      file,
-      readFileSync(file, 'utf8').replace(/@hccl\/(\w+)/g, (_, workspace) => path(workspace)),
-    );
-  }
+const resolveWorkspaces = {
+  name: 'resolve-workspaces',
+  resolveId: (id) => (id.startsWith('@hccl/') ? require.resolve(id) : null),
+};
+
+/** The workspaces are not installed with the package, so each entry point's declarations are bundled too. */
+async function buildTypes() {
+  const bundle = await rollup({
+    input: ENTRY_POINTS,
+    external: (id) => id.startsWith('node:') || id in dependencies,
+    treeshake: { moduleSideEffects: false },
+    plugins: [resolveWorkspaces, dts({ tsconfig: 'tsconfig.json', compilerOptions: { preserveSymlinks: false } })],
+  });
+  await bundle.write({ dir: 'dist', entryFileNames: '[name].d.ts', chunkFileNames: 'types-[hash].d.ts' });
 }
 
 rmSync('dist', { recursive: true, force: true });
 mkdirSync('dist');
 buildKernels();
 await buildBundles();
-buildTypes();
+// They take most of the time, and tests do not need them.
+if (!process.argv.includes('--no-types')) await buildTypes();

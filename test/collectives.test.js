@@ -1,6 +1,5 @@
-import { availableParallelism } from 'node:os';
 import { expect, test } from 'vitest';
-import { fixture, onRanks, range, startOnRanks, valuesOf } from './support/index.js';
+import { onRanks, range } from './support/index.js';
 
 const BARE = 'ring double-ring mesh rhd nhr nb pipeline pairwise star ahc rd tree bruck'.split(' ');
 const COMPOSED = 'mesh+ring ring+rhd nhr+nb rd+rd tree+mesh star+nhr bruck+pairwise mesh+ring+rhd'.split(' ');
@@ -341,12 +340,6 @@ test.each([
   { fabric: 'a2', bufferSizeMiB: 4 },
 ])('a call that is made again keeps nothing of the one before, with %j', async (settings) => {
   expect(await onRanks({ shape: 3, ...settings, args: [5, 2 ** 20, 2 ** 21 + 7] }, repeatedSums)).toEqual([0, 0, 0]);
-});
-
-test.skipIf(availableParallelism() < 2)('ranks that poll can do without WASI', async () => {
-  const ranks = await startOnRanks({ shape: 2, plugins: [fixture('no-wasi.js')], args: [5, 10_000] }, repeatedSums);
-  expect(await valuesOf(ranks)).toEqual([0, 0]);
-  expect(ranks.output(0) + ranks.output(1)).toContain('no WASI');
 });
 
 test('after much traffic both ways, a sender may run ahead of its receiver as far as before', async () => {

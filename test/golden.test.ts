@@ -1,14 +1,13 @@
 // Plans, predictions and choices, held against a record. They show a change that nobody meant: the other tests say
 // whether they are right. After a change that was meant, `npx vitest run golden -u` writes the record again.
 import { createHash } from 'node:crypto';
-import { range } from '@hccl/base';
-import { parseAlgoSetting, parseShape } from '@hccl/cluster';
-import { loadFabric } from '@hccl/fabric';
-import { hcclChoice, lowerBoundUs, predict, problemOfBytes, Selector } from '@hccl/planner';
-import { Catalog, COLLECTIVES, lower, offers, scheduleOf, strict } from '@hccl/schedule';
 import { expect, test } from 'vitest';
+import { KIB, MIB, range } from '@hccl/base';
+import { parseAlgoSetting, parseShape } from '@hccl/cluster';
+import { loadFabric, Network } from '@hccl/fabric';
+import { hcclChoice, lowerBoundUs, predict, problemOfBytes, Selector } from '@hccl/planner';
+import { Catalog, COLLECTIVES, lower, loweringStyleFor, offers, stepsOf, strict } from '@hccl/schedule';
 
-const [KIB, MIB] = [2 ** 10, 2 ** 20];
 const ROUND_BYTES = 64 * MIB;
 const catalog = new Catalog();
 const COMPOSED = ['mesh+ring', 'rhd+nhr', 'rd+tree', 'bruck+pairwise', 'mesh+nb+rhd'].map((name) => catalog.get(name));
@@ -70,9 +69,9 @@ test('plans', () => {
         for (const bytes of [0, 1000, 5 * MIB + 64]) {
           const problem = problemOf(collective, shape, bytes);
           for (const rank of range(problem.topology.length)) {
-            const steps = scheduleOf(algorithm, problem, rank);
+            const steps = stepsOf(algorithm, problem, rank);
             for (const paced of [true, false])
-              hash.update(describePlan(lower(steps, problem, rank, { paced, oneMachine: rank % 2 === 0 })));
+              hash.update(describePlan(lower(steps, problem, rank, loweringStyleFor({ paced }, rank % 2 === 0))));
           }
         }
         return hash.digest('hex').slice(0, 8);
@@ -85,12 +84,12 @@ test('plans', () => {
 
 test('predictions', () => {
   const describe = (algorithm, { problem, fabric }) => {
-    const { predictedUs, simulated, steps, busiest } = predict(algorithm, problem, fabric, ROUND_BYTES);
+    const { predictedUs, simulated, steps, busiest } = predict(algorithm, problem, new Network(fabric), ROUND_BYTES);
     const load = `${busiest.bytes} B of ${busiest.link || 'nothing'} for ${figure(1000 * busiest.ms)}`;
     return `  ${algorithm.name} ${simulated ? '' : '~'}${figure(predictedUs)} us, ${steps} steps, ${load}`;
   };
   const small = casesOf(['8', '2x4', '3+2', '2x2x2', '5x1'], [4 * KIB, 3 * MIB]).flatMap((each) => [
-    `${each.title}: bound ${figure(lowerBoundUs(each.problem, each.fabric))}`,
+    `${each.title}: bound ${figure(lowerBoundUs(each.problem, new Network(each.fabric)))}`,
     ...fitting(each.problem).map((algorithm) => describe(algorithm, each)),
   ]);
   // Several rounds, one server standing for all, and the estimate by steps.
@@ -112,7 +111,7 @@ test('choices', () => {
     ...casesOf(['6x8', '4x4'], [512 * KIB]).filter((_, i) => i % 7 === 0),
   ];
   const lines = cases.map(({ title, fabric, problem }) => {
-    const selector = new Selector(catalog, problem.topology, fabric, ROUND_BYTES, byLevel);
+    const selector = new Selector(catalog, problem.topology, new Network(fabric), ROUND_BYTES, byLevel);
     const [auto, asked] = [selector.choose(problem), selector.byDefault(problem)];
     return `${title}: auto ${auto.name}, by level ${asked.name}, HCCL ${hcclChoice(problem, fabric)?.algorithm ?? '-'}`;
   });

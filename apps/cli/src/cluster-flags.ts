@@ -15,7 +15,7 @@ import {
   tableFor,
   variable,
 } from '@hccl/cluster';
-import { checkFabricFits, PRESETS } from '@hccl/fabric';
+import { type Fabric, fabricFor, PRESETS } from '@hccl/fabric';
 import { type Flags, type FlagTable, text } from './flags.js';
 
 export const CLUSTER_FLAGS: FlagTable = {
@@ -89,10 +89,9 @@ export function environmentOf(flags: Flags, dilation?: number): Environment {
 }
 
 /** Checks here what every rank would otherwise refuse, each with a message of its own. */
-export function settingsFor({ table }: Cluster, env: Environment): Settings {
+export function settingsFor({ table }: Cluster, env: Environment): { settings: Settings; fabric: Fabric } {
   const settings = readSettings({}, env);
-  checkFabricFits(settings.fabric, table.entries.length);
-  return settings;
+  return { settings, fabric: fabricFor(settings.fabric, table.entries.length) };
 }
 
 export const dilationOf = (flags: Flags): number | undefined =>

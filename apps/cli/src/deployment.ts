@@ -1,8 +1,8 @@
 // What `hccl compose` and `hccl k8s` share: a container for each server, in which `hccl run --server` starts its ranks.
+import { Document, type ToStringOptions } from 'yaml';
 import { badArgument } from '@hccl/base';
 import { INLINE_TABLE_VARIABLE, parseShape, serversOf, shapeOf, tableFor } from '@hccl/cluster';
 import { GRACE_MS } from '@hccl/launch';
-import { Document, type ToStringOptions } from 'yaml';
 import { CLUSTER_FLAGS, clusterOf, dilationOf, FABRIC_FLAGS } from './cluster-flags.js';
 import { type Flags, type FlagTable, text } from './flags.js';
 import { GRACE_FLAG, graceMsOf } from './launch.js';
@@ -19,7 +19,7 @@ export const DEPLOY_FLAGS: FlagTable = {
 };
 
 /** Linux takes at most 128 KiB in one variable. */
-const MOST_INLINE_BYTES = 120_000;
+const MAX_INLINE_BYTES = 120_000;
 
 /** A container gets this much longer to stop than its ranks do, so that `hccl run` can report on them. */
 const STOP_MARGIN_SECONDS = 5;
@@ -47,7 +47,7 @@ export function deploymentOf(flags: Flags): Deployment {
   const spelt = JSON.stringify(parseShape(shape)) === JSON.stringify(topology);
   // Written afresh, so that none of the addresses in the user's table gets into the containers.
   const inline = JSON.stringify(tableFor(topology));
-  if (!spelt && inline.length > MOST_INLINE_BYTES)
+  if (!spelt && inline.length > MAX_INLINE_BYTES)
     throw badArgument('this rank table is too large to go in a variable; give the cluster as --shape');
   const grace = flags.has('grace') ? ['--grace', flags.text('grace')!] : [];
   return {

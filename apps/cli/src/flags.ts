@@ -1,8 +1,8 @@
 import { accessSync, constants, existsSync, statSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
-import { badArgument, show } from '@hccl/base';
 import type { Options } from 'yargs';
 import parser from 'yargs-parser';
+import { badArgument, show } from '@hccl/base';
 
 export type FlagTable = Record<string, Options>;
 

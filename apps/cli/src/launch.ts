@@ -24,7 +24,7 @@ export const LAUNCH_FLAGS: FlagTable = {
 };
 
 /** A process takes about 60 MiB, so more than this is a mistake on any one machine. */
-const MOST_LOCAL_RANKS = 1024;
+const MAX_LOCAL_RANKS = 1024;
 
 export function graceMsOf(flags: Flags): number | undefined {
   const graceSeconds = flags.number('grace', 'a number of seconds from 0', () => true);
@@ -43,8 +43,8 @@ export async function launch(
   const only = ranksOfServer(cluster, flags.text('server'));
   const traceFile = flags.outputFile('trace');
   const count = only?.length ?? entries.length;
-  if (count > MOST_LOCAL_RANKS)
-    throw badArgument(`that is ${count} processes, and the limit on one machine is ${MOST_LOCAL_RANKS}; see --server`);
+  if (count > MAX_LOCAL_RANKS)
+    throw badArgument(`that is ${count} processes, and the limit on one machine is ${MAX_LOCAL_RANKS}; see --server`);
   // A whole job gets a root on loopback, so the table's addresses do not matter to it.
   const root = rootAddress(env, settings.rootAddress, only?.[0] ?? 0, only && entries);
   if (only && entries.length > 1) checkExposure(root, settings.token, env);

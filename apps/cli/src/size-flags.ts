@@ -13,7 +13,7 @@ export const SIZE_FLAGS: FlagTable = {
   root: text('the root; 0 by default', 'r'),
 };
 
-const MOST_SIZES = 1000;
+const MAX_SIZES = 1000;
 
 interface Sweep {
   /** Without -i or -f, sizes grow by this. By default they take ten equal steps, as in hccl_test. */
@@ -48,10 +48,10 @@ export function sizesOf(flags: Flags, { factor, stepBytes, mostBytes = Infinity,
     size <= last;
     size = Math.max(size + 1, Math.floor(growth ? size * growth : size + (step ?? stepBytes ?? (last - first) / 10)))
   ) {
-    const isFull = sizes.length === MOST_SIZES;
-    if (isFull && !stopsEarly) throw badArgument(`-b, -e, -i and -f give more than ${MOST_SIZES} sizes`);
+    const isFull = sizes.length === MAX_SIZES;
+    if (isFull && !stopsEarly) throw badArgument(`-b, -e, -i and -f give more than ${MAX_SIZES} sizes`);
     if (isFull || size > mostBytes) {
-      const limit = isFull ? `${MOST_SIZES} sizes` : `${formatBytes(mostBytes)}, which fits in device memory`;
+      const limit = isFull ? `${MAX_SIZES} sizes` : `${formatBytes(mostBytes)}, which fits in device memory`;
       note?.(`the sweep stops at ${formatBytes(sizes.at(-1)!)}, as the limit is ${limit}`);
       break;
     }

@@ -33,13 +33,20 @@ function open(): Logger {
 
 export type Log = (level: Exclude<LogLevel, 'silent'>, message: string) => void;
 
-export function createLog(threshold: LogLevel, rank: number): Log {
+/** Where the lines of a rank's log go. */
+export type LogSink = (level: Exclude<LogLevel, 'silent'>, rank: number, message: string) => void;
+
+export const logToStderr: LogSink = (level, rank, message) => {
+  try {
+    logger ??= open();
+    logger[level]({ rank }, message);
+  } catch {
+    // No descriptor is left to load pino with, or the disk is full. A lost line must not end the job.
+  }
+};
+
+export function createLog(sink: LogSink, threshold: LogLevel, rank: number): Log {
   return (level, message) => {
-    if (LOG_LEVELS.indexOf(level) < LOG_LEVELS.indexOf(threshold)) return;
-    try {
-      (logger ??= open())[level]({ rank }, message);
-    } catch {
-      // No descriptor is left to load pino with, or the disk is full. A lost line must not end the job.
-    }
+    if (LOG_LEVELS.indexOf(level) >= LOG_LEVELS.indexOf(threshold)) sink(level, rank, message);
   };
 }

@@ -1,5 +1,8 @@
 import { existsSync } from 'node:fs';
-import { HcclError } from './errors.js';
+import { resolve } from 'node:path';
+import { fileURLToPath, pathToFileURL } from 'node:url';
+import { badArgument, HcclError } from './errors.js';
+import { show } from './text.js';
 
 /** One of the files that the build lays beside the bundles. A user's bundler copies the code, and leaves those behind. */
 export function ownFile(name: string): URL {
@@ -11,6 +14,16 @@ export function ownFile(name: string): URL {
       'Keep it external, as with --external:hccl-node in esbuild',
   );
 }
+
+/** A module given as a path or a URL, as a URL. */
+export function moduleUrl(module: string | URL): string {
+  if (module instanceof URL) return module.href;
+  if (typeof module !== 'string' || module === '') throw badArgument(`${show(module)} is not a module's path or URL`);
+  return /^(file|data):/.test(module) ? module : pathToFileURL(resolve(module)).href;
+}
+
+export const pathOf = (file: string | URL): string =>
+  file instanceof URL || file.startsWith('file:') ? fileURLToPath(file) : file;
 
 let typeScript: Promise<void> | undefined;
 

@@ -26,6 +26,10 @@ export function nameRanks(ranks: readonly number[]): string {
   return `${sorted.length === 1 ? 'rank' : 'ranks'} ${shown.join(', ')}`;
 }
 
+/** "rank 3 has", "ranks 1, 2 have". */
+export const ranksHave = (ranks: readonly number[]): string =>
+  `${nameRanks(ranks)} ${ranks.length > 1 ? 'have' : 'has'}`;
+
 export const plural = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
 
 export const seconds = (ms: number): string => `${Number((ms / 1000).toFixed(2))} s`;

@@ -1,3 +1,4 @@
+// What `hccl bench` asks its ranks to measure, and what they report.
 import type { DType, ReduceOp } from '@hccl/device';
 import type { Collective } from '@hccl/schedule';
 

@@ -1,81 +1,88 @@
-import { largest, now, sum } from '@hccl/base';
-import type { Communicator } from '@hccl/runtime';
-import type { Workload } from './checked-call.js';
+// Times single calls by the device's own clock readings, from a common start until the slowest rank has finished.
+import { largest, sum, systemClock } from '@hccl/base';
+import { adapterOf, type CommAdapter, type Communicator } from '@hccl/runtime';
+import type { CheckedCall } from './checked-call.js';
+
+/** How far ahead the first common start is set, and more for each rank. */
+const FIRST_MARGIN_MS = 10;
+const MARGIN_MS_PER_RANK = 1;
+/** A call that was queued less than this before its start may not have reached the device thread in time. */
+const QUEUEING_MS = 1;
+/** Holds the stream just long enough for the barrier and the call to be queued together. */
+const HOLD_MS = 0.3;
 
 /** One call, as all ranks saw it. */
 export interface Sample {
   wallMs: number;
   wrong: number;
-  late: boolean;
+  isLate: boolean;
 }
 
-/** Times single calls on the device's own clock readings, from a common start until the slowest rank has finished. */
+/** One call, as this rank saw it. */
+interface Reading {
+  wallMs: number;
+  missedStart: boolean;
+}
+
 export class Stopwatch {
-  private dilation = 0;
+  private readonly adapter: CommAdapter;
+  private isPaced = false;
   /** How far rank 0's clock is ahead of ours. */
-  private offset = 0;
+  private offsetMs = 0;
   /** How far ahead a start is set. It grows until every rank has its call queued by then. */
   private marginMs: number;
 
   constructor(private readonly comm: Communicator) {
-    this.marginMs = 10 + comm.size;
+    this.adapter = adapterOf(comm);
+    this.marginMs = FIRST_MARGIN_MS + MARGIN_MS_PER_RANK * comm.size;
   }
 
-  /** 0 lifts the throttle. */
+  /** 0 turns pacing off. */
   async setDilation(dilation: number): Promise<void> {
-    const { device, member } = this.comm;
-    this.dilation = dilation;
-    await device.queue.request('pace', member.handle, dilation);
-    if (dilation > 0) this.offset = await device.queue.request('clockOffset', member.handle);
+    this.isPaced = dilation > 0;
+    await this.adapter.setDilation(dilation);
+    if (this.isPaced) this.offsetMs = await this.adapter.clockOffset();
   }
 
-  async time(workload: Workload, algorithm: string | undefined, check: boolean): Promise<Sample> {
-    const { comm } = this;
+  async time(call: CheckedCall, algorithm: string | undefined, checks: boolean): Promise<Sample> {
+    const { comm, isPaced } = this;
     for (;;) {
-      if (check) workload.prepare();
-      const { wallMs, missedStart } = await (this.dilation > 0
-        ? this.fromAgreedTime(workload, algorithm)
-        : this.fromBarrier(workload, algorithm));
+      if (checks) call.prepare();
+      const own = await (isPaced ? this.fromAgreedTime(call, algorithm) : this.fromBarrier(call, algorithm));
       // No rank may spend processor time on checking while another is still in the call.
       await comm.barrier();
-      const late = this.dilation > 0 && (await comm.stats()).hostBound;
-      const all = await comm.exchange([wallMs, check ? workload.check() : 0, Number(late), Number(missedStart)]);
-      const column = (i: number): number[] => all.map((row) => row[i]);
-      const sample = { wallMs: largest(column(0)), wrong: sum(column(1)), late: largest(column(2)) > 0 };
-      if (largest(column(3)) === 0 || sample.wrong > 0) return sample;
+      const isLate = isPaced && (await comm.stats()).hostBound;
+      const row = [own.wallMs, checks ? call.check() : 0, Number(isLate), Number(own.missedStart)];
+      const rows = await this.adapter.exchange(row);
+      const [wallMs, wrong, late, missed] = row.map((_, column) => rows.map((each) => each[column]));
+      const sample = { wallMs: largest(wallMs), wrong: sum(wrong), isLate: late.includes(1) };
+      if (!missed.includes(1) || sample.wrong > 0) return sample;
       this.marginMs *= 2;
     }
   }
 
   /** Ranks leave a barrier milliseconds apart on a busy machine, so paced calls start at a time that they agree on. */
-  private async fromAgreedTime(
-    workload: Workload,
-    algorithm: string | undefined,
-  ): Promise<{ wallMs: number; missedStart: boolean }> {
-    const { stream } = this.comm;
-    const clocks = await this.comm.exchange([now() + this.offset]);
-    const start = Math.max(...clocks.map(([time]) => time)) + this.marginMs - this.offset;
-    stream.holdUntil(start);
-    const call = workload.call({ algorithm });
-    const end = stream.record();
-    const missedStart = now() > start - 1;
-    await call;
-    await end.synchronize();
-    return { wallMs: end.mark.time! - start, missedStart };
+  private async fromAgreedTime(call: CheckedCall, algorithm: string | undefined): Promise<Reading> {
+    const { adapter } = this;
+    const clocks = await adapter.exchange([systemClock.now() + this.offsetMs]);
+    const start = Math.max(...clocks.flat()) + this.marginMs - this.offsetMs;
+    adapter.holdUntil(start);
+    const running = call.run(algorithm);
+    const end = this.comm.stream.record();
+    const missedStart = systemClock.now() > start - QUEUEING_MS;
+    await running;
+    return { wallMs: (await adapter.timeOf(end)) - start, missedStart };
   }
 
   /** A timer is too coarse for an unpaced call. The barrier is queued with it, so the host adds nothing. */
-  private async fromBarrier(
-    workload: Workload,
-    algorithm: string | undefined,
-  ): Promise<{ wallMs: number; missedStart: boolean }> {
+  private async fromBarrier(call: CheckedCall, algorithm: string | undefined): Promise<Reading> {
     const { comm } = this;
-    comm.stream.holdUntil(now() + 0.3);
+    this.adapter.holdUntil(systemClock.now() + HOLD_MS);
     const barrier = comm.barrier();
     const start = comm.stream.record();
-    const call = workload.call({ algorithm });
+    const running = call.run(algorithm);
     const end = comm.stream.record();
-    await Promise.all([barrier, call, end.synchronize()]);
+    await Promise.all([barrier, running, end.synchronize()]);
     return { wallMs: end.elapsedMs(start), missedStart: false };
   }
 }

@@ -5,6 +5,15 @@ import { bytesIn, copyBytes, decode, type DType, encode, type ReduceOp, type Typ
 /** Values repeat after this many elements. It is prime, so data that lands in the wrong chunk or slice still shows. */
 const PERIOD = 2039;
 
+const COMBINE: Record<ReduceOp, (a: number, b: number) => number> = {
+  sum: (a, b) => a + b,
+  avg: (a, b) => a + b,
+  prod: (a, b) => a * b,
+  max: (a, b) => Math.max(a, b),
+  min: (a, b) => Math.min(a, b),
+};
+
+/** A hash of 16 bits. */
 function noise(rank: number, block: number, i: number): number {
   const mixed = Math.imul(i + 1, 0x9e3779b1) ^ Math.imul(rank + 1, 0x85ebca6b) ^ Math.imul(block + 1, 0xc2b2ae35);
   return Math.imul(mixed ^ (mixed >>> 15), 0x2c1b3c6d) >>> 16;
@@ -25,18 +34,10 @@ export class TestData {
   expected(block: number): Uint8Array {
     const { op, size } = this;
     return this.period((i) => {
-      let total = this.value(0, block, i);
-      for (let rank = 1; op && rank < size; rank++) {
-        const value = this.value(rank, block, i);
-        total =
-          op === 'prod'
-            ? total * value
-            : op === 'max'
-              ? Math.max(total, value)
-              : op === 'min'
-                ? Math.min(total, value)
-                : total + value;
-      }
+      if (!op) return this.value(0, block, i);
+      const total = range(size)
+        .map((rank) => this.value(rank, block, i))
+        .reduce(COMBINE[op]);
       return op === 'avg' ? total / size : total;
     });
   }

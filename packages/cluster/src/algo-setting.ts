@@ -78,3 +78,9 @@ export function parseAlgoSetting(setting: string, warn: (message: string) => voi
   }
   return { levels };
 }
+
+/** A text that is the same for settings that mean the same. Undefined if the setting leaves all to `auto`. */
+export function describeAlgoSetting({ name, levels }: AlgoSetting): string | undefined {
+  const byOperator = Object.entries(levels).sort();
+  return name ?? (byOperator.length > 0 ? JSON.stringify(byOperator) : undefined);
+}

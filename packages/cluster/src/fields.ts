@@ -1,76 +1,91 @@
-import { show } from '@hccl/base';
-import * as z from 'zod/mini';
+// The pieces from which the schemas of users' files are built, and the message for a file that breaks its schema.
+import * as v from 'valibot';
+import { mustBe, show } from '@hccl/base';
 import type { Source } from './json-file.js';
 import { MAX_RANKS } from './topology.js';
 
+export type Field<T> = v.GenericSchema<unknown, T>;
+
+const MAX_NAME_LENGTH = 1024;
+
 /** A scalar that may be saved as a number or as a string. */
-function numeric(pattern: RegExp, accept: (value: number) => boolean, error: string): z.ZodMiniType<number> {
-  const convert = (value: unknown): unknown =>
-    typeof value === 'string' && pattern.test(value.trim()) ? Number(value) : value;
-  return z.pipe(
-    z.transform(convert),
-    z.custom<number>((value) => typeof value === 'number' && accept(value), { error }),
+function numeric(pattern: RegExp, accepts: (value: number) => boolean, expected: string): Field<number> {
+  return v.pipe(
+    v.unknown(),
+    v.transform((value) => (typeof value === 'string' && pattern.test(value.trim()) ? Number(value) : value)),
+    v.custom<number>((value) => typeof value === 'number' && accepts(value), expected),
   );
 }
 
-export const whole = (least: number): z.ZodMiniType<number> =>
-  numeric(/^[-+]?\d+$/, (value) => Number.isSafeInteger(value) && value >= least, `a whole number from ${least}`);
+export const whole = (min: number): Field<number> =>
+  numeric(/^[-+]?\d+$/, (value) => Number.isSafeInteger(value) && value >= min, `a whole number from ${min}`);
 
-export const decimal = (least: number, most: number): z.ZodMiniType<number> =>
+export const decimal = (min: number, max: number): Field<number> =>
   numeric(
     /^[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?$/i,
-    (value) => value >= least && value <= most,
-    `a number from ${least} to ${most}`,
+    (value) => value >= min && value <= max,
+    `a number from ${min} to ${max}`,
   );
 
-export const label: z.ZodMiniType<string> = z.pipe(
-  z.custom<string | number>(
-    (value) => typeof value === 'number' || (typeof value === 'string' && value.trim() !== '' && value.length <= 1024),
-    { error: 'a name of 1 to 1024 characters' },
-  ),
-  z.transform((value) => String(value).trim().normalize()),
+const isName = (value: unknown): boolean =>
+  typeof value === 'number' || (typeof value === 'string' && value.trim() !== '' && value.length <= MAX_NAME_LENGTH);
+
+export const label: Field<string> = v.pipe(
+  v.custom<string | number>(isName, `a name of 1 to ${MAX_NAME_LENGTH} characters`),
+  v.transform((value) => String(value).trim().normalize()),
 );
 
 /** A field that we only pass on or warn about: anything but text counts as absent. */
-export const remark: z.ZodMiniType<string | undefined> = z.pipe(
-  z.optional(z.unknown()),
-  z.transform((value) => (['string', 'number'].includes(typeof value) && String(value).trim()) || undefined),
+export const remark = v.optional(
+  v.pipe(
+    v.unknown(),
+    v.transform((value) => {
+      const text = ['string', 'number'].includes(typeof value) ? String(value).trim() : '';
+      return text === '' ? undefined : text;
+    }),
+  ),
 );
 
-/** Stops at the first item that is wrong. zod's own list goes on, and keeps a report of each of perhaps millions. */
-export function anyList<T>(item: z.ZodMiniType<T>): z.ZodMiniType<T[]> {
-  return z.pipe(
-    z.custom<unknown[]>(Array.isArray, { error: 'a list' }),
-    z.transform((items, context) => {
-      const checked: T[] = [];
-      for (const each of items.slice(0, MAX_RANKS)) {
-        const { data, error } = z.safeParse(item, each);
-        for (const issue of error?.issues ?? [])
-          context.issues.push({ ...issue, path: [checked.length, ...issue.path] } as z.core.$ZodRawIssue);
-        if (error) return z.NEVER;
-        checked.push(data);
-      }
-      if (items.length > MAX_RANKS)
-        context.issues.push({ code: 'custom', input: items, message: `a list of at most ${MAX_RANKS}` });
-      return checked;
-    }),
-  );
+export const anyList = <T>(item: Field<T>): Field<T[]> =>
+  v.pipe(v.array(v.unknown(), 'a list'), v.maxLength(MAX_RANKS, `a list of at most ${MAX_RANKS}`), v.array(item));
+
+export const list = <T>(item: Field<T>): Field<T[]> =>
+  v.pipe(anyList(item), v.minLength(1, 'a list that is not empty'));
+
+/** valibot would take a list for an object that has none of its keys. */
+const anyObject = v.custom<object>(
+  (value) => typeof value === 'object' && value !== null && !Array.isArray(value),
+  'an object',
+);
+
+type Entries = v.ObjectEntries;
+type OutputOf<E extends Entries> = v.InferOutput<v.ObjectSchema<E, undefined>>;
+
+const withEntries = <E extends Entries>(entries: E): v.GenericSchema<object, OutputOf<E>> =>
+  v.object(entries) as v.GenericSchema<object, OutputOf<E>>;
+
+/** An object whose other keys are ignored, as in files that are written for other programs too. */
+export const openObject = <E extends Entries>(entries: E): Field<OutputOf<E>> =>
+  v.pipe(anyObject, withEntries(entries));
+
+/** An object that may have no other keys. Those are looked for first, as a misspelt key also leaves one missing. */
+export function closedObject<E extends Entries>(entries: E): Field<OutputOf<E>> {
+  const knownKeys = v.rawCheck<object>(({ dataset, addIssue }) => {
+    const unknown = Object.keys(dataset.value as object).find((key) => !Object.hasOwn(entries, key));
+    if (unknown !== undefined) addIssue({ message: `has the unknown key ${show(unknown)}` });
+  });
+  return v.pipe(anyObject, knownKeys, withEntries(entries));
 }
 
-export const list = <T>(item: z.ZodMiniType<T>): z.ZodMiniType<T[]> =>
-  anyList(item).check(z.minLength(1, { error: 'a list that is not empty' }));
-
 /** Checks `input` against `schema`, and refuses it with the place and the value of the first fault. */
-export function readFields<T>(source: Source, schema: z.ZodMiniType<T>, input: unknown, at: string = ''): T {
-  const result = z.safeParse(schema, input);
-  if (result.success) return result.data;
-  const issues = result.error.issues;
-  const issue = issues.find(({ code }) => code === 'unrecognized_keys') ?? issues[0];
-  const steps = issue.path.map((step) => (typeof step === 'number' ? `[${step}]` : `.${String(step)}`));
-  const place = (at + steps.join('')).replace(/^\./, '') || 'the top level';
-  if (issue.code === 'unrecognized_keys') throw source.refuse(`${place} has the unknown key ${show(issue.keys[0])}`);
-  const value = issue.path.reduce<unknown>((parent, step) => (parent as Record<PropertyKey, unknown>)?.[step], input);
+export function readFields<T>(source: Source, schema: Field<T>, input: unknown): T {
+  const result = v.safeParse(schema, input, { abortEarly: true });
+  if (result.success) return result.output;
+  const [{ type, message, path = [] }] = result.issues;
+  const steps = path.map(({ key }) => (typeof key === 'number' ? `[${key}]` : `.${key}`));
+  const place = steps.join('').replace(/^\./, '') || 'the top level';
+  const value = path.length > 0 ? path.at(-1)!.value : input;
+  if (type === 'raw_check') throw source.refuse(`${place} ${message}`);
   if (value === undefined) throw source.refuse(`${place} is missing`, 'EI0017');
-  const expected = issue.code === 'invalid_type' && issue.expected === 'object' ? 'an object' : issue.message;
-  throw source.refuse(`${place} is ${show(value)}, but must be ${expected}`);
+  throw source.refuse(mustBe(place, value, message));
 }

@@ -1,3 +1,4 @@
+// What the packages above may use of this one.
 export {
   type Address,
   allowedPorts,
@@ -8,8 +9,8 @@ export {
   isLoopback,
   rootAddress,
 } from './addresses.js';
-export { type AlgoSetting, HCCL_NAMES, type Levels, parseAlgoSetting } from './algo-setting.js';
-export { anyList, decimal, label, readFields, whole } from './fields.js';
+export { type AlgoSetting, describeAlgoSetting, HCCL_NAMES, type Levels, parseAlgoSetting } from './algo-setting.js';
+export { anyList, closedObject, decimal, label, readFields, whole } from './fields.js';
 export { parseJson, readJson, Source } from './json-file.js';
 export {
   INLINE_TABLE_VARIABLE,
@@ -23,11 +24,9 @@ export {
 export { type Environment, launchedRank, variable } from './launchers.js';
 export { awaitRankTable, type RankTable, readRankTable } from './rank-table.js';
 export {
-  checkOptions,
   DETERMINISTIC_MODES,
-  moduleUrl,
+  MAX_ROUND_MIB,
   parseDeterministic,
-  pathOf,
   readSettings,
   roundBytesOf,
   type SettingOptions,

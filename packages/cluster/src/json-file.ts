@@ -1,12 +1,12 @@
 import { closeSync, constants, fstatSync, openSync, readSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { formatBytes, HcclError, messageOf, printable, show, systemCode } from '@hccl/base';
 import type { ParseErrorCode } from 'jsonc-parser';
+import { formatBytes, HcclError, messageOf, printable, show, systemCode } from '@hccl/base';
 import { MAX_RANKS } from './topology.js';
 
-export const MAX_NESTING = 32;
+const MAX_NESTING = 32;
 /** The built-in parser takes seconds over millions of objects. No real file has this many. */
-const MOST_STRICT_OBJECTS = 500_000;
+const MAX_STRICT_OBJECTS = 500_000;
 
 /** Where some input came from, for messages about it. */
 export class Source {
@@ -79,7 +79,7 @@ function countKeys(value: unknown, depth: number): number | undefined {
 /** Most files are strict JSON with no repeated key, and for those the built-in parser starts much sooner. */
 function parseStrict(text: string): unknown {
   if (/(?:[[{]\s*){33}/.test(text.slice(0, 4096))) return undefined;
-  if (text.split(/[[{]/, MOST_STRICT_OBJECTS).length === MOST_STRICT_OBJECTS) return undefined;
+  if (text.split(/[[{]/, MAX_STRICT_OBJECTS).length === MAX_STRICT_OBJECTS) return undefined;
   try {
     const value: unknown = JSON.parse(text);
     return countKeys(value, 0) === (text.match(/"\s*:/g)?.length ?? 0) ? value : undefined;

@@ -1,10 +1,9 @@
 import { existsSync, mkdtempSync, readFileSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { HcclError } from '@hccl/base';
-import { loadFabric } from '@hccl/fabric';
 import fc from 'fast-check';
 import { afterAll, describe, expect, test } from 'vitest';
+import { HcclError } from '@hccl/base';
 import { awaitRankTable, readRankTable } from './rank-table.js';
 import { parseShape, tableFor } from './shape.js';
 import { podsOf, serversOf } from './topology.js';
@@ -106,7 +105,6 @@ test.each([
 test('a file past the size limit is refused unread', () => {
   truncateSync(saved('', 'huge.json'), 2 ** 33);
   expect(() => readRankTable(join(directory, 'huge.json'))).toThrow(/too large.*16 MiB/);
-  expect(() => loadFabric(join(directory, 'huge.json'))).toThrow(/too large.*1 MiB/);
 });
 
 test('a long list is refused at its first bad item, and no later one is looked at', () => {
@@ -123,36 +121,27 @@ test('a table that is initializing is read again until it is complete', async ()
   expect((await waiting).entries).toHaveLength(4);
 });
 
-test('damaged tables and fabrics give a result or a clear error', () => {
-  const fabric =
-    '{"extends":"910a","interPod":{"bandwidthGBps":1,"latencyUs":2},"overrides":[{"ranks":[0,1],"latencyUs":3}]}';
-  const readers = [
-    [JSON.stringify(tableFor(parseShape('2x2x1'))), readRankTable],
-    [fabric, loadFabric],
-  ];
+test('a damaged table gives a result or a clear error', () => {
+  const text = JSON.stringify(tableFor(parseShape('2x2x1')));
   const junk = fc.oneof(
     fc.json({ maxDepth: 2 }),
     fc.string({ unit: 'binary', maxLength: 3 }),
     fc.constantFrom('"__proto__"', '1e999', '"constructor"'),
   );
-  const damage = ([text, read], edits) => {
+  const damage = (edits) => {
     const tokens = text.match(/"[^"]*"|\d+|./g);
     for (const [at, token] of edits) tokens[at % tokens.length] = token;
     try {
-      read(saved(tokens.join('')));
+      readRankTable(saved(tokens.join('')));
     } catch (error) {
       expect(error).toBeInstanceOf(HcclError);
-      expect(error.message).toMatch(/^(rank table|fabric) .{10,400}$/);
+      expect(error.message).toMatch(/^rank table .{10,400}$/);
     }
   };
-  fc.assert(
-    fc.property(
-      fc.constantFrom(...readers),
-      fc.array(fc.tuple(fc.nat(), junk), { minLength: 1, maxLength: 2 }),
-      damage,
-    ),
-    { seed: 1, numRuns: 3000 },
-  );
+  fc.assert(fc.property(fc.array(fc.tuple(fc.nat(), junk), { minLength: 1, maxLength: 2 }), damage), {
+    seed: 1,
+    numRuns: 1500,
+  });
 });
 
 const samples = new URL('../../../../shared/rank-tables/', import.meta.url).pathname;

@@ -5,7 +5,7 @@ import { readJson, Source } from './json-file.js';
 import { type Entry, FORMATS, type Reading } from './table-formats.js';
 import { MAX_RANKS, seatRanks, serversOf, type Topology } from './topology.js';
 
-export const MAX_TABLE_BYTES = 16 * 2 ** 20;
+const MAX_TABLE_BYTES = 16 * 2 ** 20;
 
 export interface RankTable {
   /** By rank. */

@@ -1,12 +1,10 @@
 import { hostname } from 'node:os';
-import { loadFabric, routeBetween } from '@hccl/fabric';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { allowedPorts, checkExposure, rootAddress } from './addresses.js';
 import { parseAlgoSetting } from './algo-setting.js';
 import { launchedRank } from './launchers.js';
 import { readSettings } from './settings.js';
-import { parseShape } from './shape.js';
 
 test('options outrank variables, and variables the defaults', () => {
   const env = {
@@ -23,7 +21,6 @@ test('options outrank variables, and variables the defaults', () => {
     heartbeatTimeoutMs: 30_000,
     deterministic: 'strict',
   });
-  expect(readSettings({ fabric: 'none' }, env).dilation).toBe(1);
 });
 
 test.each(['HCCL_DILATION', 'HCCL_BUFFSIZE', 'HCCL_EXEC_TIMEOUT', 'HCCL_DETERMINISTIC'])(
@@ -150,25 +147,3 @@ test('a root beyond loopback needs a token or an explicit waiver', () => {
   expect(() => checkExposure(root, '', { HCCL_INSECURE: '1' })).not.toThrow();
   expect(allowedPorts({ HCCL_HOST_SOCKET_PORT_RANGE: '7,10-12' })).toEqual([7, 10, 11, 12]);
 });
-
-test('a fabric file extends a preset, and routes follow its levels and overrides', () => {
-  const fabric = loadFabric({
-    extends: '910a',
-    interServer: { latencyUs: '30' },
-    overrides: [{ ranks: [1, 2], bandwidthGBps: 1 }],
-  });
-  const seats = parseShape('2x8');
-  const route = (from, to) => routeBetween(fabric, seats[from], seats[to]);
-  expect([route(0, 3), route(0, 4), route(0, 8)].map(({ link }) => link)).toEqual(['hccs', 'pcie', 'roce']);
-  expect(route(0, 8)).toMatchObject({ latencyMs: 0.03, sendPort: route(0, 9).sendPort });
-  expect(route(0, 1).sendPort).not.toBe(route(0, 2).sendPort);
-  expect(route(2, 1).sendMsPerByte / route(0, 1).sendMsPerByte).toBeCloseTo(10);
-});
-
-test.each([
-  [{ extends: 'a2', intraServer: { bandwithGBps: 1 } }, /intraServer has the unknown key "bandwithGBps"/],
-  [{ extends: 'a2', interServer: { bandwidthGBps: 0 } }, /interServer.bandwidthGBps is 0/],
-  [{ intraServer: { bandwidthGBps: 1, latencyUs: 1 } }, /interServer is missing/],
-  [{ extends: 'a2', groupSize: 4 }, /interGroup/],
-  ['a4', /no preset/],
-])('bad fabric %# is refused', (input, message) => expect(() => loadFabric(input)).toThrow(message));

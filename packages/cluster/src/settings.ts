@@ -1,7 +1,20 @@
-import { resolve } from 'node:path';
-import { fileURLToPath, pathToFileURL } from 'node:url';
-import { badArgument, badSetting, LOG_LEVELS, type LogLevel, parseLogLevel, show } from '@hccl/base';
-import { type Fabric, loadFabric } from '@hccl/fabric';
+import {
+  badSetting,
+  LOG_LEVELS,
+  type LogLevel,
+  MIB,
+  moduleUrl,
+  mustBe,
+  oneOf,
+  parseLogLevel,
+  pathOf,
+  POSITIVE_NUMBER,
+  rule,
+  type Rule,
+  show,
+  TEXT,
+  TIMEOUT,
+} from '@hccl/base';
 import { type AlgoSetting, parseAlgoSetting } from './algo-setting.js';
 import { type Environment, variable } from './launchers.js';
 
@@ -31,7 +44,9 @@ export interface SettingOptions {
 export interface Settings {
   rootAddress: string | undefined;
   token: string;
-  fabric: Fabric;
+  /** A preset's name, a file's path, or an object shaped like the file. */
+  fabric: string | object | undefined;
+  /** It has no effect on a fabric that is not paced. */
   dilation: number;
   algorithm: AlgoSetting;
   /** As it was given. */
@@ -64,20 +79,6 @@ export const VARIABLES: Readonly<Record<keyof SettingOptions, string>> = {
   logLevel: 'HCCL_LOG_LEVEL',
 };
 
-/** A module given as a path or a URL, as a URL. */
-export function moduleUrl(module: string | URL): string {
-  if (module instanceof URL) return module.href;
-  if (typeof module !== 'string' || module === '') throw badArgument(`${show(module)} is not a module's path or URL`);
-  return /^(file|data):/.test(module) ? module : pathToFileURL(resolve(module)).href;
-}
-
-export const pathOf = (file: string | URL): string =>
-  file instanceof URL || file.startsWith('file:') ? fileURLToPath(file) : file;
-
-const toNumber = (text: string): number => (/^(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?$/i.test(text) ? Number(text) : NaN);
-const isText = (value: unknown): boolean => typeof value === 'string';
-const asIs = (text: string): string => text;
-
 /** By the numbers that HCCL's C interface gives them. */
 export const DETERMINISTIC_MODES = [false, true, 'strict'] as const;
 
@@ -85,81 +86,70 @@ export const DETERMINISTIC_MODES = [false, true, 'strict'] as const;
 export const parseDeterministic = (text: string): number =>
   DETERMINISTIC_MODES.findIndex((mode, number) => [String(mode), String(number)].includes(text.toLowerCase()));
 
+// These are HCCL's defaults, except for the heartbeat.
+const DEFAULT_BUFFER_MIB = 200;
+const DEFAULT_TIMEOUTS_MS = { connectTimeoutMs: 120_000, execTimeoutMs: 1_836_000, heartbeatTimeoutMs: 30_000 };
+
+export const MAX_ROUND_MIB = 64;
+
+const FABRIC = rule<string | object>('a preset, a path or an object', (value) =>
+  ['string', 'object'].includes(typeof value),
+);
+const MODE: Rule<boolean | 'strict'> = { ...oneOf(DETERMINISTIC_MODES), expected: 'false, true or strict' };
+const BUFFER_SIZE = rule<number>('a whole number of MiB from 1', (size) => Number.isSafeInteger(size) && size >= 1);
+const MODULES = rule<(string | URL)[]>('a list of modules', Array.isArray);
+
+const parseNumber = (text: string): number => (/^(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?$/i.test(text) ? Number(text) : NaN);
+const parseSeconds = (text: string): number => 1000 * parseNumber(text);
+const parseMode = (text: string): unknown => DETERMINISTIC_MODES[parseDeterministic(text)] ?? text;
+const parseList = (text: string): string[] => text.split(/\s*,\s*/).filter(Boolean);
+
 export function readSettings(options: SettingOptions, env: Environment): Settings {
-  function read<K extends keyof SettingOptions>(
-    key: K,
-    expected: string,
-    accept: (value: never) => boolean,
-    parse: (text: string) => unknown,
-  ): SettingOptions[K] {
-    const given = options[key] ?? undefined;
-    const text = variable(env, VARIABLES[key]);
-    const value = given ?? (text === undefined ? undefined : parse(text));
-    if (value === undefined || accept(value as never)) return value as SettingOptions[K];
-    const name = given === undefined ? VARIABLES[key] : `the option ${key}`;
-    throw badSetting(`${name} is ${key === 'token' ? 'not text' : show(given ?? text)}, but must be ${expected}`);
-  }
-  const timeout = (key: 'connectTimeoutMs' | 'execTimeoutMs' | 'heartbeatTimeoutMs', fallback: number): number => {
-    const accept = (ms: number): boolean => typeof ms === 'number' && ms >= 0;
-    return (
-      (read(key, 'a time from 0, where 0 is never', accept, (text) => toNumber(text) * 1000) ?? fallback) || Infinity
-    );
-  };
   const warnings: string[] = [];
-  const isFabric = (value: unknown): boolean => isText(value) || typeof value === 'object';
-  const given = read('fabric', 'a preset, a path or an object', isFabric, asIs);
-  const fabric = loadFabric(given instanceof URL ? pathOf(given) : given);
-  const dilation = read('dilation', 'a number above 0', (k: number) => Number.isFinite(k) && k > 0, toNumber) ?? 1;
-  const isMode = (value: unknown): boolean => DETERMINISTIC_MODES.some((mode) => mode === value);
-  // HCCL itself ignores this variable, so no value of it stops a job.
-  const toLevel = (text: string): LogLevel | undefined => {
+
+  /** The option, or else its variable as `parse` reads it. */
+  function read<T>(key: keyof SettingOptions, rule: Rule<T>, parse: (text: string) => unknown = String): T | undefined {
+    const option = options[key] ?? undefined;
+    const text = variable(env, VARIABLES[key]);
+    const value = option ?? (text === undefined ? undefined : parse(text));
+    if (value === undefined || rule.accepts(value)) return value;
+    if (key === 'token') throw badSetting('the option token is not text');
+    const name = option === undefined ? VARIABLES[key] : `the option ${key}`;
+    throw badSetting(mustBe(name, option ?? text, rule.expected));
+  }
+
+  function readTimeout(key: keyof typeof DEFAULT_TIMEOUTS_MS): number {
+    const ms = read(key, TIMEOUT, parseSeconds) ?? DEFAULT_TIMEOUTS_MS[key];
+    return ms === 0 ? Infinity : ms;
+  }
+
+  /** HCCL itself ignores this variable, so no value of it stops a job. */
+  function parseLevel(text: string): LogLevel | undefined {
     const level = parseLogLevel(text);
     if (!level) warnings.push(`HCCL_LOG_LEVEL is ${show(text)}, which is ignored; there are ${LOG_LEVELS.join(', ')}`);
     return level;
-  };
-  const algorithmText = read('algorithm', 'text', isText, asIs) ?? '';
-  const isSize = (size: number): boolean => Number.isSafeInteger(size) && size >= 1;
-  const isLevel = (level: LogLevel): boolean => LOG_LEVELS.includes(level);
-  const paths = (text: string): string[] =>
-    text
-      .split(',')
-      .map((path) => path.trim())
-      .filter(Boolean);
+  }
+
+  const fabric = read('fabric', FABRIC);
+  const algorithmText = read('algorithm', TEXT) ?? '';
   return {
-    rootAddress: read('rootAddress', 'host:port', isText, asIs),
-    token: read('token', 'text', isText, asIs) ?? '',
-    fabric,
-    dilation: fabric.paced ? dilation : 1,
+    rootAddress: read('rootAddress', { ...TEXT, expected: 'host:port' }),
+    token: read('token', TEXT) ?? '',
+    fabric: fabric instanceof URL ? pathOf(fabric) : fabric,
+    dilation: read('dilation', POSITIVE_NUMBER, parseNumber) ?? 1,
     algorithm: parseAlgoSetting(algorithmText, (warning) => warnings.push(warning)),
     algorithmText,
-    deterministic:
-      read(
-        'deterministic',
-        'false, true or strict',
-        isMode,
-        (text) => DETERMINISTIC_MODES[parseDeterministic(text)] ?? text,
-      ) ?? false,
-    bufferSizeMiB: read('bufferSizeMiB', 'a whole number of MiB from 1', isSize, toNumber) ?? 200,
-    connectTimeoutMs: timeout('connectTimeoutMs', 120_000),
-    execTimeoutMs: timeout('execTimeoutMs', 1_836_000),
-    heartbeatTimeoutMs: timeout('heartbeatTimeoutMs', 30_000),
-    plugins: (read('plugins', 'a list of modules', Array.isArray, paths) ?? []).map(moduleUrl),
-    logLevel: read('logLevel', `one of ${LOG_LEVELS.join(', ')}`, isLevel, toLevel) ?? 'warn',
+    deterministic: read('deterministic', MODE, parseMode) ?? false,
+    bufferSizeMiB: read('bufferSizeMiB', BUFFER_SIZE, parseNumber) ?? DEFAULT_BUFFER_MIB,
+    connectTimeoutMs: readTimeout('connectTimeoutMs'),
+    execTimeoutMs: readTimeout('execTimeoutMs'),
+    heartbeatTimeoutMs: readTimeout('heartbeatTimeoutMs'),
+    plugins: (read('plugins', MODULES, parseList) ?? []).map(moduleUrl),
+    logLevel: read('logLevel', oneOf(LOG_LEVELS), parseLevel) ?? 'warn',
     jobId: variable(env, 'JOB_ID') ?? '',
     warnings,
   };
 }
 
 /** A call runs in rounds of at most this many bytes. */
-export const roundBytesOf = (settings: Settings): number => Math.min(64, settings.bufferSizeMiB) * 2 ** 20;
-
-/** Refuses a misspelt option, which would otherwise be ignored in silence. */
-export function checkOptions(options: unknown, known: ReadonlySet<string>, what: string): void {
-  if (typeof options !== 'object' || options === null || ArrayBuffer.isView(options) || Array.isArray(options)) {
-    throw badArgument(`${what}: the options are ${show(options)}, but must be an object`);
-  }
-  for (const key in options) {
-    if (!known.has(key))
-      throw badArgument(`${what}: ${show(key)} is not an option; there are ${[...known].join(', ')}`);
-  }
-}
+export const roundBytesOf = (settings: Settings): number => Math.min(MAX_ROUND_MIB, settings.bufferSizeMiB) * MIB;

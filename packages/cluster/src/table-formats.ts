@@ -1,6 +1,6 @@
+import * as v from 'valibot';
 import { show, sum } from '@hccl/base';
-import * as z from 'zod/mini';
-import { anyList, label, list, readFields, remark, whole } from './fields.js';
+import { anyList, label, list, openObject, readFields, remark, whole } from './fields.js';
 import type { Source } from './json-file.js';
 
 /** One rank as a table lists it. */
@@ -24,8 +24,8 @@ export interface Reading {
 
 type Format = (document: unknown, reading: Reading) => Entry[];
 
-const count = z.optional(whole(0));
-const deviceId = z.optional(whole(-1));
+const count = v.optional(whole(0));
+const deviceId = v.optional(whole(-1));
 
 /** A wrong count may mean that part of the file was lost, so it is never only a warning. */
 function checkCount({ source }: Reading, key: string, stated: number | undefined, listed: number): void {
@@ -43,23 +43,23 @@ function checkUnique({ source }: Reading, listKey: string, key: string, names: s
   });
 }
 
-const serverTable = z.object({
+const serverTable = openObject({
   version: remark,
   server_count: count,
   server_list: list(
-    z.object({
+    openObject({
       server_id: label,
       host_ip: remark,
       container_ip: remark,
-      device: list(z.object({ rank_id: whole(0), device_id: deviceId, device_ip: remark, super_device_id: remark })),
+      device: list(openObject({ rank_id: whole(0), device_id: deviceId, device_ip: remark, super_device_id: remark })),
     }),
   ),
-  super_pod_list: z.nullish(
-    anyList(z.object({ super_pod_id: label, server_list: list(z.object({ server_id: label })) })),
+  super_pod_list: v.nullish(
+    anyList(openObject({ super_pod_id: label, server_list: list(openObject({ server_id: label })) })),
   ),
 });
 
-function podsByServer(table: z.infer<typeof serverTable>, reading: Reading): Map<string, string> {
+function podsByServer(table: v.InferOutput<typeof serverTable>, reading: Reading): Map<string, string> {
   const podOf = new Map<string, string>();
   const pods = table.super_pod_list ?? [];
   if (pods.length === 0) return podOf;
@@ -112,8 +112,8 @@ const readServerList: Format = (document, reading) => {
 };
 
 const readNodeList: Format = (document, reading) => {
-  const rank = z.object({ rank_id: whole(0), device_id: deviceId, rank_ip: remark });
-  const schema = z.object({ node_list: list(z.object({ node_addr: label, ranks: list(rank) })) });
+  const rank = openObject({ rank_id: whole(0), device_id: deviceId, rank_ip: remark });
+  const schema = openObject({ node_list: list(openObject({ node_addr: label, ranks: list(rank) })) });
   return readFields(reading.source, schema, document).node_list.flatMap((node, i) =>
     node.ranks.map((entry, j) => ({
       rank: entry.rank_id,
@@ -126,9 +126,9 @@ const readNodeList: Format = (document, reading) => {
 };
 
 const readRankList: Format = (document, reading) => {
-  const level = z.object({ net_layer: whole(0), net_instance_id: label });
-  const rank = z.object({ rank_id: whole(0), device_id: deviceId, local_id: deviceId, level_list: list(level) });
-  const table = readFields(reading.source, z.object({ rank_count: count, rank_list: list(rank) }), document);
+  const level = openObject({ net_layer: whole(0), net_instance_id: label });
+  const rank = openObject({ rank_id: whole(0), device_id: deviceId, local_id: deviceId, level_list: list(level) });
+  const table = readFields(reading.source, openObject({ rank_count: count, rank_list: list(rank) }), document);
   checkCount(reading, 'rank_count', table.rank_count, table.rank_list.length);
   const entries = table.rank_list.map((entry, i) => {
     const [server, pod] = [0, 1].map((layer) => entry.level_list.find((each) => each.net_layer === layer));
@@ -149,10 +149,10 @@ const readRankList: Format = (document, reading) => {
 };
 
 const readGroupList: Format = (document, reading) => {
-  const device = z.object({ device_id: whole(0), device_ip: remark, rank_id: count });
-  const instance = z.object({ server_id: label, rank_id: count, devices: list(device) });
-  const group = z.object({ instance_count: count, device_count: count, instance_list: list(instance) });
-  const table = readFields(reading.source, z.object({ group_count: count, group_list: list(group) }), document);
+  const device = openObject({ device_id: whole(0), device_ip: remark, rank_id: count });
+  const instance = openObject({ server_id: label, rank_id: count, devices: list(device) });
+  const group = openObject({ instance_count: count, device_count: count, instance_list: list(instance) });
+  const table = readFields(reading.source, openObject({ group_count: count, group_list: list(group) }), document);
   checkCount(reading, 'group_count', table.group_count, table.group_list.length);
   const entries = table.group_list.flatMap(({ instance_count, device_count, instance_list }, g) => {
     checkCount(reading, `group_list[${g}].instance_count`, instance_count, instance_list.length);

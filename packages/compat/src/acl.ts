@@ -1,8 +1,8 @@
 // The calls of Ascend's runtime that HCCL programs use.
 import { badArgument, show } from '@hccl/base';
 import { launchedRank, readRankTable, serversOf, variable } from '@hccl/cluster';
-import { checkStream, type Event, Outcome, type Stream } from '@hccl/device';
-import { hookedDevice } from '@hccl/runtime';
+import { checkStream, type CopyDirection, type Event, type Stream } from '@hccl/device';
+import { processAdapter } from '@hccl/runtime';
 import { type Count, countOf, elements, type Pointer, present } from './arguments.js';
 import {
   ACL_MEMCPY_DEVICE_TO_HOST,
@@ -27,11 +27,11 @@ export function streamOf(what: string, stream: aclrtStream | null | undefined): 
   const given = stream ?? undefined;
   checkStream(given, what);
   if (given && destroyed.has(given)) throw badArgument(`${what}: the stream was destroyed`);
-  return given ?? hookedDevice().defaults.stream;
+  return given ?? processAdapter().defaultStream;
 }
 
 export async function aclInit(_configPath?: string | null): Promise<void> {
-  hookedDevice();
+  processAdapter();
 }
 
 /** Destroys any communicator that is left. */
@@ -40,11 +40,11 @@ export const aclFinalize = (): Promise<void> => destroyAll();
 /** A process has one device, whatever its number. */
 export async function aclrtSetDevice(deviceId: number): Promise<void> {
   countOf('aclrtSetDevice', 'deviceId', deviceId);
-  hookedDevice();
+  processAdapter();
 }
 
 export async function aclrtSynchronizeDevice(): Promise<void> {
-  await Promise.all([hookedDevice().defaults.stream, ...streams].map((stream) => stream.synchronize()));
+  await Promise.all([processAdapter().defaultStream, ...streams].map((stream) => stream.synchronize()));
 }
 
 export async function aclrtResetDevice(deviceId: number): Promise<void> {
@@ -56,24 +56,30 @@ export async function aclrtResetDevice(deviceId: number): Promise<void> {
 export function aclrtGetDeviceCount(): number {
   const file = variable(process.env, 'RANK_TABLE_FILE');
   const rank = launchedRank(process.env)?.rank ?? 0;
-  return (file && serversOf(readRankTable(file).topology).find((ranks) => ranks.includes(rank))?.length) || 1;
+  if (!file) return 1;
+  return serversOf(readRankTable(file).topology).find((ranks) => ranks.includes(rank))?.length ?? 1;
 }
 
 export function aclrtMalloc(size: Count, policy: aclrtMemMallocPolicy = 0): Uint8Array {
   if (!Object.values(aclrtMemMallocPolicy).includes(policy))
     throw badArgument(`aclrtMalloc: policy is ${show(policy)}, not an ACL_MEM_MALLOC constant`);
-  return hookedDevice().alloc('uint8', countOf('aclrtMalloc', 'size', size));
+  return processAdapter().device.alloc('uint8', countOf('aclrtMalloc', 'size', size));
 }
 
 /** Pinned host memory is in device memory too, so that copies from it need no help from the host. */
 export const aclrtMallocHost = (size: Count): Uint8Array =>
-  hookedDevice().alloc('uint8', countOf('aclrtMallocHost', 'size', size));
+  processAdapter().device.alloc('uint8', countOf('aclrtMallocHost', 'size', size));
 
 export const aclrtFree = (pointer: Uint8Array): void =>
-  hookedDevice().free(present('aclrtFree', 'the pointer', pointer));
+  processAdapter().device.free(present('aclrtFree', 'the pointer', pointer));
 
 export const aclrtFreeHost = (pointer: Uint8Array): void =>
-  hookedDevice().free(present('aclrtFreeHost', 'the pointer', pointer));
+  processAdapter().device.free(present('aclrtFreeHost', 'the pointer', pointer));
+
+const DIRECTIONS = new Map<aclrtMemcpyKind, CopyDirection>([
+  [ACL_MEMCPY_HOST_TO_DEVICE, 'toDevice'],
+  [ACL_MEMCPY_DEVICE_TO_HOST, 'toHost'],
+]);
 
 function queueCopy(
   what: string,
@@ -82,26 +88,19 @@ function queueCopy(
   src: Pointer,
   count: Count,
   kind: aclrtMemcpyKind,
-  stream: Stream,
-  explicit: boolean,
+  stream: Stream | undefined,
 ): Promise<void> {
   const bytes = countOf(what, 'count', count);
   if (bytes > countOf(what, 'destMax', destMax))
     throw badArgument(`${what}: count is ${count}, but destMax is only ${destMax}`);
   if (!Object.values(aclrtMemcpyKind).includes(kind))
     throw badArgument(`${what}: kind is ${show(kind)}, not an ACL_MEMCPY constant`);
-  const way =
-    kind === ACL_MEMCPY_HOST_TO_DEVICE ? 'inbound' : kind === ACL_MEMCPY_DEVICE_TO_HOST ? 'outbound' : undefined;
-  const outcome = new Outcome();
-  hookedDevice().transfer(
-    outcome,
-    stream,
-    explicit,
-    elements(what, 'dst', dst, 'uint8', bytes),
-    elements(what, 'src', src, 'uint8', bytes),
-    way,
-  );
-  return outcome.promise;
+  const adapter = processAdapter();
+  return adapter.copy(elements(what, 'dst', dst, 'uint8', bytes), elements(what, 'src', src, 'uint8', bytes), {
+    stream: stream ?? adapter.device.createStream(),
+    isStreamNamed: stream !== undefined,
+    direction: DIRECTIONS.get(kind),
+  });
 }
 
 /** As in ACL, it waits for no stream. */
@@ -112,7 +111,7 @@ export async function aclrtMemcpy(
   count: Count,
   kind: aclrtMemcpyKind,
 ): Promise<void> {
-  await queueCopy('aclrtMemcpy', dst, destMax, src, count, kind, hookedDevice().createStream(), false);
+  await queueCopy('aclrtMemcpy', dst, destMax, src, count, kind, undefined);
 }
 
 export function aclrtMemcpyAsync(
@@ -123,11 +122,11 @@ export function aclrtMemcpyAsync(
   kind: aclrtMemcpyKind,
   stream: aclrtStream | null,
 ): void {
-  void queueCopy('aclrtMemcpyAsync', dst, destMax, src, count, kind, streamOf('aclrtMemcpyAsync', stream), true);
+  void queueCopy('aclrtMemcpyAsync', dst, destMax, src, count, kind, streamOf('aclrtMemcpyAsync', stream));
 }
 
 export function aclrtCreateStream(): aclrtStream {
-  const stream = hookedDevice().createStream();
+  const stream = processAdapter().device.createStream();
   streams.add(stream);
   return stream;
 }

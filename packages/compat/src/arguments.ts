@@ -6,7 +6,7 @@ import { ARRAY_CLASSES, type DType, elementBytesOf, type ReduceOp, type TypedArr
 export type Count = number | bigint;
 export type Pointer = ArrayBufferView | null | undefined;
 
-const MOST_COUNT = 0x7ffffffff;
+const MAX_COUNT = 0x7ffffffff;
 const DTYPES: DType[] = [
   'int8',
   'int16',
@@ -31,7 +31,7 @@ export function present<T>(what: string, name: string, value: T | null | undefin
 
 export function countOf(what: string, name: string, count: Count): number {
   const value = typeof count === 'bigint' ? Number(count) : count;
-  if (Number.isInteger(value) && value >= 0 && value <= MOST_COUNT) return value;
+  if (Number.isInteger(value) && value >= 0 && value <= MAX_COUNT) return value;
   throw badArgument(`${what}: ${name} is ${show(count)}, but must be a whole number up to 0x7FFFFFFFF`);
 }
 

@@ -1,3 +1,4 @@
+// HCCL's functions that make, name, query and destroy communicators.
 import { randomBytes } from 'node:crypto';
 import { badArgument, HcclError, show } from '@hccl/base';
 import {
@@ -8,7 +9,7 @@ import {
   readSettings,
   variable,
 } from '@hccl/cluster';
-import { hookedDevice, initIn, type InitOptions } from '@hccl/runtime';
+import { adapterOf, initIn, type InitOptions, processAdapter } from '@hccl/runtime';
 import { type Count, countOf, countsOf, present } from './arguments.js';
 import { type HcclCommConfig, settingsOf } from './config.js';
 import {
@@ -43,8 +44,11 @@ export type HcclRootInfo = Uint8Array;
 type Config = Partial<HcclCommConfig>;
 
 const NO_SUB_COMM = 0xffffffff;
+const SECRET_BYTES = 24;
 /** The addresses at which this process listens as a root. */
 const ownRoots = new Set<string>();
+
+const tokenFor = (secret: string): string => secret + (variable(process.env, 'HCCL_TOKEN') ?? '');
 
 async function register(what: string, name: string, make: () => Promise<HcclComm> | HcclComm): Promise<HcclComm> {
   let comm: HcclComm | undefined;
@@ -52,7 +56,8 @@ async function register(what: string, name: string, make: () => Promise<HcclComm
   try {
     // One that is ready at once is named at once, so that `create_group` need not be awaited.
     const made = make();
-    return (comm = made instanceof Promise ? await made : made);
+    comm = made instanceof Promise ? await made : made;
+    return comm;
   } finally {
     settleName(name, comm);
   }
@@ -81,13 +86,8 @@ export const HcclCommInitClusterInfo = (clusterInfo: string, rank: Count): Promi
 export async function HcclGetRootInfo(): Promise<HcclRootInfo> {
   const { env } = process;
   const host = chosenInterface(env) ?? '127.0.0.1';
-  const secret = randomBytes(24).toString('base64url');
-  const port = await hookedDevice().queue.request<number>(
-    'openRoot',
-    host,
-    allowedPorts(env) ?? [0],
-    secret + (variable(env, 'HCCL_TOKEN') ?? ''),
-  );
+  const secret = randomBytes(SECRET_BYTES).toString('base64url');
+  const port = await processAdapter().openRoot(host, allowedPorts(env) ?? [0], tokenFor(secret));
   const address = formatAddress({ host, port });
   const rootInfo = new Uint8Array(HCCL_ROOT_INFO_BYTES);
   ownRoots.add(address);
@@ -105,7 +105,7 @@ export async function HcclCommInitRootInfoConfig(
   const text = ArrayBuffer.isView(present(what, 'rootInfo', rootInfo)) ? Buffer.from(rootInfo).toString('latin1') : '';
   const [, rootAddress, secret] = /^hccl-node (\S+) (\S+)\n/.exec(text) ?? [];
   if (!secret) throw badArgument(`${what}: rootInfo is ${show(rootInfo)}, not the bytes that HcclGetRootInfo gave`);
-  const token = secret + (variable(process.env, 'HCCL_TOKEN') ?? '');
+  const token = tokenFor(secret);
   const settings = settingsOf(what, present(what, 'config', config));
   const options: InitOptions = { ...settings, rootAddress, token, rank: countOf(what, 'rank', rank) };
   // The arguments alone say who the ranks are, whatever launched them.
@@ -128,13 +128,14 @@ export function createSubComm(
   ranks: number[],
   config: Config,
 ): Promise<HcclComm> {
-  parent.checkMembers(ranks);
+  const adapter = adapterOf(parent);
+  adapter.checkMembers(ranks);
   const given = settingsOf(what, config);
   const settings = readSettings(given, {});
-  parent.member.world.catalog.namedBy(settings.algorithm);
+  adapter.catalog.namedBy(settings.algorithm);
   const isGiven = (field: string): boolean => (field === 'algorithmText' ? 'algorithm' : field) in given;
   const overrides = Object.fromEntries(Object.entries(settings).filter(([field]) => isGiven(field)));
-  return register(what, name, () => parent.child(parent.nameFor(`${key} of ${ranks}`), ranks, overrides));
+  return register(what, name, () => adapter.subComm(key, ranks, overrides));
 }
 
 /** A rank that is no member passes null and 0xFFFFFFFF, and gets null. */
@@ -179,15 +180,14 @@ export const HcclCommGetHandleWithName = (name: string): HcclComm => named('Hccl
 
 /** 0 while the communicator is healthy. It may be polled in a loop that never yields. */
 export function HcclGetCommAsyncError(comm: HcclComm): HcclResult {
-  const { device, member } = commOf('HcclGetCommAsyncError', comm);
-  device.queue.wake();
-  return member.failure ? HcclResult[member.failure.code] : HCCL_SUCCESS;
+  const failure = adapterOf(commOf('HcclGetCommAsyncError', comm)).pollFailure();
+  return failure ? HcclResult[failure.code] : HCCL_SUCCESS;
 }
 
 /** Whether the communicator of that name can take calls. */
 export function HcclCommGetStatus(commId: string): HcclCommStatus {
   const comm = named('HcclCommGetStatus', present('HcclCommGetStatus', 'commId', commId));
-  const works = HcclGetCommAsyncError(comm) === HCCL_SUCCESS && !comm.member.closing;
+  const works = HcclGetCommAsyncError(comm) === HCCL_SUCCESS && !adapterOf(comm).isClosed;
   return works ? HCCL_COMM_STATUS_READY : HCCL_COMM_STATUS_INVALID;
 }
 
@@ -200,7 +200,7 @@ export function HcclConfigGetInfo(
   infoLen?: Count,
 ): string | HcclOpExpansionMode {
   const what = 'HcclConfigGetInfo';
-  const { settings } = commOf(what, comm).member.world;
+  const { settings } = adapterOf(commOf(what, comm));
   const length = infoLen === undefined ? undefined : countOf(what, 'infoLen', infoLen);
   if (cfgType === HCCL_CONFIG_TYPE_OP_EXPANSION_MODE) {
     if ((length ?? ENUM_BYTES) === ENUM_BYTES) return HCCL_OP_EXPANSION_MODE_HOST;

@@ -1,3 +1,4 @@
+// HCCL's configuration: that of one communicator, and that of the process.
 import { badArgument, HcclError, show } from '@hccl/base';
 import { DETERMINISTIC_MODES, parseDeterministic, type SettingOptions, variable } from '@hccl/cluster';
 import { present } from './arguments.js';

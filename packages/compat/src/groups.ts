@@ -1,10 +1,11 @@
 // HCCL's Python functions for named groups.
-import { badArgument, show, sum } from '@hccl/base';
+import { badArgument, runningTotals, show, sum } from '@hccl/base';
+import { adapterOf } from '@hccl/runtime';
 import { type Count, countOf, countsOf } from './arguments.js';
 import { createSubComm } from './communicators.js';
 import { destroy, named, WORLD_NAME } from './registry.js';
 
-const MOST_SEGMENTS = 8;
+const MAX_SEGMENTS = 8;
 
 export const get_rank_size = (group: string = WORLD_NAME): number => named('get_rank_size', group).size;
 export const get_rank_id = (group: string = WORLD_NAME): number => named('get_rank_id', group).rank;
@@ -47,8 +48,8 @@ function checkSegments(
   valid: (value: number, i: number) => boolean,
   expected: string,
 ): void {
-  if (Array.isArray(list) && list.length > 0 && list.length <= MOST_SEGMENTS && list.every(valid)) return;
-  throw badArgument(`${what}: the list is ${show(list)}, but must be 1 to ${MOST_SEGMENTS} ${expected}`);
+  if (Array.isArray(list) && list.length > 0 && list.length <= MAX_SEGMENTS && list.every(valid)) return;
+  throw badArgument(`${what}: the list is ${show(list)}, but must be 1 to ${MAX_SEGMENTS} ${expected}`);
 }
 
 /** Between `HcclGroupStart` and `HcclGroupEnd`, all-reduces are fused only up to each of these indexes. */
@@ -61,7 +62,7 @@ export function set_split_strategy_by_idx(idxList: readonly number[], group: str
     'rising indexes',
   );
   const ends = [...idxList];
-  named(what, group).member.bundleEnds = (): number[] => ends;
+  adapterOf(named(what, group)).setSplitStrategy(() => ends);
 }
 
 /** The same, with each segment given as a percentage of the bytes. */
@@ -73,10 +74,10 @@ export function set_split_strategy_by_size(dataSizeList: readonly number[], grou
     (share) => share >= 0 && Math.abs(sum(dataSizeList) - 100) < 1e-6,
     'percentages that add up to 100',
   );
-  const marks = dataSizeList.map((_, i) => sum(dataSizeList.slice(0, i + 1)) / 100);
-  named(what, group).member.bundleEnds = (bytes): number[] => {
-    let total = 0;
-    const reached = bytes.map((each) => (total += each));
-    return marks.map((mark) => reached.findIndex((sofar) => sofar >= mark * total));
-  };
+  const marks = runningTotals(dataSizeList).map((percent) => percent / 100);
+  adapterOf(named(what, group)).setSplitStrategy((bytes) => {
+    const reached = runningTotals(bytes);
+    const total = sum(bytes);
+    return marks.map((mark) => reached.findIndex((soFar) => soFar >= mark * total));
+  });
 }

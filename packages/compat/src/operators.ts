@@ -1,7 +1,7 @@
 // Operators only queue. They throw on a bad argument, and other errors come from the stream's synchronisation.
-import { badArgument, largest, range, show, sum } from '@hccl/base';
-import { type DType, ignore, type Stream, type TypedArray } from '@hccl/device';
-import { endGroup, isInGroup, startGroup, throwIfRefused } from '@hccl/runtime';
+import { badArgument, ignore, largest, range, show, sum } from '@hccl/base';
+import type { DType, Stream, TypedArray } from '@hccl/device';
+import { processAdapter, throwIfRefused } from '@hccl/runtime';
 import { type aclrtStream, streamOf } from './acl.js';
 import { type Count, countOf, countsOf, dtypeOf, elements, opOf, type Pointer, present } from './arguments.js';
 import { HCCL_RECV, HCCL_SEND, type HcclDataType, type HcclReduceOp, type HcclSendRecvType } from './enums.js';
@@ -324,13 +324,13 @@ export function HcclBatchSendRecv(
   throwIfRefused(commOf(what, comm).batchSendRecv(items, { stream: streamOf(what, stream) }));
 }
 
-export const HcclGroupStart = (): void => startGroup();
+export const HcclGroupStart = (): void => processAdapter().startGroup();
 
 /** Whether a group has been started and not ended. */
-export const HcclGroupStatusGet = (): boolean => isInGroup();
+export const HcclGroupStatusGet = (): boolean => processAdapter().isInGroup;
 
 export function HcclGroupEnd(): void {
-  const done = endGroup();
+  const done = processAdapter().endGroup();
   throwIfRefused(done);
   done.catch(ignore);
 }

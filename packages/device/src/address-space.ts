@@ -1,9 +1,9 @@
 // Under `ulimit -v`, V8 ends the whole process if a new thread finds no room, so we must look before we start one.
 import { readFileSync } from 'node:fs';
-import { HcclError } from '@hccl/base';
+import { HcclError, MIB } from '@hccl/base';
 
 /** What a worker thread reserves, with a small code range, for its heap and its malloc arenas. */
-export const THREAD_BYTES = 512 * 2 ** 20;
+export const THREAD_BYTES = 512 * MIB;
 
 /** How much more virtual memory this process may reserve. Only Linux enforces a limit. */
 export function addressSpaceLeft(): number {

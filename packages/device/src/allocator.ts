@@ -1,33 +1,41 @@
-import { firstIndex, formatBytes, HcclError } from '@hccl/base';
-import { HEAP_START } from './memory.js';
+// Allocation of device memory, which both threads do without a lock.
+import { firstIndex, formatBytes, HcclError, MIB } from '@hccl/base';
+import { HEAP_START, heapEnd, type SharedHeap } from './memory.js';
 
+/** Sizes and addresses are counted in units of this many bytes. */
 const UNIT = 64;
 /** Kept for links and for the scratch memory of calls, so that those still work on a full device. */
-const MARGIN = (32 * 2 ** 20) / UNIT;
+const MARGIN_UNITS = (32 * MIB) / UNIT;
 
+// Indexes into the frontiers: how far each thread's allocations reach from its end, now and at most so far.
 const EXTENT = { host: 0, device: 1 };
 const HIGH_WATER = { host: 2, device: 3 };
 
-export const createFrontiers = (): Int32Array => new Int32Array(new SharedArrayBuffer(16));
+type Side = 'host' | 'device';
+
+const unitsOf = (bytes: number): number => Math.max(1, Math.ceil(bytes / UNIT));
 
 /**
- * First-fit allocation from one end of device memory. The host grows up from the bottom and the device thread down
- * from the top, so neither waits for the other; they share only their frontiers.
+ * First-fit allocation from one end of the heap. The host grows up from the bottom and the device thread down from the
+ * top, so neither waits for the other. They share only their frontiers.
  */
 export class Allocator {
   usedBytes = 0;
   readonly totalBytes: number;
-  /** Free runs below the frontier, in units from this allocator's end. */
+  private readonly frontiers: Int32Array;
+  private readonly top: number;
+  private readonly other: Side;
+  /** Free runs below the frontier, in units from this allocator's end, in order. */
   private readonly holes: { start: number; end: number }[] = [];
   private extent = 0;
-  private readonly other: 'host' | 'device';
 
   constructor(
-    private readonly side: 'host' | 'device',
-    private readonly frontiers: Int32Array,
-    private readonly top: number,
+    private readonly side: Side,
+    heap: SharedHeap,
   ) {
-    this.totalBytes = top - HEAP_START;
+    this.frontiers = heap.frontiers;
+    this.top = heapEnd(heap);
+    this.totalBytes = this.top - HEAP_START;
     this.other = side === 'host' ? 'device' : 'host';
   }
 
@@ -36,10 +44,10 @@ export class Allocator {
     return Atomics.load(this.frontiers, EXTENT[this.other]) * UNIT;
   }
 
-  /** Memory from here up to the device's high-water mark has never been used, and so is zero. */
+  /** The memory between the two high-water marks has never been used, and so is zero. */
   get untouched(): { start: number; end: number } {
-    const [host, device] = [HIGH_WATER.host, HIGH_WATER.device].map((at) => Atomics.load(this.frontiers, at) * UNIT);
-    return { start: HEAP_START + host, end: this.top - device };
+    const reach = (side: Side): number => Atomics.load(this.frontiers, HIGH_WATER[side]) * UNIT;
+    return { start: HEAP_START + reach('host'), end: this.top - reach('device') };
   }
 
   allocate(bytes: number): number {
@@ -68,9 +76,10 @@ export class Allocator {
     let end = start + units;
     let at = firstIndex(holes, (hole) => hole.start > start);
     this.usedBytes -= units * UNIT;
+    // Merge it with the holes on either side.
     if (at < holes.length && holes[at].start === end) end = holes.splice(at, 1)[0].end;
     if (at > 0 && holes[at - 1].end === start) start = holes.splice(--at, 1)[0].start;
-    if (end === this.extent) Atomics.store(this.frontiers, EXTENT[this.side], (this.extent = start));
+    if (end === this.extent) this.setExtent(start);
     else holes.splice(at, 0, { start, end });
   }
 
@@ -84,20 +93,23 @@ export class Allocator {
   }
 
   private fromFrontier(units: number, sparesMargin: boolean): number | undefined {
-    const { frontiers, side } = this;
-    const room = this.totalBytes / UNIT - (sparesMargin ? MARGIN : 0);
-    const extent = this.extent + units;
-    if (extent + Atomics.load(frontiers, EXTENT[this.other]) > room) return undefined;
+    const { frontiers, side, extent: start } = this;
+    const end = start + units;
+    const room = this.totalBytes / UNIT - (sparesMargin ? MARGIN_UNITS : 0);
+    const fits = (): boolean => end + Atomics.load(frontiers, EXTENT[this.other]) <= room;
+    if (!fits()) return undefined;
     // Claim, then look again: of two threads that race for the last room, at least one sees the other.
-    Atomics.store(frontiers, EXTENT[side], extent);
-    if (extent + Atomics.load(frontiers, EXTENT[this.other]) > room) {
-      Atomics.store(frontiers, EXTENT[side], this.extent);
+    this.setExtent(end);
+    if (!fits()) {
+      this.setExtent(start);
       return undefined;
     }
-    if (extent > frontiers[HIGH_WATER[side]]) Atomics.store(frontiers, HIGH_WATER[side], extent);
+    if (end > frontiers[HIGH_WATER[side]]) Atomics.store(frontiers, HIGH_WATER[side], end);
+    return start;
+  }
+
+  private setExtent(extent: number): void {
     this.extent = extent;
-    return extent - units;
+    Atomics.store(this.frontiers, EXTENT[this.side], extent);
   }
 }
-
-const unitsOf = (bytes: number): number => Math.max(1, Math.ceil(bytes / UNIT));

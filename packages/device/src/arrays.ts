@@ -1,11 +1,12 @@
-import { badArgument, firstIndex, show } from '@hccl/base';
+// Users' arrays in device memory: which are live, and which are still in use by queued ops.
+import { badArgument, check, firstIndex, show, WHOLE_NUMBER } from '@hccl/base';
 import type { Allocator } from './allocator.js';
 import { ARRAY_CLASSES, type ArrayOf, checkDtype, type DType, elementBytesOf } from './dtype.js';
 
 export interface Allocation {
   readonly address: number;
   readonly bytes: number;
-  /** How many pieces of queued work use it. */
+  /** How many queued ops use it. */
   users: number;
   freed: boolean;
 }
@@ -23,8 +24,7 @@ export class DeviceArrays {
 
   alloc<D extends DType>(dtype: D, count: number): ArrayOf[D] {
     checkDtype(dtype, 'alloc');
-    if (!Number.isSafeInteger(count) || count < 0)
-      throw badArgument(`alloc: count is ${show(count)}, but must be a whole number`);
+    check('alloc: count', count, WHOLE_NUMBER);
     const bytes = count * elementBytesOf(dtype);
     const { start } = this.allocator.untouched;
     const address = this.allocator.allocate(bytes);
@@ -72,9 +72,12 @@ export class DeviceArrays {
   }
 }
 
+/** Below this, making a `Buffer` costs more than its faster copy saves. */
+const MIN_MEMCPY_BYTES = 2048;
+
 /** Copies between arrays of equal length that do not overlap. */
 export function copyBytes(to: Uint8Array, from: Uint8Array): void {
   // `set` on shared memory goes word by word, or byte by byte when misaligned. Filling with one repeat is a memcpy.
-  if (from.length < 2048) to.set(from);
+  if (from.length < MIN_MEMCPY_BYTES) to.set(from);
   else Buffer.from(to.buffer, to.byteOffset, to.length).fill(from);
 }

@@ -1,3 +1,4 @@
+// Converts between numbers and arrays of any dtype. JavaScript has no array for 16-bit floats, so they are done by hand.
 import { badArgument, show } from '@hccl/base';
 import { ARRAY_CLASSES, type ArrayOf, checkDtype, type DType, dtypeOf, isHalf, type TypedArray } from './dtype.js';
 

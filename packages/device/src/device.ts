@@ -1,15 +1,27 @@
-import { badArgument, type ErrorRecord, messageOf, show, toRecord } from '@hccl/base';
-import { checkOptions, moduleUrl } from '@hccl/cluster';
+// The device as users see it: memory, streams, copies and kernels.
+import {
+  badArgument,
+  check,
+  checkOptions,
+  Deferred,
+  LIST,
+  MIB,
+  moduleUrl,
+  show,
+  TEXT,
+  wholeNumberIn,
+} from '@hccl/base';
 import { type Level, msPerByte } from '@hccl/fabric';
-import { Allocator, createFrontiers } from './allocator.js';
-import { copyBytes, DeviceArrays } from './arrays.js';
+import { Allocator } from './allocator.js';
+import { DeviceArrays } from './arrays.js';
+import type { Bridge } from './bridge.js';
 import { type ArrayOf, type DType, dtypeOf, type TypedArray } from './dtype.js';
-import { checkAttached, HeldArray } from './held-array.js';
+import { checkAttached } from './held-array.js';
 import { packArguments } from './kernel-arguments.js';
-import { heapEnd, reserveMemory } from './memory.js';
-import { STAGED } from './protocol.js';
-import { DeviceQueue } from './queue.js';
-import { checkStream, Outcome, Stream, Work } from './stream.js';
+import type { SharedHeap } from './memory.js';
+import type { CopyDirection, CopySpec } from './protocol.js';
+import { type CopyOptions, QueuedCopy } from './queued-copy.js';
+import { checkStream, QueuedOp, Stream } from './stream.js';
 
 /** What a kernel gets as its first argument. */
 export interface KernelThread {
@@ -40,8 +52,8 @@ export interface MemoryInfo {
   freeBytes: number;
 }
 
-/** What the device takes from the first communicator. */
-export interface Defaults {
+/** What the device takes from the oldest live communicator. */
+export interface DeviceDefaults {
   stream: Stream;
   hostLink: Level | undefined;
   dilation: number;
@@ -49,23 +61,20 @@ export interface Defaults {
 
 const LAUNCH_OPTIONS = new Set(['grid', 'block', 'sharedBytes', 'args', 'stream']);
 const COPY_OPTIONS = new Set(['stream']);
-const LAUNCH_LIMITS = { grid: [1, 2 ** 31 - 1], block: [1, 65536], sharedBytes: [0, 2 ** 26] };
+const GRID = wholeNumberIn(1, 2 ** 31 - 1);
+const BLOCK = wholeNumberIn(1, 65536);
+const SHARED_BYTES = wholeNumberIn(0, 64 * MIB);
 
-/** A copy from or to a plain array, which only the host can reach. */
-class HostCopy extends Work {
-  perform: () => void = () => {};
-  describeFailure = (cause: string): ErrorRecord => toRecord(badArgument(`copy: ${cause}`));
-
-  stage(): void {
-    const { commands } = this.stream.queue;
-    try {
-      this.perform();
-      commands.post(STAGED, this.id);
-    } catch (error) {
-      commands.postObject({ type: 'unstaged', id: this.id, error: this.describeFailure(messageOf(error)) });
-    }
-    commands.ring();
+function checkCopyable(dst: TypedArray, src: TypedArray): void {
+  for (const [name, array] of Object.entries({ dst, src })) {
+    if (!dtypeOf(array)) throw badArgument(`copy: ${name} is ${show(array)}, not a typed array`);
+    checkAttached('copy', name, array);
   }
+  if (dst.byteLength !== src.byteLength)
+    throw badArgument(`copy: dst has ${dst.byteLength} bytes, but src has ${src.byteLength}`);
+  const isRawBytes = dst.BYTES_PER_ELEMENT === 1 || src.BYTES_PER_ELEMENT === 1;
+  if (dtypeOf(dst) !== dtypeOf(src) && !isRawBytes)
+    throw badArgument(`copy: dst is ${dtypeOf(dst)} and src is ${dtypeOf(src)}, but a copy converts nothing`);
 }
 
 /** The one device of this process. Its memory and streams outlive any communicator. */
@@ -77,17 +86,16 @@ export class Device {
   /** @internal */
   readonly arrays: DeviceArrays;
   /** @internal */
-  readonly queue: DeviceQueue;
-  /** @internal */
-  defaults: Defaults;
+  defaults: DeviceDefaults;
 
   /** @internal */
-  constructor() {
-    const [memory, frontiers] = [reserveMemory(), createFrontiers()];
-    this.buffer = memory.buffer;
-    this.allocator = new Allocator('host', frontiers, heapEnd(memory));
+  constructor(
+    heap: SharedHeap,
+    /** @internal */ readonly bridge: Bridge,
+  ) {
+    this.buffer = heap.memory.buffer;
+    this.allocator = new Allocator('host', heap);
     this.arrays = new DeviceArrays(this.buffer, this.allocator);
-    this.queue = new DeviceQueue(memory, frontiers);
     this.defaults = { stream: this.createStream(), hostLink: undefined, dilation: 1 };
   }
 
@@ -106,93 +114,71 @@ export class Device {
   }
 
   createStream(): Stream {
-    return new Stream(this.queue);
+    return new Stream(this.bridge);
   }
 
   /** Copies all of `src` to `dst`, at the pace of the fabric's `hostLink`. */
   copy(dst: TypedArray, src: TypedArray, options: { stream?: Stream } = {}): Promise<void> {
-    return this.queued('copy', options, COPY_OPTIONS, (outcome, stream, explicit) => {
-      const wrong = [dst, src].findIndex((array) => !dtypeOf(array));
-      if (wrong >= 0)
-        throw badArgument(`copy: ${wrong ? 'src' : 'dst'} is ${show(wrong ? src : dst)}, not a typed array`);
-      checkAttached('copy', 'dst', dst);
-      checkAttached('copy', 'src', src);
-      if (dst.byteLength !== src.byteLength)
-        throw badArgument(`copy: dst has ${dst.byteLength} bytes, but src has ${src.byteLength}`);
-      if (dtypeOf(dst) !== dtypeOf(src) && dst.BYTES_PER_ELEMENT > 1 && src.BYTES_PER_ELEMENT > 1) {
-        throw badArgument(`copy: dst is ${dtypeOf(dst)} and src is ${dtypeOf(src)}, but a copy converts nothing`);
-      }
-      this.transfer(outcome, stream, explicit, dst, src, this.arrays.locate(dst, 'copy') ? 'inbound' : 'outbound');
-    });
-  }
-
-  /** @internal With no `way`, it does not cross the host link. */
-  transfer(
-    outcome: Outcome,
-    stream: Stream,
-    explicit: boolean,
-    dst: ArrayBufferView,
-    src: ArrayBufferView,
-    way: 'inbound' | 'outbound' | undefined,
-    describeFailure?: (cause: string) => ErrorRecord,
-  ): void {
-    const allocations = [dst, src].map((array) => this.arrays.locate(array, 'copy'));
-    const [to, from] = allocations.includes(undefined) ? [-1, -1] : [dst.byteOffset, src.byteOffset];
-    const { dilation } = this.defaults;
-    const hostLink = way && this.defaults.hostLink;
-    const bytes = src.byteLength;
-    const wireMs = hostLink ? bytes * msPerByte(hostLink.bandwidthGBps) * dilation : 0;
-    const latencyMs = ((hostLink?.latencyUs ?? 0) / 1000) * dilation;
-    const work = new HostCopy(outcome, explicit, allocations);
-    if (describeFailure) work.describeFailure = describeFailure;
-    const [target, source] = [new HeldArray(dst), new HeldArray(src)];
-    work.perform = (): void => {
-      if (bytes === 0) return;
-      if (dst.buffer === src.buffer) target.bytes().set(source.bytes());
-      else copyBytes(target.bytes(), source.bytes());
-    };
-    work.submit(stream, { type: 'copy', transfer: { to, from, bytes, way, wireMs, latencyMs } });
+    try {
+      const placing = this.streamFor('copy', options, COPY_OPTIONS);
+      checkCopyable(dst, src);
+      const direction = this.arrays.locate(dst, 'copy') ? 'toDevice' : 'toHost';
+      return this.queueCopy(dst, src, { ...placing, direction });
+    } catch (error) {
+      return Promise.reject(error);
+    }
   }
 
   /** Runs an exported function for every thread of every block, on compute workers. */
   launch(module: string | URL, exportName: string, options: LaunchOptions = {}): Promise<void> {
-    return this.queued('launch', options, LAUNCH_OPTIONS, (outcome, stream, explicit) => {
+    const deferred = new Deferred();
+    try {
+      const { stream, isStreamNamed } = this.streamFor('launch', options, LAUNCH_OPTIONS);
       const { grid = 1, block = 1, sharedBytes = 0, args = [] } = options;
-      for (const [name, value] of Object.entries({ grid, block, sharedBytes })) {
-        const [least, most] = LAUNCH_LIMITS[name as keyof typeof LAUNCH_LIMITS];
-        if (Number.isInteger(value) && value >= least && value <= most) continue;
-        throw badArgument(`launch: ${name} is ${show(value)}, but must be a whole number from ${least} to ${most}`);
-      }
-      if (typeof exportName !== 'string')
-        throw badArgument(`launch: the export's name is ${show(exportName)}, not text`);
-      if (!Array.isArray(args)) throw badArgument(`launch: args is ${show(args)}, not a list`);
+      check('launch: grid', grid, GRID);
+      check('launch: block', block, BLOCK);
+      check('launch: sharedBytes', sharedBytes, SHARED_BYTES);
+      check("launch: the export's name", exportName, TEXT);
+      check('launch: args', args, LIST);
       const { packed, allocations } = packArguments(args, this.arrays);
-      const work = new Work(outcome, explicit, allocations);
-      work.submit(stream, {
-        type: 'launch',
-        launch: { url: moduleUrl(module), exportName, grid, block, sharedBytes, args: packed },
-      });
-    });
+      const launch = { url: moduleUrl(module), exportName, grid, block, sharedBytes, args: packed };
+      new QueuedOp(deferred, isStreamNamed, allocations).submit(stream, { type: 'launch', launch });
+    } catch (error) {
+      deferred.reject(error);
+    }
+    return deferred.promise;
   }
 
-  private queued(
+  /** @internal The arrays must be of one length. */
+  queueCopy(dst: ArrayBufferView, src: ArrayBufferView, options: CopyOptions): Promise<void> {
+    const allocations = [dst, src].map((array) => this.arrays.locate(array, 'copy'));
+    const copy: CopySpec = {
+      addresses: allocations.includes(undefined) ? undefined : { to: dst.byteOffset, from: src.byteOffset },
+      bytes: src.byteLength,
+      crossing: this.crossing(options.direction, src.byteLength),
+    };
+    const deferred = new Deferred();
+    new QueuedCopy(deferred, dst, src, allocations, options).submit(options.stream, { type: 'copy', copy });
+    return deferred.promise;
+  }
+
+  private crossing(direction: CopyDirection | undefined, bytes: number): CopySpec['crossing'] {
+    const { hostLink, dilation } = this.defaults;
+    if (!direction || !hostLink) return undefined;
+    return {
+      direction,
+      wireMs: bytes * msPerByte(hostLink.bandwidthGBps) * dilation,
+      latencyMs: (hostLink.latencyUs / 1000) * dilation,
+    };
+  }
+
+  private streamFor(
     what: string,
     options: { stream?: Stream },
     known: Set<string>,
-    submit: (outcome: Outcome, stream: Stream, explicit: boolean) => void,
-  ): Promise<void> {
-    const outcome = new Outcome();
-    try {
-      checkOptions(options, known, what);
-      checkStream(options.stream, what);
-      submit(outcome, options.stream ?? this.defaults.stream, options.stream !== undefined);
-    } catch (error) {
-      outcome.reject(error);
-    }
-    return outcome.promise;
+  ): { stream: Stream; isStreamNamed: boolean } {
+    checkOptions(options, known, what);
+    checkStream(options.stream, what);
+    return { stream: options.stream ?? this.defaults.stream, isStreamNamed: options.stream !== undefined };
   }
 }
-
-let device: Device | undefined;
-
-export const theDevice = (): Device => (device ??= new Device());

@@ -1,4 +1,5 @@
-import { badArgument, show } from '@hccl/base';
+// The element types and the reduce ops, and the typed array that holds each type.
+import { badArgument, check, oneOf, show } from '@hccl/base';
 
 /** The class of array that holds each type. */
 export interface ArrayOf {
@@ -51,9 +52,10 @@ export const elementBytesOf = (dtype: DType): number => ARRAY_CLASSES[dtype].BYT
 
 export const isHalf = (dtype: DType): dtype is 'fp16' | 'bf16' => dtype === 'fp16' || dtype === 'bf16';
 
+const DTYPE = oneOf(DTYPES);
+
 export function checkDtype(dtype: unknown, what: string): asserts dtype is DType {
-  if (!DTYPES.includes(dtype as DType))
-    throw badArgument(`${what}: dtype is ${show(dtype)}, but must be one of ${DTYPES.join(', ')}`);
+  check(`${what}: dtype`, dtype, DTYPE);
 }
 
 // By name, so that an array from another realm, such as a test runner's, is known too.

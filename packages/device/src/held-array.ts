@@ -1,3 +1,4 @@
+// Guards against a user's array that loses its buffer, as when it is transferred to another thread.
 import { badArgument } from '@hccl/base';
 
 /**

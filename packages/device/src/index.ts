@@ -1,7 +1,9 @@
+// What the packages above may use of this one.
 export { Allocator } from './allocator.js';
 export { type Allocation, copyBytes } from './arrays.js';
+export { Bridge } from './bridge.js';
 export { decode, encode } from './codec.js';
-export { type Defaults, Device, type KernelThread, type LaunchOptions, type MemoryInfo, theDevice } from './device.js';
+export { Device, type KernelThread, type LaunchOptions, type MemoryInfo } from './device.js';
 export {
   ARRAY_CLASSES,
   type ArrayOf,
@@ -20,21 +22,26 @@ export {
 export { checkAttached, HeldArray } from './held-array.js';
 export { unpackArguments } from './kernel-arguments.js';
 export { type Kernels, loadKernels, Reducer } from './kernels.js';
-export { MailReader, MailWriter } from './mailbox.js';
-export { heapEnd, INBOX, INBOX_BYTES, IO_WORDS, TILES, TILES_BYTES } from './memory.js';
+export type { MailReader, MailWriter } from './mailbox.js';
+export { type Area, INBOX, reserveHeap, type SharedHeap, WORKSPACE } from './memory.js';
 export {
-  CALL,
+  type BundleSpec,
+  type CallArguments,
   type Command,
-  type DeviceStart,
-  DONE,
+  type CopyDirection,
+  type CopySpec,
   type KernelLaunch,
-  MARK,
+  NEEDS_STAGING,
+  NO_ROUND,
   type Notice,
   type OpCommand,
-  STAGE,
-  STAGED,
-  type Transfer,
+  PRESTAGED,
+  RECV_STAGED,
+  SEND_STAGED,
+  SHARED_RESULT,
 } from './protocol.js';
-export { DeviceQueue } from './queue.js';
-export { checkStream, Event, ignore, Outcome, Stream, Work } from './stream.js';
+export type { CopyOptions } from './queued-copy.js';
+export { type Remote, Rpc, type Service } from './rpc.js';
+export { checkStream, Event, Mark, QueuedOp, type Settlement, Stream } from './stream.js';
+export { type DeviceMail, type DeviceThreadData, openDeviceMail, startDeviceThread } from './thread-pair.js';
 export { startThread } from './threads.js';

@@ -3,7 +3,7 @@ import { badArgument, messageOf } from '@hccl/base';
 import type { Allocation, DeviceArrays } from './arrays.js';
 import { ARRAY_CLASSES, type DType, dtypeOf, type TypedArray } from './dtype.js';
 
-const MOST_DEPTH = 32;
+const MAX_DEPTH = 32;
 
 interface Reference {
   hcclDeviceArray: [dtype: DType, address: number, length: number];
@@ -12,8 +12,8 @@ interface Reference {
 /** Copies lists, maps and objects, replacing what `replace` gives something for. */
 function mapDeep(value: unknown, replace: (item: object) => unknown, depth: number = 0): unknown {
   if (typeof value !== 'object' || value === null) return value;
-  if (depth > MOST_DEPTH)
-    throw badArgument(`launch: an argument holds itself, or is nested more than ${MOST_DEPTH} deep`);
+  if (depth > MAX_DEPTH)
+    throw badArgument(`launch: an argument holds itself, or is nested more than ${MAX_DEPTH} deep`);
   const inner = (item: unknown): unknown => mapDeep(item, replace, depth + 1);
   const replaced = replace(value);
   if (replaced !== undefined) return replaced;

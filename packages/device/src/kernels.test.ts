@@ -1,6 +1,5 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { Allocator, createFrontiers } from './allocator.js';
 import { decode, encode } from './codec.js';
 import { ARRAY_CLASSES, bytesIn, DTYPES, elementBytesOf, OPS } from './dtype.js';
 import { loadKernels, Reducer } from './kernels.js';
@@ -66,55 +65,3 @@ test.each(DTYPES.flatMap((dtype) => OPS.map((op) => [dtype, op])))(
     );
   },
 );
-
-test('16-bit floats have their known bits, and every pattern survives a round trip', () => {
-  expect([
-    ...encode('fp16', [
-      1,
-      -2,
-      65504,
-      65520,
-      2 ** -24,
-      2 ** -25,
-      1 + 2 ** -11,
-      1 + 3 * 2 ** -11,
-      1 + 2 ** -11 + 2 ** -40,
-    ]),
-  ]).toEqual([0x3c00, 0xc000, 0x7bff, 0x7c00, 1, 0, 0x3c00, 0x3c02, 0x3c01]);
-  expect([...encode('bf16', [1, -2, 3.140625, 1e39])]).toEqual([0x3f80, 0xc000, 0x4049, 0x7f80]);
-  const all = Uint16Array.from({ length: 65536 }, (_, bits) => bits);
-  for (const dtype of ['fp16', 'bf16']) {
-    const values = decode(dtype, all);
-    expect(encode(dtype, values).every((bits, i) => bits === i || Number.isNaN(values[i]))).toBe(true);
-  }
-});
-
-test('the two ends of device memory never hand out the same bytes, and give all of them back', () => {
-  const check = (moves) => {
-    const frontiers = createFrontiers();
-    const ends = ['host', 'device'].map((side) => new Allocator(side, frontiers, 64 * 2 ** 20));
-    const live = [];
-    for (const [side, bytes, frees] of moves) {
-      if (frees && live.length > 0) {
-        const [block] = live.splice(bytes % live.length, 1);
-        ends[block.side].free(block.address, block.bytes);
-        continue;
-      }
-      try {
-        const address = ends[side].allocate(bytes);
-        expect(live.some((block) => address < block.address + block.bytes && block.address < address + bytes)).toBe(
-          false,
-        );
-        live.push({ side, address, bytes });
-      } catch (error) {
-        expect(error.code).toBe('HCCL_E_OOM');
-      }
-    }
-    for (const { side, address, bytes } of live) ends[side].free(address, bytes);
-    expect(ends.map((end) => end.usedBytes + end.otherBytes)).toEqual([0, 0]);
-  };
-  fc.assert(
-    fc.property(fc.array(fc.tuple(fc.nat(1), fc.nat(9e6), fc.boolean()), { maxLength: 80, size: 'max' }), check),
-    { seed: 5 },
-  );
-});

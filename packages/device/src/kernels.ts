@@ -1,6 +1,8 @@
+// The SIMD kernels that reduce and copy in device memory.
 import { readFileSync } from 'node:fs';
+import { KIB } from '@hccl/base';
 import { type DType, DTYPES, elementBytesOf, isHalf, OPS, type ReduceOp } from './dtype.js';
-import { TILE_BYTES, TILES } from './memory.js';
+import { WORKSPACE } from './memory.js';
 
 /** The exports of ../assembly/kernels.ts. Addresses and lengths are in bytes. */
 export interface Kernels {
@@ -11,12 +13,20 @@ export interface Kernels {
   copy(to: number, from: number, bytes: number): void;
 }
 
+let compiled: WebAssembly.Module | undefined;
+
 export function loadKernels(memory: WebAssembly.Memory): Kernels {
-  const module = new WebAssembly.Module(readFileSync(new URL('./kernels.wasm', import.meta.url)));
-  return new WebAssembly.Instance(module, { env: { memory } }).exports as unknown as Kernels;
+  compiled ??= new WebAssembly.Module(readFileSync(new URL('./kernels.wasm', import.meta.url)));
+  return new WebAssembly.Instance(compiled, { env: { memory } }).exports as unknown as Kernels;
 }
 
 const FP32 = DTYPES.indexOf('fp32');
+
+/** A fold works on this much of each source at a time, so that its running total stays in the first-level cache. */
+const TILE_BYTES = 8 * KIB;
+const TOTAL = WORKSPACE.address;
+/** Where a 16-bit term is widened. */
+const TERM = WORKSPACE.address + WORKSPACE.bytes / 2;
 
 /** One op on one type, in device memory. */
 export class Reducer {
@@ -43,24 +53,34 @@ export class Reducer {
 
   /** Reduces all sources in order, and finishes. 16-bit floats are reduced in fp32 and rounded once. */
   fold(out: number, sources: number[], bytes: number): void {
-    const { kernels, type } = this;
-    const half = isHalf(this.dtype);
-    const [total, term] = [TILES, TILES + 2 * TILE_BYTES];
-    // A sum of bf16 can overflow fp32 where its mean would not. Terms are scaled by a power of two, which loses no bit.
-    const scale = this.dtype === 'bf16' && this.op === 'avg' ? 2 ** Math.ceil(Math.log2(sources.length)) : 1;
-    for (let at = 0; at < bytes; at += TILE_BYTES / 2) {
-      const length = Math.min(TILE_BYTES / 2, bytes - at);
-      const count = length / elementBytesOf(this.dtype);
-      const [wideType, wideLength] = half ? [FP32, 2 * length] : [type, length];
-      sources.forEach((source, i) => {
-        if (half) kernels.widen(type, i === 0 ? total : term, source + at, count);
-        else if (i === 0) kernels.copy(total, source + at, length);
-        if (scale > 1) kernels.divide(FP32, i === 0 ? total : term, wideLength, scale);
-        if (i > 0) kernels.reduce(wideType, this.code, total, total, half ? term : source + at, wideLength);
-      });
-      if (this.op === 'avg') kernels.divide(wideType, total, wideLength, sources.length / scale);
-      if (half) kernels.narrow(type, total, count);
-      kernels.copy(out + at, total, length);
+    for (let at = 0; at < bytes; at += TILE_BYTES) {
+      const length = Math.min(TILE_BYTES, bytes - at);
+      const tiles = sources.map((source) => source + at);
+      if (isHalf(this.dtype)) this.foldWidened(tiles, length);
+      else this.foldTiles(tiles, length);
+      this.kernels.copy(out + at, TOTAL, length);
     }
+  }
+
+  private foldTiles([first, ...rest]: number[], bytes: number): void {
+    this.kernels.copy(TOTAL, first, bytes);
+    for (const tile of rest) this.reduce(TOTAL, TOTAL, tile, bytes);
+    this.finish(TOTAL, bytes, 1 + rest.length);
+  }
+
+  private foldWidened(tiles: number[], bytes: number): void {
+    const { kernels, type } = this;
+    const count = bytes / elementBytesOf(this.dtype);
+    const wideBytes = count * elementBytesOf('fp32');
+    // A sum of bf16 can overflow fp32 where its mean would not. Terms are scaled by a power of two, which loses no bit.
+    const scale = this.dtype === 'bf16' && this.op === 'avg' ? 2 ** Math.ceil(Math.log2(tiles.length)) : 1;
+    tiles.forEach((tile, i) => {
+      const widened = i === 0 ? TOTAL : TERM;
+      kernels.widen(type, widened, tile, count);
+      if (scale > 1) kernels.divide(FP32, widened, wideBytes, scale);
+      if (i > 0) kernels.reduce(FP32, this.code, TOTAL, TOTAL, TERM, wideBytes);
+    });
+    if (this.op === 'avg') kernels.divide(FP32, TOTAL, wideBytes, tiles.length / scale);
+    kernels.narrow(type, TOTAL, count);
   }
 }

@@ -1,33 +1,50 @@
-import { messageOf } from '@hccl/base';
+// Device memory is one WebAssembly memory that all threads share, so that the SIMD kernels can reach all of it. A few
+// fixed areas lie at its bottom, and the rest is the heap.
+import { KIB, messageOf } from '@hccl/base';
 import { addressSpaceLeft, outOfAddressSpace, THREAD_BYTES } from './address-space.js';
 
-const PAGE = 65536;
+const PAGE_BYTES = 64 * KIB;
 
-// The fixed areas at the bottom of device memory, all the device thread's. The kernels use the first 64 bytes.
-/** The arguments of a read through WASI. */
-export const IO_WORDS = 64;
+/** A part of device memory. */
+export interface Area {
+  address: number;
+  bytes: number;
+}
+
+// The fixed areas are all the device thread's. The first page is left to the kernels' own data.
 /** Working space, which holds nothing from one task to the next. */
-export const TILES = PAGE;
-export const TILES_BYTES = PAGE;
-export const TILE_BYTES = 16 * 1024;
-export const INBOX = 2 * PAGE;
-/** Small enough to stay in a core's own cache between a read and its reduction. */
-export const INBOX_BYTES = 324 * 1024;
-export const HEAP_START = 16 * PAGE;
+export const WORKSPACE: Area = { address: PAGE_BYTES, bytes: PAGE_BYTES };
+/** Where sockets are read to. It is small enough to stay in a core's own cache between a read and its reduction. */
+export const INBOX: Area = { address: 2 * PAGE_BYTES, bytes: 324 * KIB };
+export const HEAP_START = 16 * PAGE_BYTES;
 
-const MOST_PAGES = 65536;
-const LEAST_PAGES = 4096;
+const MAX_PAGES = 65536;
+const MIN_PAGES = 4096;
 /** The device thread, a compute worker, and as much again for the program itself. */
 const THREADS_TO_COME = 3;
+const FRONTIERS_BYTES = 16;
 
-/** Reserves device memory. It never grows, so views of it stay valid; a page costs nothing until it is touched. */
-export function reserveMemory(): WebAssembly.Memory {
+/** Device memory, with what the allocators of the two threads tell each other. */
+export interface SharedHeap {
+  memory: WebAssembly.Memory;
+  frontiers: Int32Array;
+}
+
+/** It never grows, so views of it stay valid. A page costs nothing until it is touched. */
+export function createHeap(pages: number): SharedHeap {
+  return {
+    memory: new WebAssembly.Memory({ initial: pages, maximum: pages, shared: true }),
+    frontiers: new Int32Array(new SharedArrayBuffer(FRONTIERS_BYTES)),
+  };
+}
+
+/** The largest heap that this process can have. A machine with little memory refuses to promise 4 GiB. */
+export function reserveHeap(): SharedHeap {
   const room = addressSpaceLeft() - THREADS_TO_COME * THREAD_BYTES;
   let problem = 'too little address space is left';
-  // A machine with little memory refuses to promise 4 GiB.
-  for (let pages = MOST_PAGES; pages >= LEAST_PAGES; pages /= 2) {
+  for (let pages = MAX_PAGES; pages >= MIN_PAGES; pages /= 2) {
     try {
-      if (pages * PAGE <= room) return new WebAssembly.Memory({ initial: pages, maximum: pages, shared: true });
+      if (pages * PAGE_BYTES <= room) return createHeap(pages);
     } catch (error) {
       problem = messageOf(error);
     }
@@ -36,4 +53,4 @@ export function reserveMemory(): WebAssembly.Memory {
 }
 
 /** The last page stays unused, so that no address plus a length wraps round 32 bits. */
-export const heapEnd = (memory: WebAssembly.Memory): number => memory.buffer.byteLength - PAGE;
+export const heapEnd = ({ memory }: SharedHeap): number => memory.buffer.byteLength - PAGE_BYTES;

@@ -1,22 +1,8 @@
-// What the host and the device thread say to each other.
+// What the host and the device thread say to each other. The host sends commands, most of which queue an op, and the
+// device thread sends notices. Addresses are in device memory, and times are on the machine's clock.
 import type { ErrorRecord } from '@hccl/base';
-import type { MailboxEnd } from './mailbox.js';
-
-export interface DeviceStart {
-  memory: WebAssembly.Memory;
-  frontiers: Int32Array;
-  commands: MailboxEnd;
-  notices: MailboxEnd;
-}
-
-/** Records from the host. Each has the op's id, and the first two then have the id of the op before it. */
-export const MARK = 0; // then: a second op to wait for, whether it ends a failure's reach
-export const CALL = 1; // then: fields that the runtime defines
-export const STAGED = 2; // then: send address, receive address
-
-/** Records from the device. */
-export const DONE = 0; // then: the time
-export const STAGE = 1; // then: the round whose data the host must stage
+import type { RpcMessage } from './rpc.js';
+import type { RingLayouts } from './shared-mailbox.js';
 
 export interface KernelLaunch {
   url: string;
@@ -27,35 +13,95 @@ export interface KernelLaunch {
   args: unknown[];
 }
 
-export interface Transfer {
-  /** Both -1 if the host must do the copying. */
-  to: number;
-  from: number;
+export type CopyDirection = 'toDevice' | 'toHost';
+
+export interface CopySpec {
+  /** Undefined if either array is plain, and so only the host can do the copying. */
+  addresses: { to: number; from: number } | undefined;
   bytes: number;
-  /** The direction of the host link that it queues for, if any. */
-  way: 'inbound' | 'outbound' | undefined;
-  /** In wall time. */
-  wireMs: number;
-  latencyMs: number;
+  /** Its time on the host link, dilation included. Undefined if it does not cross that link. */
+  crossing: { direction: CopyDirection; wireMs: number; latencyMs: number } | undefined;
 }
 
-export type OpCommand =
+// The flags of a call. Staging is the host's copying of plain arrays to and from device memory.
+/** Its `send` or `recv` is the address of a staging buffer, which holds one round. */
+export const SEND_STAGED = 1;
+export const RECV_STAGED = 2;
+/** The host must stage each round before it runs. */
+export const NEEDS_STAGING = 4;
+/** The first round is staged already. */
+export const PRESTAGED = 8;
+/** Its result goes to shared memory, where a kernel may look next. So it ends only once the host has put it there. */
+export const SHARED_RESULT = 16;
+
+/** In place of a round's number: the host must copy the last round's result out, and nothing in. */
+export const NO_ROUND = -1;
+
+export interface CallArguments {
+  /** The id under which the host defined the call's spec. */
+  spec: number;
+  send: number;
+  recv: number;
+  timeoutMs: number;
+  flags: number;
+}
+
+/** A bundle is one call that stands for several of a group. Those are its parts, and lie end to end in each block. */
+export interface BundleSpec {
+  /** For each part, where in a block it ends, in elements. */
+  ends: number[];
+  /** Copies in device memory before and after the parts run, as quadruples of (part, to, from, bytes). */
+  before: Float64Array;
+  after: Float64Array;
+  /** The parts that, on this rank, cannot run together with those before them. */
+  cuts: number[];
+  /** The ops that hold the places of parts which other calls need, or which need others. By part. */
+  gates: { part: number; id: number }[];
+}
+
+export type OpSpec =
+  /** Does nothing. */
+  | { type: 'mark' }
+  /** Does nothing, and keeps a sticky error from the ops behind it. */
+  | { type: 'sync' }
+  /** Waits for ops of other streams too. */
   | { type: 'join'; others: number[] }
+  /** Holds the place of one part of a bundle. */
   | { type: 'gate' }
   | { type: 'hold'; until: number }
-  | { type: 'copy'; transfer: Transfer }
-  | { type: 'launch'; launch: KernelLaunch };
+  | { type: 'copy'; copy: CopySpec }
+  | { type: 'launch'; launch: KernelLaunch }
+  | ({ type: 'call' } & CallArguments)
+  | ({ type: 'bundle'; bundle: BundleSpec } & CallArguments);
+
+/** `after` is the id of the op before it in its stream, or 0. */
+export type OpCommand = OpSpec & { id: number; after: number };
 
 export type Command =
-  | (OpCommand & { id: number; after: number })
-  /** The ops whose results the next op uses. */
-  | { type: 'needs'; ids: readonly number[] }
-  /** In place of a STAGED record. */
+  | OpCommand
+  /** An op that uses the results of others, and is dropped if one of those fails. */
+  | { type: 'dependent'; op: OpCommand; needs: readonly number[] }
+  /** The two answers to a `stage` notice. */
+  | { type: 'staged'; id: number; send: number; recv: number }
   | { type: 'unstaged'; id: number; error: ErrorRecord }
-  /** A call of one of the runtime's services. With an id of 0 it wants no reply. */
-  | { type: 'request'; id: number; service: string; args: unknown[] };
+  | RpcMessage;
 
 export type Notice =
-  | { type: 'failed'; id: number; error: ErrorRecord; poisons: boolean }
-  | { type: 'reply'; id: number; value?: unknown; error?: ErrorRecord }
-  | { type: 'event'; name: string; args: unknown[] };
+  | { type: 'done'; id: number; time: number }
+  /** A sticky error also fails the later ops of its stream, up to the next `sync`. */
+  | { type: 'failed'; id: number; error: ErrorRecord; isSticky: boolean }
+  /** The op waits until the host has staged this round. */
+  | { type: 'stage'; id: number; round: number }
+  | RpcMessage;
+
+export const COMMAND_LAYOUTS: RingLayouts<Command> = {
+  call: ['id', 'after', 'spec', 'send', 'recv', 'timeoutMs', 'flags'],
+  staged: ['id', 'send', 'recv'],
+  mark: ['id', 'after'],
+  sync: ['id', 'after'],
+};
+
+export const NOTICE_LAYOUTS: RingLayouts<Notice> = {
+  done: ['id', 'time'],
+  stage: ['id', 'round'],
+};

@@ -1,66 +1,52 @@
-import { badArgument, type ErrorRecord, fromRecord, type HcclError, show } from '@hccl/base';
+// Streams and events. A stream exists only on the host: to the device thread, each op just names the one before it.
+import { badArgument, Deferred, type ErrorRecord, fromRecord, type HcclError, ignore, show } from '@hccl/base';
 import type { Allocation } from './arrays.js';
-import { MARK, type OpCommand } from './protocol.js';
-import type { DeviceQueue, Pending } from './queue.js';
+import type { Bridge, OpListener } from './bridge.js';
+import type { OpCommand, OpSpec } from './protocol.js';
 
-export const ignore = (): void => {};
+/** A promise that the user holds, and the means to settle it. */
+export type Settlement = Pick<Deferred, 'promise' | 'resolve' | 'reject'>;
 
-/** A promise that is settled from outside. */
-export class Outcome {
-  readonly promise: Promise<void>;
-  resolve!: () => void;
-  reject!: (error: unknown) => void;
-
-  constructor() {
-    this.promise = new Promise((resolve, reject) => {
-      this.resolve = resolve;
-      this.reject = reject;
-    });
-  }
-}
-
-/** An op on a stream, whose promise the user holds. */
-export class Work implements Pending {
+/** The host's side of an op, from when it is queued until it has ended. */
+export class QueuedOp implements OpListener {
   id = 0;
-  /** The op before it in its stream. */
-  after = 0;
   protected stream!: Stream;
 
   constructor(
-    private readonly outcome: Pick<Outcome, 'promise' | 'resolve' | 'reject'>,
-    /** Whether the user named the stream, and so may rely on its `synchronize` for errors. */
-    private readonly explicit: boolean,
+    private readonly deferred: Settlement,
+    /** If the user named the stream, they may rely on its `synchronize` for errors, and leave this promise alone. */
+    private readonly isStreamNamed: boolean,
+    /** The device arrays that it uses, which cannot be freed meanwhile. */
     private readonly allocations: readonly (Allocation | undefined)[] = [],
   ) {}
 
-  /** Takes the next place in a stream. The caller then posts the op's command. */
-  enter(stream: Stream): void {
+  /** Takes the next place in a stream. It keeps `spec`, and makes a command of it. */
+  submit(stream: Stream, spec: OpSpec): this {
+    const { bridge, needs } = stream;
+    const op = spec as OpCommand;
     this.stream = stream;
-    this.after = stream.tail;
-    if (stream.needs) stream.queue.commands.postObject({ type: 'needs', ids: stream.needs });
+    this.id = bridge.track(this);
+    op.id = this.id;
+    op.after = stream.tail;
+    stream.tail = this.id;
     stream.needs = undefined;
-    stream.tail = this.id = stream.queue.track(this);
     stream.pending++;
     for (const allocation of this.allocations) if (allocation) allocation.users++;
+    bridge.post(needs ? { type: 'dependent', op, needs } : op);
+    return this;
   }
 
-  submit(stream: Stream, command: OpCommand): void {
-    this.enter(stream);
-    stream.queue.commands.postObject({ ...command, id: this.id, after: this.after });
-    stream.queue.commands.ring();
-  }
-
-  done(_time: number): void {
+  onDone(_time: number): void {
     this.leave();
-    this.outcome.resolve();
+    this.deferred.resolve();
   }
 
-  failed(record: ErrorRecord, poisons: boolean): void {
+  onFailed(record: ErrorRecord, isSticky: boolean): void {
     const error = this.errorFor(record);
     this.leave();
-    if (this.explicit || poisons) this.stream.owner.errors.push({ id: this.id, error });
-    if (this.explicit) this.outcome.promise.catch(ignore);
-    this.outcome.reject(error);
+    if (this.isStreamNamed || isSticky) this.stream.owner.errors.push({ id: this.id, error });
+    if (this.isStreamNamed) this.deferred.promise.catch(ignore);
+    this.deferred.reject(error);
   }
 
   protected errorFor(record: ErrorRecord): HcclError {
@@ -73,35 +59,26 @@ export class Work implements Pending {
   }
 }
 
-/** A point in a stream. It does nothing, so its own errors are those of the work before it. */
-class Mark extends Work {
+/** A point in a stream. It does nothing, so any error that it gets belongs to the work before it. */
+export class Mark extends QueuedOp {
+  /** When it was reached. */
   time: number | undefined;
-  private readonly reached: Outcome;
+  readonly reached: Promise<void>;
 
-  constructor(reached: Outcome = new Outcome()) {
-    super(reached, false);
-    this.reached = reached;
-    reached.promise.catch(ignore);
+  constructor() {
+    const deferred = new Deferred();
+    super(deferred, false);
+    this.reached = deferred.promise;
+    this.reached.catch(ignore);
   }
 
-  get promise(): Promise<void> {
-    return this.reached.promise;
-  }
-
-  place(stream: Stream, alsoAfter: number, forgives: boolean): this {
-    this.enter(stream);
-    stream.queue.commands.post(MARK, this.id, this.after, alsoAfter, forgives ? 1 : 0);
-    stream.queue.commands.ring();
-    return this;
-  }
-
-  override done(time: number): void {
+  override onDone(time: number): void {
     this.time = time;
-    super.done(time);
+    super.onDone(time);
   }
 
-  override failed(record: ErrorRecord): void {
-    super.failed(record, false);
+  override onFailed(record: ErrorRecord): void {
+    super.onFailed(record, false);
   }
 }
 
@@ -111,7 +88,7 @@ export class Event {
 
   /** Resolves once the stream has reached this event. */
   async synchronize(): Promise<void> {
-    await this.mark.promise;
+    await this.mark.reached;
   }
 
   /** Wall time from an earlier event to this one. Both must have been reached. */
@@ -126,9 +103,9 @@ export class Event {
 
 /** Work on one stream runs in order. Different streams run side by side. */
 export class Stream {
-  /** @internal The last op queued. */
+  /** @internal The id of the last op queued. */
   tail = 0;
-  /** @internal */
+  /** @internal How many of its ops have not ended. */
   pending = 0;
   /** @internal The ops, on any stream, whose results the next op here uses. */
   needs: readonly number[] | undefined = undefined;
@@ -138,7 +115,7 @@ export class Stream {
   owner: Stream = this;
 
   /** @internal */
-  constructor(/** @internal */ readonly queue: DeviceQueue) {}
+  constructor(/** @internal */ readonly bridge: Bridge) {}
 
   /** @internal Whether work that is queued now would start at once. */
   get isClear(): boolean {
@@ -147,31 +124,32 @@ export class Stream {
 
   /** Resolves when all work queued so far is done, and rejects with its first error. */
   async synchronize(): Promise<void> {
-    const mark = new Mark().place(this, 0, true);
-    const inherited = await mark.promise.catch((error: unknown) => error);
-    const first = this.errors.find(({ id }) => id < mark.id);
+    const mark = new Mark().submit(this, { type: 'sync' });
+    // A sticky error may also come from another stream, by way of `wait`.
+    const inherited = await mark.reached.catch((error: unknown) => error);
+    const own = this.errors.find(({ id }) => id < mark.id);
     this.errors = this.errors.filter(({ id }) => id > mark.id);
-    if (first ?? inherited) throw first?.error ?? inherited;
+    if (own) throw own.error;
+    if (inherited) throw inherited;
   }
 
   record(): Event {
-    return new Event(new Mark().place(this, 0, false));
+    return new Event(new Mark().submit(this, { type: 'mark' }));
   }
 
   /** Holds later work on this stream until the event is reached. */
   wait(event: Event): void {
     if (!(event instanceof Event)) throw badArgument(`wait: ${show(event)} is not an event`);
-    new Mark().place(this, event.mark.id, false);
-  }
-
-  /** @internal Holds later work until a time on this machine's clock. */
-  holdUntil(until: number): void {
-    new Mark().submit(this, { type: 'hold', until });
+    new Mark().submit(this, { type: 'join', others: [event.mark.id] });
   }
 
   /** @internal A stream that begins where this one now ends. `join` brings it back. */
   branch(): Stream {
-    return Object.assign(new Stream(this.queue), { tail: this.tail, pending: this.pending, owner: this.owner });
+    const branch = new Stream(this.bridge);
+    branch.tail = this.tail;
+    branch.pending = this.pending;
+    branch.owner = this.owner;
+    return branch;
   }
 
   /** @internal */

@@ -1,3 +1,4 @@
+// Starts the device thread and the compute workers.
 import { Worker, type WorkerOptions } from 'node:worker_threads';
 import { addressSpaceLeft, outOfAddressSpace, THREAD_BYTES } from './address-space.js';
 
@@ -17,7 +18,7 @@ export function startThread(script: URL, options: WorkerOptions): Worker {
   if (room < THREAD_BYTES) throw outOfAddressSpace('there is no room for another thread');
   const { NODE_OPTIONS } = process.env;
   return new Worker(script, {
-    execArgv: [],
+    execArgv: process.sourceMapsEnabled ? ['--enable-source-maps'] : [],
     ...options,
     env: { ...process.env, ...(NODE_OPTIONS && { NODE_OPTIONS: withoutPreloads(NODE_OPTIONS) }) },
     resourceLimits: { ...options.resourceLimits, ...(room < Infinity && { codeRangeSizeMb: SMALL_CODE_RANGE_MIB }) },

@@ -1,53 +1,139 @@
+// The device thread. It makes an op of each of the host's commands, and serves the host's requests.
 import type { ErrorRecord } from '@hccl/base';
+import {
+  type CallArguments,
+  type Command,
+  type DeviceMail,
+  type OpCommand,
+  type Remote,
+  Rpc,
+  type SharedHeap,
+} from '@hccl/device';
 import { Bundle } from './calls/bundle.js';
-import { Call } from './calls/call.js';
-import type { SpanObserver } from './loop/copy.js';
-import type { Extension, Processor } from './loop/event-loop.js';
-import { MarkOp } from './loop/op-graph.js';
-import { Services } from './services.js';
+import { CallOp } from './calls/call-op.js';
+import { COMM_SERVICE, FAULT_SERVICE, HOST_SERVICE, type HostService, MEASURE_SERVICE } from './contract/services.js';
+import type { ThreadContext } from './job.js';
+import { ComputePool, LaunchOp } from './loop/compute-pool.js';
+import { type CopyContext, CopyOp, HostLink } from './loop/copy.js';
+import { EventLoop, type SpanObserver } from './loop/event-loop.js';
+import type { Op } from './loop/op-graph.js';
+import { GateOp, HoldOp, MarkOp, SyncOp } from './loop/stream-ops.js';
+import { ThreadMemory } from './loop/thread-memory.js';
+import type { Platform } from './platform.js';
+import { CommServer } from './services/comm-server.js';
+import { FaultServer } from './services/fault-server.js';
+import { Handles } from './services/handles.js';
+import { MeasureServer } from './services/measure-server.js';
 
-/** Adds calls and the services to the device thread. */
-export function createEngine(processor: Processor): Extension {
-  const services = new Services(processor);
-  const observe: SpanObserver = (category, name, start) => services.jobs[0]?.tracer?.span(category, name, start);
-  let calls = 0;
+const ABORTED: ErrorRecord = { code: 'HCCL_E_REMOTE', message: 'the communicator was aborted', fatal: true };
 
-  function call(fields: Float64Array, at: number): void {
-    const { graph } = processor;
-    // V8 boxes what comes out of a Float64Array, unless it is seen to be whole.
-    const id = Math.trunc(fields[at + 1]);
-    const after = Math.trunc(fields[at + 2]);
-    const known = services.programs.get(Math.trunc(fields[at + 3]));
-    const bundle = services.nextBundle && new Bundle(services.nextBundle, graph, processor.kernels);
-    services.nextBundle = undefined;
-    if (!known) {
-      const orphan = new MarkOp(id, false);
-      const error: ErrorRecord = { code: 'HCCL_E_REMOTE', message: 'the communicator was aborted', fatal: true };
-      graph.add(orphan, after);
-      bundle?.fail(error);
-      return graph.reject(orphan, error, false);
-    }
-    const op = new Call(
-      id,
-      known.job,
-      known.comm,
-      known.program,
-      fields[at + 4],
-      fields[at + 5],
-      fields[at + 6],
-      Math.trunc(fields[at + 7]),
-    );
-    op.bundle = bundle;
-    if (services.traps.size > 0) op.trap = services.traps.get(++calls);
-    graph.add(op, after);
-    if (known.comm.failure) op.cancel();
+export class Engine {
+  private readonly loop: EventLoop;
+  private readonly memory: ThreadMemory;
+  private readonly copying: CopyContext;
+  private readonly pool: ComputePool;
+  private readonly rpc: Rpc;
+  private readonly host: Remote<HostService>;
+  private readonly handles = new Handles();
+  private readonly faults: FaultServer;
+  /** The host's answer, while it is being asked whether it is idle. */
+  private idleAnswer: Promise<boolean> | undefined;
+
+  constructor(platform: Platform, heap: SharedHeap, mail: DeviceMail) {
+    const { clock, transport } = platform;
+    const loop = new EventLoop(clock, mail, (command) => this.onCommand(command));
+    const memory = new ThreadMemory(heap);
+    const observe: SpanObserver = (...span) => this.handles.jobs[0]?.tracer?.span(...span);
+    this.loop = loop;
+    this.memory = memory;
+    this.copying = { loop, memory, hostLink: new HostLink(), observe };
+    this.pool = new ComputePool(loop, heap.memory, observe, platform.cores);
+    this.rpc = new Rpc((message) => {
+      loop.notifier.post(message);
+      loop.notifier.flush();
+    });
+    this.host = this.rpc.remote(HOST_SERVICE);
+
+    const activity = { isWorking: () => loop.graph.working > 0, isHostIdle: () => this.isHostIdle() };
+    const thread: ThreadContext = { platform, clock, transport, loop, memory, activity };
+    this.faults = new FaultServer(thread, this.handles);
+    this.rpc.serve(COMM_SERVICE, new CommServer(thread, this.handles, this.host, this.pool));
+    this.rpc.serve(MEASURE_SERVICE, new MeasureServer(this.handles));
+    this.rpc.serve(FAULT_SERVICE, this.faults);
+    loop.turn();
   }
 
-  let crash: string | undefined;
-  process.on('uncaughtExceptionMonitor', (error) => (crash ??= error?.stack ?? String(error)));
-  process.on('exit', (code) => {
-    for (const job of services.jobs) job.reportCrash(crash ?? `it exited with status ${code}`);
-  });
+  /** This thread is about to end. Peers must hear the cause now, or they would take the process for killed. */
+  reportCrash(cause: string): void {
+    for (const job of this.handles.jobs) {
+      const message = `the device thread of rank ${job.roster.rank} crashed: ${cause}`;
+      job.blameSelf(message, { code: 'HCCL_E_INTERNAL', gone: 'dead' });
+    }
+  }
 
-  return { call, observe, services };
+  private isHostIdle(): Promise<boolean> {
+    this.idleAnswer ??= this.host.ask.isIdle().finally(() => (this.idleAnswer = undefined));
+    return this.idleAnswer;
+  }
+
+  private onCommand(command: Command): void {
+    const { graph } = this.loop;
+    switch (command.type) {
+      case 'request':
+      case 'reply':
+        return this.rpc.receive(command);
+      case 'staged':
+        return graph.get(command.id)?.onStaged(graph, command.send, command.recv);
+      case 'unstaged':
+        return graph.get(command.id)?.onUnstaged(graph, command.error);
+      case 'dependent':
+        return this.queue(command.op, command.needs);
+      default:
+        return this.queue(command, undefined);
+    }
+  }
+
+  private queue(command: OpCommand, needs: readonly number[] | undefined): void {
+    if (command.type === 'call' || command.type === 'bundle') return this.queueCall(command, needs);
+    const op = this.opFor(command);
+    op.needs = needs;
+    this.loop.graph.add(op, command.after, command.type === 'join' ? command.others : undefined);
+  }
+
+  private opFor(command: Exclude<OpCommand, CallArguments>): Op {
+    const { id } = command;
+    switch (command.type) {
+      case 'mark':
+      case 'join':
+        return new MarkOp(id);
+      case 'sync':
+        return new SyncOp(id);
+      case 'gate':
+        return new GateOp(id);
+      case 'hold':
+        return new HoldOp(id, this.loop.timers, command.until);
+      case 'copy':
+        return new CopyOp(id, this.copying, command.copy);
+      case 'launch':
+        return new LaunchOp(id, this.pool, command.launch);
+    }
+  }
+
+  private queueCall(command: Extract<OpCommand, CallArguments>, needs: readonly number[] | undefined): void {
+    const { graph } = this.loop;
+    const prepared = this.handles.specs.get(command.spec);
+    const bundle = command.type === 'bundle' ? new Bundle(command.bundle, graph, this.memory) : undefined;
+    if (!prepared) {
+      // A mark holds its place, so that its stream stays in order.
+      const mark = new MarkOp(command.id);
+      graph.add(mark, command.after);
+      bundle?.fail(ABORTED);
+      return graph.reject(mark, ABORTED, false);
+    }
+    const op = new CallOp(command.id, prepared, command, bundle);
+    op.needs = needs;
+    op.runner.sendHook = this.faults.hookForNextCall();
+    graph.add(op, command.after);
+    if (prepared.comm.failure) op.cancel(prepared.comm.failure);
+  }
 }

@@ -1,22 +1,24 @@
-export { messageSchema } from './membership/messages.js';
-export { loadCatalog } from './plugins.js';
+// What the packages above may use of this one.
 export {
-  type BundleSpec,
   type CallKind,
   type CallSpec,
-  drainLimitMs,
-  type Facts,
-  GATED,
-  type JoinConfig,
+  isControlCall,
+  isPointToPoint,
   type Layout,
-  type LinkStats,
-  NO_BLOCKS,
-  NO_ROUND,
-  type Overrides,
-  PRESTAGED,
-  RECV_STAGED,
-  SEND_STAGED,
-  SHARED_RESULT,
   stagedOffsets,
+} from './contract/call-spec.js';
+export {
+  COMM_SERVICE,
+  type CommService,
+  drainLimitMs,
+  FAULT_SERVICE,
+  type FaultService,
+  HOST_SERVICE,
+  type JoinConfig,
+  type LinkStats,
+  MEASURE_SERVICE,
+  type MeasureService,
+  type Overrides,
+  type Signature,
   type Stats,
-} from './spec.js';
+} from './contract/services.js';

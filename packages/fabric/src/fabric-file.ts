@@ -1,36 +1,44 @@
 import { existsSync } from 'node:fs';
-import { badSetting, show } from '@hccl/base';
-import { anyList, decimal, label, readFields, readJson, Source, whole } from '@hccl/cluster';
-import * as z from 'zod/mini';
+import * as v from 'valibot';
+import { badSetting, MIB, show } from '@hccl/base';
+import {
+  anyList,
+  closedObject,
+  decimal,
+  label,
+  readFields,
+  readJson,
+  type Settings,
+  Source,
+  whole,
+} from '@hccl/cluster';
 import { type Fabric, type Level, PRESETS } from './presets.js';
 
-export const MAX_FABRIC_BYTES = 2 ** 20;
+const MAX_FABRIC_BYTES = MIB;
+const PRESET_NAMES = Object.keys(PRESETS);
+const ONE_OR_TWO = 'a list of one or two ranks';
 
-const rates = { bandwidthGBps: z.optional(decimal(1e-9, 1e9)), latencyUs: z.optional(decimal(0, 1e9)) };
-const notes = { name: z.optional(z.unknown()), description: z.optional(z.unknown()), $schema: z.optional(z.unknown()) };
-const level = z.strictObject({ link: z.optional(label), ...rates });
-const switched = z.optional(z.extend(level, { wiring: z.optional(z.literal('switch', { error: '"switch"' })) }));
-const oneOrTwo = { error: 'a list of one or two ranks' };
+const rates = { bandwidthGBps: v.optional(decimal(1e-9, 1e9)), latencyUs: v.optional(decimal(0, 1e9)) };
+const notes = { name: v.optional(v.unknown()), description: v.optional(v.unknown()), $schema: v.optional(v.unknown()) };
+const level = { link: v.optional(label), ...rates };
+const switched = v.optional(closedObject({ ...level, wiring: v.optional(v.literal('switch', '"switch"')) }));
+const override = closedObject({
+  ranks: v.pipe(anyList(whole(0)), v.minLength(1, ONE_OR_TWO), v.maxLength(2, ONE_OR_TWO)),
+  ...rates,
+});
 
-const schema = z.strictObject({
+const schema = closedObject({
   ...notes,
-  extends: z.optional(z.enum(Object.keys(PRESETS), { error: `one of ${Object.keys(PRESETS).join(', ')}` })),
-  intraServer: z.optional(
-    z.extend(level, { wiring: z.optional(z.enum(['mesh', 'switch'], { error: '"mesh" or "switch"' })) }),
+  extends: v.optional(v.picklist(PRESET_NAMES, `one of ${PRESET_NAMES.join(', ')}`)),
+  intraServer: v.optional(
+    closedObject({ ...level, wiring: v.optional(v.picklist(['mesh', 'switch'], '"mesh" or "switch"')) }),
   ),
   interServer: switched,
-  groupSize: z.optional(whole(1)),
+  groupSize: v.optional(whole(1)),
   interGroup: switched,
   interPod: switched,
   hostLink: switched,
-  overrides: z.optional(
-    anyList(
-      z.strictObject({
-        ranks: anyList(whole(0)).check(z.minLength(1, oneOrTwo), z.maxLength(2, oneOrTwo)),
-        ...rates,
-      }),
-    ),
-  ),
+  overrides: v.optional(anyList(override)),
 });
 
 const DEFAULT_LINKS = {
@@ -41,7 +49,7 @@ const DEFAULT_LINKS = {
   hostLink: 'pcie',
 };
 
-function build(source: Source, file: z.infer<typeof schema>, name: string = source.path ?? 'custom'): Fabric {
+function build(source: Source, file: v.InferOutput<typeof schema>, name: string = source.path ?? 'custom'): Fabric {
   const base = file.extends === undefined ? undefined : PRESETS[file.extends];
   const merge = (key: keyof typeof DEFAULT_LINKS): Level | undefined => {
     const [given, inherited] = [file[key], base?.[key]];
@@ -89,9 +97,7 @@ export function loadFabric(input: string | object = 'a2'): Fabric {
   const name = input.toLowerCase();
   if (Object.hasOwn(PRESETS, name)) return build(new Source('fabric'), { extends: name }, name);
   if (!existsSync(input)) {
-    throw badSetting(
-      `the fabric ${show(input)} is no preset (${Object.keys(PRESETS).join(', ')}), and there is no such file`,
-    );
+    throw badSetting(`the fabric ${show(input)} is no preset (${PRESET_NAMES.join(', ')}), and there is no such file`);
   }
   const source = new Source('fabric', input);
   return read(source, readJson(source, input, MAX_FABRIC_BYTES));
@@ -106,4 +112,11 @@ export function checkFabricFits(fabric: Fabric, size: number): void {
       `overrides[${i}].ranks names rank ${rank}, but the last rank is ${size - 1}`,
     );
   });
+}
+
+/** The fabric that the settings name, for a job of `size` ranks. */
+export function fabricFor(given: Settings['fabric'], size: number): Fabric {
+  const fabric = loadFabric(given);
+  checkFabricFits(fabric, size);
+  return fabric;
 }

@@ -1,19 +1,23 @@
-import { IdMap, TimeHeap } from '@hccl/base';
-import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { Ports } from './pacing.js';
+import { TimeHeap } from '@hccl/base';
+import { Pacer } from './pacing.js';
 
+/** Every chunk holds each port for 10 ms. */
 function harness() {
-  const agenda = new TimeHeap();
+  const events = new TimeHeap();
   const log = [];
-  const ports = new Ports((time, action) => agenda.push(time, action));
+  const pacer = new Pacer((time, action) => events.push(time, action));
+  const hop = () => ({ resource: {}, msPerByte: 1 });
+  const route = { hops: [hop(), hop()], latencyMs: 0 };
+  const chunk = (name, distance) => {
+    const note = (time) => log.push(`${name}@${time}`);
+    return { bytes: 10, distance, departed: note, arrived: note };
+  };
   return {
-    send: (name, distance, readyAt) =>
-      ports.send(0, { distance, readyAt, sendMs: 10, depart: (time) => log.push(`${name}@${time}`) }),
-    receive: (name, distance, headAt) =>
-      ports.receive(0, { distance, headAt, sendMs: 10, receiveMs: 10, arrive: (time) => log.push(`${name}@${time}`) }),
+    send: (name, distance, readyAt) => pacer.send(chunk(name, distance), route, readyAt, 1),
+    receive: (name, distance, headAt) => pacer.receive(chunk(name, distance), route, headAt, 1),
     run() {
-      while (agenda.nextTime < Infinity) agenda.pop()();
+      while (events.nextTime < Infinity) events.pop()();
       return log.splice(0).join(' ');
     },
   };
@@ -38,29 +42,4 @@ test('chunks pass a receiving port in the order of their stamps, and a late one 
   expect(run()).toBe('first@15 second@25 later@40');
   receive('straggler', 1, 20);
   expect(run()).toBe('straggler@45');
-});
-
-test('an IdMap behaves as a Map', () => {
-  const check = (ids) => {
-    const [ours, theirs] = [new IdMap(), new Map()];
-    for (const id of ids) {
-      expect(ours.get(id)).toBe(theirs.get(id));
-      if (theirs.delete(id)) expect(ours.take(id)).toBe(`v${id}`);
-      else {
-        theirs.set(id, `v${id}`);
-        ours.add(id, `v${id}`);
-      }
-    }
-    expect(ours.entries()).toEqual([...theirs].sort(([a], [b]) => a - b));
-  };
-  fc.assert(
-    fc.property(
-      fc.array(
-        fc.nat(40).map((n) => n * 8 + 2 ** 32 * (n % 2)),
-        { maxLength: 200, size: 'max' },
-      ),
-      check,
-    ),
-    { seed: 3 },
-  );
 });

@@ -1,9 +1,14 @@
-export interface Level {
-  /** The kind of link, such as `hccs`, `roce` or `pcie`. */
-  link: string;
+// What a fabric is, and the ones that have names.
+
+export interface Rates {
   /** 10⁹ bytes a second, each way. */
   bandwidthGBps: number;
   latencyUs: number;
+}
+
+export interface Level extends Rates {
+  /** The kind of link, such as `hccs`, `roce` or `pcie`. */
+  link: string;
 }
 
 /** A degraded pair or, with one rank, all of its ports. */

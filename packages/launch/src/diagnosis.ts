@@ -1,3 +1,4 @@
+// Words what went wrong with a job's processes, once for the whole job.
 import { groupBy, nameRanks } from '@hccl/base';
 import type { Exit, RankProcess } from './rank-process.js';
 

@@ -1,12 +1,10 @@
+// `startRanks` and `runRanks`: real rank processes for users' tests.
 import { EventEmitter } from 'node:events';
 import { existsSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
-import { badArgument, HcclError, ownFile, show } from '@hccl/base';
+import { badArgument, checkOptions, HcclError, moduleUrl, ownFile, pathOf, show } from '@hccl/base';
 import {
-  checkOptions,
-  moduleUrl,
   parseShape,
-  pathOf,
   readRankTable,
   readSettings,
   REPORT_VARIABLE,

@@ -1,3 +1,4 @@
+// What the packages above may use of this one.
 export { type JobOptions, LocalJob } from './local-job.js';
 export { GRACE_MS, supervise } from './supervise.js';
 export { mergeTrace } from './trace.js';

@@ -1,8 +1,9 @@
+// Cuts a rank's output into lines.
 import type { Readable } from 'node:stream';
 import { REPORT_MARK } from '@hccl/cluster';
 
 /** A line without an end is passed on at this length, so that a rank cannot fill the launcher's memory. */
-const LONGEST_LINE = 16 * 2 ** 20;
+const MAX_LINE = 16 * 2 ** 20;
 
 /**
  * Passes text on by whole lines. The exception is a line that rewrites itself with `\r`, such as a progress bar, which
@@ -22,7 +23,7 @@ export function readLines(stream: Readable, onText: (text: string, ends: boolean
     held += last;
     rewrites ||= last.includes('\r');
     const isDue = rewrites && held !== '' && !held.includes(REPORT_MARK[0]);
-    if (!isDue && held.length < LONGEST_LINE) return;
+    if (!isDue && held.length < MAX_LINE) return;
     onText(held, false);
     held = '';
     rewrites = true;

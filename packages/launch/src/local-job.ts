@@ -1,11 +1,12 @@
+// Starts a process for each rank on this machine, with the variables that let them find each other.
 import { randomBytes } from 'node:crypto';
 import { mkdtempSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import pLimit from 'p-limit';
 import { HcclError, messageOf, ownFile, printable, range } from '@hccl/base';
 import { type Environment, type RankTable, readRankTable, variable } from '@hccl/cluster';
-import pLimit from 'p-limit';
 import { reservePort } from './port.js';
 import { type OnLine, RankProcess } from './rank-process.js';
 import { Reaper } from './reaper.js';

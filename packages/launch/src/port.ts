@@ -1,3 +1,4 @@
+// Finds a port for the root of a job on this machine.
 import { createServer, type Server } from 'node:net';
 import { HcclError } from '@hccl/base';
 

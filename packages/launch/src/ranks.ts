@@ -1,5 +1,6 @@
+// The handle that `startRanks` gives.
 import { type EventEmitter, once } from 'node:events';
-import { badArgument, fromRecord, LONGEST_TIMER_MS, seconds, show } from '@hccl/base';
+import { badArgument, fromRecord, MAX_TIMER_MS, seconds, show } from '@hccl/base';
 import { describeExit } from './diagnosis.js';
 import type { LocalJob } from './local-job.js';
 import type { Exit, RankProcess } from './rank-process.js';
@@ -63,7 +64,7 @@ export class Ranks<T> {
       timeoutMs > 0
         ? setTimeout(
             () => this.killAll(`timed out after ${seconds(timeoutMs)} (timeoutMs)`),
-            Math.min(timeoutMs, LONGEST_TIMER_MS),
+            Math.min(timeoutMs, MAX_TIMER_MS),
           )
         : undefined;
     this.results = Promise.allSettled(job.processes.map((each) => this.follow(each))).finally(() => {

@@ -1,3 +1,4 @@
+// Cleans up after a launcher that has been killed.
 import { type ChildProcess, spawn } from 'node:child_process';
 import { type Socket } from 'node:net';
 

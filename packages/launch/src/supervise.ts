@@ -1,6 +1,7 @@
+// Watches the processes of `hccl run`, passes signals on to them, and stops them all when one fails.
 import { constants } from 'node:os';
 import { isatty } from 'node:tty';
-import { LONGEST_TIMER_MS, now, seconds } from '@hccl/base';
+import { MAX_TIMER_MS, seconds } from '@hccl/base';
 import { diagnose, ranksOf } from './diagnosis.js';
 import type { LocalJob } from './local-job.js';
 import type { RankProcess } from './rank-process.js';
@@ -38,7 +39,7 @@ export async function supervise(job: LocalJob, { keepGoing, graceMs, note }: Sup
   const timers: NodeJS.Timeout[] = [];
   const running = (): RankProcess[] => job.processes.filter((each) => !each.exit);
   const after = (ms: number, action: () => void): void =>
-    void timers.push(setTimeout(action, Math.min(ms, LONGEST_TIMER_MS)));
+    void timers.push(setTimeout(action, Math.min(ms, MAX_TIMER_MS)));
   let stopped: RankProcess[] | undefined;
   let interruption: { signal: NodeJS.Signals; at: number } | undefined;
 
@@ -56,9 +57,9 @@ export async function supervise(job: LocalJob, { keepGoing, graceMs, note }: Sup
       after(PATIENCE_MS, () => note(`waiting up to ${seconds(limitMs)} for ${ranksOf(running())} to end (--grace)`));
   };
   const onStopSignal = (signal: NodeJS.Signals): void => {
-    const isEcho = (isatty(0) || isRunByNpm()) && now() - (interruption?.at ?? 0) < ECHO_MS;
+    const isEcho = (isatty(0) || isRunByNpm()) && performance.now() - (interruption?.at ?? -Infinity) < ECHO_MS;
     if (interruption && signal === 'SIGINT' && !isEcho) return kill('interrupted again');
-    interruption ??= { signal, at: now() };
+    interruption ??= { signal, at: performance.now() };
     stop(signal, graceMs ?? GRACE_MS.signal);
   };
   // Only to the ranks themselves: their children have no handler, and would die of it.

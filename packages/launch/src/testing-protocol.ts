@@ -1,3 +1,4 @@
+// What the test harness and its ranks say to each other, over Node's IPC channel.
 import type { ErrorRecord } from '@hccl/base';
 import type { SettingOptions } from '@hccl/cluster';
 

@@ -1,7 +1,7 @@
 // The program of each rank that `startRanks` starts.
 import { once } from 'node:events';
 import { badArgument, HcclError, importModule, messageOf, toRecord } from '@hccl/base';
-import { type Communicator, hookedDevice, init } from '@hccl/runtime';
+import { type Communicator, init, processAdapter } from '@hccl/runtime';
 import type { FromRank, Thrown, ToRank } from './testing-protocol.js';
 
 const tell = (message: FromRank): Promise<unknown> => new Promise((resolve) => process.send!(message, resolve));
@@ -11,11 +11,11 @@ function describe(error: unknown): Thrown {
   return { name, message: messageOf(error), stack, record: error instanceof HcclError ? toRecord(error) : undefined };
 }
 
-const { queue } = hookedDevice();
+const adapter = processAdapter();
 const [start] = (await once(process, 'message')) as [ToRank & { type: 'start' }];
 process.on('message', async (message: ToRank) => {
   if (message.type !== 'cut') return;
-  await queue.request('cut', message.rank);
+  await adapter.cut(message.rank);
   await tell({ type: 'cut' });
 });
 process.channel!.unref();
@@ -24,7 +24,7 @@ let comm: Communicator | undefined;
 try {
   const main = (await importModule(start.module)).default;
   if (typeof main !== 'function') throw badArgument(`${start.module} has no default export that is a function`);
-  for (const { call, signal } of start.traps) queue.tell('trap', call, signal);
+  for (const { call, signal } of start.traps) adapter.trap(call, signal);
   comm = await init(start.settings);
   const value: unknown = await main(comm, start.args);
   await comm.destroy();

@@ -1,37 +1,53 @@
+// Control connections carry all that ranks say outside of calls. They are neither paced nor flow-controlled.
 import type { Socket } from 'node:net';
-import { type Address, formatAddress } from '@hccl/cluster';
 import { WebSocket } from 'ws';
-import type * as z from 'zod/mini';
-import { pack, unpack } from './codec.js';
-import { answerChallenge, DialError, type Dialling, HANDSHAKE_MS, type Hello, WRONG_TOKEN } from './handshake.js';
-import { MOST_MESSAGE_BYTES } from './listener.js';
+import { answerTimeout, type Clock, ignore } from '@hccl/base';
+import { formatAddress } from '@hccl/cluster';
+import { type MessageSchema, pack, unpack } from './codec.js';
+import type { Networking } from './context.js';
+import { DialError } from './dial-error.js';
+import { answerChallenge, type ChallengeResponse, type Dial, HANDSHAKE_MS, WRONG_TOKEN } from './handshake.js';
+import { MAX_MESSAGE_BYTES, type Upgraded } from './listener.js';
+import type { Connection } from './transport/transport.js';
+import { NORMAL_CLOSURE } from './websocket.js';
 
+/** How long the other end gets to acknowledge a close. */
 const CLOSE_MS = 1000;
 
-/** A connection for control messages, which are neither paced nor flow-controlled. */
-export class Control<T> {
-  /** What came before `listen`. Undefined stands for the close. */
-  private backlog: (T | undefined)[] = [];
-  private deliver = (message: T | undefined): void => void this.backlog.push(message);
+export interface ControlHandler<T> {
+  onMessage(message: T): void;
+  onClose(): void;
+  onHeartbeat?(): void;
+}
+
+export class ControlConnection<T> {
+  readonly connection: Connection;
+  private readonly ws: WebSocket;
+  private handler: ControlHandler<T> | undefined;
+  /** What came before `listen`. */
+  private readonly backlog: T[] = [];
 
   constructor(
-    private readonly ws: WebSocket,
-    readonly socket: Socket,
-    schema: z.ZodMiniType<T>,
+    private readonly clock: Clock,
+    { ws, connection }: Upgraded,
+    schema: MessageSchema<T>,
   ) {
+    this.ws = ws;
+    this.connection = connection;
     ws.on('message', (bytes: Buffer) => {
       const message = unpack(schema, bytes);
       if (message === undefined) ws.terminate();
-      else this.deliver(message);
+      else if (this.handler) this.handler.onMessage(message);
+      else this.backlog.push(message);
     });
-    if (ws.readyState === WebSocket.CLOSED) this.deliver(undefined);
-    else ws.once('close', () => this.deliver(undefined));
+    ws.on('pong', () => this.handler?.onHeartbeat?.());
+    ws.once('close', () => this.handler?.onClose());
   }
 
-  listen(onMessage: (message: T) => void, onClose: () => void, onBeat?: () => void): void {
-    if (onBeat) this.ws.on('pong', onBeat);
-    this.deliver = (message): void => (message === undefined ? onClose() : onMessage(message));
-    this.backlog.splice(0).forEach(this.deliver);
+  listen(handler: ControlHandler<T>): void {
+    this.handler = handler;
+    for (const message of this.backlog.splice(0)) this.handler.onMessage(message);
+    if (this.ws.readyState === WebSocket.CLOSED) this.handler.onClose();
   }
 
   send(message: T): void {
@@ -39,17 +55,17 @@ export class Control<T> {
   }
 
   /** Says only that this end is alive, as a pong that nobody asked for (RFC 6455, 5.5.3). */
-  beat(): void {
+  sendHeartbeat(): void {
     if (this.ws.readyState === WebSocket.OPEN) this.ws.pong();
   }
 
   /** What was sent still arrives, and nothing more is delivered. */
   close(): void {
-    this.deliver = (): void => {};
-    this.ws.removeAllListeners('pong');
-    if (this.ws.readyState === WebSocket.CLOSED) return;
-    const timer = setTimeout(() => this.ws.terminate(), CLOSE_MS);
-    this.ws.once('close', () => clearTimeout(timer)).close(1000);
+    const { ws } = this;
+    this.handler = { onMessage: ignore, onClose: ignore };
+    if (ws.readyState === WebSocket.CLOSED) return;
+    const timer = this.clock.after(CLOSE_MS, () => ws.terminate());
+    ws.once('close', () => timer.cancel()).close(NORMAL_CLOSURE);
   }
 }
 
@@ -60,45 +76,47 @@ export interface DialOptions {
 
 /** Rejects with a `DialError`. */
 export function dialControl<T>(
-  address: Address,
-  token: string,
-  hello: Hello,
-  schema: z.ZodMiniType<T>,
+  { clock, transport }: Networking,
+  { address, token, hello }: Dial,
+  schema: MessageSchema<T>,
   { signal, timeoutMs = HANDSHAKE_MS }: DialOptions = {},
-): Promise<Control<T>> {
+): Promise<ControlConnection<T>> {
   return new Promise((resolve, reject) => {
+    let connection: Connection;
+    let response: ChallengeResponse | undefined;
     const ws = new WebSocket(`ws://${formatAddress(address)}`, {
       perMessageDeflate: false,
-      maxPayload: MOST_MESSAGE_BYTES,
+      maxPayload: MAX_MESSAGE_BYTES,
+      createConnection: () => (connection = transport.connect(address)) as Socket,
     });
-    let socket: Socket;
-    let dialling: Dialling | undefined;
+
     const giveUp = (): void => fail(DialError.timeout());
-    // Sockets are read before immediates run, so an answer that came during a pause of this process still counts.
-    let last: NodeJS.Immediate | undefined;
-    const timer = setTimeout(() => (last = setImmediate(giveUp)), timeoutMs);
-    const finish = (): void => {
-      clearTimeout(timer);
-      clearImmediate(last);
+    const timer = answerTimeout(clock, timeoutMs, giveUp);
+    const stopListening = (): void => {
+      timer.cancel();
       signal?.removeEventListener('abort', giveUp);
-      ws.removeAllListeners().on('error', () => {});
+      ws.removeAllListeners().on('error', ignore);
     };
     const fail = (error: Error): void => {
-      finish();
+      stopListening();
       ws.terminate();
       reject(DialError.from(error));
     };
+
     signal?.addEventListener('abort', giveUp);
-    ws.on('upgrade', (response) => (socket = response.socket)).on('error', fail);
+    ws.on('error', fail);
     ws.on('close', (code) =>
       fail(code === WRONG_TOKEN ? new DialError('token', 'it has another token') : new Error('it hung up')),
     );
     ws.on('message', (bytes: Buffer) => {
-      if (!dialling) return ws.send((dialling = answerChallenge(token, bytes, hello)).message);
+      if (!response) {
+        response = answerChallenge(token, bytes, hello);
+        return ws.send(response.message);
+      }
       try {
-        dialling.check(bytes);
-        finish();
-        resolve(new Control(ws, socket, schema));
+        response.readAnswer(bytes);
+        stopListening();
+        resolve(new ControlConnection(clock, { ws, connection }, schema));
       } catch (error) {
         fail(error as Error);
       }

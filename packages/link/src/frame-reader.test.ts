@@ -1,11 +1,8 @@
-import { messageSchema } from '@hccl/engine';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { Sender } from 'ws';
-import { pack, unpack } from './codec.js';
+import { FrameReader, NO_ADDRESS } from './frame-reader.js';
 import { emptyHeader, HEADER_BYTES, ProtocolError, writeHeader } from './frame.js';
-import { FrameReader } from './frame-reader.js';
-import { answerChallenge, checkProof, newChallenge } from './handshake.js';
 
 const INBOX = { address: 1024, bytes: 128 * 1024 };
 const POSTED = 256 * 1024;
@@ -21,12 +18,12 @@ function frameFromWs(ordinal, payload) {
 function read(stream, reads, limit) {
   const memory = Buffer.from(new SharedArrayBuffer(POSTED + 256 * 1024)).fill(UNTOUCHED);
   const chunks = [];
-  const chunk = ({ ordinal }, bytes) =>
+  const onHeader = ({ ordinal }, bytes) =>
     bytes > limit
       ? undefined
       : {
-          address: ordinal % 2 ? -1 : POSTED,
-          piece(from, offset, length) {
+          address: ordinal % 2 ? NO_ADDRESS : POSTED,
+          write(from, offset, length) {
             if (ordinal % 2 && offset + length < bytes) expect(length % 8).toBe(0);
             memory.copy(memory, POSTED + offset, from, from + length);
           },
@@ -34,7 +31,7 @@ function read(stream, reads, limit) {
         };
   const reader = new FrameReader(
     { buffer: memory.buffer, inbox: INBOX },
-    { response: () => reader.startChunks(), message() {}, chunk },
+    { onResponse: () => reader.startChunks(), onMessage() {}, onHeader },
   );
   let error;
   try {
@@ -42,7 +39,7 @@ function read(stream, reads, limit) {
       const buffer = reader.nextBuffer();
       const bytes = Math.min(buffer.length, reads[i % reads.length], stream.length - at);
       buffer.set(stream.subarray(at, (at += bytes)));
-      const [within, current, ended] = [reader.isWithinChunk(bytes), reader.current, chunks.length];
+      const [within, current, ended] = [reader.isWithinChunk(bytes), reader.sink, chunks.length];
       reader.consume(bytes);
       if (current) expect(within).toBe(chunks.length === ended);
     }
@@ -94,44 +91,4 @@ test('damaged frames give a protocol error or nothing, and never a stray write',
   });
   fc.assert(fc.property(lengths, reads, edits, check), { seed: 7, numRuns: 600 });
   expect(refused).toBeGreaterThan(100);
-});
-
-test('damaged control messages are dropped or are valid', () => {
-  const fault = {
-    code: 'HCCL_E_REMOTE',
-    diagnostic: null,
-    message: 'x',
-    ranks: [1],
-    comm: null,
-    within: [2],
-    excludes: [],
-    gone: 'dead',
-  };
-  const message = { type: 'news', id: '1', origin: 1, news: { type: 'fault', fault } };
-  expect(unpack(messageSchema, pack(message))).toEqual(message);
-  const check = (edits) => {
-    const bytes = Buffer.from(pack(message));
-    for (const [at, byte] of edits) bytes[at % bytes.length] = byte;
-    const result = unpack(messageSchema, bytes);
-    if (result !== undefined) expect(result.news.fault.ranks.every(Number.isInteger)).toBe(true);
-  };
-  fc.assert(fc.property(fc.array(fc.tuple(fc.nat(), fc.nat(255)), { minLength: 1, maxLength: 4 }), check), {
-    seed: 8,
-    numRuns: 5000,
-  });
-  expect(unpack(messageSchema, Buffer.alloc(200_000, 0x91))).toBeUndefined();
-  expect(unpack(messageSchema, Buffer.of(0xdd, 0xff, 0xff, 0xff, 0xff))).toBeUndefined();
-});
-
-test('the handshake proves the token both ways, without sending it, and cannot be replayed', () => {
-  const hello = { purpose: 'data', job: 'j', from: 1, to: 0, epoch: 2, process: '' };
-  const challenge = newChallenge();
-  const dialling = answerChallenge('the secret', challenge, hello);
-  const answer = { verdict: 'welcome', reason: '', time: 5 };
-  expect(dialling.message.includes('the secret')).toBe(false);
-  expect(checkProof('another', challenge, dialling.message)).toBeUndefined();
-  expect(checkProof('the secret', newChallenge(), dialling.message)).toBeUndefined();
-  expect(dialling.check(checkProof('the secret', challenge, dialling.message).seal(answer))).toBe(5);
-  const impostor = checkProof('another', challenge, answerChallenge('another', challenge, hello).message);
-  expect(() => dialling.check(impostor.seal(answer))).toThrow(/token/);
 });

@@ -1,30 +1,41 @@
-// A data frame is one binary WebSocket message: this header, little-endian, and then the chunk.
+// A frame on a data link is one binary WebSocket message: this header, little-endian, and then the chunk, if any.
+import { MIB } from '@hccl/base';
 
 export const HEADER_BYTES = 40;
-export const MOST_CHUNK_BYTES = 2 ** 20;
+export const MAX_CHUNK_BYTES = MIB;
 
-/** Sender to receiver: a chunk that was granted, a chunk sent on the eager allowance, a request for a grant. */
+// The kinds of frame, which flow-control.ts explains. From sender to receiver:
+/** A chunk that was cleared to send. */
 export const DATA = 1;
+/** A chunk that is paid for with credit. */
 export const EAGER = 2;
-export const ASK = 3;
-/** Receiver to sender: a round is posted (unasked, or in reply), and allowance given back. */
-export const GRANT = 4;
-export const GRANT_ASKED = 5;
-export const REFUND = 6;
+/** Request to send. */
+export const RTS = 3;
+// From receiver to sender:
+/** Clear to send, unasked. */
+export const CTS = 4;
+/** Clear to send, in answer to an RTS. */
+export const CTS_REPLY = 5;
+/** Gives credit back. */
+export const CREDIT = 6;
 
 export interface Header {
   kind: number;
-  /** Of the call's signature. Signed, so that V8 always holds it as an integer. */
+  /** Of the call's signature. It is signed, so that V8 always holds it as an integer. */
   digest: number;
   round: number;
-  /** Which of the round's chunks between these two ranks. In a refund, the amount. */
+  /** Which of the round's chunks between these two ranks. In a CREDIT frame, the amount. */
   ordinal: number;
   channel: number;
   /** The call's number in its channel. */
   seq: number;
-  /** On the sender's clock: when the chunk left its port or, in a grant, when the round was posted. */
+  /** When the chunk left its port, on its sender's clock. In a CTS, when the receive was posted, on that same clock. */
   stamp: number;
 }
+
+const OFFSET = { kind: 0, digest: 4, round: 8, ordinal: 12, channel: 16, seq: 24, stamp: 32 };
+/** The kind takes one byte of its word. The other three carry credit for the link that runs the other way. */
+const CREDIT_SHIFT = 8;
 
 /** Keeps a header that was only lent. */
 export class HeaderCopy implements Header {
@@ -47,54 +58,35 @@ export class HeaderCopy implements Header {
   }
 }
 
-export const isCredit = ({ kind }: Header): boolean => kind >= GRANT && kind <= REFUND;
+/** Whether it is of a kind that a receiver sends. */
+export const isFeedback = ({ kind }: Header): boolean => kind >= CTS && kind <= CREDIT;
 
 export const emptyHeader = (): Header => ({ kind: 0, digest: 0, round: 0, ordinal: 0, channel: 0, seq: 0, stamp: 0 });
 
-/** `refund` is allowance given back for the link that runs the other way. It has 24 bits. */
-export function writeHeader(view: DataView, at: number, header: Header, refund: number = 0): void {
-  view.setUint32(at, header.kind | (refund << 8), true);
-  view.setInt32(at + 4, header.digest, true);
-  view.setUint32(at + 8, header.round, true);
-  view.setUint32(at + 12, header.ordinal, true);
-  view.setFloat64(at + 16, header.channel, true);
-  view.setFloat64(at + 24, header.seq, true);
-  view.setFloat64(at + 32, header.stamp, true);
+export function writeHeader(view: DataView, at: number, header: Header, credit: number = 0): void {
+  view.setUint32(at + OFFSET.kind, header.kind | (credit << CREDIT_SHIFT), true);
+  view.setInt32(at + OFFSET.digest, header.digest, true);
+  view.setUint32(at + OFFSET.round, header.round, true);
+  view.setUint32(at + OFFSET.ordinal, header.ordinal, true);
+  view.setFloat64(at + OFFSET.channel, header.channel, true);
+  view.setFloat64(at + OFFSET.seq, header.seq, true);
+  view.setFloat64(at + OFFSET.stamp, header.stamp, true);
 }
 
+/** Fills in `header`, and gives it back. */
 export function readHeader(view: DataView, at: number, header: Header): Header {
-  header.kind = view.getUint8(at);
-  header.digest = view.getInt32(at + 4, true);
-  header.round = view.getUint32(at + 8, true);
-  header.ordinal = view.getUint32(at + 12, true);
-  header.channel = view.getFloat64(at + 16, true);
-  header.seq = view.getFloat64(at + 24, true);
-  header.stamp = view.getFloat64(at + 32, true);
+  header.kind = view.getUint8(at + OFFSET.kind);
+  header.digest = view.getInt32(at + OFFSET.digest, true);
+  header.round = view.getUint32(at + OFFSET.round, true);
+  header.ordinal = view.getUint32(at + OFFSET.ordinal, true);
+  header.channel = view.getFloat64(at + OFFSET.channel, true);
+  header.seq = view.getFloat64(at + OFFSET.seq, true);
+  header.stamp = view.getFloat64(at + OFFSET.stamp, true);
   return header;
 }
 
-export const readRefund = (view: DataView, at: number): number => view.getUint32(at, true) >>> 8;
+export const readCredit = (view: DataView, at: number): number =>
+  view.getUint32(at + OFFSET.kind, true) >>> CREDIT_SHIFT;
 
 /** Bytes on a link that no rank would send. */
 export class ProtocolError extends Error {}
-
-/** What links need of the device thread. */
-export interface LinkHost {
-  memory: WebAssembly.Memory;
-  buffer: ArrayBufferLike;
-  /** The address of three spare words, for the arguments of a read. */
-  ioWords: number;
-  /** Where all links read to, one at a time. */
-  inbox: { address: number; bytes: number };
-  copy(to: number, from: number, bytes: number): void;
-  /** Space that is free between events, and not the inbox. */
-  spare: { address: number; bytes: number };
-  allocate(bytes: number): number;
-  /** Undefined if the device is full, or nearly. */
-  tryAllocate(bytes: number): number | undefined;
-  free(address: number, bytes: number): void;
-  /** Asks for a call of `flush` before the thread next sleeps. */
-  flushSoon(link: { flush(): void }): void;
-  /** Ends the handling of an event. */
-  turn(): void;
-}

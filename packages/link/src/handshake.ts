@@ -1,92 +1,71 @@
-// Three messages by which both ends prove that they know the token, without sending it:
+// Three messages by which both ends of a connection prove that they know the token, without sending it:
 //   listener: challenge      dialler: nonce, proof, hello      listener: proof, answer
 import { createHmac, randomBytes, timingSafeEqual } from 'node:crypto';
-import * as z from 'zod/mini';
-import { pack, unpack } from './codec.js';
-import { shortageIn } from './shortage.js';
+import * as v from 'valibot';
+import type { Address } from '@hccl/cluster';
+import { finite, pack, uint32, unpack } from './codec.js';
+import { DialError, REFUSALS } from './dial-error.js';
 
-const SIZE = 32;
-const NO_ANSWER = 'no answer';
+/** Of a challenge, a nonce and a proof. */
+const FIELD_BYTES = 32;
 /** The close code for a wrong proof. */
 export const WRONG_TOKEN = 4401;
 export const HANDSHAKE_MS = 10_000;
 
-const helloSchema = z.object({
-  purpose: z.enum(['join', 'control', 'data', 'probe']),
+const helloSchema = v.object({
+  purpose: v.picklist(['join', 'control', 'data', 'probe']),
   /** JOB_ID when joining, and afterwards the session that the root drew. */
-  job: z.string(),
-  from: z.uint32(),
-  to: z.uint32(),
-  epoch: z.number(),
+  job: v.string(),
+  from: uint32,
+  to: uint32,
+  epoch: finite,
   /** Tells a process that calls `init` again from another with the same rank. */
-  process: z.string(),
+  process: v.string(),
 });
 
-const answerSchema = z.object({
-  /** `later` asks the dialler to try again; `taken` says that the place is held by another process. */
-  verdict: z.enum(['welcome', 'later', 'taken', 'stranger']),
-  reason: z.string(),
+const answerSchema = v.object({
+  verdict: v.picklist(['welcome', ...REFUSALS]),
+  reason: v.string(),
   /** On the listener's clock. */
-  time: z.number(),
+  time: finite,
 });
 
-export type Hello = z.infer<typeof helloSchema>;
-export type Answer = z.infer<typeof answerSchema>;
+export type Hello = v.InferOutput<typeof helloSchema>;
+type Answer = v.InferOutput<typeof answerSchema>;
 
-export class DialError extends Error {
-  constructor(
-    /**
-     * `refused`: nothing listens there. `dropped`: the connection ended early. `unreachable`: no answer at all.
-     * `local`: this process has run out of something, which says nothing about the peer.
-     */
-    readonly kind: 'refused' | 'dropped' | 'unreachable' | 'local' | 'token' | Exclude<Answer['verdict'], 'welcome'>,
-    message: string,
-  ) {
-    super(message);
-  }
-
-  /** An overloaded machine may be the cause. */
-  get timedOut(): boolean {
-    return this.message === NO_ANSWER;
-  }
-
-  static timeout(): DialError {
-    return new DialError('unreachable', NO_ANSWER);
-  }
-
-  static from(error: Error & { code?: string }): DialError {
-    if (error instanceof DialError) return error;
-    const shortage = shortageIn(error);
-    if (shortage) return new DialError('local', shortage);
-    if (error.code === 'ECONNREFUSED') return new DialError('refused', 'connection refused');
-    if (error.code === undefined || ['ECONNRESET', 'EPIPE'].includes(error.code))
-      return new DialError('dropped', error.message);
-    const unresolved = ['ENOTFOUND', 'EAI_AGAIN'].includes(error.code);
-    return new DialError('unreachable', unresolved ? 'the name does not resolve' : error.code);
-  }
+/** Whom to dial, and what to say there. */
+export interface Dial {
+  address: Address;
+  token: string;
+  hello: Hello;
 }
 
-const sign = (token: string, role: string, ...parts: Uint8Array[]): Buffer =>
-  parts.reduce((hmac, part) => hmac.update(part), createHmac('sha256', token).update(role)).digest();
+function sign(token: string, role: 'dialler' | 'listener', ...parts: Uint8Array[]): Buffer {
+  const hmac = createHmac('sha256', token).update(role);
+  for (const part of parts) hmac.update(part);
+  return hmac.digest();
+}
 
-export const newChallenge = (): Buffer => randomBytes(SIZE);
+export const newChallenge = (): Buffer => randomBytes(FIELD_BYTES);
 
-export interface Dialling {
+/** The dialler's side, once it has the challenge. */
+export interface ChallengeResponse {
   message: Buffer;
-  /** Gives the listener's time, or throws a `DialError`. */
-  check(reply: Uint8Array): number;
+  /** Reads the listener's last message. Gives the listener's time, or throws a `DialError`. */
+  readAnswer(message: Uint8Array): number;
 }
 
-export function answerChallenge(token: string, challenge: Uint8Array, hello: Hello): Dialling {
-  const [nonce, body] = [randomBytes(SIZE), pack(hello)];
-  const proof = sign(token, 'dialler', challenge, nonce, body);
+export function answerChallenge(token: string, challenge: Uint8Array, hello: Hello): ChallengeResponse {
+  const nonce = randomBytes(FIELD_BYTES);
+  const packedHello = pack(hello);
+  const ownProof = sign(token, 'dialler', challenge, nonce, packedHello);
   return {
-    message: Buffer.concat([nonce, proof, body]),
-    check(reply) {
-      const sealed = reply.subarray(SIZE);
-      const proven =
-        reply.length > SIZE && timingSafeEqual(reply.subarray(0, SIZE), sign(token, 'listener', proof, sealed));
-      const answer = proven ? unpack(answerSchema, sealed) : undefined;
+    message: Buffer.concat([nonce, ownProof, packedHello]),
+    readAnswer(message) {
+      const proof = message.subarray(0, FIELD_BYTES);
+      const packed = message.subarray(FIELD_BYTES);
+      const isProven = packed.length > 0 && timingSafeEqual(proof, sign(token, 'listener', ownProof, packed));
+      const answer = isProven ? unpack(answerSchema, packed) : undefined;
       if (!answer) throw new DialError('token', 'it does not know the token');
       if (answer.verdict !== 'welcome') throw new DialError(answer.verdict, answer.reason);
       return answer.time;
@@ -94,26 +73,27 @@ export function answerChallenge(token: string, challenge: Uint8Array, hello: Hel
   };
 }
 
-export interface Admission {
+/** The listener's side, once the dialler has proved itself. */
+export interface ProvenHello {
   hello: Hello;
+  /** Makes the last message. */
   seal(answer: Answer): Buffer;
 }
 
 /** Undefined for a wrong proof. The hello is decoded only after the proof has passed. */
-export function checkProof(token: string, challenge: Uint8Array, message: Uint8Array): Admission | undefined {
-  if (message.length <= 2 * SIZE) return undefined;
-  const [nonce, proof, body] = [
-    message.subarray(0, SIZE),
-    message.subarray(SIZE, 2 * SIZE),
-    message.subarray(2 * SIZE),
-  ];
-  const hello = timingSafeEqual(proof, sign(token, 'dialler', challenge, nonce, body)) && unpack(helloSchema, body);
+export function checkProof(token: string, challenge: Uint8Array, message: Uint8Array): ProvenHello | undefined {
+  const nonce = message.subarray(0, FIELD_BYTES);
+  const proof = message.subarray(FIELD_BYTES, 2 * FIELD_BYTES);
+  const packedHello = message.subarray(2 * FIELD_BYTES);
+  if (packedHello.length === 0) return undefined;
+  if (!timingSafeEqual(proof, sign(token, 'dialler', challenge, nonce, packedHello))) return undefined;
+  const hello = unpack(helloSchema, packedHello);
   if (!hello) return undefined;
   return {
     hello,
     seal(answer) {
-      const sealed = pack(answer);
-      return Buffer.concat([sign(token, 'listener', proof, sealed), sealed]);
+      const packed = pack(answer);
+      return Buffer.concat([sign(token, 'listener', proof, packed), packed]);
     },
   };
 }

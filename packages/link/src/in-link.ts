@@ -1,149 +1,155 @@
-import { obtain } from '@hccl/base';
-import type { Address } from '@hccl/cluster';
+// The data link from one peer to this rank. It is dialled from here, and carries all channels between the two.
+import { getOrInsert } from '@hccl/base';
+import type { LinkContext } from './context.js';
 import { type ClockSample, DataSocket } from './data-socket.js';
-import { type Header, HEADER_BYTES, isCredit, type LinkHost, ProtocolError, writeHeader } from './frame.js';
-import type { FrameReader, Landing } from './frame-reader.js';
-import { DialError, type Hello } from './handshake.js';
-import { Inflow, Parked } from './inflow.js';
+import { DialError } from './dial-error.js';
+import type { ChunkSink } from './frame-reader.js';
+import { type Header, HEADER_BYTES, isFeedback, ProtocolError, writeHeader } from './frame.js';
+import type { Dial } from './handshake.js';
+import { Inflow } from './inflow.js';
+import type { OutLink } from './out-link.js';
+import { UnexpectedChunk } from './unexpected-chunk.js';
 
 const DIAL_ATTEMPTS = 4;
 /** Far more than a job has communicators, and few enough to bound what a confused peer can make us keep. */
-const MOST_CHANNELS = 65536;
+const MAX_CHANNELS = 65536;
 
-const message = new Uint8Array(HEADER_BYTES);
-const messageView = new DataView(message.buffer);
-
-export interface InLinkOwner {
-  address: Address;
-  token: string;
-  hello: Hello;
-  /** Resolves once the peer's clock is known well enough to read its stamps. */
+/** What an `InLink` needs to know of the rank at its other end. */
+export interface Sender {
+  dial: Dial;
+  /** Gives a promise if the peer's clock is not yet known well enough to read its stamps. */
   learnClock(sample: ClockSample): Promise<void> | undefined;
   /** How far the peer's clock is ahead of ours. */
   clockOffset(): number;
-  /** A frame has brought back allowance for the link that runs the other way. */
-  refunded(channel: number, amount: number): void;
-  /** A whole frame is a credit for that link. The header is only valid during the call. */
-  credited(credit: Header): void;
-  /** Sends a credit on that link, if it is free to. */
-  carry(credit: Header): boolean;
-  lost(error: Error): void;
+  /** The link that runs the other way, if there is one. Each of the two carries feedback for the other. */
+  reverseLink(): OutLink | undefined;
+  onLost(error: Error): void;
 }
 
-/** The link from one peer to this rank, dialled from here on first use. */
 export class InLink {
-  state: 'idle' | 'dialling' | 'open' | 'closed' = 'idle';
-  private socket: DataSocket | undefined;
+  state: 'dialling' | 'open' | 'closed' = 'dialling';
+  private socket: DataSocket;
   private readonly flows = new Map<number, Inflow>();
+  /** Feedback that waits for the link to open. */
   private readonly unsent: Header[] = [];
 
   constructor(
-    private readonly host: LinkHost,
-    private readonly owner: InLinkOwner,
-  ) {}
-
-  get reader(): FrameReader | undefined {
-    return this.state === 'closed' ? undefined : this.socket?.reader;
+    private readonly context: LinkContext,
+    private readonly sender: Sender,
+  ) {
+    this.socket = this.dial(1);
   }
 
   get bytesRead(): number {
-    return this.socket?.bytesRead ?? 0;
+    return this.socket.bytesRead;
   }
 
   flow(channel: number): Inflow {
-    return obtain(this.flows, channel, () => new Inflow(this.host, channel, (header) => this.reply(header)));
+    const create = (): Inflow => new Inflow(this.context.memory, channel, (header) => this.sendFeedback(header));
+    return getOrInsert(this.flows, channel, create);
   }
 
   /** After a failure the flow stays, to discard what is still on its way. */
-  closeFlow(channel: number, failed: boolean): void {
-    if (failed) this.flow(channel).close();
-    else {
-      this.flows.get(channel)?.close();
-      this.flows.delete(channel);
-    }
+  closeFlow(channel: number, hasFailed: boolean): void {
+    const flow = hasFailed ? this.flow(channel) : this.flows.get(channel);
+    flow?.close();
+    if (!hasFailed) this.flows.delete(channel);
   }
 
-  takeRefund(channel: number): number {
-    return this.flows.get(channel)?.takeRefund() ?? 0;
+  takeCredit(channel: number): number {
+    return this.flows.get(channel)?.takeCredit() ?? 0;
   }
 
-  dial(): void {
-    if (this.state === 'idle') this.attempt(1);
-  }
-
-  /** As `DataSocket.pull`. */
-  pull(): boolean | undefined {
-    return this.state === 'open' ? this.socket!.pull() : undefined;
-  }
-
+  /** The peer's `ws` answers by itself, so `bytesRead` grows if the link works. */
   ping(): void {
-    this.socket?.ping();
+    this.socket.ping();
+  }
+
+  /**
+   * Discards the rest of a chunk that is half read, if it goes to one of these sinks. A read that is already set up
+   * cannot be taken back, so this gives a function that says whether the socket may still write the sink's memory.
+   */
+  abandon(sinks: readonly ChunkSink[]): () => boolean {
+    const { reader, bytesRead } = this.socket;
+    if (!reader.sink || !sinks.includes(reader.sink)) return () => false;
+    const { readsDirectly } = reader;
+    reader.abandon();
+    return () => readsDirectly && this.state !== 'closed' && this.bytesRead === bytesRead;
   }
 
   close(): void {
-    const landing = this.reader?.current;
-    this.reader?.abandon();
+    const { reader } = this.socket;
+    const { sink } = reader;
+    reader.abandon();
     this.state = 'closed';
-    this.socket?.close();
-    if (landing instanceof Parked) landing.release();
+    this.socket.close();
+    if (sink instanceof UnexpectedChunk) sink.release();
   }
 
-  /** Closes the link, and drops what it has parked. */
+  /** Closes the link, and drops its unexpected chunks too. */
   destroy(): void {
     this.close();
     for (const flow of this.flows.values()) flow.close();
   }
 
-  private attempt(count: number): void {
-    const { owner } = this;
-    let proven = false;
-    this.state = 'dialling';
-    this.socket = new DataSocket(this.host, owner.address, owner.token, owner.hello, {
-      chunk: (header, bytes, refund) => this.onChunk(header, bytes, refund),
-      opened: (sample) => {
-        proven = true;
-        const learning = owner.learnClock(sample);
+  private dial(attempt: number): DataSocket {
+    let hasOpened = false;
+    return new DataSocket(this.context, this.sender.dial, {
+      onHeader: (header, bytes, credit) => this.onHeader(header, bytes, credit),
+      onOpen: (sample) => {
+        hasOpened = true;
+        const learning = this.sender.learnClock(sample);
         if (learning) void learning.then(() => this.open());
         else this.open();
       },
-      closed: (error) => {
-        const dialError = error && !proven ? DialError.from(error) : undefined;
-        // The peer may be paused. How long that is allowed is for the heartbeat timeout to say.
-        if (dialError?.timedOut) return this.attempt(count);
-        const kind = dialError?.kind;
-        if (count < DIAL_ATTEMPTS && (kind === 'dropped' || kind === 'unreachable')) return this.attempt(count + 1);
-        this.close();
-        if (error) owner.lost(dialError ?? error);
+      onClose: (error) => {
+        if (error && !hasOpened) this.onDialFailed(DialError.from(error), attempt);
+        else this.onClosed(error);
       },
     });
+  }
+
+  private onDialFailed(error: DialError, attempt: number): void {
+    const mayPass = error.kind === 'dropped' || error.kind === 'unreachable';
+    // The peer may be paused. How long that is allowed is for the heartbeat timeout to say, so this attempt is free.
+    if (error.timedOut) this.socket = this.dial(attempt);
+    else if (mayPass && attempt < DIAL_ATTEMPTS) this.socket = this.dial(attempt + 1);
+    else this.onClosed(error);
+  }
+
+  private onClosed(error: Error | undefined): void {
+    this.close();
+    if (error) this.sender.onLost(error);
   }
 
   /** An empty message tells the sender that it may begin. */
   private open(): void {
     if (this.state !== 'dialling') return;
     this.state = 'open';
-    this.socket!.send(Buffer.alloc(0));
-    for (const credit of this.unsent.splice(0)) this.reply(credit);
-    this.host.turn();
+    this.socket.send(Buffer.alloc(0));
+    for (const header of this.unsent.splice(0)) this.sendFeedback(header);
+    this.context.loop.turn();
   }
 
-  private onChunk(header: Header, bytes: number, refund: number): Landing | undefined {
+  private onHeader(header: Header, bytes: number, credit: number): ChunkSink | undefined {
     if (this.state === 'closed') return undefined;
     const flow = this.flows.get(header.channel);
-    if (!flow && this.flows.size >= MOST_CHANNELS) throw new ProtocolError('it uses too many channels');
+    if (!flow && this.flows.size >= MAX_CHANNELS) throw new ProtocolError('it uses too many channels');
     if (!Number.isFinite(header.stamp)) throw new ProtocolError('a frame has no valid time');
-    if (refund > 0) this.owner.refunded(header.channel, refund);
-    if (bytes > 0 || !isCredit(header)) return (flow ?? this.flow(header.channel)).begin(header, bytes);
-    this.owner.credited(header);
+    if (credit > 0) this.sender.reverseLink()?.addCredit(header.channel, credit);
+    if (bytes > 0 || !isFeedback(header)) return (flow ?? this.flow(header.channel)).onHeader(header, bytes);
+    this.sender.reverseLink()?.onFeedback(header);
     return undefined;
   }
 
-  /** The link that runs the other way is far cheaper to read than this one's masked messages, so it comes first. */
-  private reply(credit: Header): void {
-    if (this.state !== 'open') return void (this.state !== 'closed' && this.unsent.push(credit));
-    credit.stamp += this.owner.clockOffset();
-    if (this.owner.carry(credit)) return;
-    writeHeader(messageView, 0, credit);
-    this.socket!.send(message);
+  /** What goes back up this link is masked and is read by `ws`. The reverse link is far cheaper, so it comes first. */
+  private sendFeedback(header: Header): void {
+    if (this.state === 'dialling') this.unsent.push(header);
+    if (this.state !== 'open') return;
+    header.stamp += this.sender.clockOffset();
+    if (this.sender.reverseLink()?.trySend(header)) return;
+    const message = new Uint8Array(HEADER_BYTES);
+    writeHeader(new DataView(message.buffer), 0, header);
+    this.socket.send(message);
   }
 }

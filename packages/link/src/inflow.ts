@@ -1,166 +1,129 @@
+// The receiver's half of flow control, for one channel of one link. It matches frames to posted receives.
 import { IdMap } from '@hccl/base';
-import { ALLOWANCE, FRAME_COST, MOST_EAGER, REFUND_AT, type Transfer } from './credit.js';
-import {
-  ASK,
-  DATA,
-  EAGER,
-  GRANT,
-  GRANT_ASKED,
-  type Header,
-  HeaderCopy,
-  type LinkHost,
-  ProtocolError,
-  REFUND,
-} from './frame.js';
-import type { Landing } from './frame-reader.js';
+import type { LinkMemory } from './context.js';
+import { costOf, CREDIT_BATCH, EAGER_LIMIT, type Envelope, headerFor, INITIAL_CREDIT } from './flow-control.js';
+import type { ChunkSink } from './frame-reader.js';
+import { CREDIT, CTS, CTS_REPLY, DATA, EAGER, emptyHeader, type Header, ProtocolError, RTS } from './frame.js';
+import { UnexpectedChunk } from './unexpected-chunk.js';
 
-/** A transfer that its receiver has posted. */
-export interface Intake extends Transfer {
+/** A message that its receiver is ready for. */
+export interface PostedReceive {
+  readonly envelope: Envelope;
+  readonly cost: number;
   readonly postedAt: number;
-  /** A chunk has begun to arrive. False if the round has no such chunk. */
+  /** A chunk has begun to arrive. False if the message has no such chunk. */
   announce(header: Header, bytes: number): boolean;
-  /** Undefined if the chunk cannot be applied yet. */
-  landing(ordinal: number): Landing | undefined;
-  /** Takes over a chunk that was parked, and must release it. */
-  adopt(parked: Parked): void;
+  /** Where an announced chunk goes. Undefined if it cannot be applied yet. */
+  sinkFor(ordinal: number): ChunkSink | undefined;
+  /** Takes over an announced chunk that had to be stored, and must release it. */
+  adopt(chunk: UnexpectedChunk): void;
 }
 
-/**
- * A chunk that waits for its round to be posted, or for its turn in it. Its sender had the right to send it, so on a
- * full device it waits in this thread's own memory.
- */
-export class Parked extends HeaderCopy implements Landing {
-  readonly address: number;
-  private readonly spilled: Uint8Array | undefined;
-
-  constructor(
-    private readonly flow: Inflow,
-    header: Header,
-    readonly bytes: number,
-    readonly intake: Intake | undefined,
-  ) {
-    super(header);
-    this.address = (bytes > 0 ? flow.host.tryAllocate(bytes) : undefined) ?? -1;
-    this.spilled = bytes > 0 && this.address < 0 ? new Uint8Array(bytes) : undefined;
-  }
-
-  piece(from: number, offset: number, bytes: number): void {
-    const { host } = this.flow;
-    if (this.spilled) this.spilled.set(new Uint8Array(host.buffer, from, bytes), offset);
-    else host.copy(this.address + offset, from, bytes);
-  }
-
-  end(): void {
-    this.flow.deliver(this);
-  }
-
-  /** Hands the chunk on, as the socket would have. */
-  pourInto(landing: Landing): void {
-    if (this.address >= 0) return landing.piece(this.address, 0, this.bytes);
-    const { buffer, spare } = this.flow.host;
-    for (let offset = 0; offset < this.bytes; offset += spare.bytes) {
-      const piece = this.spilled!.subarray(offset, offset + spare.bytes);
-      new Uint8Array(buffer, spare.address, piece.length).set(piece);
-      landing.piece(spare.address, offset, piece.length);
-    }
-  }
-
-  release(): void {
-    if (this.address >= 0) this.flow.host.free(this.address, this.bytes);
-  }
+function checkFrame({ kind, seq }: Header, bytes: number): void {
+  const isKnown = kind === DATA || kind === EAGER || (kind === RTS && bytes === 0);
+  if (!isKnown) throw new ProtocolError(`a frame is of kind ${kind}`);
+  if (!Number.isSafeInteger(seq) || seq < 0) throw new ProtocolError(`a frame is of call ${seq}`);
 }
 
-/** The receiving side of one channel on one link. */
 export class Inflow {
-  private readonly posted = new IdMap<Intake>();
-  /** Chunks and requests that came before their round was posted, by call. */
-  private readonly early = new IdMap<Parked[]>();
-  /** Only keeps its shape alive, which V8 would drop while the rank is idle, with the compiled code that knows it. */
-  protected lastParked: Parked | undefined = undefined;
-  private unrefunded = 0;
+  /** By call. A call has one round posted at a time. */
+  private readonly posted = new IdMap<PostedReceive>();
+  /** Chunks and requests to send that came before their receive was posted, by call. */
+  private readonly unexpected = new IdMap<UnexpectedChunk[]>();
+  /** Credit that the sender has spent and not been given back, and the part of that which is due to it. */
+  private spent = 0;
   private owed = 0;
-  private closed = false;
+  private isClosed = false;
 
   constructor(
-    readonly host: LinkHost,
+    private readonly memory: LinkMemory,
     private readonly channel: number,
-    private readonly reply: (header: Header) => void,
+    private readonly sendFeedback: (header: Header) => void,
   ) {}
 
-  post(intake: Intake): void {
-    this.posted.add(intake.seq, intake);
-    if (intake.cost > MOST_EAGER) this.grant(GRANT, intake);
-    const early = this.early.take(intake.seq);
-    if (early) for (const parked of early) this.deliver(parked);
+  post(receive: PostedReceive): void {
+    const { envelope } = receive;
+    this.posted.add(envelope.seq, receive);
+    if (receive.cost > EAGER_LIMIT) this.sendFeedback(headerFor(CTS, envelope, receive.postedAt));
+    this.unexpected.take(envelope.seq)?.forEach(this.match);
   }
 
-  withdraw(intake: Intake): void {
-    if (this.posted.get(intake.seq) === intake) this.posted.take(intake.seq);
+  withdraw(receive: PostedReceive): void {
+    const { seq } = receive.envelope;
+    if (this.posted.get(seq) === receive) this.posted.take(seq);
   }
 
   /** From now on, frames are discarded. */
   close(): void {
-    this.closed = true;
-    for (const [seq] of this.early.entries()) for (const parked of this.early.take(seq)!) parked.release();
+    this.isClosed = true;
+    for (const [seq] of this.unexpected.entries()) for (const chunk of this.unexpected.take(seq)!) chunk.release();
   }
 
-  begin(header: Header, bytes: number): Landing | undefined {
-    const { kind } = header;
-    if (kind < DATA || kind > ASK || (kind === ASK && bytes > 0)) throw new ProtocolError(`a frame is of kind ${kind}`);
-    if (!Number.isSafeInteger(header.seq) || header.seq < 0)
-      throw new ProtocolError(`a frame is of call ${header.seq}`);
-    if (this.closed) return undefined;
-    if (kind === EAGER && (this.unrefunded += bytes + FRAME_COST) > ALLOWANCE)
-      throw new ProtocolError('it sent more than its allowance');
-    const intake = this.intakeFor(header);
-    if (!intake && kind === DATA) throw new ProtocolError('it sent a chunk that was not granted');
-    if (intake && !this.claim(intake, header, bytes)) return undefined;
-    return intake?.landing(header.ordinal) ?? (this.lastParked = new Parked(this, header, bytes, intake));
+  /** A frame's header has been read. Gives where its chunk goes, or undefined to discard it. */
+  onHeader(header: Header, bytes: number): ChunkSink | undefined {
+    checkFrame(header, bytes);
+    if (this.isClosed) return undefined;
+    if (header.kind === EAGER) this.spent += costOf(bytes, 1);
+    if (this.spent > INITIAL_CREDIT) throw new ProtocolError('it sent more than its credit');
+    const receive = this.receiveFor(header);
+    if (!receive && header.kind === DATA) throw new ProtocolError('it sent a chunk that was not cleared');
+    if (!receive) return new UnexpectedChunk(this.memory, header, bytes, this.match);
+    if (!this.accept(receive, header, bytes)) return undefined;
+    return receive.sinkFor(header.ordinal) ?? this.storeFor(receive, header, bytes);
   }
 
-  deliver(parked: Parked): void {
-    const intake = this.closed ? undefined : (parked.intake ?? this.intakeFor(parked));
-    if (!intake && !this.closed) this.keep(parked);
-    else if (intake && (parked.intake || this.claim(intake, parked, parked.bytes))) intake.adopt(parked);
-    else parked.release();
-  }
-
-  /** Gives the allowance that the sender is owed. The caller must see that it gets there. */
-  takeRefund(): number {
+  /** Gives the credit that the sender is owed. The caller must see that it gets there. */
+  takeCredit(): number {
     const { owed } = this;
-    this.unrefunded -= owed;
+    this.spent -= owed;
     this.owed = 0;
     return owed;
   }
 
-  private keep(parked: Parked): void {
-    const waiting = this.early.get(parked.seq);
-    if (waiting) waiting.push(parked);
-    else this.early.add(parked.seq, [parked]);
+  private storeFor(receive: PostedReceive, header: Header, bytes: number): UnexpectedChunk {
+    return new UnexpectedChunk(this.memory, header, bytes, (chunk) => {
+      if (this.isClosed) chunk.release();
+      else receive.adopt(chunk);
+    });
   }
 
-  private intakeFor({ seq, round, digest }: Header): Intake | undefined {
-    const intake = this.posted.get(seq);
-    return intake && (intake.round === round || intake.digest !== digest) ? intake : undefined;
+  /** Hands a whole chunk to its receive, or keeps it until there is one. */
+  private readonly match = (chunk: UnexpectedChunk): void => {
+    if (this.isClosed) return chunk.release();
+    const receive = this.receiveFor(chunk);
+    if (!receive) this.keep(chunk);
+    else if (this.accept(receive, chunk, chunk.bytes)) receive.adopt(chunk);
+    else chunk.release();
+  };
+
+  private keep(chunk: UnexpectedChunk): void {
+    const others = this.unexpected.get(chunk.seq);
+    if (others) others.push(chunk);
+    else this.unexpected.add(chunk.seq, [chunk]);
   }
 
-  /** Whether the frame is a chunk for this intake. */
-  private claim(intake: Intake, header: Header, bytes: number): boolean {
-    if (header.digest !== intake.digest) intake.mismatch();
-    else if (header.kind === ASK) this.grant(GRANT_ASKED, intake);
-    else if (intake.announce(header, bytes)) {
-      if (header.kind === EAGER && (this.owed += bytes + FRAME_COST) >= REFUND_AT) this.refund();
-      return true;
+  /** A frame of a later round must wait. A frame of another call matches at once, so that the mismatch is seen. */
+  private receiveFor({ seq, round, digest }: Header): PostedReceive | undefined {
+    const receive = this.posted.get(seq);
+    if (!receive) return undefined;
+    return receive.envelope.round === round || receive.envelope.digest !== digest ? receive : undefined;
+  }
+
+  /** Whether the frame is a chunk for this receive. Any other frame has been dealt with. */
+  private accept(receive: PostedReceive, header: Header, bytes: number): boolean {
+    const { envelope } = receive;
+    if (header.digest !== envelope.digest) {
+      envelope.owner.onMismatch();
+      return false;
     }
-    return false;
-  }
-
-  private refund(): void {
-    const ordinal = this.takeRefund();
-    this.reply({ kind: REFUND, digest: 0, round: 0, ordinal, channel: this.channel, seq: 0, stamp: 0 });
-  }
-
-  private grant(kind: number, { digest, round, seq, postedAt }: Intake): void {
-    this.reply({ kind, digest, round, ordinal: 0, channel: this.channel, seq, stamp: postedAt });
+    if (header.kind === RTS) {
+      this.sendFeedback(headerFor(CTS_REPLY, envelope, receive.postedAt));
+      return false;
+    }
+    if (!receive.announce(header, bytes)) return false;
+    if (header.kind === EAGER) this.owed += costOf(bytes, 1);
+    if (this.owed >= CREDIT_BATCH)
+      this.sendFeedback({ ...emptyHeader(), kind: CREDIT, ordinal: this.takeCredit(), channel: this.channel });
+    return true;
   }
 }

@@ -1,109 +1,122 @@
+// Accepts connections from other ranks: the WebSocket upgrade, the handshake, and limits on what a stranger can cost.
 import { createServer, type IncomingMessage, type Server } from 'node:http';
-import type { AddressInfo, Socket } from 'node:net';
-import { LONGEST_TIMER_MS, now } from '@hccl/base';
 import { type WebSocket, WebSocketServer } from 'ws';
-import { type Answer, checkProof, HANDSHAKE_MS, type Hello, newChallenge, WRONG_TOKEN } from './handshake.js';
+import { ignore, KIB, MAX_TIMER_MS, MIB, type Timer } from '@hccl/base';
+import type { Networking } from './context.js';
+import type { Refusal } from './dial-error.js';
+import { checkProof, HANDSHAKE_MS, type Hello, newChallenge, type ProvenHello, WRONG_TOKEN } from './handshake.js';
+import type { Acceptor, Connection } from './transport/transport.js';
 
 /** Limits on connections that have not proved the token yet. */
-export const MOST_UNPROVEN = 256;
-const MOST_UNPROVEN_BYTES = 16 * 1024;
-export const MOST_MESSAGE_BYTES = 16 * 2 ** 20;
+const MAX_UNPROVEN = 256;
+const MAX_UNPROVEN_BYTES = 16 * KIB;
+const MAX_HTTP_HEADER_BYTES = 8 * KIB;
+export const MAX_MESSAGE_BYTES = 16 * MIB;
 
 const SERVER_OPTIONS = {
   noServer: true,
   clientTracking: false,
-  maxPayload: MOST_MESSAGE_BYTES,
+  maxPayload: MAX_MESSAGE_BYTES,
   // A peer may be paused with data still to read, and the heartbeat timeout says for how long.
-  closeTimeout: LONGEST_TIMER_MS,
+  closeTimeout: MAX_TIMER_MS,
 };
 
-/** A dialler that knows the token. It must be welcomed or turned away. */
-export interface Caller {
+/** An open WebSocket, and the connection under it. */
+export interface Upgraded {
+  ws: WebSocket;
+  connection: Connection;
+}
+
+/** A dialler that knows the token. It must be accepted or refused. */
+export interface IncomingConnection {
   hello: Hello;
-  welcome(): { ws: WebSocket; socket: Socket };
-  turnAway(verdict: Exclude<Answer['verdict'], 'welcome'>, reason: string): void;
+  accept(): Upgraded;
+  refuse(refusal: Refusal, reason: string): void;
 }
 
 export class Listener {
-  private readonly server: Server;
+  /** It never listens itself, and only parses the requests on connections that the transport has accepted. */
+  private readonly http: Server;
   private readonly upgrader = new WebSocketServer(SERVER_OPTIONS);
-  /** Oldest first. */
-  private readonly unproven = new Map<Socket, NodeJS.Timeout>();
+  /** Oldest first, each with the timer that ends it. */
+  private readonly unproven = new Map<Connection, Timer>();
+  private acceptor: Acceptor | undefined;
 
   constructor(
+    private readonly networking: Networking,
     private readonly token: string,
-    private readonly onCaller: (caller: Caller) => void,
+    private readonly onIncoming: (incoming: IncomingConnection) => void,
   ) {
-    this.server = createServer({ maxHeaderSize: 8192 }, (request, response) => {
+    this.http = createServer({ maxHeaderSize: MAX_HTTP_HEADER_BYTES }, (request, response) => {
       response.writeHead(426, { Connection: 'close', Upgrade: 'websocket' }).end(() => request.socket.destroy());
     });
-    this.server.on('connection', (socket) => this.guard(socket));
-    this.server.on('upgrade', (request, socket, head) => this.upgrade(request, socket as Socket, head));
+    this.http.on('upgrade', (request, connection, head) => this.upgrade(request, connection as Connection, head));
   }
 
-  get port(): number {
-    return (this.server.address() as AddressInfo).port;
+  /** As `Transport.listen`. Gives the port. After a failure it may be called again. */
+  async listen(host: string | undefined, port: number): Promise<number> {
+    this.acceptor = await this.networking.transport.listen(host, port, (connection) => this.onConnection(connection));
+    return this.acceptor.port;
   }
 
-  /** With no host, on all interfaces. */
-  listen(host: string | undefined, port: number): Promise<void> {
-    return new Promise((resolve, reject) => {
-      // The listener stays: a later error, such as running out of descriptors in accept, must not end the thread.
-      this.server.removeAllListeners('error').on('error', reject);
-      this.server.removeAllListeners('listening').listen({ host, port, backlog: 4096 }, resolve);
-    });
-  }
-
-  /** Stops accepting. Connections that were welcomed live on. */
+  /** Stops accepting. Connections that were accepted live on. */
   close(): void {
-    this.server.close();
-    for (const socket of this.unproven.keys()) socket.destroy();
+    this.acceptor?.close();
+    for (const connection of this.unproven.keys()) connection.destroy();
   }
 
-  private guard(socket: Socket): void {
+  private onConnection(connection: Connection): void {
     // The oldest makes room, so that idle strangers cannot keep a rank out. A rank that is dropped dials again.
-    if (this.unproven.size >= MOST_UNPROVEN) {
+    if (this.unproven.size >= MAX_UNPROVEN) {
       const [oldest] = this.unproven.keys();
-      this.release(oldest);
+      this.stopGuarding(oldest);
       oldest.destroy();
     }
-    this.unproven.set(
-      socket,
-      setTimeout(() => socket.destroy(), HANDSHAKE_MS),
-    );
-    socket.on('error', () => {}).once('close', () => this.release(socket));
+    const timer = this.networking.clock.after(HANDSHAKE_MS, () => connection.destroy());
+    this.unproven.set(connection, timer);
+    connection.on('error', ignore).once('close', () => this.stopGuarding(connection));
+    this.http.emit('connection', connection);
   }
 
-  private release(socket: Socket): void {
-    clearTimeout(this.unproven.get(socket));
-    this.unproven.delete(socket);
+  private stopGuarding(connection: Connection): void {
+    this.unproven.get(connection)?.cancel();
+    this.unproven.delete(connection);
   }
 
-  private upgrade(request: IncomingMessage, socket: Socket, head: Buffer): void {
+  private upgrade(request: IncomingMessage, connection: Connection, head: Buffer): void {
     // Browsers always send an origin, and ranks never do.
-    if (request.headers.origin !== undefined || request.headers['sec-websocket-origin'] !== undefined) {
-      return void socket.end('HTTP/1.1 403 Forbidden\r\nConnection: close\r\n\r\n', () => socket.destroy());
-    }
-    this.upgrader.handleUpgrade(request, socket, head, (ws) => {
-      const challenge = newChallenge();
-      const limit = (): void => void (socket.bytesRead > MOST_UNPROVEN_BYTES && socket.destroy());
-      socket.on('data', limit);
-      ws.on('error', () => {}).send(challenge);
-      ws.once('message', (message: Buffer) => {
-        const admission = checkProof(this.token, challenge, message);
-        if (!admission) return ws.close(WRONG_TOKEN);
-        socket.off('data', limit);
-        this.release(socket);
-        this.onCaller({
-          hello: admission.hello,
-          welcome() {
-            ws.send(admission.seal({ verdict: 'welcome', reason: '', time: now() }));
-            return { ws, socket };
-          },
-          turnAway: (verdict, reason) =>
-            ws.send(admission.seal({ verdict, reason, time: now() }), () => ws.terminate()),
-        });
-      });
+    const isBrowser = 'origin' in request.headers || 'sec-websocket-origin' in request.headers;
+    if (isBrowser) connection.end('HTTP/1.1 403 Forbidden\r\nConnection: close\r\n\r\n', () => connection.destroy());
+    else this.upgrader.handleUpgrade(request, connection, head, (ws) => this.challenge({ ws, connection }));
+  }
+
+  private challenge(upgraded: Upgraded): void {
+    const { ws, connection } = upgraded;
+    const challenge = newChallenge();
+    const limitBytes = (): void => {
+      if (connection.bytesRead > MAX_UNPROVEN_BYTES) connection.destroy();
+    };
+    connection.on('data', limitBytes);
+    ws.on('error', ignore).send(challenge);
+    ws.once('message', (message: Buffer) => {
+      const proven = checkProof(this.token, challenge, message);
+      if (!proven) return ws.close(WRONG_TOKEN);
+      connection.off('data', limitBytes);
+      this.stopGuarding(connection);
+      this.onIncoming(this.incoming(upgraded, proven));
     });
+  }
+
+  private incoming(upgraded: Upgraded, { hello, seal }: ProvenHello): IncomingConnection {
+    const { ws } = upgraded;
+    const { clock } = this.networking;
+    return {
+      hello,
+      accept() {
+        ws.send(seal({ verdict: 'welcome', reason: '', time: clock.now() }));
+        return upgraded;
+      },
+      refuse: (verdict, reason) => ws.send(seal({ verdict, reason, time: clock.now() }), () => ws.terminate()),
+    };
   }
 }

@@ -1,113 +1,102 @@
-import type { Socket } from 'node:net';
-import { messageOf, now, obtain, Queue } from '@hccl/base';
+// The data link from this rank to one peer, which dials it. `ws` does the upgrade and reads what comes back. Frames are
+// written to the connection under it, so that several small ones share a system call and a large one is never copied.
 import type { WebSocket } from 'ws';
-import { Descriptor } from './descriptor.js';
-import {
-  emptyHeader,
-  type Header,
-  HEADER_BYTES,
-  HeaderCopy,
-  isCredit,
-  type LinkHost,
-  readHeader,
-  writeHeader,
-} from './frame.js';
-import { DialError } from './handshake.js';
+import { getOrInsert, KIB, messageOf, Queue } from '@hccl/base';
+import type { LinkContext } from './context.js';
+import { DialError } from './dial-error.js';
+import { emptyHeader, type Header, HEADER_BYTES, HeaderCopy, isFeedback, readHeader, writeHeader } from './frame.js';
+import type { Upgraded } from './listener.js';
 import { Outflow } from './outflow.js';
+import { type Connection, writeTo } from './transport/transport.js';
+import { MAX_PREFIX_BYTES, NORMAL_CLOSURE, OPCODE, writePrefix } from './websocket.js';
 
-/** A frame to send. Its payload in device memory must stay as it is until `written`. */
-export interface Outgoing extends Header {
+/** A frame to send. Its payload in device memory must stay as it is until `onWritten`. */
+export interface OutgoingFrame extends Header {
   readonly address: number;
   readonly bytes: number;
   /** Its call has failed, so it need not go. */
-  readonly cancelled: boolean;
-  written(): void;
+  readonly isCancelled: boolean;
+  onWritten(): void;
 }
 
-/** A frame that is only a header. */
-class Bare extends HeaderCopy implements Outgoing {
+class HeaderFrame extends HeaderCopy implements OutgoingFrame {
   readonly address = 0;
   readonly bytes = 0;
-  readonly cancelled = false;
+  readonly isCancelled = false;
 
-  written(): void {}
+  onWritten(): void {}
 }
 
-export interface OutLinkOwner {
-  /** The size of the writes that a large chunk is cut into. */
-  writeBytes: number;
-  /** Gives the allowance that the peer is owed on the link that runs the other way. */
-  takeRefund(channel: number): number;
-  lost(error: Error): void;
+/** What an `OutLink` needs to know of the rank at its other end. */
+export interface Receiver {
+  /** Gives the credit that the peer is owed on the link that runs the other way. */
+  takeCredit(channel: number): number;
+  onLost(error: Error): void;
 }
 
-const OUTBOX_BYTES = 96 * 1024;
+/** Where the frames of one write are put together. */
+interface Outbox {
+  address: number;
+  bytes: Uint8Array;
+  view: DataView;
+}
+
+const OUTBOX_BYTES = 96 * KIB;
 /** A smaller payload is copied beside its header, which costs less than a gathering write. */
-const LEAST_BY_REFERENCE = 65 * 1024;
-/** A frame this large carries a refund, which saves one of its own. Smaller ones seldom need any. */
-const LEAST_REFUNDING = 16 * 1024;
-const MOST_PREFIX_BYTES = 10 + HEADER_BYTES;
+const MIN_UNCOPIED_BYTES = 65 * KIB;
+/** A frame this large carries credit back, which saves a frame for that. Small traffic seldom needs any. */
+const MIN_CREDITING_BYTES = 16 * KIB;
 
-/**
- * The link from this rank to one peer, which dials it. `ws` does the upgrade and reads what comes back. Data frames are
- * written to its socket directly, so that several small ones share a system call and a large one is never copied.
- */
 export class OutLink {
   state: 'waiting' | 'open' | 'closed' = 'waiting';
   openedAt = 0;
-  /** The frame whose payload the socket is still reading. */
-  inFlight: Outgoing | undefined;
   /** Drops everything from now on, as a cut cable would. */
-  muted = false;
-  /** Kept for its shape, as `Inflow.lastParked` is. */
-  protected lastCredit: Bare | undefined = undefined;
+  isMuted = false;
   private ws: WebSocket | undefined;
-  private socket!: Socket;
-  private descriptor!: Descriptor;
-  private outbox!: Uint8Array;
-  private outboxAddress = 0;
-  private view!: DataView;
-  private blocked = false;
-  private queued = false;
-  private readonly frames = new Queue<Outgoing>();
-  /** Those in the write that is under way. They count as written only after it, or a call could end too soon. */
-  private readonly batch = new Queue<Outgoing>();
+  private connection!: Connection;
+  private outbox!: Outbox;
+  /** Whether the connection holds part of a write, and the frame whose payload it is then still reading. */
+  private isBlocked = false;
+  private uncopied: OutgoingFrame | undefined;
+  private awaitsFlush = false;
+  private readonly queued = new Queue<OutgoingFrame>();
+  /** The frames of the write that is under way. They count as written only after it, or a call could end too soon. */
+  private readonly writing = new Queue<OutgoingFrame>();
   private readonly flows = new Map<number, Outflow>();
   private readonly onOpen: (() => void)[] = [];
 
   constructor(
-    private readonly host: LinkHost,
-    private readonly owner: OutLinkOwner,
+    private readonly context: LinkContext,
+    private readonly receiver: Receiver,
   ) {}
 
   /** Whether frames are waiting for the peer to read. */
-  get congested(): boolean {
-    return this.blocked || this.frames.length > 0;
+  get isCongested(): boolean {
+    return this.isBlocked || this.queued.length > 0;
+  }
+
+  /** Whether the connection may still read the payload of one of these frames. */
+  isReading(frames: readonly OutgoingFrame[]): boolean {
+    return this.uncopied !== undefined && frames.includes(this.uncopied);
   }
 
   flow(channel: number): Outflow {
-    return obtain(this.flows, channel, () => new Outflow(channel, (ask) => this.send(new Bare(ask))));
+    return getOrInsert(this.flows, channel, () => new Outflow((header) => this.send(new HeaderFrame(header))));
   }
 
   closeFlow(channel: number): void {
     this.flows.delete(channel);
   }
 
-  onRefund(channel: number, amount: number): void {
-    this.flows.get(channel)?.onRefund(amount);
+  addCredit(channel: number, amount: number): void {
+    this.flows.get(channel)?.addCredit(amount);
   }
 
-  onCredit(credit: Header): void {
-    // The stamp is only as good as the peer's idea of our clock, and the grant has certainly been made by now.
-    credit.stamp = Math.min(credit.stamp, now());
-    this.flow(credit.channel).onCredit(credit);
-  }
-
-  /** Takes a credit for the link that runs the other way, unless it would wait behind data. */
-  carry(credit: Header): boolean {
-    if (this.state !== 'open' || this.congested) return false;
-    this.send((this.lastCredit = new Bare(credit)));
-    return true;
+  /** The header need only be valid during the call. */
+  onFeedback(header: Header): void {
+    // The stamp is only as good as the peer's idea of our clock, and the receive has certainly been posted by now.
+    header.stamp = Math.min(header.stamp, this.context.clock.now());
+    this.flow(header.channel).onFeedback(header);
   }
 
   whenOpen(action: () => void): void {
@@ -115,126 +104,129 @@ export class OutLink {
   }
 
   /** Takes a connection from the peer. It may dial again until one of them is open. */
-  attach(ws: WebSocket, socket: Socket): void {
+  attach({ ws, connection }: Upgraded): void {
     this.ws?.removeAllListeners('close').terminate();
     this.ws = ws;
-    this.socket = socket;
-    this.descriptor = new Descriptor(socket, this.owner.writeBytes);
+    this.connection = connection;
     ws.on('message', (message: Buffer) => this.onMessage(message));
     ws.once('close', (code) => {
       if (this.state !== 'open') return;
       this.destroy();
-      if (code !== 1000) this.owner.lost(new Error('the connection closed'));
-      this.host.turn();
+      if (code !== NORMAL_CLOSURE) this.receiver.onLost(new Error('the connection closed'));
+      this.context.loop.turn();
     });
   }
 
-  send(frame: Outgoing): void {
+  send(frame: OutgoingFrame): void {
     if (this.state === 'closed') return;
-    this.frames.push(frame);
-    if (this.queued) return;
-    this.queued = true;
-    this.host.flushSoon(this);
+    this.queued.push(frame);
+    this.flushSoon();
   }
 
-  /** Writes one batch. More follow in later flushes, so that links take turns. */
+  /** Sends feedback for the link that runs the other way, unless it would wait behind data. */
+  trySend(header: Header): boolean {
+    if (this.state !== 'open' || this.isCongested) return false;
+    this.send(new HeaderFrame(header));
+    return true;
+  }
+
+  /** Makes one write. More follow in later flushes, so that links take turns. */
   flush(): void {
-    this.queued = false;
-    if (this.state !== 'open' || this.blocked || this.muted || this.ws!.readyState !== this.ws!.OPEN) return;
-    const { frames } = this;
+    this.awaitsFlush = false;
+    if (this.state !== 'open' || this.isBlocked || this.isMuted || this.ws!.readyState !== this.ws!.OPEN) return;
+    const { queued, outbox } = this;
+    const { memory, transport } = this.context;
     let length = 0;
-    let large: Outgoing | undefined;
-    for (let frame = frames.peek(); frame && !large; frame = frames.peek()) {
-      const inline = frame.bytes < LEAST_BY_REFERENCE ? frame.bytes : 0;
-      if (length + MOST_PREFIX_BYTES + inline > OUTBOX_BYTES) break;
-      frames.shift();
-      if (frame.cancelled) continue;
-      this.batch.push(frame);
-      length = this.writePrefix(length, frame);
-      if (inline < frame.bytes) large = frame;
-      else {
-        this.host.copy(this.outboxAddress + length, frame.address, inline);
-        length += inline;
-      }
+    let large: OutgoingFrame | undefined;
+    for (let frame = queued.peek(); frame && !large; frame = queued.peek()) {
+      const copiedBytes = frame.bytes < MIN_UNCOPIED_BYTES ? frame.bytes : 0;
+      if (length + MAX_PREFIX_BYTES + HEADER_BYTES + copiedBytes > OUTBOX_BYTES) break;
+      queued.shift();
+      if (frame.isCancelled) continue;
+      this.writing.push(frame);
+      length += this.writeHead(length, frame);
+      if (copiedBytes < frame.bytes) large = frame;
+      else memory.copy(outbox.address + length, frame.address, copiedBytes);
+      length += copiedBytes;
     }
     if (length === 0) return;
-    const body = large && new Uint8Array(this.host.buffer, large.address, large.bytes);
-    if (this.descriptor.write(this.outbox, length, body)) this.finishBatch();
-    else this.awaitSocket(large);
+    const body = large && new Uint8Array(memory.buffer, large.address, large.bytes);
+    if (writeTo(transport, this.connection, outbox.bytes, length, body)) this.finishWrite();
+    else this.awaitConnection(large);
   }
 
   /** Resolves once the peer has read everything, or the link is gone. */
   drain(): Promise<void> {
-    const { ws } = this;
     if (this.state !== 'open') return Promise.resolve();
-    return new Promise((resolve) => ws!.once('close', () => resolve()).close(1000));
+    return new Promise((resolve) => this.ws!.once('close', () => resolve()).close(NORMAL_CLOSURE));
   }
 
   destroy(): void {
     const wasOpen = this.state === 'open';
     this.state = 'closed';
-    this.inFlight = undefined;
+    this.uncopied = undefined;
     this.ws?.terminate();
-    if (wasOpen) this.host.free(this.outboxAddress, OUTBOX_BYTES);
+    if (wasOpen) this.context.memory.free(this.outbox.address, OUTBOX_BYTES);
   }
 
-  private awaitSocket(large: Outgoing | undefined): void {
-    this.blocked = true;
-    this.inFlight = large;
-    this.socket.write('', (error) => {
+  private flushSoon(): void {
+    if (this.awaitsFlush) return;
+    this.awaitsFlush = true;
+    this.context.loop.flushSoon(this);
+  }
+
+  /** Puts all that comes before a frame's payload in the outbox, and gives its length. */
+  private writeHead(at: number, frame: OutgoingFrame): number {
+    const { view } = this.outbox;
+    const prefix = writePrefix(view, at, OPCODE.binary, HEADER_BYTES + frame.bytes);
+    const credit = frame.bytes < MIN_CREDITING_BYTES ? 0 : this.receiver.takeCredit(frame.channel);
+    writeHeader(view, at + prefix, frame, credit);
+    return prefix + HEADER_BYTES;
+  }
+
+  private awaitConnection(uncopied: OutgoingFrame | undefined): void {
+    this.isBlocked = true;
+    this.uncopied = uncopied;
+    // An empty write calls back once all before it have gone.
+    this.connection.write('', (error) => {
       if (error || this.state !== 'open') return;
-      this.blocked = false;
-      this.inFlight = undefined;
-      this.finishBatch();
-      this.host.turn();
+      this.isBlocked = false;
+      this.uncopied = undefined;
+      this.finishWrite();
+      this.context.loop.turn();
     });
   }
 
-  private finishBatch(): void {
-    if (this.frames.length > 0 && !this.queued) {
-      this.queued = true;
-      this.host.flushSoon(this);
-    }
-    for (let frame = this.batch.shift(); frame; frame = this.batch.shift()) frame.written();
+  private finishWrite(): void {
+    if (this.queued.length > 0) this.flushSoon();
+    for (let frame = this.writing.shift(); frame; frame = this.writing.shift()) frame.onWritten();
   }
 
-  private writePrefix(start: number, frame: Outgoing): number {
-    const { view } = this;
-    const length = HEADER_BYTES + frame.bytes;
-    const prefix = length < 126 ? 2 : length < 65536 ? 4 : 10;
-    view.setUint16(start, 0x8200 | (prefix === 2 ? length : prefix === 4 ? 126 : 127));
-    if (prefix === 4) view.setUint16(start + 2, length);
-    if (prefix === 10) {
-      view.setUint32(start + 2, 0);
-      view.setUint32(start + 6, length);
-    }
-    writeHeader(view, start + prefix, frame, frame.bytes < LEAST_REFUNDING ? 0 : this.owner.takeRefund(frame.channel));
-    return start + prefix + HEADER_BYTES;
-  }
-
+  /** The peer sends one empty message when it is ready, and after that only feedback. */
   private onMessage(message: Buffer): void {
     if (this.state === 'waiting' && message.length === 0) this.open();
     else if (this.state === 'open') {
       const view = new DataView(message.buffer, message.byteOffset, message.length);
-      const credit = message.length === HEADER_BYTES ? readHeader(view, 0, emptyHeader()) : emptyHeader();
-      if (isCredit(credit) && Number.isFinite(credit.stamp)) this.onCredit(credit);
+      const header = message.length === HEADER_BYTES ? readHeader(view, 0, emptyHeader()) : undefined;
+      if (header && isFeedback(header) && Number.isFinite(header.stamp)) this.onFeedback(header);
       else this.ws!.terminate();
     }
-    this.host.turn();
+    this.context.loop.turn();
   }
 
   private open(): void {
+    const { memory, clock } = this.context;
+    let address: number;
     try {
-      this.outboxAddress = this.host.allocate(OUTBOX_BYTES);
+      address = memory.allocate(OUTBOX_BYTES);
     } catch (error) {
       this.destroy();
-      return this.owner.lost(new DialError('local', messageOf(error)));
+      return this.receiver.onLost(new DialError('local', messageOf(error)));
     }
-    const address = this.outboxAddress;
-    this.outbox = new Uint8Array(this.host.buffer, address, OUTBOX_BYTES);
-    this.view = new DataView(this.host.buffer, address, OUTBOX_BYTES);
+    const bytes = new Uint8Array(memory.buffer, address, OUTBOX_BYTES);
+    this.outbox = { address, bytes, view: new DataView(memory.buffer, address, OUTBOX_BYTES) };
     this.state = 'open';
-    this.openedAt = now();
+    this.openedAt = clock.now();
     for (const action of this.onOpen.splice(0)) action();
   }
 }

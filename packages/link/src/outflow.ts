@@ -1,52 +1,55 @@
-import { ALLOWANCE, MOST_EAGER, type Transfer } from './credit.js';
-import { ASK, DATA, EAGER, GRANT, type Header, HeaderCopy, REFUND } from './frame.js';
+// The sender's half of flow control, for one channel of one link.
+import { EAGER_LIMIT, type Envelope, headerFor, INITIAL_CREDIT } from './flow-control.js';
+import { CREDIT, CTS, DATA, EAGER, type Header, HeaderCopy, RTS } from './frame.js';
 
-/** A transfer that its sender has begun. */
-export interface Outlet extends Transfer {
+/** A message that its sender has begun. */
+export interface PendingSend {
+  readonly envelope: Envelope;
+  readonly cost: number;
   /** Its chunks may leave, as frames of this kind, from `since` on. */
-  clear(kind: typeof DATA | typeof EAGER, since: number): void;
+  onCleared(kind: typeof DATA | typeof EAGER, since: number): void;
 }
 
-/** The sending side of one channel on one link. */
 export class Outflow {
-  private allowance = ALLOWANCE;
-  private readonly waiting = new Map<number, Outlet>();
-  /** Grants that came before their round began here, by call. */
-  private readonly grants = new Map<number, Header>();
+  private credit = INITIAL_CREDIT;
+  /** Sends that wait for a CTS, by call. */
+  private readonly waiting = new Map<number, PendingSend>();
+  /** Each CTS that came before its round began here, by call. */
+  private readonly early = new Map<number, Header>();
 
-  constructor(
-    private readonly channel: number,
-    private readonly send: (header: Header) => void,
-  ) {}
+  constructor(private readonly sendHeader: (header: Header) => void) {}
 
-  begin(outlet: Outlet): void {
-    const { cost, seq, round, digest } = outlet;
-    if (cost <= MOST_EAGER && cost <= this.allowance) {
-      this.allowance -= cost;
-      return outlet.clear(EAGER, 0);
+  begin(send: PendingSend): void {
+    const { cost, envelope } = send;
+    const isSmall = cost <= EAGER_LIMIT;
+    if (isSmall && cost <= this.credit) {
+      this.credit -= cost;
+      return send.onCleared(EAGER, 0);
     }
-    this.waiting.set(seq, outlet);
-    const grant = this.grants.get(seq);
-    if (grant && this.grants.delete(seq)) this.onCredit(grant);
-    // The receiver grants large transfers unasked.
-    if (cost <= MOST_EAGER) this.send({ kind: ASK, digest, round, ordinal: 0, channel: this.channel, seq, stamp: 0 });
+    this.waiting.set(envelope.seq, send);
+    const cts = this.early.get(envelope.seq);
+    this.early.delete(envelope.seq);
+    if (cts) this.onFeedback(cts);
+    // The receiver clears large messages unasked. It cannot know that a small one has no credit.
+    if (isSmall) this.sendHeader(headerFor(RTS, envelope, 0));
   }
 
-  withdraw(outlet: Outlet): void {
-    if (this.waiting.size > 0 && this.waiting.get(outlet.seq) === outlet) this.waiting.delete(outlet.seq);
+  withdraw(send: PendingSend): void {
+    const { waiting } = this;
+    if (waiting.size > 0 && waiting.get(send.envelope.seq) === send) waiting.delete(send.envelope.seq);
   }
 
-  onRefund(amount: number): void {
-    this.allowance += amount;
+  addCredit(amount: number): void {
+    this.credit += amount;
   }
 
-  onCredit(credit: Header): void {
-    if (credit.kind === REFUND) return this.onRefund(credit.ordinal);
-    const outlet = this.waiting.get(credit.seq);
-    if (outlet && outlet.digest !== credit.digest) return outlet.mismatch();
-    if (outlet?.round === credit.round) {
-      this.waiting.delete(credit.seq);
-      outlet.clear(DATA, credit.stamp);
-    } else if (credit.kind === GRANT) this.grants.set(credit.seq, new HeaderCopy(credit));
+  onFeedback(header: Header): void {
+    if (header.kind === CREDIT) return this.addCredit(header.ordinal);
+    const send = this.waiting.get(header.seq);
+    if (send && send.envelope.digest !== header.digest) return send.envelope.owner.onMismatch();
+    if (send?.envelope.round === header.round) {
+      this.waiting.delete(header.seq);
+      send.onCleared(DATA, header.stamp);
+    } else if (header.kind === CTS) this.early.set(header.seq, new HeaderCopy(header));
   }
 }

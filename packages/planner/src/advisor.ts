@@ -1,4 +1,6 @@
-import { roundBytesOf, type Settings, type Topology } from '@hccl/cluster';
+// The answers of `hccl plan`: every candidate's time, the lower bound, and what HCCL itself would do.
+import type { Topology } from '@hccl/cluster';
+import { type Fabric, Network } from '@hccl/fabric';
 import { type Algorithm, type Catalog, offers, type Problem, proveCall, provePlugins } from '@hccl/schedule';
 import { hcclAlgoLines, type HcclChoice, hcclChoice } from './hccl-rule.js';
 import { lowerBoundUs } from './lower-bound.js';
@@ -28,29 +30,27 @@ export interface SizePlan {
   hcclAlgo: { line: string; algorithm: string; predictedUs: number } | null;
 }
 
-const COMPOSITIONS_SHOWN = 6;
+export const COMPOSITIONS_SHOWN = 6;
 
 /** Predicts the algorithms on one cluster, and makes the same choice as its ranks would. */
 export class Advisor {
+  private readonly network: Network;
   private readonly selector: Selector;
 
   constructor(
     private readonly catalog: Catalog,
     topology: Topology,
-    private readonly settings: Settings,
+    private readonly fabric: Fabric,
+    private readonly roundBytes: number,
   ) {
     const warn = (message: string): void => console.error(`hccl: ${message}`);
-    this.selector = new Selector(catalog, topology, settings.fabric, roundBytesOf(settings), undefined, warn);
+    this.network = new Network(fabric);
+    this.selector = new Selector(catalog, topology, this.network, roundBytes, undefined, warn);
     provePlugins(catalog, topology);
   }
 
   predict(algorithm: Algorithm, problem: Problem): PlannedCandidate {
-    const { predictedUs, simulated, steps, busiest } = predict(
-      algorithm,
-      problem,
-      this.settings.fabric,
-      roundBytesOf(this.settings),
-    );
+    const { predictedUs, simulated, steps, busiest } = predict(algorithm, problem, this.network, this.roundBytes);
     return {
       algorithm: algorithm.name,
       predictedUs,
@@ -64,16 +64,16 @@ export class Advisor {
   candidates(problem: Problem): { chosen: string; candidates: PlannedCandidate[] } {
     const { selector, catalog } = this;
     const proved = (algorithm: Algorithm): Algorithm => {
-      proveCall(catalog, algorithm, problem, roundBytesOf(this.settings));
+      proveCall(catalog, algorithm, problem, this.roundBytes);
       return algorithm;
     };
     const predictSound = (algorithm: Algorithm): PlannedCandidate[] =>
-      selector.unlessFlawed(algorithm, () => [this.predict(proved(algorithm), problem)]) ?? [];
+      selector.candidates.unlessFlawed(algorithm, () => [this.predict(proved(algorithm), problem)]) ?? [];
     const chosen = selector.pickSound((flawed) => selector.choose(problem, flawed), proved);
     const isChosen = ({ algorithm }: PlannedCandidate): number => Number(algorithm === chosen.name);
     const fastestFirst = (a: PlannedCandidate, b: PlannedCandidate): number =>
       Math.fround(a.predictedUs) - Math.fround(b.predictedUs) || isChosen(b) - isChosen(a);
-    const hopeful = selector.candidates(selector.typical(problem)).map(({ algorithm }) => algorithm);
+    const hopeful = selector.candidates.promising(selector.typical(problem)).map(({ algorithm }) => algorithm);
     const isComposed = ({ name }: Algorithm): boolean => name.includes('+');
     const composed = [...new Set([chosen, ...hopeful].filter(isComposed))]
       .slice(0, 2 * COMPOSITIONS_SHOWN)
@@ -84,7 +84,7 @@ export class Advisor {
   }
 
   plan(problem: Problem): SizePlan {
-    const { fabric } = this.settings;
+    const { fabric } = this;
     const { chosen, candidates } = this.candidates(problem);
     const timeOf = (name: string): number | null => {
       const algorithm = this.catalog.get(name);
@@ -100,7 +100,7 @@ export class Advisor {
       bytes: bytesOf(problem),
       chosen,
       candidates,
-      lowerBoundUs: lowerBoundUs(problem, fabric),
+      lowerBoundUs: lowerBoundUs(problem, this.network),
       hccl: hccl ? { ...hccl, predictedUs: timeOf(hccl.algorithm) } : null,
       hcclAlgo: lines.sort((a, b) => Math.fround(a.predictedUs) - Math.fround(b.predictedUs))[0] ?? null,
     };

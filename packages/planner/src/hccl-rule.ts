@@ -1,4 +1,5 @@
 // What Huawei's HCCL would run, and how to ask it for something else. Both follow its published source and guide.
+import { KIB } from '@hccl/base';
 import { HCCL_NAMES, podsOf, serversOf } from '@hccl/cluster';
 import type { Fabric } from '@hccl/fabric';
 import { meanCount, type Pattern, patternOf, type Problem } from '@hccl/schedule';
@@ -8,7 +9,6 @@ type Product = 'a2' | '910a' | 'a3';
 /** A fabric file is taken for an A2 cluster. */
 const productOf = ({ name }: Fabric): Product => (name === '910a' || name === 'a3' ? name : 'a2');
 
-const KIB = 1024;
 const isPowerOfTwo = (n: number): boolean => (n & (n - 1)) === 0;
 const isSliced = (pattern: Pattern): boolean => ['allReduce', 'reduceScatter', 'allGather'].includes(pattern);
 

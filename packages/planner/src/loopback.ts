@@ -1,6 +1,6 @@
 // What a schedule costs when nothing paces it. Sockets on one machine cost processor time, not link time.
 import { largest, range, sum } from '@hccl/base';
-import { CACHE_BYTES, countOf, patternOf, type Problem, type Schedule, type Step, wavesOf } from '@hccl/schedule';
+import { CACHE_BYTES, countOf, patternOf, type Problem, type Step, wavesOf } from '@hccl/schedule';
 
 const HOP_MS = 0.005;
 /** With more ranks than cores, none polls, and a hop must wake its receiver. */
@@ -21,6 +21,8 @@ const BUNDLE_BYTE_MS = 0.5e-7;
 const SPILL_PER_DOUBLING = 0.06;
 /** The choice must be the same on every rank, so it cannot ask the machine. */
 const ASSUMED_CORES = 2;
+/** The longer of the critical path and the cores' share of all work sets the time. This much of the other adds to it. */
+const SLACK_SHARE = 0.1;
 
 function stepMs({ transfers, fenced }: Step, { collective, topology, elementBytes }: Problem, waves: number): number {
   const bytes = transfers.map(({ slices }) => countOf(slices) * elementBytes);
@@ -35,14 +37,14 @@ function stepMs({ transfers, fenced }: Step, { collective, topology, elementByte
   return sum(transferMs) + (fenced && sends > 0 && sends < transfers.length ? FENCE_MS : 0);
 }
 
-export function loopbackMs(schedules: Schedule[], problem: Problem): number {
+export function loopbackMs(sample: Step[][], problem: Problem): number {
   const { topology } = problem;
   const waves = wavesOf(problem).length;
   const cost = (step: Step | undefined): number => (step ? stepMs(step, problem, waves) : 0);
-  const steps = range(largest(schedules.map((schedule) => schedule.length)));
-  const costs = schedules.map((schedule) => steps.map((step) => cost(schedule[step])));
+  const steps = range(largest(sample.map((own) => own.length)));
+  const costs = sample.map((own) => steps.map((step) => cost(own[step])));
   const hopMs = topology.length > ASSUMED_CORES ? CROWDED_HOP_MS : HOP_MS;
   const path = sum(steps.map((step) => hopMs + largest(costs.map((each) => each[step]))));
-  const shared = ((sum(costs.map(sum)) / schedules.length) * topology.length) / ASSUMED_CORES;
-  return Math.max(path, shared) + 0.1 * Math.min(path, shared);
+  const shared = ((sum(costs.map(sum)) / sample.length) * topology.length) / ASSUMED_CORES;
+  return Math.max(path, shared) + SLACK_SHARE * Math.min(path, shared);
 }

@@ -1,49 +1,59 @@
-import { largest, sum } from '@hccl/base';
-import { serversOf } from '@hccl/cluster';
-import { type Fabric, routeBetween } from '@hccl/fabric';
+// A time that no algorithm can beat: that of the bytes which must cross into or out of a rank or a server.
+import { ascending, sum } from '@hccl/base';
+import { serversOf, type Topology } from '@hccl/cluster';
+import { type Network, type Resource, sendHop } from '@hccl/fabric';
 import { meanCount, patternOf, type Problem } from '@hccl/schedule';
 
 /** Bytes a millisecond that can leave a set of ranks, over all their ports together. */
-function capacity(group: number[], { topology }: Problem, fabric: Fabric): number {
+function capacityOf(group: number[], topology: Topology, network: Network): number {
   const inside = new Set(group);
-  return sum(
-    group.map((rank) => {
-      const ports = new Map<number, number>();
-      topology.forEach((seat, peer) => {
-        if (inside.has(peer)) return;
-        const { sendPort, sendMsPerByte } = routeBetween(fabric, topology[rank], seat);
-        ports.set(sendPort, Math.max(ports.get(sendPort) ?? 0, 1 / sendMsPerByte));
-      });
-      return sum([...ports.values()]);
-    }),
-  );
+  const outside = topology.filter((_, rank) => !inside.has(rank));
+  const rateOf = (rank: number): number => {
+    const rates = new Map<Resource, number>();
+    for (const seat of outside) {
+      const { resource, msPerByte } = sendHop(network.route(topology[rank], seat));
+      rates.set(resource, Math.max(rates.get(resource) ?? 0, 1 / msPerByte));
+    }
+    return sum([...rates.values()]);
+  };
+  return sum(group.map(rateOf));
 }
 
-/** A time that no algorithm can beat: what must cross into or out of a rank or a server, at its full rate. 0 if unpaced. */
-export function lowerBoundUs(problem: Problem, fabric: Fabric): number {
+/** How long the traffic between `groups` takes at their full rate. */
+function crossingMs(groups: number[][], problem: Problem, network: Network): number {
+  if (groups.length === 1) return 0;
   const { topology, root } = problem;
-  const size = topology.length;
-  const block = meanCount(problem) * problem.elementBytes;
-  const pattern = patternOf(problem.collective);
-  if (size === 1 || block === 0 || !fabric.paced) return 0;
-  const wireMs = (groups: number[][]): number => {
-    if (groups.length === 1) return 0;
-    const group = groups.find((ranks) => ranks.includes(root))!;
-    const rate = capacity(group, problem, fabric);
-    if (pattern === 'allReduce') {
+  const blockBytes = meanCount(problem) * problem.elementBytes;
+  const group = groups.find((ranks) => ranks.includes(root))!;
+  const outsiders = topology.length - group.length;
+  const rate = capacityOf(group, topology, network);
+  switch (patternOf(problem.collective)) {
+    case 'allReduce': {
       // The 2(g - 1)n bytes may be spread over the groups in any way, so only their total rate limits them.
-      const alike =
-        fabric.overrides.length === 0 && serversOf(topology).every((ranks, _, all) => ranks.length === all[0].length);
-      const total = alike ? rate * groups.length : sum(groups.map((each) => capacity(each, problem, fabric)));
-      return (2 * (groups.length - 1) * block) / total;
+      const totalRate = network.isUniformOn(topology)
+        ? rate * groups.length
+        : sum(groups.map((each) => capacityOf(each, topology, network)));
+      return (2 * (groups.length - 1) * blockBytes) / totalRate;
     }
-    if (pattern === 'broadcast' || pattern === 'reduce') return block / rate;
-    return ((size - group.length) * (pattern === 'allToAll' ? group.length : 1) * block) / rate;
-  };
-  const plain = { ...fabric, overrides: [] };
-  const latencies = topology
-    .filter((_, rank) => rank !== root)
-    .map((seat) => routeBetween(plain, topology[root], seat).latencyMs);
-  const wire = Math.max(wireMs(topology.map((_, rank) => [rank])), wireMs(serversOf(topology)));
-  return 1000 * Math.max(wire + latencies.reduce((a, b) => Math.min(a, b)), largest(latencies));
+    case 'broadcast':
+    case 'reduce':
+      return blockBytes / rate;
+    case 'allToAll':
+      return (outsiders * group.length * blockBytes) / rate;
+    default:
+      return (outsiders * blockBytes) / rate;
+  }
+}
+
+/** 0 if the network is not paced. */
+export function lowerBoundUs(problem: Problem, network: Network): number {
+  const { topology, root } = problem;
+  if (topology.length === 1 || meanCount(problem) === 0 || !network.paced) return 0;
+  // An algorithm may route round a degraded link, so its latency sets no bound.
+  const healthy = network.healthy();
+  const others = topology.filter((_, rank) => rank !== root);
+  const latenciesMs = ascending(others.map((seat) => healthy.route(topology[root], seat).latencyMs));
+  const eachAlone = topology.map((_, rank) => [rank]);
+  const wireMs = Math.max(crossingMs(eachAlone, problem, network), crossingMs(serversOf(topology), problem, network));
+  return 1000 * Math.max(wireMs + latenciesMs[0], latenciesMs.at(-1)!);
 }

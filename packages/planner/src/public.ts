@@ -1,7 +1,7 @@
 // The entry point `hccl-node/algorithms`.
-import { badArgument, HcclError, range, show } from '@hccl/base';
-import { checkOptions, parseShape } from '@hccl/cluster';
-import { checkFabricFits, loadFabric } from '@hccl/fabric';
+import { check, checkOptions, HcclError, MIB, range, rankBelow, WHOLE_NUMBER } from '@hccl/base';
+import { MAX_ROUND_MIB, parseShape } from '@hccl/cluster';
+import { fabricFor, Network } from '@hccl/fabric';
 import {
   type Algorithm,
   Catalog,
@@ -57,24 +57,26 @@ export function verify(algorithm: Algorithm | string, options: VerifyOptions = {
   return { proofs };
 }
 
-const ROUND_BYTES = 64 * 2 ** 20;
+const ROUND_BYTES = MAX_ROUND_MIB * MIB;
+const FP32_BYTES = 4;
 
 /** Predicts the emulated time of one fp32 call, by an algorithm, a built-in one's name, or `auto`. */
 export function simulate(algorithm: Algorithm | string, options: SimulateOptions): Simulated {
   checkOptions(options, new Set(['collective', 'shape', 'bytes', 'fabric', 'root']), 'simulate');
   const { bytes, root = 0 } = options;
   const collective = parseCollective(options.collective);
-  const [topology, fabric] = [parseShape(options.shape), loadFabric(options.fabric)];
-  checkFabricFits(fabric, topology.length);
-  if (!Number.isSafeInteger(bytes) || bytes < 0)
-    throw badArgument(`simulate: bytes is ${show(bytes)}, not a whole number`);
-  if (!Number.isInteger(root) || !topology[root])
-    throw badArgument(`simulate: root is ${show(root)}, not one of the ranks`);
-  const problem = problemOfBytes(collective, topology, bytes, 4, root);
+  const topology = parseShape(options.shape);
+  const network = new Network(fabricFor(options.fabric, topology.length));
+  check('simulate: bytes', bytes, WHOLE_NUMBER);
+  check('simulate: root', root, rankBelow(topology.length));
+  const problem = problemOfBytes(collective, topology, bytes, FP32_BYTES, root);
   let subject: Algorithm;
-  if (algorithm === 'auto') subject = new Selector(new Catalog(), topology, fabric, ROUND_BYTES).choose(problem);
+  if (algorithm === 'auto') subject = new Selector(new Catalog(), topology, network, ROUND_BYTES).choose(problem);
   else if (typeof algorithm === 'string') subject = new Catalog().fitting(algorithm, collective, topology);
-  else verify((subject = defineAlgorithm(algorithm)), { shapes: [options.shape], collectives: [collective] });
-  const { predictedUs, steps } = predict(subject, problem, fabric, ROUND_BYTES);
+  else {
+    subject = defineAlgorithm(algorithm);
+    verify(subject, { shapes: [options.shape], collectives: [collective] });
+  }
+  const { predictedUs, steps } = predict(subject, problem, network, ROUND_BYTES);
   return { predictedUs, steps };
 }

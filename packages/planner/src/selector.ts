@@ -1,64 +1,69 @@
-import { messageOf, remember } from '@hccl/base';
-import { type AlgoSetting, type Levels, podsOf, serversOf, type Topology } from '@hccl/cluster';
-import type { Fabric } from '@hccl/fabric';
+// `auto`: picks an algorithm for each call. Every rank picks for itself, and all must pick the same. So the choice
+// depends only on the call's signature and on what `init` compares, and never on a clock or on the machine.
+import { ignore, KIB, memoize } from '@hccl/base';
+import { type AlgoSetting, type Levels, serversOf, type Topology } from '@hccl/cluster';
+import type { Network } from '@hccl/fabric';
 import {
   type Algorithm,
   type Catalog,
   type Collective,
-  isTiered,
+  elementsPerRound,
   meanCount,
-  offers,
   patternOf,
   type Problem,
-  prove,
-  roundCount,
   traitsOf,
   widthOf,
 } from '@hccl/schedule';
-import { type Estimate, estimateRound, sampleRanks } from './estimate.js';
-import { simulateOneServer, simulateRound } from './simulator.js';
+import { type Candidate, Candidates } from './candidates.js';
+import { simulateOneServer } from './one-server.js';
+import { simulateRound, type Simulation } from './simulator.js';
 import { bytesOf } from './sizes.js';
-
-export interface Candidate extends Pick<Estimate, 'ms' | 'likelyMs' | 'work'> {
-  algorithm: Algorithm;
-}
 
 /** Tasks that one choice may simulate, which keeps it well under a second. */
 const SIMULATION_BUDGET = 80_000;
-const MOST_SIMULATED_RANKS = 40;
-/** Estimates are poorest once chunks overlap, so from this size on, part of the budget goes to unlikely candidates. */
-const OVERLAP_BYTES = 256 * 1024;
+const MAX_SIMULATED_RANKS = 40;
+/** A candidate is not simulated if even its hopeful estimate is this many times the best time so far. */
+const PRUNE_MARGIN = 1.05;
+/** Estimates are poorest once chunks overlap, so from `OVERLAP_BYTES` on, unlikely candidates are simulated too. */
+const EXPLORE_MARGIN = 2.5;
+const OVERLAP_BYTES = 256 * KIB;
+/** With more candidates than this, exploring may use only `EXPLORE_SHARE` of the budget. */
 const FEW_CANDIDATES = 16;
-const INSIDES_TRIED = 4;
+const EXPLORE_SHARE = 0.25;
+/** A later candidate wins only if its time is below this share of the best, so that rounding never decides. */
+const WINNING_SHARE = 0.999;
 const SIZES_PER_DOUBLING = 4;
 /** Below this many bytes in a block, latency decides alone. Unpaced, frames do, and data this small is never split. */
-const LEAST_BYTES = { paced: 256, unpaced: 128 };
+const MIN_BLOCK_BYTES = { paced: 256, unpaced: 128 };
+const TYPICAL_ELEMENT_BYTES = 4;
+const REMEMBERED_CHOICES = 4096;
 
 const isFreeOf = (plugins: readonly string[], { name }: Algorithm): boolean =>
   !name.split('+').some((level) => plugins.includes(level));
 
-/** Chooses algorithms for one communicator. The choice depends on nothing that could differ between its ranks. */
+/** Chooses algorithms for one communicator. */
 export class Selector {
+  readonly candidates: Candidates;
   private readonly choices = new Map<string, Algorithm>();
-  private readonly warned = new Set<string>();
   private readonly servers: number[][];
-  private readonly hasPods: boolean;
+  private readonly isUniform: boolean;
 
   constructor(
     private readonly catalog: Catalog,
     private readonly topology: Topology,
-    private readonly fabric: Fabric,
+    private readonly network: Network,
     private readonly roundBytes: number,
     private readonly setting: AlgoSetting = { levels: {} },
-    private readonly warn: (message: string) => void = () => {},
+    warn: (message: string) => void = ignore,
   ) {
+    this.candidates = new Candidates(catalog, topology, network, warn);
     this.servers = serversOf(topology);
-    this.hasPods = podsOf(topology).length > 1;
+    this.isUniform = network.isUniformOn(topology);
   }
 
   /** Whether HCCL_ALGO has no say in a collective here. */
   isAutomatic(collective: Collective): boolean {
-    return !this.named(collective) && this.allowedBy(this.levelsFor(collective), collective).length === 0;
+    return !this.named(collective) && this.candidates.allowedBy(this.levelsFor(collective), collective).length === 0;
   }
 
   /** The algorithm for a call that names none: HCCL_ALGO's if it fits, and else the automatic one. */
@@ -70,107 +75,58 @@ export class Selector {
 
   /** `flawed` names plug-ins to pass over. */
   choose(problem: Problem, flawed: readonly string[] = [], levels: Levels = []): Algorithm {
+    const { candidates } = this;
     const typical = this.typical(problem);
-    const { collective, counts, elementBytes, root } = typical;
-    return remember(this.choices, `${collective} ${counts} ${elementBytes} ${root} ${levels} ${flawed}`, 4096, () => {
-      const allowed = this.allowedBy(levels, collective).filter((each) => isFreeOf(flawed, each));
+    const { collective, counts, root } = typical;
+    return memoize(this.choices, `${collective} ${counts} ${root} ${levels} ${flawed}`, REMEMBERED_CHOICES, () => {
+      const allowed = candidates.allowedBy(levels, collective).filter((each) => isFreeOf(flawed, each));
       if (allowed.length === 1) return allowed[0];
-      const preferred = this.distinct(typical, allowed);
-      return this.fastest(typical, preferred.length > 0 ? preferred : this.candidates(typical, flawed));
+      const preferred = candidates.ranked(typical, allowed);
+      return this.fastest(typical, preferred.length > 0 ? preferred : candidates.promising(typical, flawed));
     });
   }
 
   /** Gives what `use` makes of the algorithm that `pick` gives. If that throws for a plug-in, it picks again without. */
   pickSound<T extends object>(pick: (flawed: readonly string[]) => Algorithm, use: (algorithm: Algorithm) => T): T {
-    for (const flawed: string[] = []; ;) {
+    const flawed: string[] = [];
+    for (;;) {
       const algorithm = pick(flawed);
-      const result = this.unlessFlawed(algorithm, () => use(algorithm));
+      const result = this.candidates.unlessFlawed(algorithm, () => use(algorithm));
       if (result) return result;
       flawed.push(...this.catalog.pluginsIn(algorithm.name));
     }
   }
 
-  /** Undefined, with a warning, if `use` throws for a plug-in. */
-  unlessFlawed<T>(algorithm: Algorithm, use: () => T): T | undefined {
-    try {
-      return use();
-    } catch (error) {
-      const plugins = this.catalog.pluginsIn(algorithm.name).join(' and ');
-      if (plugins === '') throw error;
-      if (!this.warned.has(plugins))
-        this.warn(`the plug-in ${plugins} is passed over wherever it is flawed: ${messageOf(error)}`);
-      this.warned.add(plugins);
-      return undefined;
-    }
-  }
-
-  /** The distinct bare algorithms that fit and the promising compositions, by estimate. */
-  candidates(problem: Problem, flawed: readonly string[] = []): Candidate[] {
-    const names = this.catalog.bare.map(({ name }) => name).filter((name) => !flawed.includes(name));
-    const bare = this.fitting(names, problem.collective);
-    if (!this.fabric.paced || this.servers.length === 1) return this.distinct(problem, bare);
-    const flat = this.catalog.flatNames.filter((name) => !flawed.includes(name));
-    const compose = (prefixes: string[]): Algorithm[] =>
-      this.fitting(
-        prefixes.flatMap((prefix) => flat.map((name) => `${prefix}+${name}`)),
-        problem.collective,
-      );
-    // Every pair would be dozens and every triple hundreds, so only the best insides are tried with every outside.
-    const insides = this.distinct(
-      problem,
-      this.fitting(
-        flat.map((name) => `${name}+mesh`),
-        problem.collective,
-      ),
-    );
-    const best = insides.slice(0, INSIDES_TRIED).map(({ algorithm }) => algorithm.name.split('+')[0]);
-    const pairs = compose(flat.filter((name) => best.includes(name)));
-    const triples = this.hasPods ? compose(flat.map((name) => `${best[0]}+${name}`)) : [];
-    return this.distinct(problem, [...bare, ...pairs, ...triples]);
-  }
-
-  /** A problem of about the same size, so that nearby sizes share one choice. */
+  /** One round of about the same size, so that nearby sizes share one choice. */
   typical(problem: Problem): Problem {
     const { collective, elementBytes } = problem;
-    const count = Math.min(
-      meanCount(problem),
-      roundCount(collective, this.topology.length, elementBytes, this.roundBytes),
-    );
-    const width = widthOf(collective, this.topology.length);
-    const least = LEAST_BYTES[this.fabric.paced ? 'paced' : 'unpaced'];
-    const octaves =
-      Math.round(Math.log2(Math.max(count * elementBytes, least) * width) * SIZES_PER_DOUBLING) / SIZES_PER_DOUBLING;
-    const { servers, fabric } = this;
-    const symmetric = fabric.overrides.length === 0 && servers.every((ranks) => ranks.length === servers[0].length);
-    // The root's place in its server still decides which hops of a flat algorithm cross servers.
-    const place = symmetric
-      ? servers[0][servers.find((ranks) => ranks.includes(problem.root))!.indexOf(problem.root)]
-      : problem.root;
-    const root = !traitsOf(collective).rooted || !fabric.paced || (symmetric && servers.length === 1) ? 0 : place;
+    const size = this.topology.length;
+    const count = Math.min(meanCount(problem), elementsPerRound(collective, size, elementBytes, this.roundBytes));
+    const blockBytes = Math.max(count * elementBytes, MIN_BLOCK_BYTES[this.network.paced ? 'paced' : 'unpaced']);
+    const blocks = widthOf(collective, size);
+    const doublings = Math.round(Math.log2(blockBytes * blocks) * SIZES_PER_DOUBLING) / SIZES_PER_DOUBLING;
     return {
       ...problem,
       collective: patternOf(collective),
-      counts: Math.floor(2 ** octaves / width / 4),
-      elementBytes: 4,
-      root,
+      counts: Math.floor(2 ** doublings / blocks / TYPICAL_ELEMENT_BYTES),
+      elementBytes: TYPICAL_ELEMENT_BYTES,
+      root: this.typicalRoot(problem),
     };
   }
 
-  /** As `unlessFlawed`. What a flawed schedule throws in the simulator says little, so its proof gives the reason. */
-  private tryOn<T>(problem: Problem, algorithm: Algorithm, use: () => T): T | undefined {
-    return this.unlessFlawed(algorithm, () => {
-      try {
-        return use();
-      } catch (error) {
-        prove(algorithm, problem);
-        throw error;
-      }
-    });
+  private typicalRoot({ collective, root }: Problem): number {
+    const { servers } = this;
+    if (!traitsOf(collective).rooted || !this.network.paced) return 0;
+    if (!this.isUniform) return root;
+    if (servers.length === 1) return 0;
+    // Any server will do, but the root's position in it decides which hops of a flat algorithm cross servers.
+    const position = servers.find((ranks) => ranks.includes(root))!.indexOf(root);
+    return servers[0][position];
   }
 
   private named(collective: Collective): Algorithm | undefined {
     const named = this.catalog.namedBy(this.setting);
-    return named && this.fitting([named.name], collective)[0];
+    return named && this.candidates.fitting([named.name], collective)[0];
   }
 
   private levelsFor(collective: Collective): Levels {
@@ -178,63 +134,32 @@ export class Selector {
     return levels[collective.toLowerCase()] ?? levels[patternOf(collective).toLowerCase()] ?? levels['*'] ?? [];
   }
 
-  /** What HCCL_ALGO's levels leave open; nothing if they say nothing about this cluster or do not fit the call. */
-  private allowedBy([inner, outer, top]: Levels, collective: Collective): Algorithm[] {
-    if (this.servers.length === 1) return inner ? this.fitting([inner], collective) : [];
-    const pods = this.hasPods ? top : undefined;
-    if (!inner && !outer && !pods) return [];
-    const whole = [outer, pods].find((name) => name && isTiered(name));
-    if (whole) return this.fitting([whole], collective);
-    if (outer === 'pairwise' && !inner) return this.fitting([outer], collective);
-    const options = (name: string | undefined): readonly string[] => (name ? [name] : this.catalog.flatNames);
-    const levels = [options(inner), options(outer), ...(this.hasPods ? [options(pods)] : [])];
-    return this.fitting(
-      levels.reduce((prefixes, names) => prefixes.flatMap((prefix) => names.map((name) => `${prefix}+${name}`))),
-      collective,
-    );
-  }
-
-  private fitting(names: readonly string[], collective: Collective): Algorithm[] {
-    const composable = names.filter((name) => !name.includes('+') || !name.split('+').some(isTiered));
-    return composable
-      .map((name) => this.catalog.get(name))
-      .filter((each) => this.unlessFlawed(each, () => offers(each, collective, this.topology)));
-  }
-
-  private distinct(problem: Problem, algorithms: Algorithm[]): Candidate[] {
-    const sample = sampleRanks(problem, this.fabric);
-    const byLikeness = new Map<number, Candidate>();
-    for (const algorithm of algorithms) {
-      const estimate = this.tryOn(problem, algorithm, () => estimateRound(algorithm, problem, this.fabric, sample));
-      if (!estimate) continue;
-      const { likeness, ms, likelyMs, work } = estimate;
-      if (!byLikeness.has(likeness)) byLikeness.set(likeness, { algorithm, ms, likelyMs, work });
-    }
-    return [...byLikeness.values()].sort((a, b) => Math.fround(a.ms) - Math.fround(b.ms));
-  }
-
   /** Estimates are hopeful, so the leaders are simulated until none that is left could win, or the budget is spent. */
   private fastest(problem: Problem, candidates: Candidate[]): Algorithm {
-    let best = { algorithm: candidates[0].algorithm, ms: Infinity };
-    if (!this.fabric.paced) return best.algorithm;
-    const whole = this.topology.length <= MOST_SIMULATED_RANKS;
-    const overlaps = whole && bytesOf(problem) >= OVERLAP_BYTES;
-    const reserve = candidates.length > FEW_CANDIDATES ? 0.75 * SIMULATION_BUDGET : 0;
-    let budget = SIMULATION_BUDGET;
-    for (const { algorithm, ms: hope, likelyMs, work: size } of candidates) {
-      if (budget <= 0 || hope > best.ms * (overlaps && budget > reserve ? 2.5 : 1.05)) break;
-      const simulate = whole
-        ? simulateRound
-        : size / this.servers.length <= SIMULATION_BUDGET
-          ? simulateOneServer
-          : undefined;
-      const { ms, work } = this.tryOn(problem, algorithm, () => simulate?.(algorithm, problem, this.fabric)) ?? {
-        ms: likelyMs,
-        work: size / this.servers.length,
-      };
-      budget -= work;
-      if (ms < best.ms * 0.999) best = { algorithm, ms };
+    let best = candidates[0].algorithm;
+    if (!this.network.paced) return best;
+    const chunksOverlap = this.topology.length <= MAX_SIMULATED_RANKS && bytesOf(problem) >= OVERLAP_BYTES;
+    const exploreBudget = SIMULATION_BUDGET * (candidates.length > FEW_CANDIDATES ? EXPLORE_SHARE : 1);
+    let bestMs = Infinity;
+    let spent = 0;
+    for (const candidate of candidates) {
+      const canExplore = chunksOverlap && spent < exploreBudget;
+      if (spent >= SIMULATION_BUDGET) break;
+      if (candidate.hopefulMs > bestMs * (canExplore ? EXPLORE_MARGIN : PRUNE_MARGIN)) break;
+      const { ms, work } = this.assess(problem, candidate);
+      spent += work;
+      if (ms < bestMs * WINNING_SHARE) [best, bestMs] = [candidate.algorithm, ms];
     }
-    return best.algorithm;
+    return best;
+  }
+
+  /** Simulates as much of the cluster as is affordable. If none is, the estimate stands. */
+  private assess(problem: Problem, { algorithm, likelyMs, work }: Candidate): Simulation {
+    const workOfOneServer = work / this.servers.length;
+    const simulation = this.candidates.tryOn(problem, algorithm, () => {
+      if (this.topology.length <= MAX_SIMULATED_RANKS) return simulateRound(algorithm, problem, this.network);
+      return workOfOneServer <= SIMULATION_BUDGET ? simulateOneServer(algorithm, problem, this.network) : undefined;
+    });
+    return simulation ?? { ms: likelyMs, work: workOfOneServer };
   }
 }

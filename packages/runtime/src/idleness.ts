@@ -1,29 +1,30 @@
 // Only Node knows whether anything could still wake this thread: its list of active resources leaves out workers and
 // the thread pool. So we stop holding the event loop open for a moment, and see whether Node would exit.
-import { type DeviceQueue, ignore } from '@hccl/device';
+import { ignore } from '@hccl/base';
+import type { Bridge } from '@hccl/device';
 
 /** A loop with nothing to wait for ends at once, so this need only outlast one turn. */
 const PROBE_MS = 20;
 
 /** Whether nothing but the device could lead this thread to make another call. */
-export function hostIsIdle(queue: DeviceQueue): Promise<boolean> {
+export function isThreadIdle(bridge: Bridge): Promise<boolean> {
   return new Promise((resolve) => {
     // The process is not ending, so the program's own listeners must not hear that it is.
     const listeners = process.rawListeners('beforeExit') as NodeJS.BeforeExitListener[];
-    const end = (idle: boolean): void => {
+    const end = (isIdle: boolean): void => {
       clearTimeout(timer);
       clearImmediate(release);
       process.off('beforeExit', onIdle);
       for (const listener of listeners.reverse()) process.prependListener('beforeExit', listener);
-      queue.wake();
+      bridge.readNotices();
       // If the last call has ended meanwhile, the process is ending after all, and one more turn lets them hear it.
       setImmediate(ignore);
-      resolve(idle);
+      resolve(isIdle);
     };
     const onIdle = (): void => end(true);
     const timer = setTimeout(() => end(false), PROBE_MS).unref();
     process.removeAllListeners('beforeExit').on('beforeExit', onIdle);
-    // Not within this event, at whose end the queue takes hold again.
-    const release = setImmediate(() => queue.letGo());
+    // The bridge takes hold again when it has read this request, so it can only let go in a later event.
+    const release = setImmediate(() => bridge.letGo());
   });
 }

@@ -1,5 +1,5 @@
+// What the packages above may use of this one.
+export { adapterOf, CommAdapter, isCommunicator, processAdapter } from './adapter.js';
 export { Communicator } from './communicator.js';
-export { endGroup, isInGroup, startGroup, throwIfRefused } from './group.js';
+export { throwIfRefused } from './groups/refusals.js';
 export { init, initIn, type InitOptions } from './init.js';
-export type { CallOptions } from './options.js';
-export { hookedDevice } from './process-hooks.js';

@@ -1,50 +1,83 @@
-import { readFileSync } from 'node:fs';
-import { badArgument, createLog, fingerprint, HcclError, range, VERSION } from '@hccl/base';
+// `init`: reads the settings and the rank table, and has the device thread join the job.
+import { badArgument, badSetting, checkOptions, createLog, HcclError, messageOf, range } from '@hccl/base';
 import {
-  checkOptions,
   type Environment,
   parseShape,
   readSettings,
   type SettingOptions,
   type Settings,
-  shapeOf,
   type Topology,
   TRACE_VARIABLE,
   variable,
   VARIABLES,
 } from '@hccl/cluster';
-import { type Facts, type JoinConfig, loadCatalog } from '@hccl/engine';
-import { checkFabricFits, type Fabric, loadFabric, PRESETS } from '@hccl/fabric';
+import type { JoinConfig } from '@hccl/engine';
+import { checkFabricFits, loadFabric } from '@hccl/fabric';
+import { loadCatalog } from '@hccl/planner';
 import { type Catalog, provePlugins } from '@hccl/schedule';
 import { Communicator } from './communicator.js';
-import { Member, newHandle } from './member.js';
+import { HostComm } from './host-comm.js';
+import type { Host } from './host.js';
+import { jobSignature } from './job-signature.js';
 import { place, type Placement, type PlacementOptions } from './placement.js';
-import { hookedDevice, hookReports, initErrors } from './process-hooks.js';
+import { initErrors, processHost, reportErrorsToLauncher } from './process-host.js';
 
 export interface InitOptions extends SettingOptions, PlacementOptions {}
 
 const OPTIONS = new Set(['rankTable', 'rank', 'signal', ...Object.keys(VARIABLES)]);
 
-/** Everything that could make ranks choose different schedules, or pace them differently. */
-function factsOf({ size, table }: Placement, settings: Settings, catalog: Catalog): Facts {
-  const digestOf = (fabric: Fabric): string => fingerprint({ ...fabric, name: undefined });
-  const digest = digestOf(settings.fabric);
-  const { algorithm } = settings;
-  const sources = settings.plugins.map((url) => (url.startsWith('file:') ? readFileSync(new URL(url), 'utf8') : url));
-  return {
-    version: VERSION,
-    size: String(size),
-    'rank table': table ? `${shapeOf(table.topology).slice(0, 40)} (digest ${table.digest})` : 'none',
-    fabric: Object.keys(PRESETS).find((name) => digestOf(loadFabric(name)) === digest) ?? `custom (digest ${digest})`,
-    dilation: String(settings.dilation),
-    'algorithm (HCCL_ALGO)':
-      algorithm.name ??
-      (Object.keys(algorithm.levels).length > 0 ? JSON.stringify(Object.entries(algorithm.levels).sort()) : 'auto'),
-    'deterministic (HCCL_DETERMINISTIC)': String(settings.deterministic),
-    'buffer size (HCCL_BUFFSIZE)': String(settings.bufferSizeMiB),
-    'plug-ins':
-      sources.length > 0 ? `${catalog.plugins.map((plugin) => plugin.name)} (digest ${fingerprint(sources)})` : 'none',
+/** Joins the job that the rank table or the launcher describes. With neither, it gives a world of one. */
+export const init = (options: InitOptions = {}): Promise<Communicator> => initIn(process.env, options);
+
+/** `init` with another environment, and perhaps with the root in another process than rank 0's. */
+export async function initIn(env: Environment, options: InitOptions, hostsRoot?: boolean): Promise<Communicator> {
+  reportErrorsToLauncher();
+  try {
+    checkOptions(options, OPTIONS, 'init');
+    if (options.signal !== undefined && typeof options.signal?.addEventListener !== 'function')
+      throw badArgument('init: signal is not an AbortSignal');
+    return await joinJob(processHost(), env, options, hostsRoot);
+  } catch (caught) {
+    const wasAborted = options?.signal?.aborted && !(caught instanceof HcclError);
+    const error = wasAborted
+      ? new HcclError('HCCL_E_REMOTE', 'init was aborted by its signal', { fatal: true })
+      : caught;
+    if (error instanceof HcclError) initErrors.add(error);
+    throw error;
+  }
+}
+
+export async function joinJob(
+  host: Host,
+  env: Environment,
+  options: InitOptions,
+  hostsRoot?: boolean,
+): Promise<Communicator> {
+  const settings = readSettings(options, env);
+  const fabric = loadFabric(settings.fabric);
+  const placement = await place(options, settings, env);
+  const { table, ...where } = placement;
+  const { rank, size } = where;
+  checkFabricFits(fabric, size);
+  const catalog = await checkedCatalog(placement, settings);
+  if (rank === 0) {
+    const log = createLog(host.platform.log, settings.logLevel, rank);
+    for (const warning of [...settings.warnings, ...(table?.warnings ?? [])]) log('warn', warning);
+  }
+  const config: JoinConfig = {
+    ...where,
+    topology: table?.topology,
+    // A fabric that was given as an object may hold things that cannot cross to another thread.
+    settings: { ...settings, fabric: fabric.name },
+    fabric,
+    hostsRoot: hostsRoot ?? where.hostsRoot,
+    signature: jobSignature(placement, settings, fabric, catalog),
+    traceDirectory: variable(env, TRACE_VARIABLE),
   };
+  const handle = host.newHandle();
+  const topology = await joinOnDevice(host, handle, config, options.signal);
+  const world = { host, rank, topology, settings, fabric, catalog };
+  return new Communicator(new HostComm(world, handle, range(size), host.device.createStream()), host.groups);
 }
 
 async function checkedCatalog({ size, table }: Placement, settings: Settings): Promise<Catalog> {
@@ -52,60 +85,26 @@ async function checkedCatalog({ size, table }: Placement, settings: Settings): P
   try {
     catalog.namedBy(settings.algorithm);
   } catch (error) {
-    throw new HcclError('HCCL_E_PARA', `HCCL_ALGO: ${(error as Error).message}`, { diagnostic: 'EI0001' });
+    throw badSetting(`HCCL_ALGO: ${messageOf(error)}`);
   }
   if (catalog.plugins.length > 0) provePlugins(catalog, table?.topology ?? parseShape(size));
   return catalog;
 }
 
-async function join(options: InitOptions, env: Environment, hostsRoot: boolean | undefined): Promise<Communicator> {
-  checkOptions(options, OPTIONS, 'init');
-  const { signal } = options;
-  if (signal !== undefined && typeof signal?.addEventListener !== 'function')
-    throw badArgument('init: signal is not an AbortSignal');
-  // First, so that its thread starts while the table is read.
-  const device = hookedDevice();
-  const settings = readSettings(options, env);
-  const placement = await place(options, settings, env);
-  const { table, ...where } = placement;
-  checkFabricFits(settings.fabric, where.size);
-  const catalog = await checkedCatalog(placement, settings);
-  const log = createLog(settings.logLevel, where.rank);
-  if (where.rank === 0) for (const warning of [...settings.warnings, ...(table?.warnings ?? [])]) log('warn', warning);
+async function joinOnDevice(
+  { engine }: Host,
+  handle: number,
+  config: JoinConfig,
+  signal?: AbortSignal,
+): Promise<Topology> {
+  const abort = (): void => engine.tell.abort(handle);
   signal?.throwIfAborted();
-  const config: JoinConfig = {
-    ...where,
-    topology: table?.topology,
-    settings,
-    hostsRoot: hostsRoot ?? where.hostsRoot,
-    facts: factsOf(placement, settings, catalog),
-    traceDirectory: variable(env, TRACE_VARIABLE),
-  };
-  const handle = newHandle();
-  const abort = (): void => device.queue.tell('abort', handle);
   signal?.addEventListener('abort', abort);
   try {
-    const topology = await device.queue.request<Topology>('join', handle, config);
+    const topology = await engine.ask.join(handle, config);
     signal?.throwIfAborted();
-    const world = { device, rank: where.rank, topology, settings, catalog };
-    return new Communicator(new Member(world, handle, range(where.size), device.createStream()));
+    return topology;
   } finally {
     signal?.removeEventListener('abort', abort);
   }
 }
-
-/** `init` with another environment, and perhaps with the root in another process than rank 0's. */
-export async function initIn(env: Environment, options: InitOptions, hostsRoot?: boolean): Promise<Communicator> {
-  hookReports();
-  try {
-    return await join(options, env, hostsRoot);
-  } catch (caught) {
-    const aborted = options?.signal?.aborted && !(caught instanceof HcclError);
-    const error = aborted ? new HcclError('HCCL_E_REMOTE', 'init was aborted by its signal', { fatal: true }) : caught;
-    if (error instanceof HcclError) initErrors.add(error);
-    throw error;
-  }
-}
-
-/** Joins the job that the rank table or the launcher describes. With neither, it gives a world of one. */
-export const init = (options: InitOptions = {}): Promise<Communicator> => initIn(process.env, options);

@@ -1,3 +1,4 @@
+// The options of calls.
 import type { DType, ReduceOp, Stream, TypedArray } from '@hccl/device';
 
 export interface CallOptions {

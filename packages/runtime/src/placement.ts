@@ -1,5 +1,5 @@
 // Works out who this process is, and where the others are.
-import { badSetting, show } from '@hccl/base';
+import { badSetting, mustBe, pathOf, rankBelow, show, wholeNumberIn } from '@hccl/base';
 import {
   allowedPorts,
   awaitRankTable,
@@ -11,7 +11,6 @@ import {
   launchedRank,
   MAX_RANKS,
   parseJson,
-  pathOf,
   type RankTable,
   rootAddress,
   type Settings,
@@ -29,46 +28,47 @@ export interface PlacementOptions {
   signal?: AbortSignal;
 }
 
+const JOB_SIZE = wholeNumberIn(1, MAX_RANKS);
+
 function tableInput({ rankTable }: PlacementOptions, env: Environment): string | object | undefined {
   if (typeof rankTable === 'string' || rankTable instanceof URL) return pathOf(rankTable);
   const inline = variable(env, INLINE_TABLE_VARIABLE);
-  return (
-    rankTable ??
-    variable(env, 'RANK_TABLE_FILE') ??
-    (inline && (parseJson(new Source(INLINE_TABLE_VARIABLE), inline) as object))
-  );
+  const given = rankTable ?? variable(env, 'RANK_TABLE_FILE');
+  return given ?? (inline && (parseJson(new Source(INLINE_TABLE_VARIABLE), inline) as object));
+}
+
+/** Without a table, from the launcher, or from RANK_SIZE beside the option `rank`. */
+function sizeOf(given: number | undefined, table: RankTable | undefined, env: Environment): number | undefined {
+  const known = table?.entries.length ?? launchedRank(env)?.size;
+  if (known !== undefined || given === undefined) return known;
+  return Number(variable(env, 'RANK_SIZE')) || undefined;
 }
 
 function rankAndSize(
   given: number | undefined,
   table: RankTable | undefined,
   env: Environment,
-): { rank: number; size: number } {
+): Pick<Placement, 'rank' | 'size'> {
   const launched = launchedRank(env);
-  const name = given === undefined ? launched?.rankVariable : 'the option rank';
+  const rankName = given === undefined ? launched?.rankVariable : 'the option rank';
+  const sizeName = launched?.sizeVariable ?? 'RANK_SIZE';
   const rank = given ?? launched?.rank;
-  const size =
-    table?.entries.length ??
-    launched?.size ??
-    (given === undefined ? undefined : Number(variable(env, 'RANK_SIZE') ?? NaN) || undefined);
-  if (rank === undefined && (size ?? 1) === 1) return { rank: 0, size: 1 };
-  // Scripts for one device set RANK_ID to that device's number.
-  if (name === 'RANK_ID' && size === 1 && !table) return { rank: 0, size: 1 };
-  if (rank === undefined)
+  const size = sizeOf(given, table, env);
+  if (rank === undefined) {
+    if (size === undefined || size === 1) return { rank: 0, size: 1 };
     throw badSetting(
       `the rank table has ${size} ranks, but this process has no rank: set RANK_ID, or start it with hccl run`,
     );
-  if (size === undefined)
-    throw badSetting(
-      `${name} is ${show(rank)}, but the job has no size: set RANK_TABLE_FILE or ${launched?.sizeVariable ?? 'RANK_SIZE'}`,
-    );
-  if (!Number.isInteger(size) || size < 1 || size > MAX_RANKS)
-    throw badSetting(`${launched?.sizeVariable ?? 'RANK_SIZE'} is ${size}, but must be from 1 to ${MAX_RANKS}`);
-  if (given === undefined && launched?.size !== undefined && launched.size !== size) {
-    throw badSetting(`${launched.sizeVariable} is ${launched.size}, but the rank table has ${size} ranks`);
   }
-  if (!Number.isInteger(rank) || rank < 0 || rank >= size)
-    throw badSetting(`${name} is ${show(rank)}, but must be a rank from 0 to ${size - 1}`);
+  // Scripts for one device set RANK_ID to that device's number.
+  if (rankName === 'RANK_ID' && size === 1 && !table) return { rank: 0, size: 1 };
+  if (size === undefined)
+    throw badSetting(`${rankName} is ${show(rank)}, but the job has no size: set RANK_TABLE_FILE or ${sizeName}`);
+  if (!JOB_SIZE.accepts(size)) throw badSetting(mustBe(sizeName, size, `from 1 to ${MAX_RANKS}`));
+  if (given === undefined && launched?.size !== undefined && launched.size !== size)
+    throw badSetting(`${sizeName} is ${launched.size}, but the rank table has ${size} ranks`);
+  const { accepts, expected } = rankBelow(size);
+  if (!accepts(rank)) throw badSetting(mustBe(rankName!, rank, expected));
   return { rank, size };
 }
 

@@ -1,5 +1,5 @@
-import { badArgument, show } from '@hccl/base';
-import { checkOptions, type Topology } from '@hccl/cluster';
+import { badArgument, checkOptions, show } from '@hccl/base';
+import type { Topology } from '@hccl/cluster';
 import type { Slices } from './slices.js';
 import type { Pairs, Parts, Team } from './team.js';
 

@@ -1,4 +1,4 @@
-import { badArgument, HcclError, obtain, show } from '@hccl/base';
+import { badArgument, getOrInsert, HcclError, show } from '@hccl/base';
 import { type AlgoSetting, shapeOf, type Topology } from '@hccl/cluster';
 import type { Algorithm } from './algorithm.js';
 import { ahc } from './algorithms/ahc.js';
@@ -14,7 +14,8 @@ import { rhd } from './algorithms/rhd.js';
 import { ring } from './algorithms/ring.js';
 import { star } from './algorithms/star.js';
 import { tree } from './algorithms/tree.js';
-import { type Collective, offers } from './collectives.js';
+import { offers } from './build.js';
+import type { Collective } from './collectives.js';
 import { compose } from './hierarchy.js';
 
 // Among equals, the earlier one is chosen.
@@ -38,7 +39,7 @@ export class Catalog {
   }
 
   get(name: string): Algorithm {
-    return obtain(this.composed, name, () => {
+    return getOrInsert(this.composed, name, () => {
       const words = String(name).split('+');
       if (words.length > 3) throw badArgument(`the algorithm ${show(name)} has more than three levels`);
       const [inner, outer, top] = words.map((word) => {

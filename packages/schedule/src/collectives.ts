@@ -1,8 +1,7 @@
+// What each collective means: which blocks every rank starts with, and which it must end with.
 import { badArgument, largest, range, show, sum } from '@hccl/base';
 import type { Topology } from '@hccl/cluster';
-import { type Algorithm, type Pattern, PATTERNS } from './algorithm.js';
-import type { Slices } from './slices.js';
-import { type Schedule, Team, wrap } from './team.js';
+import { type Pattern, PATTERNS } from './algorithm.js';
 
 export const COLLECTIVES = [...PATTERNS, 'reduceScatterV', 'allGatherV', 'allToAllV'] as const;
 export type Collective = (typeof COLLECTIVES)[number];
@@ -76,43 +75,3 @@ export const meanCount = ({ counts }: Problem): number =>
 
 export const longestCount = (counts: Problem['counts']): number =>
   typeof counts === 'number' ? counts : largest(counts);
-
-/** How many elements of each block one round takes. */
-export function roundCount(collective: Collective, size: number, elementBytes: number, roundBytes: number): number {
-  return Math.max(1, Math.floor(roundBytes / elementBytes / widthOf(collective, size)));
-}
-
-export const roundsOf = (counts: Problem['counts'], perRound: number): number =>
-  Math.max(1, Math.ceil(longestCount(counts) / perRound));
-
-/** How many of a block's `count` elements fall in a round. */
-export const countInRound = (count: number, round: number, perRound: number): number =>
-  Math.max(0, Math.min(perRound, count - round * perRound));
-
-export function roundOf(problem: Problem, round: number, perRound: number): Problem {
-  const clip = (count: number): number => countInRound(count, round, perRound);
-  return { ...problem, counts: typeof problem.counts === 'number' ? clip(problem.counts) : problem.counts.map(clip) };
-}
-
-export function offers(algorithm: Algorithm, collective: Collective, topology: Topology): boolean {
-  return (
-    algorithm[patternOf(collective)] !== undefined &&
-    (topology.length === 1 || (algorithm.fits?.(topology.length, topology) ?? true))
-  );
-}
-
-/** Builds one rank's schedule. The algorithm must offer the collective. */
-export function scheduleOf(algorithm: Algorithm, problem: Problem, rank: number): Schedule {
-  const { topology, root } = problem;
-  const size = topology.length;
-  const block = (index: number): Slices => [{ block: index, start: 0, end: blockCount(problem, index) }];
-  const pattern = patternOf(problem.collective);
-  return Team.record(topology, rank, problem.elementBytes, (team) => {
-    if (size === 1) return;
-    if (pattern === 'allToAll')
-      algorithm.allToAll!(team, (from, to) => block(wrap(from, size) * size + wrap(to, size)));
-    else if (pattern === 'allReduce' || pattern === 'broadcast' || pattern === 'reduce')
-      algorithm[pattern]!(team, block(0), root);
-    else algorithm[pattern]!(team, (member) => block(wrap(member, size)), root);
-  });
-}

@@ -1,10 +1,13 @@
-import { obtain, range, sum } from '@hccl/base';
-import { parseShape } from '@hccl/cluster';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { getOrInsert, ignore, range, sum } from '@hccl/base';
+import { parseShape } from '@hccl/cluster';
+import { offers, stepsOf } from './build.js';
 import { Catalog } from './catalog.js';
-import { blockCount, COLLECTIVES, offers, scheduleOf, traitsOf } from './collectives.js';
+import { blockCount, COLLECTIVES, traitsOf } from './collectives.js';
 import { lower } from './lower.js';
+import { loweringStyleFor } from './lowering-style.js';
+import { PlanRun } from './plan-run.js';
 
 // One number stands for 128 bytes, so that plans of many megabytes run quickly.
 const UNIT = 128;
@@ -16,8 +19,8 @@ const NAMES = [...catalog.bare.map(({ name }) => name), 'mesh+ring', 'rhd+nhr'];
 const combine = (a, b) => (Math.imul(a, 31) + Math.imul(b ^ (b >>> 7), 17) + 1) | 0;
 const valueOf = (rank, block, i) => Math.imul(1 + i + 1_000_003 * block + 7919 * rank, 0x9e3779b1);
 
-function prepare(algorithm, problem, rank, pace, inPlace) {
-  const plan = lower(scheduleOf(algorithm, problem, rank), problem, rank, pace);
+function prepare(algorithm, problem, rank, style, inPlace) {
+  const plan = lower(stepsOf(algorithm, problem, rank), problem, rank, style);
   const { inputs, outputs } = traitsOf(problem.collective);
   const blocks = (holding) => holding(rank, problem.topology.length, problem.root);
   const sends = new Map(
@@ -31,13 +34,17 @@ function prepare(algorithm, problem, rank, pace, inPlace) {
     (block) => (shares && sends.get(block)) || new Int32Array(blockCount(problem, block)),
   );
   const regions = [new Int32Array(plan.scratchBytes / UNIT), ...sends.values(), ...results];
-  return { plan, results, regions, waits: [...plan.waits], open: new Set(plan.first), left: plan.tasks.length };
+  const open = new Set();
+  const run = new PlanRun(plan, (task) => open.add(task), ignore);
+  run.reset(0);
+  run.start();
+  return { plan, results, regions, open, run };
 }
 
 /** Runs every rank's plan, in the order that `pick` chooses among the tasks that can run. */
 function execute(algorithm, problem, { paced, inPlace = false, oneMachine = [], absent = -1, pick = () => 0 }) {
   const ranks = range(problem.topology.length).map((rank) =>
-    prepare(algorithm, problem, rank, { paced, oneMachine: oneMachine.includes(rank) }, inPlace),
+    prepare(algorithm, problem, rank, loweringStyleFor({ paced }, oneMachine.includes(rank)), inPlace),
   );
   const wire = new Map();
   const keyOf = (rank, { kind, traffic, ordinal }) => {
@@ -50,9 +57,7 @@ function execute(algorithm, problem, { paced, inPlace = false, oneMachine = [], 
     rank !== absent && (task.traffic < 0 || task.kind === 'send' || wire.has(keyOf(rank, task)));
   let mostInFlight = 0;
   for (;;) {
-    const ready = ranks
-      .flatMap(({ plan, open }, rank) => [...open].map((index) => [rank, plan.tasks[index]]))
-      .filter(canRun);
+    const ready = ranks.flatMap(({ open }, rank) => [...open].map((task) => [rank, task])).filter(canRun);
     if (ready.length === 0) return { ranks, mostInFlight };
     const [rank, task] = ready[pick(ready)];
     const own = ranks[rank];
@@ -67,9 +72,8 @@ function execute(algorithm, problem, { paced, inPlace = false, oneMachine = [], 
       wire.delete(keyOf(rank, task));
     }
     mostInFlight = Math.max(mostInFlight, wire.size);
-    own.open.delete(task.index);
-    own.left--;
-    for (const next of task.next) if (--own.waits[next] === 0) own.open.add(next);
+    own.open.delete(task);
+    own.run.finish(task, 0);
   }
 }
 
@@ -109,7 +113,7 @@ test.each(COLLECTIVES)('%s in waves, in any order, gives the same bits as in one
       oneMachine,
       pick: (ready) => order.next().value % ready.length,
     });
-    expect(inWaves.ranks.map(({ left }) => left)).toEqual(range(size).map(() => 0));
+    expect(inWaves.ranks.map(({ run }) => run.left)).toEqual(range(size).map(() => 0));
     expect(bytesOf(inWaves).equals(bytesOf(execute(algorithm, problem, { paced: true }))), algorithm.name).toBe(true);
   };
   fc.assert(fc.property(cases, check), { numRuns: 6 });
@@ -125,7 +129,7 @@ test.each([
     const readyAtFirst = new Map();
     const pick = (ready) => {
       const sends = ready.filter(([, { kind }]) => kind === 'send').map(([rank, { step }]) => `${rank} ${step}`);
-      for (const key of sends) obtain(readyAtFirst, key, () => sends.filter((each) => each === key).length);
+      for (const key of sends) getOrInsert(readyAtFirst, key, () => sends.filter((each) => each === key).length);
       return order.next().value % ready.length;
     };
     const batched = execute(algorithm, problem, { paced: false, inPlace: true, pick });
@@ -157,7 +161,7 @@ test.each(['broadcast', 'scatter', 'reduce', 'gather'])(
           [rank, true],
         ])) {
           const { ranks } = execute(algorithm, problemOf(collective, String(size), 3, size - 2), { paced, absent });
-          expect(ranks.filter(({ left }) => left === 0)).toEqual([]);
+          expect(ranks.filter(({ run }) => run.left === 0)).toEqual([]);
         }
       }
     }

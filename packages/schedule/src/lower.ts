@@ -1,36 +1,19 @@
 // Turns a schedule into a plan: decides where each slice lives, cuts it into chunks, and orders those that overlap.
-import { firstIndex, obtain } from '@hccl/base';
-import { addAgreement } from './agreement.js';
+import { AccessHistory, getOrInsert, type Span } from '@hccl/base';
 import { blockCount, type Problem, traitsOf } from './collectives.js';
+import type { LoweringStyle } from './lowering-style.js';
 import { type Place, type Plan, PlanBuilder, type Task } from './plan.js';
+import type { Step, Transfer } from './schedule.js';
+import { addSignals } from './signals.js';
 import { nameSlice, type Slice } from './slices.js';
-import type { Schedule, Step, Transfer } from './team.js';
-import { ONE_WAVE, UNPACED_CHUNK_BYTES, type Wave, wavesOf } from './waves.js';
-
-export interface Pace {
-  paced: boolean;
-  /** Whether all ranks are on this machine. Ranks need not agree on it, as it changes no chunk. */
-  oneMachine?: boolean;
-}
-
-/** Paced chunks are small so that steps overlap as they do in hardware. */
-export const chunkBytesOf = ({ paced }: Pace): number => (paced ? 128 * 1024 : UNPACED_CHUNK_BYTES);
-
-/** An unpaced chunk of this size costs less to wait for than to write by itself. */
-const MOST_BATCHED_BYTES = 32 * 1024;
-
-/** A run of a block with one history. Until it is first written, its value is still in the send buffer. */
-interface Span {
-  start: number;
-  end: number;
-  writer: Task | undefined;
-  readers: Task[];
-}
+import { ONE_WAVE, type Wave, wavesOf } from './waves.js';
 
 interface Block {
-  spans: Span[];
+  /** By element. Until a span is first written, its value is still in the send buffer. */
+  history: AccessHistory<Task>;
+  /** Its region in the send buffer, if this rank starts with it. */
   input: number | undefined;
-  /** In the receive buffer, or else in scratch memory. */
+  /** Where it is written: in the receive buffer, or else in scratch memory. */
   home: Place | undefined;
 }
 
@@ -48,22 +31,22 @@ class Lowering {
     private readonly builder: PlanBuilder,
     private readonly problem: Problem,
     private readonly rank: number,
-    private readonly paced: boolean,
+    private readonly style: LoweringStyle,
   ) {
     const { inputs, outputs } = traitsOf(problem.collective);
     const size = problem.topology.length;
     this.inputs = new Map(inputs(rank, size, problem.root).map((block, i) => [block, 1 + i]));
     this.outputs = new Map(outputs(rank, size, problem.root).map((block, i) => [block, 1 + this.inputs.size + i]));
-    this.perChunk = chunkBytesOf({ paced }) / problem.elementBytes;
+    this.perChunk = style.chunkBytes / problem.elementBytes;
   }
 
   /** None of the wave's chunks is sent before `gate` is done. */
-  addWave(schedule: Schedule, wave: Wave, gate: Task | undefined): void {
+  addWave(steps: Step[], wave: Wave, gate: Task | undefined): void {
     this.firstOfData = this.builder.tasks.length;
     this.wave = wave;
     this.step = 0;
     this.fence = gate;
-    for (const step of schedule) this.addStep(step);
+    for (const step of steps) this.addStep(step);
     this.finish();
   }
 
@@ -71,7 +54,7 @@ class Lowering {
     if (fenced) this.addFence();
     for (const transfer of transfers) {
       if (transfer.action !== 'send') continue;
-      const batch = this.paced ? undefined : this.batch(transfer);
+      const batch = this.batch(transfer);
       this.eachChunk(transfer, (chunk) => this.send(transfer.peer, chunk, batch));
     }
     for (const transfer of transfers) {
@@ -109,7 +92,7 @@ class Lowering {
   /** Gives a task that waits for all of a transfer's data, if its chunks are so small that they should share a write. */
   private batch(transfer: Transfer): Task | undefined {
     const chunks = this.wave(transfer.slices);
-    if (chunks.length < 2 || chunks.some((chunk) => this.bytesOf(chunk) > MOST_BATCHED_BYTES)) return undefined;
+    if (chunks.length < 2 || chunks.some((chunk) => this.bytesOf(chunk) > this.style.maxBatchedBytes)) return undefined;
     const writers = chunks.flatMap((chunk) => this.spansOf(chunk).flatMap(({ writer }) => writer ?? []));
     if (writers.length === 0) return undefined;
     const batch = this.builder.add('join', this.step, 0);
@@ -172,14 +155,7 @@ class Lowering {
   }
 
   private write(chunk: Slice, task: Task): void {
-    const { spans } = this.block(chunk.block);
-    const [first, last] = [cut(spans, chunk.start), cut(spans, chunk.end)];
-    const replaced = spans.splice(first, last - first, {
-      start: chunk.start,
-      end: chunk.end,
-      writer: task,
-      readers: [],
-    });
+    const replaced = this.block(chunk.block).history.overwrite(chunk.start, chunk.end, task);
     for (const { writer, readers } of replaced) {
       this.builder.order(writer, task);
       for (const reader of readers) this.builder.order(reader, task);
@@ -200,16 +176,15 @@ class Lowering {
     return { region: block.home.region, offset: block.home.offset + chunk.start * elementBytes };
   }
 
-  private spansOf(chunk: Slice): Span[] {
-    const { spans } = this.block(chunk.block);
-    return spans.slice(cut(spans, chunk.start), cut(spans, chunk.end));
+  private spansOf(chunk: Slice): Span<Task>[] {
+    return this.block(chunk.block).history.spansIn(chunk.start, chunk.end);
   }
 
   private block(index: number): Block {
-    return obtain(this.blocks, index, () => {
+    return getOrInsert(this.blocks, index, () => {
       const output = this.outputs.get(index);
       return {
-        spans: [{ start: 0, end: blockCount(this.problem, index), writer: undefined, readers: [] }],
+        history: new AccessHistory<Task>(blockCount(this.problem, index)),
         input: this.inputs.get(index),
         home: output === undefined ? undefined : { region: output, offset: 0 },
       };
@@ -217,29 +192,24 @@ class Lowering {
   }
 }
 
-/** Makes a span start at `at`, and gives its index. */
-function cut(spans: Span[], at: number): number {
-  const index = firstIndex(spans, (span) => span.end > at);
-  const span = spans[index];
-  if (span === undefined || span.start === at) return index;
-  spans.splice(index + 1, 0, { start: at, end: span.end, writer: span.writer, readers: span.readers.slice() });
-  span.end = at;
-  return index + 1;
-}
-
-/** `agreed` says that the ranks have compared their calls already. */
-export function lower(schedule: Schedule, problem: Problem, rank: number, pace: Pace, agreed: boolean = false): Plan {
+/** `haveCompared` says that the ranks have compared their calls already, and so need no signals. */
+export function lower(
+  steps: Step[],
+  problem: Problem,
+  rank: number,
+  style: LoweringStyle,
+  haveCompared: boolean = false,
+): Plan {
   const builder = new PlanBuilder();
-  const go = agreed ? undefined : addAgreement(builder, problem, rank, pace.paced);
-  const lowering = new Lowering(builder, problem, rank, pace.paced);
-  const waves = pace.paced ? ONE_WAVE : wavesOf(problem);
-  // A second wave keeps a network busy while a rank works on the first.
-  const inFlight = pace.oneMachine ? 1 : 2;
-  const ends: Task[] = [];
+  const heardFromAll = haveCompared ? undefined : addSignals(builder, problem, rank, style);
+  const lowering = new Lowering(builder, problem, rank, style);
+  const waves = style.wavesInFlight === undefined ? ONE_WAVE : wavesOf(problem);
+  const inFlight = style.wavesInFlight ?? 1;
+  const waveEnds: Task[] = [];
   waves.forEach((wave, i) => {
     const first = builder.tasks.length;
-    lowering.addWave(schedule, wave, ends[i - inFlight] ?? go);
-    if (i + inFlight < waves.length) ends.push(builder.join(first, 0));
+    lowering.addWave(steps, wave, waveEnds[i - inFlight] ?? heardFromAll);
+    if (i + inFlight < waves.length) waveEnds.push(builder.join(first, 0));
   });
   return builder.finish();
 }

@@ -1,4 +1,6 @@
-/** What the engine and the simulator run: a schedule cut into chunks, with the dependencies between them. */
+// A plan is what the engine and the simulator run: one rank's steps, cut into tasks that each move one chunk, with the
+// dependencies between them.
+
 export interface Plan {
   tasks: Task[];
   /** For each task, how many it waits for. */
@@ -35,7 +37,7 @@ export interface Task {
    */
   kind: 'send' | 'recv' | 'reduce' | 'copy' | 'fold' | 'join';
   index: number;
-  /** -1 for a signal, which carries no data and is not paced. */
+  /** Of the schedule, or `SIGNAL_STEP`. */
   step: number;
   bytes: number;
   from: Place;
@@ -44,13 +46,20 @@ export interface Task {
   peerFirst: boolean;
   /** Index into the plan's `sends` or `receives`. */
   traffic: number;
+  /** Its index among the chunks of that traffic. */
   ordinal: number;
   /** How many tasks it waits for, and which wait for it. */
   waits: number;
   next: number[];
 }
 
-export const NOWHERE: Place = { region: 0, offset: 0 };
+/** The step of a signal, which carries no data and is not paced. */
+export const SIGNAL_STEP = -1;
+
+export const isReceive = ({ kind }: Task): boolean => kind === 'recv' || kind === 'reduce';
+
+const SCRATCH_ALIGNMENT = 16;
+const NOWHERE: Place = { region: 0, offset: 0 };
 
 /** Assembles a plan, task by task. */
 export class PlanBuilder {
@@ -106,7 +115,7 @@ export class PlanBuilder {
 
   scratch(bytes: number): Place {
     const offset = this.scratchBytes;
-    this.scratchBytes += Math.ceil(bytes / 16) * 16;
+    this.scratchBytes += Math.ceil(bytes / SCRATCH_ALIGNMENT) * SCRATCH_ALIGNMENT;
     return { region: 0, offset };
   }
 
@@ -129,7 +138,8 @@ export function pointToPointPlan(kind: 'send' | 'recv', peer: number, bytes: num
   const builder = new PlanBuilder();
   for (let offset = 0; offset < bytes || offset === 0; offset += chunkBytes) {
     const place = { region: 1, offset };
-    builder.withPeer(builder.add(kind, bytes > 0 ? 0 : -1, Math.min(chunkBytes, bytes - offset), place, place), peer);
+    const step = bytes > 0 ? 0 : SIGNAL_STEP;
+    builder.withPeer(builder.add(kind, step, Math.min(chunkBytes, bytes - offset), place, place), peer);
   }
   return builder.finish();
 }

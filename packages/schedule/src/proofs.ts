@@ -1,18 +1,11 @@
+// Which sizes, roots and shapes an algorithm is proved for.
 import { range } from '@hccl/base';
 import type { Topology } from '@hccl/cluster';
 import type { Algorithm } from './algorithm.js';
+import { offers, scheduleOf } from './build.js';
 import type { Catalog } from './catalog.js';
-import {
-  blocksOf,
-  type Collective,
-  COLLECTIVES,
-  offers,
-  type Problem,
-  roundCount,
-  roundOf,
-  roundsOf,
-  traitsOf,
-} from './collectives.js';
+import { blocksOf, type Collective, COLLECTIVES, type Problem, traitsOf } from './collectives.js';
+import { elementsPerRound, roundCountOf, roundOf } from './rounds.js';
 import { prove } from './verifier.js';
 
 export const UNEVEN_AND_EVEN_SHAPES = '2x2 2x4 3x2 5x1 2x3 4x4 4x8 3x11 8+2 2+3 1+4+2 3+1+1+5 2x2x2 2x3x2 3x2x1'.split(
@@ -38,7 +31,7 @@ export function proveOn(
     for (const root of traitsOf(collective).rooted ? roots : [0]) {
       const problem = { collective, topology, counts: 0, elementBytes: 4, root };
       for (const counts of countsToTry(problem)) {
-        prove(algorithm, { ...problem, counts });
+        prove(scheduleOf(algorithm, { ...problem, counts }));
         proofs++;
       }
     }
@@ -47,17 +40,18 @@ export function proveOn(
 }
 
 /** On a larger cluster, a plug-in is proved only for the calls that use it. */
-const MOST_RANKS_PROVED = 64;
+const MAX_RANKS_PROVED = 64;
 
 /** Proves the rounds of one call, if its algorithm uses a plug-in. */
 export function proveCall(catalog: Catalog, algorithm: Algorithm, problem: Problem, roundBytes: number): void {
   const { collective, topology, counts, elementBytes } = problem;
-  if (!catalog.usesPlugin(algorithm.name) || topology.length > MOST_RANKS_PROVED) return;
-  const perRound = roundCount(collective, topology.length, elementBytes, roundBytes);
-  for (const round of new Set([0, roundsOf(counts, perRound) - 1])) prove(algorithm, roundOf(problem, round, perRound));
+  if (!catalog.usesPlugin(algorithm.name) || topology.length > MAX_RANKS_PROVED) return;
+  const perRound = elementsPerRound(collective, topology.length, elementBytes, roundBytes);
+  for (const round of new Set([0, roundCountOf(counts, perRound) - 1]))
+    prove(scheduleOf(algorithm, roundOf(problem, round, perRound)));
 }
 
 export function provePlugins({ plugins }: Catalog, topology: Topology): void {
-  if (topology.length > MOST_RANKS_PROVED) return;
+  if (topology.length > MAX_RANKS_PROVED) return;
   for (const plugin of plugins) proveOn(plugin, topology, COLLECTIVES, [0, topology.length - 1]);
 }

@@ -1,25 +1,8 @@
+// What an algorithm writes its schedule with.
 import { groupBy, range, show } from '@hccl/base';
 import type { Topology } from '@hccl/cluster';
+import type { Step, Transfer } from './schedule.js';
 import { countOf, type Slices, tidy, window } from './slices.js';
-
-export interface Transfer {
-  /** `collect` holds the payload until the step ends, and then reduces all contributions in rank order. */
-  action: 'send' | 'recv' | 'reduce' | 'collect';
-  peer: number;
-  slices: Slices;
-  /** The lower member's value is always the left operand, so that partners get the same bits. */
-  peerFirst: boolean;
-}
-
-/** Sends read the data as it was before the step; receives then apply in order. */
-export interface Step {
-  transfers: Transfer[];
-  /** Its sends wait for all earlier steps, not only for the data they carry. */
-  fenced: boolean;
-}
-
-/** One rank's part of a collective. */
-export type Schedule = Step[];
 
 /** The data that belongs to a member. Members wrap round, so `part(-1)` is the last one's. */
 export type Parts = (member: number) => Slices;
@@ -28,7 +11,7 @@ export type Parts = (member: number) => Slices;
 export type Pairs = (from: number, to: number) => Slices;
 
 interface Draft {
-  steps: Schedule;
+  steps: Step[];
   current: number;
   idle?: boolean;
 }
@@ -38,12 +21,12 @@ const ALIGNMENT_BYTES = 128;
 export const wrap = (index: number, size: number): number => ((index % size) + size) % size;
 
 /** Elements in each part of `Team.split`. */
-export function partCount(count: number, elementBytes: number, parts: number, leastBytes: number = 0): number {
-  const bytes = Math.max(leastBytes, Math.ceil((count * elementBytes) / parts));
+export function partCount(count: number, elementBytes: number, parts: number, minBytes: number = 0): number {
+  const bytes = Math.max(minBytes, Math.ceil((count * elementBytes) / parts));
   return (Math.ceil(bytes / ALIGNMENT_BYTES) * ALIGNMENT_BYTES) / elementBytes;
 }
 
-/** The ranks that run an algorithm together, as one of them sees it. It records that rank's schedule. */
+/** The ranks that run an algorithm together, as one of them sees it. It records that rank's steps. */
 export class Team {
   readonly size: number;
 
@@ -59,7 +42,7 @@ export class Team {
   }
 
   /** @internal */
-  static record(topology: Topology, rank: number, elementBytes: number, write: (team: Team) => void): Schedule {
+  static record(topology: Topology, rank: number, elementBytes: number, write: (team: Team) => void): Step[] {
     const draft = { steps: [], current: -1 };
     write(new Team(rank, range(topology.length), topology, elementBytes, draft));
     return draft.steps;
@@ -96,8 +79,8 @@ export class Team {
   }
 
   /** Cuts data as HCCL does: equal parts rounded up to 128 bytes, so that the last may be short or empty. */
-  split(data: Slices, parts: number = this.size, leastBytes: number = 0): Parts {
-    const each = partCount(countOf(data), this.elementBytes, parts, leastBytes);
+  split(data: Slices, parts: number = this.size, minBytes: number = 0): Parts {
+    const each = partCount(countOf(data), this.elementBytes, parts, minBytes);
     return (member) => window(data, wrap(member, parts) * each, (wrap(member, parts) + 1) * each);
   }
 

@@ -1,6 +1,6 @@
+import { expect, test } from 'vitest';
 import { range } from '@hccl/base';
 import { parseShape } from '@hccl/cluster';
-import { expect, test } from 'vitest';
 import { defineAlgorithm } from './algorithm.js';
 import { strict } from './algorithms/strict.js';
 import { Catalog } from './catalog.js';

@@ -1,10 +1,9 @@
-// Runs every rank's schedule on symbols, a step at a time with buffered sends. The engine is only ever less strict.
-import { ascending, HcclError, messageOf, nameRanks, obtain, Queue, range } from '@hccl/base';
-import { shapeOf } from '@hccl/cluster';
-import type { Algorithm } from './algorithm.js';
-import { blockCount, blocksOf, type Problem, scheduleOf, traitsOf } from './collectives.js';
+// Proves a schedule, by running every rank's steps on symbols with buffered sends. Here a step waits for the whole of
+// the one before, and in the engine only for the data that it uses, so what ends here cannot deadlock there.
+import { ascending, getOrInsert, nameRanks, Queue, range } from '@hccl/base';
+import { blockCount, blocksOf, type Problem, traitsOf } from './collectives.js';
+import { brokenAlgorithm, type Schedule, type Step, type Transfer } from './schedule.js';
 import { nameSlice, type Slice, type Slices } from './slices.js';
-import type { Schedule, Transfer } from './team.js';
 
 /** What a rank holds of some elements. Values that were reduced in the same order are the same object. */
 interface Value {
@@ -20,7 +19,7 @@ interface Message {
 
 interface Rank {
   index: number;
-  schedule: Schedule;
+  steps: Step[];
   step: number;
   sent: boolean;
   /** By atom: the value, and the step that last wrote it. */
@@ -42,10 +41,10 @@ class Atoms {
   readonly slices: Slice[] = [];
   private readonly starts: Map<number, number>[];
 
-  constructor(problem: Problem, schedules: Schedule[]) {
+  constructor(problem: Problem, stepsByRank: Step[][]) {
     const cuts = range(blocksOf(problem)).map((block) => new Set([0, blockCount(problem, block)]));
-    schedules.forEach((schedule, rank) =>
-      schedule.forEach(({ transfers }, step) => {
+    stepsByRank.forEach((steps, rank) =>
+      steps.forEach(({ transfers }, step) => {
         for (const transfer of transfers) {
           for (const slice of transfer.slices) {
             const { block, start, end } = slice;
@@ -94,16 +93,16 @@ class Proof {
 
   constructor(
     private readonly problem: Problem,
-    schedules: Schedule[],
+    stepsByRank: Step[][],
   ) {
-    this.size = schedules.length;
-    this.atoms = new Atoms(problem, schedules);
+    this.size = stepsByRank.length;
+    this.atoms = new Atoms(problem, stepsByRank);
     this.reduces = traitsOf(problem.collective).reduces;
-    this.ranks = schedules.map((schedule, index) => {
+    this.ranks = stepsByRank.map((steps, index) => {
       const values = new Array<Value | undefined>(this.atoms.slices.length);
       const own = { contributors: 1n << BigInt(index), withRight: undefined };
       for (const atom of this.holding('inputs', index)) values[atom] = own;
-      return { index, schedule, step: 0, sent: false, values, written: [], replaced: [], inbox: [] };
+      return { index, steps, step: 0, sent: false, values, written: [], replaced: [], inbox: [] };
     });
   }
 
@@ -113,7 +112,7 @@ class Proof {
       for (const rank of this.ranks) while (this.advance(rank)) moved = true;
     }
     for (const rank of this.ranks) {
-      const stuck = rank.step < rank.schedule.length && this.missing(rank);
+      const stuck = rank.step < rank.steps.length && this.missing(rank);
       if (stuck)
         throw flaw(
           rank.index,
@@ -139,18 +138,20 @@ class Proof {
 
   private missing(rank: Rank): Transfer | undefined {
     const wanted: number[] = [];
-    return rank.schedule[rank.step].transfers.find(
-      ({ action, peer }) =>
-        action !== 'send' && (wanted[peer] = (wanted[peer] ?? 0) + 1) > (rank.inbox[peer]?.length ?? 0),
-    );
+    return rank.steps[rank.step].transfers.find(({ action, peer }) => {
+      if (action === 'send') return false;
+      wanted[peer] = (wanted[peer] ?? 0) + 1;
+      return wanted[peer] > (rank.inbox[peer]?.length ?? 0);
+    });
   }
 
   private advance(rank: Rank): boolean {
-    if (rank.step === rank.schedule.length) return false;
-    const { transfers } = rank.schedule[rank.step];
+    if (rank.step === rank.steps.length) return false;
+    const { transfers } = rank.steps[rank.step];
     if (!rank.sent) {
       for (const transfer of transfers) if (transfer.action === 'send') this.send(rank, transfer);
-      return (rank.sent = true);
+      rank.sent = true;
+      return true;
     }
     if (this.missing(rank)) return false;
     for (const transfer of transfers) if (transfer.action !== 'send') this.receive(rank, transfer);
@@ -199,7 +200,10 @@ class Proof {
         throw flaw(index, step, `${this.atoms.name(atom)} gets the contribution of ${ranksIn(twice, this.size)} twice`);
       const [left, right] = peerFirst ? [incoming, own] : [own, incoming];
       const contributors = left.contributors | right.contributors;
-      rank.values[atom] = obtain((left.withRight ??= new Map()), right, () => ({ contributors, withRight: undefined }));
+      rank.values[atom] = getOrInsert((left.withRight ??= new Map()), right, () => ({
+        contributors,
+        withRight: undefined,
+      }));
     });
   }
 
@@ -223,22 +227,13 @@ class Proof {
   }
 }
 
-/** Gives every rank's schedule once they are proved, or throws an error that names the rank, step and slice at fault. */
-export function prove(algorithm: Algorithm, problem: Problem): Schedule[] {
-  const { collective, topology, root } = problem;
+/** Gives the schedule back once it is proved, or throws an error that names the rank, step and slice at fault. */
+export function prove(schedule: Schedule): Schedule {
+  const { algorithm, problem, steps } = schedule;
   try {
-    const schedules = topology.map((_, rank) => {
-      try {
-        return scheduleOf(algorithm, problem, rank);
-      } catch (error) {
-        throw new Flaw(`rank ${rank}, ${messageOf(error)}`);
-      }
-    });
-    new Proof(problem, schedules).run();
-    return schedules;
+    new Proof(problem, steps).run();
+    return schedule;
   } catch (error) {
-    if (!(error instanceof Flaw)) throw error;
-    const where = `${collective} on ${shapeOf(topology)} ranks${traitsOf(collective).rooted ? ` with root ${root}` : ''}`;
-    throw new HcclError('HCCL_E_PARA', `algorithm ${algorithm.name} is broken for ${where}: ${error.message}`);
+    throw error instanceof Flaw ? brokenAlgorithm(algorithm, problem, error.message) : error;
   }
 }

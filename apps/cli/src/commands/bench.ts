@@ -10,9 +10,9 @@ import {
   variable,
 } from '@hccl/cluster';
 import { OPS } from '@hccl/device';
-import { loadCatalog } from '@hccl/engine';
 import type { Fabric } from '@hccl/fabric';
-import { initIn } from '@hccl/runtime';
+import { loadCatalog } from '@hccl/planner';
+import { adapterOf, initIn } from '@hccl/runtime';
 import { type Catalog, parseCollective, provePlugins } from '@hccl/schedule';
 import { FORMATS } from '../bench/formats.js';
 import { type Dialect, translate } from '../bench/pasted.js';
@@ -29,7 +29,7 @@ import {
 } from '../cluster-flags.js';
 import { type Flags, JSON_FLAG, parseFlags, text } from '../flags.js';
 import { launch, LAUNCH_FLAGS } from '../launch.js';
-import { MOST_RANKS_DRAWN } from '../report/data.js';
+import { MAX_RANKS_DRAWN } from '../report/data.js';
 import type { Seating } from '../report/write.js';
 import { dtypeOf, SIZE_FLAGS, sizesOf } from '../size-flags.js';
 import { printNote, printTagged } from '../tagged-output.js';
@@ -54,7 +54,7 @@ const FLAGS = {
 };
 
 /** Both buffers, twice over for nccl-tests' two halves, must fit in device memory. */
-const MOST_BYTES = 2 ** 30;
+const MAX_BYTES = 2 ** 30;
 const NCCL_TESTS_STEP_BYTES = 2 ** 20;
 
 /** Only rank 0 speaks for the ranks that a launcher started. */
@@ -71,7 +71,7 @@ function jobOf(flags: Flags, format: string, dialect: Dialect | undefined): Benc
     collective: isSendRecv ? 'sendRecv' : parseCollective(flags.words[0]),
     sizes: sizesOf(flags, {
       stepBytes: dialect === 'nccl-tests' ? NCCL_TESTS_STEP_BYTES : undefined,
-      mostBytes: MOST_BYTES,
+      mostBytes: MAX_BYTES,
       stopsEarly: dialect !== undefined,
       note,
     }),
@@ -95,7 +95,7 @@ function fitted(job: BenchJob, flags: Flags, catalog: Catalog, topology: Topolog
   flags.whole('root', 0, topology.length - 1);
   for (const name of job.algorithms)
     if (name !== 'auto' && name !== 'all') catalog.fitting(name, collectiveOf(job.collective), topology);
-  return { ...job, countLinks: flags.has('report') && topology.length <= MOST_RANKS_DRAWN };
+  return { ...job, countLinks: flags.has('report') && topology.length <= MAX_RANKS_DRAWN };
 }
 
 type PrinterFor = (job: BenchJob, table: Seating, fabric: Fabric) => Printer;
@@ -105,9 +105,9 @@ async function asRank(flags: Flags, given: BenchJob, env: Environment, printerFo
   if (flags.has('trace'))
     throw badArgument('--trace needs ranks that hccl starts itself: use hccl run --trace, or --server');
   const comm = await initIn(env, hasCluster(flags) ? { rankTable: clusterOf(flags).input } : {});
-  const { catalog, topology, settings } = comm.member.world;
+  const { catalog, topology, fabric } = adapterOf(comm);
   const job = fitted(given, flags, catalog, topology);
-  const printer = printerFor(job, { topology }, settings.fabric);
+  const printer = printerFor(job, { topology }, fabric);
   try {
     const right = await measure(comm, job, (event) => printer.onEvent(event));
     await comm.destroy();
@@ -121,12 +121,12 @@ async function asLauncher(flags: Flags, given: BenchJob, env: Environment, print
   const npus = flags.whole('npus', 1, MAX_RANKS);
   const cluster = npus !== undefined && !hasCluster(flags) ? clusterOfShape(npus) : clusterOf(flags);
   const { topology } = cluster.table;
-  const settings = settingsFor(cluster, env);
+  const { settings, fabric } = settingsFor(cluster, env);
   const catalog = await loadCatalog(settings.plugins);
   catalog.namedBy(settings.algorithm);
   provePlugins(catalog, topology);
   const job = fitted(given, flags, catalog, topology);
-  const printer = printerFor(job, cluster.table, settings.fabric);
+  const printer = printerFor(job, cluster.table, fabric);
   const status = await launch(flags, cluster, env, settings, {
     script: fileURLToPath(ownFile('bench-rank.js')),
     args: [JSON.stringify(job), flags.has('server') ? 'elsewhere' : 'here'],

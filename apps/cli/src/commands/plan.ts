@@ -1,14 +1,13 @@
 import { badArgument, formatBytes, printable, range, sum } from '@hccl/base';
-import { shapeOf } from '@hccl/cluster';
+import { roundBytesOf, shapeOf } from '@hccl/cluster';
 import { elementBytesOf } from '@hccl/device';
-import { loadCatalog } from '@hccl/engine';
-import { Advisor, busFactor, problemOfBytes } from '@hccl/planner';
-import { type Algorithm, countOf, parseCollective, type Problem, scheduleOf } from '@hccl/schedule';
+import { Advisor, busFactor, loadCatalog, problemOfBytes } from '@hccl/planner';
+import { type Algorithm, countOf, parseCollective, type Problem, stepsOf } from '@hccl/schedule';
 import { CLUSTER_FLAGS, clusterOf, environmentOf, FABRIC_FLAGS, settingsFor } from '../cluster-flags.js';
 import { JSON_FLAG, parseFlags, text } from '../flags.js';
 import { printJson, showProgress } from '../output.js';
 import { crossoversOf, describePlan, describeRange } from '../plan-text.js';
-import { MOST_RANKS_DRAWN } from '../report/data.js';
+import { MAX_RANKS_DRAWN } from '../report/data.js';
 import { writeReport } from '../report/write.js';
 import { dtypeOf, SIZE_FLAGS, sizesOf } from '../size-flags.js';
 
@@ -20,14 +19,14 @@ const FLAGS = {
   report: text('also write a page of charts to this HTML file'),
 };
 
-const MOST_RANKS = 4096;
+const MAX_PLANNED_RANKS = 4096;
 /** An all-to-all's schedules grow with the square of the ranks. */
-const MOST_ALL_TO_ALL_RANKS = 1024;
+const MAX_ALL_TO_ALL_RANKS = 1024;
 
 function linkBytes(algorithm: Algorithm, problem: Problem): number[][] {
   const ranks = range(problem.topology.length);
   return ranks.map((rank) => {
-    const sends = scheduleOf(algorithm, problem, rank).flatMap((step) =>
+    const sends = stepsOf(algorithm, problem, rank).flatMap((step) =>
       step.transfers.filter(({ action }) => action === 'send'),
     );
     return ranks.map(
@@ -40,21 +39,19 @@ export default async function plan(args: string[]): Promise<number> {
   const flags = await parseFlags(args, 'plan COLLECTIVE CLUSTER (--bytes SIZE | -b SIZE -e SIZE) [OPTIONS]', FLAGS);
   flags.expectWords(1);
   if (flags.words.length === 0) throw badArgument('no collective is given, such as allreduce; see hccl plan --help');
-  const [collective, cluster, dtype, sizes] = [
-    parseCollective(flags.words[0]),
-    clusterOf(flags),
-    dtypeOf(flags),
-    sizesOf(flags, { factor: 2 }),
-  ];
+  const collective = parseCollective(flags.words[0]);
+  const cluster = clusterOf(flags);
+  const dtype = dtypeOf(flags);
+  const sizes = sizesOf(flags, { factor: 2 });
   const { topology } = cluster.table;
-  const most = collective.startsWith('allToAll') ? MOST_ALL_TO_ALL_RANKS : MOST_RANKS;
+  const most = collective.startsWith('allToAll') ? MAX_ALL_TO_ALL_RANKS : MAX_PLANNED_RANKS;
   if (topology.length > most)
     throw badArgument(`the limit for planning ${collective} is ${most} ranks, and this cluster has ${topology.length}`);
   const root = flags.whole('root', 0, topology.length - 1) ?? 0;
   const reportFile = flags.outputFile('report');
-  const settings = settingsFor(cluster, environmentOf(flags));
+  const { settings, fabric } = settingsFor(cluster, environmentOf(flags));
   const catalog = await loadCatalog(settings.plugins);
-  const advisor = new Advisor(catalog, topology, settings);
+  const advisor = new Advisor(catalog, topology, fabric, roundBytesOf(settings));
   const problems = sizes.map((bytes) => problemOfBytes(collective, topology, bytes, elementBytesOf(dtype), root));
   const plans = problems.map((problem, i) => {
     showProgress(`planning ${formatBytes(sizes[i])}`);
@@ -68,7 +65,7 @@ export default async function plan(args: string[]): Promise<number> {
     collective,
     shape: shapeOf(topology),
     ranks: topology.length,
-    fabric: settings.fabric.name,
+    fabric: fabric.name,
     dtype,
     root,
   };
@@ -91,8 +88,8 @@ export default async function plan(args: string[]): Promise<number> {
     );
   }
   if (reportFile) {
-    const drawn = topology.length <= MOST_RANKS_DRAWN ? last.candidates : [];
-    writeReport(reportFile, collective, cluster.table, settings.fabric, {
+    const drawn = topology.length <= MAX_RANKS_DRAWN ? last.candidates : [];
+    writeReport(reportFile, collective, cluster.table, fabric, {
       points: plans.flatMap(({ bytes, candidates, chosen }) =>
         candidates.map(({ algorithm, predictedUs }) => ({
           algorithm,

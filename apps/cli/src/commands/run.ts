@@ -1,6 +1,5 @@
 import { existsSync } from 'node:fs';
-import { badArgument, show } from '@hccl/base';
-import { pathOf } from '@hccl/cluster';
+import { badArgument, pathOf, show } from '@hccl/base';
 import { CLUSTER_FLAGS, clusterOf, dilationOf, environmentOf, FABRIC_FLAGS, settingsFor } from '../cluster-flags.js';
 import { parseFlags, text, toggle } from '../flags.js';
 import { launch, LAUNCH_FLAGS } from '../launch.js';
@@ -20,7 +19,7 @@ export default async function run(args: string[]): Promise<number> {
   const cluster = clusterOf(flags);
   const program = programOf(flags.words);
   const env = environmentOf(flags, dilationOf(flags));
-  const settings = settingsFor(cluster, env);
+  const { settings } = settingsFor(cluster, env);
   const missing = settings.plugins.map(pathOf).find((path) => !existsSync(path));
   if (missing) throw badArgument(`there is no plug-in ${show(missing)}`);
   return launch(flags, cluster, env, settings, { ...program, onLine: printTagged });

@@ -1,6 +1,6 @@
 import { HcclError, plural, range } from '@hccl/base';
 import { parseShape, readSettings, type Topology } from '@hccl/cluster';
-import { loadCatalog } from '@hccl/engine';
+import { loadCatalog } from '@hccl/planner';
 import {
   type Algorithm,
   type Catalog,

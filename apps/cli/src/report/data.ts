@@ -1,6 +1,6 @@
 // What the page is drawn from. Any text in it may come from a user's file.
 
-export const MOST_RANKS_DRAWN = 64;
+export const MAX_RANKS_DRAWN = 64;
 
 export interface Point {
   algorithm: string;

@@ -7,7 +7,7 @@ const { points } = data;
 const measured = points.some((point) => point.timeUs !== undefined);
 const sizes = [...new Set(points.map((point) => point.bytes))];
 const drawable = points.filter((point) => point.bytes > 0 && point.predictedUs > 0);
-const MOST_SERVERS_SHOWN = 32;
+const MAX_SERVERS_SHOWN = 32;
 
 function element(tag: string, className: string, ...children: (Node | string)[]): HTMLElement {
   const node = document.createElement(tag);
@@ -89,11 +89,11 @@ function topology(): HTMLElement {
       element('div', '', pod === undefined ? name : `${name} (pod ${pod})`),
       ...ranks.map((rank) => element('span', 'rank', String(rank))),
     );
-  const more = data.servers.length - MOST_SERVERS_SHOWN;
+  const more = data.servers.length - MAX_SERVERS_SHOWN;
   const servers = element(
     'div',
     'row servers',
-    ...data.servers.slice(0, MOST_SERVERS_SHOWN).map(box),
+    ...data.servers.slice(0, MAX_SERVERS_SHOWN).map(box),
     more > 0 ? `and ${more} more servers` : '',
   );
   return section('Topology', servers, ...data.levels.map((line) => element('p', '', line)));

@@ -1,42 +1,48 @@
 // A part of a bundle may need a receive, or another communicator's call, that in turn needs an earlier part. Only some
 // ranks can see that. So the ranks first pool their cuts, and the bundle runs as one round for each piece between cuts.
 import { type ErrorRecord, firstIndex, range } from '@hccl/base';
-import type { Kernels } from '@hccl/device';
-import type { GateOp, OpGraph } from '../loop/op-graph.js';
-import type { BundleSpec } from '../spec.js';
+import type { BundleSpec } from '@hccl/device';
+import type { OpGraph } from '../loop/op-graph.js';
+import type { GateOp } from '../loop/stream-ops.js';
+import type { ThreadMemory } from '../loop/thread-memory.js';
 
 const WORD_BITS = 32;
+/** Each copy is (part, to, from, bytes). */
 const COPY_FIELDS = 4;
+
+const wordOf = (part: number): number => Math.floor(part / WORD_BITS);
+const bitOf = (part: number): number => 1 << (part % WORD_BITS);
 
 /** The parts of one fused call. */
 export class Bundle {
   /** For each round, how many parts are done after it. */
   private limits: number[] = [];
+  /** How far into each list of copies it has got. */
   private readonly copied = { before: 0, after: 0 };
 
   constructor(
     private readonly spec: BundleSpec,
     private readonly graph: OpGraph,
-    private readonly kernels: Kernels,
+    private readonly memory: ThreadMemory,
   ) {}
 
   /** This rank's cuts, as a bit for each part. */
   get cutBits(): number[] {
     const words = new Uint32Array(Math.ceil(this.spec.ends.length / WORD_BITS));
-    for (const part of this.spec.cuts) words[Math.floor(part / WORD_BITS)] |= 1 << (part % WORD_BITS);
+    for (const part of this.spec.cuts) words[wordOf(part)] |= bitOf(part);
     return [...words];
   }
 
   /** Takes every rank's `cutBits`. Gives, for each round, where in a block it ends. */
   cutAt(rows: Float64Array[]): number[] {
     const { ends } = this.spec;
-    const words = rows[0].map((_, word) => rows.reduce((bits, row) => bits | row[word], 0));
-    const cuts = range(ends.length).filter((part) => words[Math.floor(part / WORD_BITS)] & (1 << (part % WORD_BITS)));
+    const pooled = rows[0].map((_, word) => rows.reduce((bits, row) => bits | row[word], 0));
+    const cuts = range(ends.length).filter((part) => pooled[wordOf(part)] & bitOf(part));
     this.limits = [...cuts, ends.length];
     return this.limits.map((limit) => ends[limit - 1]);
   }
 
-  limitOf(round: number): number {
+  partsDoneAfter(round: number): number {
     return this.limits[round];
   }
 
@@ -89,8 +95,10 @@ export class Bundle {
   private copy(side: 'before' | 'after', round: number): void {
     const copies = this.spec[side];
     let at = this.copied[side];
-    for (; at < copies.length && copies[at] < this.limits[round]; at += COPY_FIELDS)
-      this.kernels.copy(copies[at + 1], copies[at + 2], copies[at + 3]);
+    for (; at < copies.length && copies[at] < this.limits[round]; at += COPY_FIELDS) {
+      const [to, from, bytes] = [copies[at + 1], copies[at + 2], copies[at + 3]];
+      this.memory.copy(to, from, bytes);
+    }
     this.copied[side] = at;
   }
 }

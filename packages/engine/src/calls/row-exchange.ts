@@ -1,43 +1,43 @@
-import { now, range } from '@hccl/base';
-import type { Processor } from '../loop/event-loop.js';
+// The memory in which ranks gather a row of numbers from each other. Each row ends with the time that its rank was ready.
+import { largest, range } from '@hccl/base';
+import type { DeviceComm } from '../comms/device-comm.js';
+import type { ThreadMemory } from '../loop/thread-memory.js';
 
-const DOUBLE_BYTES = 8;
+const DOUBLE_BYTES = Float64Array.BYTES_PER_ELEMENT;
 
-/** A row of numbers from each rank, while the ranks tell each other. That is control traffic, and takes no emulated time. */
 export class RowExchange {
-  /** A row, and then when its rank was ready. */
+  /** The length of a row, with its time. */
   readonly width: number;
-  /** For the exchange's plan: scratch, this rank's row, and then every row. */
+  /** For the exchange's plan: scratch memory, this rank's row, and then every row. */
   readonly regions: number[];
   private readonly table: Float64Array;
 
   constructor(
-    private readonly processor: Processor,
+    private readonly memory: ThreadMemory,
+    { rank, members }: DeviceComm,
     row: readonly number[],
-    rank: number,
-    private readonly size: number,
     readyAt: number,
   ) {
-    const width = (this.width = row.length + 1);
-    const address = processor.allocator.allocate(DOUBLE_BYTES * width * size);
-    const rows = range(size).map((each) => address + DOUBLE_BYTES * width * each);
-    this.table = new Float64Array(processor.buffer, address, width * size);
-    this.table.set([...row, readyAt], rank * width);
+    const width = row.length + 1;
+    const address = memory.allocate(DOUBLE_BYTES * width * members.length);
+    const rows = members.map((_, each) => address + DOUBLE_BYTES * width * each);
+    this.width = width;
     this.regions = [0, rows[rank], ...rows];
+    this.table = new Float64Array(memory.buffer, address, width * members.length);
+    this.table.set([...row, readyAt], rank * width);
   }
 
-  get rows(): Float64Array[] {
-    return range(this.size).map((rank) => this.table.slice(rank * this.width, (rank + 1) * this.width - 1));
-  }
-
-  /** When the last rank was ready, if all share this one's clock. */
-  get lastReadyAt(): number {
-    let last = 0;
-    for (let at = this.width - 1; at < this.table.length; at += this.width) last = Math.max(last, this.table[at]);
-    return Math.min(last, now());
+  /** A copy of every rank's row, and when the last rank was ready, on its own clock. */
+  read(): { rows: Float64Array[]; lastReadyAt: number } {
+    const { table, width } = this;
+    const starts = range(table.length / width).map((rank) => rank * width);
+    return {
+      rows: starts.map((start) => table.slice(start, start + width - 1)),
+      lastReadyAt: largest(starts.map((start) => table[start + width - 1])),
+    };
   }
 
   release(): void {
-    this.processor.allocator.free(this.table.byteOffset, this.table.byteLength);
+    this.memory.free(this.table.byteOffset, this.table.byteLength);
   }
 }

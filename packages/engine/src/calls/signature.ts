@@ -1,32 +1,37 @@
+// What ranks must agree on in a call. Its digest goes in every frame, and its fields are what a mismatch's error shows.
 import { fingerprint } from '@hccl/base';
-import type { Settings } from '@hccl/cluster';
+import { describeAlgoSetting, MAX_ROUND_MIB, type Settings } from '@hccl/cluster';
 import { traitsOf } from '@hccl/schedule';
-import type { CallSpec, Facts } from '../spec.js';
+import { type CallSpec, isControlCall, isPointToPoint } from '../contract/call-spec.js';
+import type { Signature } from '../contract/services.js';
 
-const listOf = (counts: readonly number[]): string =>
-  counts.length <= 16
-    ? `[${counts.join(', ')}]`
-    : `[${counts.slice(0, 12).join(', ')}, ...] (digest ${fingerprint(counts)})`;
+const MAX_COUNTS_LISTED = 16;
+/** Of a longer list, which a digest then stands for. */
+const COUNTS_SAMPLED = 12;
 
-/** What ranks must agree on in a call. The settings are in it because `init` did not compare a sub-communicator's own. */
-export function signatureOf(spec: CallSpec, { algorithm, deterministic, bufferSizeMiB }: Settings): Facts {
+function describeCounts(counts: CallSpec['counts']): Signature {
+  if (typeof counts === 'number') return { count: String(counts) };
+  if (counts.length <= MAX_COUNTS_LISTED) return { counts: `[${counts.join(', ')}]` };
+  return { counts: `[${counts.slice(0, COUNTS_SAMPLED).join(', ')}, ...] (digest ${fingerprint(counts)})` };
+}
+
+/** Some settings are in it, because `init` did not compare a sub-communicator's own. */
+export function signatureOf(spec: CallSpec, { algorithm, deterministic, bufferSizeMiB }: Settings): Signature {
   const { kind, counts, dtype } = spec;
-  if (kind === 'barrier' || kind === 'split') return { collective: kind };
-  const rounds: Facts = bufferSizeMiB < 64 ? { 'buffer size': `${bufferSizeMiB} MiB` } : {};
-  if (kind === 'send' || kind === 'recv') return { count: String(counts), dtype, ...rounds };
+  if (isControlCall(kind)) return { collective: kind };
+  const roundSize: Signature = bufferSizeMiB < MAX_ROUND_MIB ? { 'buffer size': `${bufferSizeMiB} MiB` } : {};
+  if (isPointToPoint(kind)) return { ...describeCounts(counts), dtype, ...roundSize };
   const { reduces, rooted } = traitsOf(kind);
-  const byDefault =
-    algorithm.name ??
-    (Object.keys(algorithm.levels).length > 0 ? JSON.stringify(Object.entries(algorithm.levels).sort()) : undefined);
+  const byDefault = describeAlgoSetting(algorithm);
   return {
     collective: kind,
-    ...(kind !== 'allToAllV' && (typeof counts === 'number' ? { count: String(counts) } : { counts: listOf(counts) })),
+    ...(kind !== 'allToAllV' && describeCounts(counts)),
     dtype,
     ...(reduces && { op: spec.op }),
     ...(rooted && { root: String(spec.root) }),
     algorithm: spec.algorithm ?? (byDefault ? `${byDefault} (by default)` : 'auto'),
     ...(reduces && deterministic === 'strict' && { deterministic }),
-    ...rounds,
+    ...roundSize,
     ...(spec.fused !== undefined && { group: spec.fused }),
   };
 }

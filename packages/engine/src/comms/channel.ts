@@ -1,48 +1,53 @@
+// A channel is a sequence of calls that all their ranks number alike: a communicator's collectives, or its point-to-point
+// calls from one rank to another. It keeps the last calls that ended too, as a peer that is behind may ask about them.
 import { IdMap } from '@hccl/base';
-import type { Facts } from '../spec.js';
-
-/** What a channel must know of a call. */
-export interface Numbered {
-  readonly seq: number;
-  readonly started: boolean;
-  readonly signature: Facts;
-  readonly digest: number;
-}
+import { type CallDescription, CallRecord, type ChannelName } from './call-record.js';
 
 const RECORDED_CALLS = 64;
 
-/**
- * Calls that all their ranks number alike: a communicator's collectives, or its transfers from one rank to another.
- * It doubles as the flight recorder, keeping the last calls that ended.
- */
-export class Channel<T extends Numbered> {
-  /** Calls count from 1. */
+export class Channel {
+  /** How many calls it has had. */
   issued = 0;
-  readonly pending = new IdMap<T>();
-  private readonly recent: T[] = [];
+  readonly pending = new IdMap<CallRecord>();
+  private readonly recent: CallRecord[] = [];
 
   constructor(
-    /** On the wire. */
-    readonly id: number,
-    /** The sender and receiver, in world ranks; null for collectives. */
-    readonly pair: [number, number] | null,
+    readonly name: ChannelName,
+    /** Its number in frames. */
+    readonly wireId: number,
   ) {}
 
   /** The first and last number of each run of calls that have started. Those on different streams overtake each other. */
-  get started(): [number, number][] {
-    const gaps = this.pending.values().flatMap(({ started, seq }) => (started ? [] : seq));
-    return [...gaps, this.issued + 1]
-      .map((gap, i): [number, number] => [i === 0 ? 1 : gaps[i - 1] + 1, gap - 1])
-      .filter(([first, last]) => first <= last);
+  get startedRuns(): [number, number][] {
+    const runs: [number, number][] = [];
+    const unstarted = this.pending.values().filter((call) => !call.hasStarted);
+    let first = 1;
+    for (const gap of [...unstarted.map(({ seq }) => seq), this.issued + 1]) {
+      if (first < gap) runs.push([first, gap - 1]);
+      first = gap + 1;
+    }
+    return runs;
   }
 
-  find(seq: number): T | undefined {
+  /** Numbers the next call. */
+  add(description: CallDescription, timeoutMs: number, cancel: CallRecord['cancel']): CallRecord {
+    const call = new CallRecord(this.name, ++this.issued, description, timeoutMs, cancel);
+    this.pending.add(call.seq, call);
+    return call;
+  }
+
+  end(call: CallRecord): void {
+    this.pending.take(call.seq);
+    this.recent[call.seq % RECORDED_CALLS] = call;
+  }
+
+  find(seq: number): CallRecord | undefined {
     const recorded = this.recent[seq % RECORDED_CALLS];
     return this.pending.get(seq) ?? (recorded?.seq === seq ? recorded : undefined);
   }
 
-  end(call: T): void {
-    this.pending.take(call.seq);
-    this.recent[call.seq % RECORDED_CALLS] = call;
+  /** A call that is too old to be on record has certainly started. */
+  hasStarted(seq: number): boolean {
+    return this.find(seq)?.hasStarted ?? seq <= this.issued;
   }
 }

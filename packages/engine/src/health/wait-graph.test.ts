@@ -2,17 +2,17 @@ import { expect, test } from 'vitest';
 import { Channel } from '../comms/channel.js';
 import { deadlocked } from './wait-graph.js';
 
-/** What a rank tells of the transfers from one rank to the other, having made `issued` and not started `queued`. */
-function transfers(from, issued, queued = []) {
-  const channel = new Channel(0, [from, 1 - from]);
-  channel.issued = issued;
-  for (const seq of queued) channel.pending.add(seq, { seq, started: false });
-  return { comm: 2, pair: channel.pair, runs: channel.started };
+/** What a rank tells of the sends from one rank to the other, having made `issued` and not started `queued`. */
+function sendsFrom(from, issued, queued = []) {
+  const name = { comm: 2, pair: [from, 1 - from] };
+  const channel = new Channel(name, 3);
+  for (let seq = 1; seq <= issued; seq++) channel.add({}, Infinity).hasStarted = !queued.includes(seq);
+  return { ...name, runs: channel.startedRuns };
 }
 
 function receivingFifth(rank, sends) {
   const stalls = [{ call: { comm: 2, pair: [1 - rank, rank], seq: 5 }, title: '', awaited: [1 - rank] }];
-  return [rank, { rank, idle: true, moving: false, channels: [sends, transfers(1 - rank, 5)], stalls }];
+  return [rank, { rank, idle: true, moving: false, channels: [sends, sendsFrom(1 - rank, 5)], stalls }];
 }
 
 test.each([
@@ -21,6 +21,6 @@ test.each([
   ['was never sent', 4, [], [0, 1]],
   ['is still queued, though a sixth was sent', 6, [5], [0, 1]],
 ])('rank 0 awaits the answer to a fifth question that %s', (_, issued, queued, expected) => {
-  const answers = new Map([receivingFifth(0, transfers(0, issued, queued)), receivingFifth(1, transfers(1, 4))]);
+  const answers = new Map([receivingFifth(0, sendsFrom(0, issued, queued)), receivingFifth(1, sendsFrom(1, 4))]);
   expect(deadlocked(answers)).toEqual(expected);
 });

@@ -1,144 +1,146 @@
-import { seconds } from '@hccl/base';
-import { DialError } from '@hccl/link';
-import type { Monitor } from '../membership/failure-detector.js';
-import { type Fault, remoteFault } from '../membership/fault.js';
-import { type CallId, callKey, type Message } from '../membership/messages.js';
-import type { Peers } from '../membership/peers.js';
+// Watches calls that have stopped moving. Ranks that disagree on a call may never exchange a frame, so a stalled call
+// first asks the ranks that it waits for. The longer it stalls, the more it does: it has its link checked, looks for a
+// deadlock, warns, and at last times out.
+import { clamp } from '@hccl/base';
+import type { CallRecord } from '../comms/call-record.js';
+import type { CommTable } from '../comms/comm-table.js';
+import { remoteFault } from '../membership/fault.js';
+import type { Membership } from '../membership/membership.js';
+import { type CallId, callKey, type MessageOf } from '../membership/messages.js';
 import type { Census } from './census.js';
-import type { ActiveCall, EngineView, Stall } from './view.js';
+import { LinkWatch } from './link-watch.js';
 
 const FIRST_ASK_MS = 200;
 const ASK_EVERY_MS = 400;
 /** Any number of calls may be waiting, and a peer that is paused must later answer all that it was asked. */
-const MOST_ASKING_CALLS = 64;
-const FIRST_CENSUS_MS = 700;
+const MAX_ASKING_CALLS = 64;
 const WARNING_MS = 30_000;
-/** A link gets this much longer than a rank, so that a frozen rank is not taken for a cut link. */
-const LINK_GRACE_MS = 1000;
 
-interface Waiting {
-  call: ActiveCall;
-  stall: Stall;
+const FIRST_DEADLOCK_CHECK_MS = 700;
+/** Later checks come after this share of the time stalled so far, within these bounds. */
+const DEADLOCK_RECHECK = { share: 0.25, minMs: 600, maxMs: 10_000 };
+/** A call that is past its timeout, but behind something that moves, is looked at again after that long, within these. */
+const TIMEOUT_RECHECK = { minMs: 500, maxMs: 2000 };
+
+/** One stall of one call. Times count from when it began. */
+interface Stall {
+  call: CallRecord;
   awaited: number[];
+  asks: number;
+  nextAskMs: number;
+  nextDeadlockCheckMs: number;
+  nextTimeoutCheckMs: number;
+  hasWarned: boolean;
 }
 
-/** A link that some stalled call waits for. */
-interface AwaitedLink {
-  rank: number;
-  epoch: number;
-  bytesRead: number;
-  silentMs: number;
-  sinceProbeMs: number;
-}
+const newStall = (call: CallRecord): Stall => ({
+  call,
+  awaited: [],
+  asks: 0,
+  nextAskMs: FIRST_ASK_MS,
+  nextDeadlockCheckMs: FIRST_DEADLOCK_CHECK_MS,
+  nextTimeoutCheckMs: call.timeoutMs,
+  hasWarned: false,
+});
 
-/** Watches calls that have stopped moving. Ranks that disagree may never exchange a frame, so someone must ask. */
-export class Stalls {
-  private links = new Map<string, AwaitedLink>();
-  /** The stalled calls, by `callKey`, as of the last tick. */
-  private readonly stalled = new Map<string, ActiveCall>();
+export class Watchdog {
+  private readonly linkWatch: LinkWatch;
+  /** As of the last tick. */
+  private stalls = new Map<CallRecord, Stall>();
+  private readonly stalledByKey = new Map<string, CallRecord>();
 
   constructor(
-    private readonly peers: Peers,
-    private readonly monitor: Monitor,
+    private readonly membership: Membership,
+    private readonly comms: CommTable,
     private readonly census: Census,
-    private readonly engine: EngineView,
-    private readonly raise: (fault: Fault) => void,
-  ) {}
+  ) {
+    this.linkWatch = new LinkWatch(membership, comms);
+    membership.peers.on('ask', (from, { call }) => this.onAsk(from, call));
+    membership.peers.on('status', (from, status) => this.onStatus(from, status));
+  }
 
   tick(elapsedMs: number): void {
-    const waiting: Waiting[] = [];
-    this.stalled.clear();
-    for (const call of this.engine.active) {
-      const { stall, progress } = call;
-      if (stall?.progress === progress && !call.paced) {
-        stall.ms += elapsedMs;
-        this.stalled.set(callKey(call.callId), call);
-        waiting.push({ call, stall, awaited: call.awaited() });
-      } else {
-        const timers = { nextAskMs: FIRST_ASK_MS, nextCensusMs: FIRST_CENSUS_MS, timeoutAtMs: call.timeoutMs };
-        call.stall = { progress, ms: 0, ...timers, warned: false, asks: 0 };
-      }
-    }
-    const overdue = waiting.filter(({ stall, awaited }) => stall.ms >= FIRST_ASK_MS && awaited.length > 0);
-    if (overdue.some((each) => this.failIfAbandoned(each))) return;
+    const stalls = this.findStalls(elapsedMs);
+    const overdue = stalls.filter(({ call, awaited }) => call.stalledMs >= FIRST_ASK_MS && awaited.length > 0);
+    if (overdue.some((stall) => this.failIfAbandoned(stall))) return;
     this.ask(overdue);
-    this.checkLinks(overdue, elapsedMs);
-    for (const each of waiting) this.inquire(each);
+    const links = overdue.map(({ call, awaited }) => ({ rank: awaited[0], epoch: call.channel.epoch }));
+    this.linkWatch.tick(links, elapsedMs);
+    for (const stall of stalls) this.escalate(stall);
   }
 
-  onAsk(from: number, call: CallId): void {
-    const { digest = null, closed } = this.engine.stateOf(call);
-    this.peers.send(from, { type: 'status', call, digest, closed });
-  }
-
-  onStatus(from: number, { call: id, digest, closed }: Message & { type: 'status' }): void {
-    const call = this.stalled.get(callKey(id));
-    const differs = digest !== null && digest !== this.engine.stateOf(id).digest;
-    if (!call || !(differs || closed) || !this.engine.active.includes(call)) return;
-    if (differs) return this.census.begin(call, 'mismatch');
-    const message = `rank ${from} destroyed the communicator without making ${call.title}`;
-    this.raise(remoteFault([from], message, { comm: id.comm, within: [id.comm] }));
+  private findStalls(elapsedMs: number): Stall[] {
+    const before = this.stalls;
+    this.stalls = new Map();
+    this.stalledByKey.clear();
+    for (const call of this.comms.running) {
+      call.observe(elapsedMs);
+      if (call.stalledMs === 0) continue;
+      const stall = before.get(call) ?? newStall(call);
+      stall.awaited = call.awaited();
+      this.stalls.set(call, stall);
+      this.stalledByKey.set(callKey(call.id), call);
+    }
+    return [...this.stalls.values()];
   }
 
   /** A rank that leaves in good order has first delivered all that it owed, so nothing more will come from it. */
-  private failIfAbandoned({ call, awaited }: Waiting): boolean {
-    const gone = awaited.find((rank) => this.monitor.gone.has(rank));
-    if (gone === undefined) return false;
-    const how = this.monitor.gone.get(gone)!;
-    const message = `rank ${gone} ${how === 'left' ? 'has left the job' : 'is gone'}, and ${call.title} waits for it`;
-    this.raise(remoteFault([gone], message, { gone: how, comm: call.callId.comm }));
+  private failIfAbandoned({ call, awaited }: Stall): boolean {
+    const { roster, gossip } = this.membership;
+    const rank = awaited.find((each) => roster.isGone(each));
+    if (rank === undefined) return false;
+    const gone = roster.absenceOf(rank)!;
+    const message = `rank ${rank} ${gone === 'left' ? 'has left the job' : 'is gone'}, and ${call.title} waits for it`;
+    gossip.raise(remoteFault([rank], message, { gone, comm: call.channel.comm }));
     return true;
   }
 
-  private ask(overdue: Waiting[]): void {
-    const lateness = ({ stall }: Waiting): number => stall.ms - stall.nextAskMs;
-    const due = overdue.filter((each) => lateness(each) >= 0).sort((a, b) => lateness(b) - lateness(a));
-    for (const { call, stall, awaited } of due.slice(0, MOST_ASKING_CALLS)) {
-      stall.nextAskMs = stall.ms + ASK_EVERY_MS;
-      // Chains of the first awaited lead to the cause, so a mesh need not open a connection for every pair at once.
+  private ask(overdue: Stall[]): void {
+    const { peers, heartbeats } = this.membership;
+    const lateness = ({ call, nextAskMs }: Stall): number => call.stalledMs - nextAskMs;
+    const due = overdue.filter((stall) => lateness(stall) >= 0).sort((a, b) => lateness(b) - lateness(a));
+    for (const stall of due.slice(0, MAX_ASKING_CALLS)) {
+      const { call, awaited } = stall;
+      stall.nextAskMs = call.stalledMs + ASK_EVERY_MS;
+      // Asking all would open a connection for every pair of a mesh. The first leads to the cause, and the rest take turns.
       for (const rank of new Set([awaited[0], awaited[stall.asks++ % awaited.length]])) {
-        this.monitor.expect(rank);
-        this.peers.send(rank, { type: 'ask', call: call.callId });
+        heartbeats.expect(rank);
+        peers.send(rank, { type: 'ask', call: call.id });
       }
     }
   }
 
-  /** A link can be cut while the control connection beside it works. */
-  private checkLinks(overdue: Waiting[], elapsedMs: number): void {
-    const before = this.links;
-    this.links = new Map();
-    for (const { call, awaited } of overdue) {
-      const fresh = { rank: awaited[0], epoch: call.epoch, bytesRead: -1, silentMs: 0, sinceProbeMs: ASK_EVERY_MS };
-      const key = `${fresh.rank} ${fresh.epoch}`;
-      this.links.set(key, before.get(key) ?? fresh);
+  private onAsk(from: number, call: CallId): void {
+    const { description, wasSkipped } = this.comms.stateOf(call);
+    this.membership.peers.send(from, { type: 'status', call, digest: description?.digest ?? null, closed: wasSkipped });
+  }
+
+  private onStatus(from: number, { call: id, digest, closed }: MessageOf<'status'>): void {
+    const call = this.stalledByKey.get(callKey(id));
+    if (!call || !this.comms.running.has(call)) return;
+    if (digest !== null && digest !== this.comms.stateOf(id).description?.digest) this.census.begin(call, 'mismatch');
+    else if (closed) {
+      const message = `rank ${from} destroyed the communicator without making ${call.title}`;
+      this.membership.gossip.raise(remoteFault([from], message, { comm: id.comm, within: [id.comm] }));
     }
-    for (const link of this.links.values()) if ((link.sinceProbeMs += elapsedMs) >= ASK_EVERY_MS) this.probe(link);
   }
 
-  private probe(link: AwaitedLink): void {
-    const { monitor } = this;
-    const { rank, epoch } = link;
-    const { bytesRead, dialling } = this.engine.probeLink(rank, epoch);
-    monitor.expect(rank);
-    link.silentMs = bytesRead === link.bytesRead && monitor.responsive(rank) ? link.silentMs + link.sinceProbeMs : 0;
-    link.bytesRead = bytesRead;
-    link.sinceProbeMs = 0;
-    if (link.silentMs <= monitor.timeoutMs + LINK_GRACE_MS) return;
-    const silence = `no data has crossed it for ${seconds(monitor.timeoutMs)}`;
-    monitor.declareCut(rank, dialling ? this.peers.describeDial(rank, DialError.timeout()) : silence, epoch);
-  }
-
-  private inquire({ call, stall }: Waiting): void {
-    const { census } = this;
-    if (stall.ms >= stall.timeoutAtMs) {
-      stall.timeoutAtMs = stall.ms + Math.min(Math.max(call.timeoutMs, 500), 2000);
-      census.begin(call, 'timeout');
-    } else if (stall.ms >= WARNING_MS && !stall.warned) {
-      stall.warned = true;
-      census.begin(call, 'warning');
-    } else if (stall.ms >= stall.nextCensusMs && (call.callId.pair || this.engine.communicators > 1)) {
-      stall.nextCensusMs = stall.ms + Math.min(Math.max(600, stall.ms / 4), 10_000);
-      census.begin(call, 'deadlock');
+  private escalate(stall: Stall): void {
+    const { call } = stall;
+    const { stalledMs } = call;
+    // The collectives of a single communicator run in one order on all ranks, and so cannot wait for each other.
+    const mayDeadlock = call.channel.pair !== null || this.comms.size > 1;
+    if (stalledMs === 0) return;
+    if (stalledMs >= stall.nextTimeoutCheckMs) {
+      stall.nextTimeoutCheckMs = stalledMs + clamp(call.timeoutMs, TIMEOUT_RECHECK.minMs, TIMEOUT_RECHECK.maxMs);
+      this.census.begin(call, 'timeout');
+    } else if (stalledMs >= WARNING_MS && !stall.hasWarned) {
+      stall.hasWarned = true;
+      this.census.begin(call, 'warning');
+    } else if (stalledMs >= stall.nextDeadlockCheckMs && mayDeadlock) {
+      const { share, minMs, maxMs } = DEADLOCK_RECHECK;
+      stall.nextDeadlockCheckMs = stalledMs + clamp(share * stalledMs, minMs, maxMs);
+      this.census.begin(call, 'deadlock');
     }
   }
 }

@@ -1,9 +1,10 @@
-import { availableParallelism } from 'node:os';
+// Runs users' kernels on compute workers, which are started on first use. Launches take turns, a batch of blocks at a
+// time.
 import type { Worker } from 'node:worker_threads';
-import { messageOf, now, ownFile } from '@hccl/base';
+import { messageOf, ownFile, remove } from '@hccl/base';
 import { type KernelLaunch, startThread } from '@hccl/device';
-import type { SpanObserver } from './copy.js';
-import { Op, type OpGraph } from './op-graph.js';
+import type { EventLoop, SpanObserver } from './event-loop.js';
+import { Op } from './op-graph.js';
 
 /** Some blocks of a launch, for one worker. It answers with an error's message, or null. */
 export interface Batch extends KernelLaunch {
@@ -11,13 +12,15 @@ export interface Batch extends KernelLaunch {
   endBlock: number;
 }
 
-const MOST_WORKERS = 16;
-/** Above this many threads a launch is cut finer than one batch a core, so that uneven blocks balance out. */
+const MAX_WORKERS = 16;
+/** A launch of more threads than this is cut into several batches for each core, so that uneven blocks balance out. */
 const LARGE_LAUNCH_THREADS = 2 ** 20;
+const LARGE_BATCHES_PER_CORE = 4;
 
 export class LaunchOp extends Op {
   nextBlock = 0;
-  batches = 0;
+  /** How many of its batches are on workers. */
+  runningBatches = 0;
   startedAt = 0;
   problem: string | undefined;
 
@@ -30,60 +33,67 @@ export class LaunchOp extends Op {
   }
 
   start(): void {
-    this.startedAt = now();
     this.pool.add(this);
+  }
+
+  takeBatch(cores: number): Batch {
+    const { grid, block } = this.launch;
+    const batchesPerCore = grid * block > LARGE_LAUNCH_THREADS ? LARGE_BATCHES_PER_CORE : 1;
+    const firstBlock = this.nextBlock;
+    this.nextBlock = Math.min(grid, firstBlock + Math.ceil(grid / cores / batchesPerCore));
+    this.runningBatches++;
+    return { ...this.launch, firstBlock, endBlock: this.nextBlock };
   }
 }
 
-/** Workers for users' kernels, started on first use. Launches take turns, a batch of blocks at a time. */
 export class ComputePool {
-  /** The cores that are this rank's share of the machine. */
-  cores = availableParallelism();
   private readonly idle: Worker[] = [];
   private readonly busy = new Map<Worker, LaunchOp>();
+  /** The launches with blocks left, in the order of their turns. */
   private readonly waiting: LaunchOp[] = [];
 
   constructor(
+    private readonly loop: EventLoop,
     private readonly memory: WebAssembly.Memory,
-    private readonly graph: OpGraph,
     private readonly observe: SpanObserver,
-    private readonly wake: () => void,
+    /** This rank's share of the machine. */
+    public cores: number,
   ) {}
 
   add(op: LaunchOp): void {
-    this.graph.working++;
+    op.startedAt = this.loop.clock.now();
+    this.loop.graph.working++;
     this.waiting.push(op);
     this.dispatch();
   }
 
+  private get width(): number {
+    return Math.max(1, Math.min(Math.floor(this.cores), MAX_WORKERS));
+  }
+
+  /** A launch with no worker gets one even when the cores are taken, so that streams run side by side. */
+  private nextInLine(): LaunchOp | undefined {
+    if (this.busy.size >= MAX_WORKERS) return undefined;
+    const starved = this.waiting.find((op) => op.runningBatches === 0);
+    return starved ?? (this.busy.size < this.width ? this.waiting[0] : undefined);
+  }
+
   private dispatch(): void {
-    const { waiting, busy } = this;
-    const width = Math.min(this.cores, MOST_WORKERS);
-    while (waiting.length > 0 && busy.size < MOST_WORKERS) {
-      // A launch with no worker gets one even when the cores are taken, so that streams run side by side.
-      const at = Math.max(
-        waiting.findIndex((op) => op.batches === 0),
-        busy.size < width ? 0 : -1,
-      );
-      if (at < 0) return;
+    for (let op = this.nextInLine(); op; op = this.nextInLine()) {
       let worker: Worker;
       try {
         worker = this.idle.pop() ?? this.spawn();
       } catch (error) {
         // A worker that is busy will get to it.
-        if (busy.size > 0) return;
-        this.end(waiting.splice(at, 1)[0], messageOf(error));
+        if (this.busy.size > 0) return;
+        remove(this.waiting, op);
+        this.end(op, messageOf(error));
         continue;
       }
-      const [op] = waiting.splice(at, 1);
-      const { grid, block } = op.launch;
-      const blocks = Math.ceil(grid / width / (grid * block > LARGE_LAUNCH_THREADS ? 4 : 1));
-      const batch: Batch = { ...op.launch, firstBlock: op.nextBlock, endBlock: Math.min(grid, op.nextBlock + blocks) };
-      op.nextBlock = batch.endBlock;
-      op.batches++;
-      if (op.nextBlock < grid) waiting.push(op);
-      busy.set(worker, op);
-      worker.postMessage(batch);
+      remove(this.waiting, op);
+      worker.postMessage(op.takeBatch(this.width));
+      this.busy.set(worker, op);
+      if (op.nextBlock < op.launch.grid) this.waiting.push(op);
     }
   }
 
@@ -96,30 +106,30 @@ export class ComputePool {
     });
     worker.on('error', (error) => (crash = messageOf(error)));
     worker.on('exit', (code) => {
-      if (this.idle.includes(worker)) this.idle.splice(this.idle.indexOf(worker), 1);
+      remove(this.idle, worker);
       this.endBatch(worker, crash ?? `its worker exited with status ${code}`);
     });
     return worker;
   }
 
   private endBatch(worker: Worker, problem: string | undefined): void {
-    const { waiting } = this;
     const op = this.busy.get(worker);
     if (!op) return;
     this.busy.delete(worker);
+    op.runningBatches--;
     op.problem ??= problem;
-    if (op.problem !== undefined && waiting.includes(op)) waiting.splice(waiting.indexOf(op), 1);
-    if (--op.batches === 0 && !waiting.includes(op)) this.end(op, op.problem);
+    if (op.problem !== undefined) remove(this.waiting, op);
+    if (op.runningBatches === 0 && !this.waiting.includes(op)) this.end(op, op.problem);
     this.dispatch();
-    this.wake();
+    this.loop.turn();
   }
 
   private end(op: LaunchOp, problem: string | undefined): void {
-    const { graph } = this;
+    const { graph, clock } = this.loop;
     const { exportName } = op.launch;
     graph.working--;
     this.observe('kernel', exportName, op.readyAt);
-    if (problem === undefined) graph.finish(op, op.readyAt + (now() - op.startedAt));
+    if (problem === undefined) graph.finish(op, op.readyAt + (clock.now() - op.startedAt));
     else graph.fail(op, { code: 'HCCL_E_RUNTIME', message: `kernel ${exportName} failed: ${problem}` }, true);
   }
 }

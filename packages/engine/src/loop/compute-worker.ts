@@ -46,18 +46,19 @@ function runBatch(kernel: Kernel, { firstBlock, endBlock, grid, block, sharedByt
   }
 }
 
+/** The first line of an error's stack that is in the kernel's module. */
+function placeOf(error: unknown, { url }: Batch): string | undefined {
+  const lines = error instanceof Error ? (error.stack ?? '').split('\n') : [];
+  return lines.find((line) => /^\s+at /.test(line) && line.includes(new URL(url).pathname));
+}
+
 parentPort!.on('message', async (batch: Batch) => {
   try {
-    runBatch(await kernelOf(batch), {
-      ...batch,
-      args: unpackArguments(batch.args, (workerData as WebAssembly.Memory).buffer),
-    });
+    const args = unpackArguments(batch.args, (workerData as WebAssembly.Memory).buffer);
+    runBatch(await kernelOf(batch), { ...batch, args });
     parentPort!.postMessage(null);
   } catch (error) {
-    const place =
-      error instanceof Error
-        ? error.stack?.split('\n').find((line) => line.includes(new URL(batch.url).pathname) && /^\s+at /.test(line))
-        : undefined;
-    parentPort!.postMessage(messageOf(error) + (place ? `\n${place}` : ''));
+    const place = placeOf(error, batch);
+    parentPort!.postMessage(place ? `${messageOf(error)}\n${place}` : messageOf(error));
   }
 });

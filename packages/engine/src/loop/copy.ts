@@ -1,35 +1,26 @@
-import { type ErrorRecord, now } from '@hccl/base';
-import type { Kernels, Transfer } from '@hccl/device';
+// Copies between arrays, at the pace of the link between host and device.
+import type { ErrorRecord } from '@hccl/base';
+import type { CopyDirection, CopySpec } from '@hccl/device';
+import type { EventLoop, SpanObserver } from './event-loop.js';
 import { Op, type OpGraph } from './op-graph.js';
-import type { Agenda } from './timer-queue.js';
+import type { ThreadMemory } from './thread-memory.js';
 
-/** Told of each kernel and copy when it ends. */
-export type SpanObserver = (category: 'kernel' | 'copy', name: string, start: number) => void;
+/** It is full duplex, and the copies in one direction queue for it. */
+export class HostLink {
+  private readonly freeAt: Record<CopyDirection, number> = { toDevice: 0, toHost: 0 };
 
-export class HoldOp extends Op {
-  constructor(
-    id: number,
-    private readonly agenda: Agenda,
-    private readonly until: number,
-  ) {
-    super(id);
-  }
-
-  start(graph: OpGraph): void {
-    const end = Math.max(this.until, this.readyAt);
-    this.agenda.at(end, () => graph.finish(this, end));
+  /** Books the link for a copy, and gives when the copy ends. */
+  book({ direction, wireMs, latencyMs }: NonNullable<CopySpec['crossing']>, readyAt: number): number {
+    this.freeAt[direction] = Math.max(this.freeAt[direction], readyAt) + wireMs;
+    return this.freeAt[direction] + latencyMs;
   }
 }
 
-/** The link between host and device. It is full duplex, and copies one way queue for it. */
-export class HostLink {
-  readonly freeAt = { inbound: 0, outbound: 0 };
-
-  constructor(
-    readonly agenda: Agenda,
-    readonly kernels: Kernels,
-    readonly observe: SpanObserver,
-  ) {}
+export interface CopyContext {
+  loop: EventLoop;
+  memory: ThreadMemory;
+  hostLink: HostLink;
+  observe: SpanObserver;
 }
 
 export class CopyOp extends Op {
@@ -38,37 +29,36 @@ export class CopyOp extends Op {
 
   constructor(
     id: number,
-    private readonly link: HostLink,
-    private readonly transfer: Transfer,
+    private readonly context: CopyContext,
+    private readonly spec: CopySpec,
   ) {
     super(id);
   }
 
   start(graph: OpGraph): void {
-    const { to, from, bytes, way, wireMs, latencyMs } = this.transfer;
-    const { freeAt, kernels } = this.link;
-    if (way) {
-      freeAt[way] = Math.max(freeAt[way], this.readyAt) + wireMs;
-      this.deadline = freeAt[way] + latencyMs;
-    }
-    this.startedAt = now();
+    const { addresses, bytes, crossing } = this.spec;
+    const { loop, memory, hostLink } = this.context;
+    if (crossing) this.deadline = hostLink.book(crossing, this.readyAt);
+    this.startedAt = loop.clock.now();
     graph.working++;
-    if (to < 0) return graph.askToStage(this, 0);
-    kernels.copy(to, from, bytes);
-    this.staged(graph);
+    if (!addresses) return graph.askToStage(this, 0);
+    memory.copy(addresses.to, addresses.from, bytes);
+    this.onStaged(graph);
   }
 
-  override staged(graph: OpGraph): void {
+  override onStaged(graph: OpGraph): void {
+    const { loop, observe } = this.context;
     // The copying itself may outlast the link's time, as when the host is busy.
-    const end = Math.max(this.deadline, this.readyAt + (now() - this.startedAt));
-    this.link.agenda.at(end, () => {
+    const copyingMs = loop.clock.now() - this.startedAt;
+    const end = Math.max(this.deadline, this.readyAt + copyingMs);
+    loop.timers.at(end, () => {
       graph.working--;
-      this.link.observe('copy', `copy of ${this.transfer.bytes} bytes`, this.readyAt);
+      observe('copy', `copy of ${this.spec.bytes} bytes`, this.readyAt);
       graph.finish(this, end);
     });
   }
 
-  override unstaged(graph: OpGraph, error: ErrorRecord): void {
+  override onUnstaged(graph: OpGraph, error: ErrorRecord): void {
     graph.working--;
     graph.fail(this, error, true);
   }

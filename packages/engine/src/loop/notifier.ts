@@ -1,35 +1,41 @@
+// Sends the host its notices. Waking the host costs as much as several small calls, so news that it is not waiting for
+// is left in the mailbox for a while.
+import type { Clock, Timer } from '@hccl/base';
 import type { MailWriter, Notice } from '@hccl/device';
 
-/** How long the news of an op may wait while more work is queued behind it. Each wake-up costs several small calls. */
 const DELAY_MS = 4;
 /** A host that has queued this many ops is not waiting on each. */
 const BACKLOG_OPS = 64;
 const BACKLOG_DELAY_MS = 20;
 
-/** Decides when the host is woken to read its notices. */
-export class Announcer {
-  private urgent = false;
-  private timer: NodeJS.Timeout | undefined;
+export class Notifier {
+  private isUrgent = false;
+  private timer: Timer | undefined;
 
-  constructor(private readonly notices: MailWriter<Notice>) {}
+  constructor(
+    private readonly clock: Clock,
+    private readonly notices: MailWriter<Notice>,
+  ) {}
 
   /** The host is woken at the next `flush`. */
-  atOnce(): void {
-    this.urgent = true;
+  post(notice: Notice): void {
+    this.notices.post(notice);
+    this.isUrgent = true;
   }
 
-  soon(queuedOps: number): void {
-    this.timer ??= setTimeout(this.onTimer, queuedOps < BACKLOG_OPS ? DELAY_MS : BACKLOG_DELAY_MS);
+  postLazily(notice: Notice, queuedOps: number): void {
+    this.notices.post(notice);
+    this.timer ??= this.clock.after(queuedOps < BACKLOG_OPS ? DELAY_MS : BACKLOG_DELAY_MS, this.onTimer);
   }
 
   flush(): void {
-    if (!this.urgent) return;
-    this.urgent = false;
-    this.notices.ring();
+    if (!this.isUrgent) return;
+    this.isUrgent = false;
+    this.notices.wake();
   }
 
   private readonly onTimer = (): void => {
     this.timer = undefined;
-    this.notices.ring();
+    this.notices.wake();
   };
 }

@@ -1,87 +1,53 @@
-// The device thread sees no streams, only ops that wait for other ops.
-import { type ErrorRecord, IdMap, now, Queue, remember } from '@hccl/base';
-import { DONE, type MailWriter, type Notice, STAGE } from '@hccl/device';
-import { Announcer } from './notifier.js';
+// The ops that the host has queued. The device thread sees no streams, only ops that wait for other ops.
+import { type Clock, type ErrorRecord, IdMap, memoize, Queue } from '@hccl/base';
+import type { Notice } from '@hccl/device';
+import type { Notifier } from './notifier.js';
 
 export abstract class Op {
+  /** How many ops it still waits for, and which wait for it. */
   waits = 0;
   next: Op[] | undefined = undefined;
   /** When it could have begun, had every timer before it been exact. */
   readyAt = 0;
-  /** The failure of a kernel ahead of it. */
-  poison: ErrorRecord | undefined = undefined;
-  /** The host knows its outcome already, and it only holds its place. */
-  settled = false;
+  /** The failure of a kernel or a copy ahead of it. If one of those fails, later work on its stream fails too. */
+  stickyError: ErrorRecord | undefined = undefined;
+  /** The host has been told of its failure already, and it only holds its place. */
+  isSettled = false;
   /** The ops whose results it uses. If one of those fails, it is dropped. */
   needs: readonly number[] | undefined = undefined;
 
   constructor(readonly id: number) {}
 
+  /** It must end by the graph's `finish` or `fail`, at once or later. */
   abstract start(graph: OpGraph): void;
 
-  /** Takes the place of `start` behind a failed kernel, which `poisons`, or behind a failed op that it needs. */
-  drop(graph: OpGraph, error: ErrorRecord, poisons: boolean): void {
-    graph.fail(this, error, poisons);
+  /** Takes the place of `start`, behind a sticky error or a failed op that it needs. */
+  drop(graph: OpGraph, error: ErrorRecord, isSticky: boolean): void {
+    graph.fail(this, error, isSticky);
   }
 
   /** The host has staged what the op asked for. */
-  staged(_graph: OpGraph, _send: number, _recv: number): void {}
+  onStaged(_graph: OpGraph, _send: number, _recv: number): void {}
 
   /** The host could not. */
-  unstaged(_graph: OpGraph, _error: ErrorRecord): void {}
-}
-
-export class MarkOp extends Op {
-  constructor(
-    id: number,
-    private readonly forgives: boolean,
-  ) {
-    super(id);
-  }
-
-  start(graph: OpGraph): void {
-    graph.finish(this, this.readyAt);
-  }
-
-  override drop(graph: OpGraph, error: ErrorRecord, poisons: boolean): void {
-    graph.fail(this, error, poisons && !this.forgives);
-  }
-}
-
-/** Holds a place in the graph for a piece of work that another op does. That op waits for it to open, and ends it. */
-export class GateOp extends Op {
-  isOpen = false;
-  /** Called when it opens, or is dropped. */
-  onChange: (() => void) | undefined;
-
-  start(): void {
-    this.isOpen = true;
-    this.onChange?.();
-  }
-
-  override drop(graph: OpGraph, error: ErrorRecord, poisons: boolean): void {
-    super.drop(graph, error, poisons);
-    this.onChange?.();
-  }
+  onUnstaged(_graph: OpGraph, _error: ErrorRecord): void {}
 }
 
 const REMEMBERED_FAILURES = 100_000;
 
 export class OpGraph {
-  readonly announcer: Announcer;
-  /** Ops that are at work without a peer: kernels, copies and timers. */
+  /** How many kernels and copies are under way. They need no peer, so a rank that has one is not stuck. */
   working = 0;
-  /** The `needs` of the next op to be added. */
-  nextNeeds: readonly number[] | undefined = undefined;
   private readonly live = new IdMap<Op>();
-  /** Work may yet be queued behind these, by a host that has not heard of their failure. */
-  private readonly poisoned = new Map<number, ErrorRecord>();
-  private readonly failures = new Map<number, ErrorRecord>();
   private readonly ready = new Queue<Op>();
+  /** By op. The host may queue more behind a failed op before it hears of the failure. */
+  private readonly failures = new Map<number, ErrorRecord>();
+  private readonly stickyErrors = new Map<number, ErrorRecord>();
 
-  constructor(private readonly notices: MailWriter<Notice>) {
-    this.announcer = new Announcer(notices);
-  }
+  constructor(
+    private readonly clock: Clock,
+    private readonly notifier: Notifier,
+  ) {}
 
   get(id: number): Op | undefined {
     return this.live.get(id);
@@ -91,10 +57,9 @@ export class OpGraph {
     return this.failures.get(id);
   }
 
+  /** The op waits for `after`, for `others`, and for its own `needs`. */
   add(op: Op, after: number, others?: readonly number[]): void {
-    op.readyAt = now();
-    op.needs = this.nextNeeds;
-    this.nextNeeds = undefined;
+    op.readyAt = this.clock.now();
     this.live.add(op.id, op);
     this.follow(op, after);
     if (others) for (const other of others) this.follow(op, other);
@@ -103,12 +68,12 @@ export class OpGraph {
   }
 
   /** Starts the ops that are ready, and says whether there were any. */
-  drain(): boolean {
+  startReady(): boolean {
     if (this.ready.length === 0) return false;
     for (let op = this.ready.shift(); op; op = this.ready.shift()) {
       const unmet = op.needs?.find((id) => this.failures.has(id));
-      if (op.settled) this.release(op, op.poison, op.readyAt);
-      else if (op.poison) op.drop(this, op.poison, true);
+      if (op.isSettled) this.release(op, op.stickyError, op.readyAt);
+      else if (op.stickyError) op.drop(this, op.stickyError, true);
       else if (unmet !== undefined) op.drop(this, this.failures.get(unmet)!, false);
       else op.start(this);
     }
@@ -116,57 +81,52 @@ export class OpGraph {
   }
 
   /** `deadline` is when it should have ended. The next op counts from there, so that timer error does not add up. */
-  finish(op: Op, deadline?: number): void {
-    const time = now();
-    this.notices.post(DONE, op.id, time);
+  finish(op: Op, deadline: number): void {
+    const notice: Notice = { type: 'done', id: op.id, time: this.clock.now() };
     // With more work behind it, the host is not waiting for this op alone.
-    if (op.next) this.announcer.soon(this.live.size);
-    else this.announcer.atOnce();
-    this.release(op, undefined, deadline ?? time);
+    if (op.next) this.notifier.postLazily(notice, this.live.size);
+    else this.notifier.post(notice);
+    this.release(op, undefined, deadline);
   }
 
-  fail(op: Op, error: ErrorRecord, poisons: boolean): void {
-    this.reject(op, error, poisons);
-    this.release(op, poisons ? error : undefined, now());
+  /** For an op whose turn has come. */
+  fail(op: Op, error: ErrorRecord, isSticky: boolean): void {
+    this.reject(op, error, isSticky);
+    this.release(op, isSticky ? error : undefined, this.clock.now());
   }
 
-  /** Tells the host that an op has failed. One that has not started keeps its place, so its stream stays in order. */
-  reject(op: Op, error: ErrorRecord, poisons: boolean): void {
-    if (!op.settled) this.notify({ type: 'failed', id: op.id, error, poisons });
-    op.settled = true;
-    remember(this.failures, op.id, REMEMBERED_FAILURES, () => error);
+  /** For an op whose turn has not come. The host is told at once, and the op keeps its place in its stream. */
+  reject(op: Op, error: ErrorRecord, isSticky: boolean): void {
+    if (!op.isSettled) this.notifier.post({ type: 'failed', id: op.id, error, isSticky });
+    op.isSettled = true;
+    memoize(this.failures, op.id, REMEMBERED_FAILURES, () => error);
   }
 
   askToStage(op: Op, round: number): void {
-    this.notices.post(STAGE, op.id, round);
-    this.announcer.atOnce();
-  }
-
-  notify(notice: Notice): void {
-    this.notices.postObject(notice);
-    this.announcer.atOnce();
+    this.notifier.post({ type: 'stage', id: op.id, round });
   }
 
   private follow(op: Op, id: number): void {
     const before = this.live.get(id);
-    if (before === undefined) op.poison ??= this.poisoned.size > 0 ? this.poisoned.get(id) : undefined;
-    else {
-      if (before.next) before.next.push(op);
-      else before.next = [op];
-      op.waits++;
+    if (before === undefined) {
+      if (this.stickyErrors.size > 0) op.stickyError ??= this.stickyErrors.get(id);
+      return;
     }
+    if (before.next) before.next.push(op);
+    else before.next = [op];
+    op.waits++;
   }
 
-  private release(op: Op, poison: ErrorRecord | undefined, time: number): void {
+  private release(op: Op, stickyError: ErrorRecord | undefined, time: number): void {
     this.live.take(op.id);
-    if (poison) remember(this.poisoned, op.id, REMEMBERED_FAILURES, () => poison);
+    if (stickyError) memoize(this.stickyErrors, op.id, REMEMBERED_FAILURES, () => stickyError);
     if (op.next === undefined) return;
     for (const next of op.next) {
-      next.poison ??= poison;
+      next.stickyError ??= stickyError;
       next.readyAt = Math.max(next.readyAt, time);
       if (--next.waits === 0) this.ready.push(next);
     }
-    // An op on record must not keep all later ones alive.
+    // A call stays on record after it has ended, and must not keep all later ops alive.
     op.next = undefined;
   }
 }

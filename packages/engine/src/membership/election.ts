@@ -1,14 +1,16 @@
-// How survivors agree on who goes on. Each votes to the lowest rank that is not known to be out. That leader waits
-// until everyone has voted or dropped out, checks the quorum, and tells them all. A later leader adopts any decision
-// that it finds, and the new communicator's first barrier proves that all its members took the same one.
-import { HcclError, nameRanks, obtain } from '@hccl/base';
-import type { Monitor } from './failure-detector.js';
-import type { Message } from './messages.js';
+// How the survivors of a failure agree on who goes on. Each votes to the lowest rank that is not known to be out. That
+// leader waits until everyone has voted or dropped out, checks the quorum, and tells them all. A later leader adopts any
+// decision that it finds, and the new communicator's first barrier proves that all its members took the same one.
+import { Deferred, getOrInsert, HcclError, nameRanks } from '@hccl/base';
+import type { Heartbeats } from './heartbeats.js';
+import type { Message, MessageOf } from './messages.js';
 import type { Peers } from './peers.js';
+import type { Roster } from './roster.js';
 
-type Decision = Message & { type: 'decision' };
+type Decision = MessageOf<'decision'>;
 
 export interface Ballot {
+  /** The communicator that is being shrunk. */
   comm: number;
   members: readonly number[];
   /** Those whose majority counts: the members of the last communicator that they all confirmed. */
@@ -18,122 +20,157 @@ export interface Ballot {
   timeoutMs: number;
 }
 
+/** This rank's part in an election, from its vote until the decision. */
+interface Participation {
+  ballot: Ballot;
+  leader: number | undefined;
+  /** Since the leader last changed. */
+  waitedMs: number;
+  result: Deferred<number[]>;
+}
+
+/** Others may vote long before this rank does. */
 interface Election {
   votes: Set<number>;
   /** They will never vote. */
   absent: Set<number>;
   decision?: Decision;
-  own?: {
-    ballot: Ballot;
-    leader: number;
-    waitedMs: number;
-    resolve(members: number[]): void;
-    reject(error: Error): void;
-  };
+  own?: Participation;
 }
 
 /** A majority, or half with the lowest rank. No two sides of a partition can both have that. */
 export function hasQuorum(voters: readonly number[], electorate: readonly number[]): boolean {
   const count = voters.filter((rank) => electorate.includes(rank)).length;
-  return 2 * count > electorate.length || (2 * count === electorate.length && voters.includes(Math.min(...electorate)));
+  if (2 * count === electorate.length) return voters.includes(Math.min(...electorate));
+  return 2 * count > electorate.length;
 }
 
+const shrinkError = (message: string, ranks: number[]): HcclError =>
+  new HcclError('HCCL_E_REMOTE', message, { ranks, fatal: true });
+
+const leftOut = (rank: number): HcclError =>
+  shrinkError(`rank ${rank} cannot take part in shrink: the others go on without it`, [rank]);
+
 export class Elections {
+  private readonly roster: Roster;
+  /** By communicator. */
   private readonly elections = new Map<number, Election>();
+  private readonly closedComms = new Set<number>();
 
   constructor(
     private readonly peers: Peers,
-    private readonly monitor: Monitor,
-    private readonly isClosed: (comm: number) => boolean,
-  ) {}
+    private readonly heartbeats: Heartbeats,
+  ) {
+    this.roster = peers.roster;
+    peers.on('vote', (from, { comm }) => this.onVote(from, comm));
+    peers.on('poll', (from, { comm }) => this.replyIfOver(from, comm));
+    peers.on('abstain', (from, { comm }) => this.onAbstain(from, comm));
+    peers.on('decision', (from, decision) => this.onDecision(from, decision));
+  }
 
   /** Resolves to the world ranks that go on. */
   vote(ballot: Ballot): Promise<number[]> {
-    return new Promise((resolve, reject) => {
-      const election = this.election(ballot.comm);
-      election.own = { ballot, leader: -1, waitedMs: 0, resolve, reject };
-      election.votes.add(this.peers.rank);
-      this.advance(election, 0);
-    });
-  }
-
-  cancel(comm: number, error: Error): void {
-    const election = this.elections.get(comm);
-    election?.own?.reject(error);
-    delete election?.own;
-  }
-
-  onMessage(from: number, message: Message & { type: 'vote' | 'poll' | 'abstain' | 'decision' }): void {
-    const { comm } = message;
-    const election = this.election(comm);
-    const leader = election.own?.leader;
-    if (message.type === 'decision') {
-      // A vote is a promise to heed no earlier leader.
-      if (from === leader || leader === this.peers.rank) this.decide(election, message);
-    } else if (message.type === 'abstain') election.absent.add(from);
-    else if (election.decision) this.peers.send(from, election.decision);
-    else if (this.isClosed(comm)) this.peers.send(from, { type: 'abstain', comm });
-    else if (message.type === 'vote') election.votes.add(from);
+    const election = this.electionFor(ballot.comm);
+    const result = new Deferred<number[]>();
+    election.own = { ballot, leader: undefined, waitedMs: 0, result };
+    election.votes.add(this.peers.rank);
     this.advance(election, 0);
+    return result.promise;
+  }
+
+  /** This rank has closed a communicator, and will take no part in shrinking it. */
+  withdraw(comm: number): void {
+    const { rank } = this.peers;
+    const election = this.elections.get(comm);
+    this.closedComms.add(comm);
+    if (election) this.giveUp(election, shrinkError(`rank ${rank} left during shrink`, [rank]));
   }
 
   tick(elapsedMs: number): void {
     for (const election of this.elections.values()) this.advance(election, elapsedMs);
   }
 
-  private election(comm: number): Election {
-    return obtain(this.elections, comm, () => ({ votes: new Set(), absent: new Set() }));
+  private electionFor(comm: number): Election {
+    return getOrInsert(this.elections, comm, () => ({ votes: new Set(), absent: new Set() }));
+  }
+
+  /** Gives whether this rank's part is over, so that it could reply. */
+  private replyIfOver(to: number, comm: number): boolean {
+    const abstention: Message | undefined = this.closedComms.has(comm) ? { type: 'abstain', comm } : undefined;
+    const reply = this.elections.get(comm)?.decision ?? abstention;
+    if (reply) this.peers.send(to, reply);
+    return reply !== undefined;
+  }
+
+  private onVote(from: number, comm: number): void {
+    if (this.replyIfOver(from, comm)) return;
+    const election = this.electionFor(comm);
+    election.votes.add(from);
+    this.advance(election, 0);
+  }
+
+  private onAbstain(from: number, comm: number): void {
+    const election = this.electionFor(comm);
+    election.absent.add(from);
+    this.advance(election, 0);
+  }
+
+  /** A vote is a promise to heed no earlier leader. A leader heeds anyone who knows of an earlier decision. */
+  private onDecision(from: number, decision: Decision): void {
+    const election = this.electionFor(decision.comm);
+    const leader = election.own?.leader;
+    if (from === leader || leader === this.peers.rank) this.decide(election, decision);
   }
 
   private advance(election: Election, elapsedMs: number): void {
     const { own, votes, absent } = election;
-    const { peers, monitor } = this;
+    const { peers } = this;
     if (!own) return;
     const { comm, members, excluded, timeoutMs } = own.ballot;
-    if (excluded.has(peers.rank)) return this.cancel(comm, leftOut(peers.rank));
-    const standing = members.filter((rank) => !excluded.has(rank) && !absent.has(rank) && !monitor.gone.has(rank));
+    if (excluded.has(peers.rank)) return this.giveUp(election, leftOut(peers.rank));
+
+    const standing = members.filter((rank) => !excluded.has(rank) && !absent.has(rank) && !this.roster.isGone(rank));
     const leader = Math.min(...standing);
-    const changed = leader !== own.leader;
-    own.waitedMs = changed ? 0 : own.waitedMs + elapsedMs;
+    const isNewLeader = leader !== own.leader;
     own.leader = leader;
+    own.waitedMs = isNewLeader ? 0 : own.waitedMs + elapsedMs;
     const leads = leader === peers.rank;
     const awaited = leads ? standing.filter((rank) => !votes.has(rank)) : [leader];
     if (awaited.length === 0) return this.decide(election, this.count(own.ballot, standing));
-    for (const rank of changed || elapsedMs > 0 ? awaited : []) {
-      // Voters wait longer, since their leader may itself be waiting.
-      if (own.waitedMs > (leads ? 1 : 2) * timeoutMs) absent.add(rank);
-      monitor.expect(rank);
-      peers.send(rank, { type: leads ? 'poll' : 'vote', comm });
+
+    // Messages go out for a new leader and at each tick. One for every message that comes in would never end.
+    if (!isNewLeader && elapsedMs === 0) return;
+    // Voters wait twice as long, since their leader may itself be waiting.
+    const limitMs = leads ? timeoutMs : 2 * timeoutMs;
+    for (const rank of awaited) {
+      if (own.waitedMs > limitMs) absent.add(rank);
+      this.heartbeats.expect(rank);
+      peers.send(rank, leads ? { type: 'poll', comm } : { type: 'vote', comm });
     }
   }
 
   private count({ comm, electorate }: Ballot, voters: number[]): Decision {
     // The dead cannot be on the other side of a partition. The silent may be.
-    const living = electorate.filter((rank) => (this.monitor.gone.get(rank) ?? 'silent') === 'silent');
+    const living = electorate.filter((rank) => !this.roster.isGone(rank) || this.roster.absenceOf(rank) === 'silent');
     if (hasQuorum(voters, living)) return { type: 'decision', comm, members: voters, problem: '' };
-    const problem = `shrink has no quorum: only ${nameRanks(voters)} of ${nameRanks(living)} took part, and the others may be going on`;
+    const turnout = `only ${nameRanks(voters)} of ${nameRanks(living)} took part`;
+    const problem = `shrink has no quorum: ${turnout}, and the others may be going on`;
     return { type: 'decision', comm, members: [], problem };
   }
 
   private decide(election: Election, decision: Decision): void {
-    const { own } = election;
-    if (!own) return;
+    const { peers } = this;
+    const { ballot, result } = election.own!;
     election.decision = decision;
-    delete election.own;
-    for (const rank of election.votes) if (rank !== this.peers.rank) this.peers.send(rank, decision);
-    const missing = own.ballot.members.filter((rank) => this.monitor.gone.has(rank) || own.ballot.excluded.has(rank));
-    if (decision.members.includes(this.peers.rank)) own.resolve(decision.members);
-    else
-      own.reject(
-        decision.problem
-          ? new HcclError('HCCL_E_REMOTE', decision.problem, { ranks: missing, fatal: true })
-          : leftOut(this.peers.rank),
-      );
+    election.own = undefined;
+    for (const rank of election.votes) if (rank !== peers.rank) peers.send(rank, decision);
+    if (decision.members.includes(peers.rank)) return result.resolve(decision.members);
+    const missing = ballot.members.filter((rank) => this.roster.isGone(rank) || ballot.excluded.has(rank));
+    result.reject(decision.problem ? shrinkError(decision.problem, missing) : leftOut(peers.rank));
+  }
+
+  private giveUp(election: Election, error: HcclError): void {
+    election.own?.result.reject(error);
+    election.own = undefined;
   }
 }
-
-const leftOut = (rank: number): HcclError =>
-  new HcclError('HCCL_E_REMOTE', `rank ${rank} cannot take part in shrink: the others go on without it`, {
-    ranks: [rank],
-    fatal: true,
-  });

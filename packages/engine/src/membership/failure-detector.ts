@@ -1,213 +1,135 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { ascending, nameRanks, seconds } from '@hccl/base';
-import { DialError, findShortage } from '@hccl/link';
-import type { Clocks } from './clocks.js';
-import { type Absence, type Fault, remoteFault, shortageFault } from './fault.js';
+// Turns silence and lost connections into faults that name the right rank: it is dead, it is frozen, the link to it is
+// cut, or this rank itself has run out of something.
+import { ascending, nameRanks, seconds, sleep } from '@hccl/base';
+import { DialError } from '@hccl/link';
+import { remoteFault, shortageFault } from './fault.js';
 import type { Gossip } from './gossip.js';
+import type { Heartbeats } from './heartbeats.js';
 import type { Peers } from './peers.js';
+import type { Roster } from './roster.js';
 
 const PROBE_MS = 600;
-/** How long a closed connection waits for news of a cause, so that a rank that only gave up is not blamed. */
+/** A rank that fails may close its connections. Its reason gets this long to arrive, so that it is not blamed. */
 const CAUSE_MS = 150;
-/** Only neighbours beat, and a busy one may be late. Any rank answers a ping. */
-const PING_AFTER_BEATS = 1.5;
-const BEATS_PER_TIMEOUT = 12;
-const LONGEST_BEAT_MS = 2500;
-/** For a beat that is late, or a rank that is slow to wake. */
-const SLACK_MS = 200;
 
-export interface MonitorOwner {
-  raise(fault: Fault, id?: string): void;
-  /** The live epochs that hold a rank besides this one. */
-  epochsWith(rank: number): number[];
-  /** Whether a communicator of the epoch still works and holds the rank. */
-  needs(rank: number, epoch: number): boolean;
+/** A data link that was lost. */
+export interface LostLink {
+  epoch: number;
+  /** Whether a communicator that still works would use it. */
+  isNeeded(): boolean;
 }
 
-interface Watch {
-  /** Counted only while this thread runs, so that a pause of the whole machine counts against nobody. */
-  silentMs: number;
-  sincePingMs: number;
-  suspected: boolean;
-  /** It has answered by way of other ranks, so only the link is at fault. */
-  heardOf: boolean;
-}
-
-/** The ranks 1, 2, 4... places on among `members`. With those that pick this rank, no one death divides them. */
-export function neighboursOf(rank: number, members: readonly number[], direction: 1 | -1): number[] {
-  const neighbours: number[] = [];
-  const at = members.indexOf(rank) + members.length;
-  for (let distance = 1; distance < members.length; distance *= 2)
-    neighbours.push(members[(at + direction * distance) % members.length]);
-  return neighbours;
-}
-
-/** Finds out which ranks are dead, frozen or cut off. */
-export class Monitor {
-  readonly gone = new Map<number, Absence>();
-  readonly beatMs: number;
-  private readonly neighbours = new Set<number>();
-  private readonly watches = new Map<number, Watch>();
+export class FailureDetector {
+  private readonly roster: Roster;
+  /** The members of each live epoch. */
+  private readonly epochs = new Map<number, readonly number[]>();
   private readonly probing = new Set<number>();
-  private readonly cut = new Set<number>();
   private readonly dialErrors = new Map<number, DialError>();
-  private sinceBeatMs = 0;
-  private sinceSyncMs = 0;
 
   constructor(
     private readonly peers: Peers,
     private readonly gossip: Gossip,
-    private readonly clocks: Clocks,
-    readonly timeoutMs: number,
-    private readonly owner: MonitorOwner,
+    private readonly heartbeats: Heartbeats,
   ) {
-    this.beatMs = Math.min(LONGEST_BEAT_MS, timeoutMs / BEATS_PER_TIMEOUT);
+    this.roster = peers.roster;
+    peers.on('down', (rank, error) => this.onControlDown(rank, error));
+    gossip.on('suspect', ({ rank }) => {
+      if (rank === peers.rank) this.onSuspected();
+    });
   }
 
-  /** Watches this rank's neighbours among `members` from now on. */
-  watchAmong(members: readonly number[]): void {
-    for (const rank of [...neighboursOf(this.peers.rank, members, 1), ...neighboursOf(this.peers.rank, members, -1)]) {
-      this.neighbours.add(rank);
-      this.expect(rank);
-      if (!this.peers.connected.includes(rank)) this.clocks.ping(rank);
-    }
+  watchEpoch(epoch: number, members: readonly number[]): void {
+    this.epochs.set(epoch, members);
+    this.heartbeats.watchAmong(members);
   }
 
-  /** Watches a rank until it is next heard. */
-  expect(rank: number): void {
-    if (this.watches.has(rank) || this.gone.has(rank) || this.cut.has(rank) || rank === this.peers.rank) return;
-    this.watches.set(rank, { silentMs: 0, sincePingMs: 0, suspected: false, heardOf: false });
-  }
-
-  /** Whether nothing is overdue from it. */
-  responsive(rank: number): boolean {
-    return !this.gone.has(rank) && (this.watches.get(rank)?.silentMs ?? 0) < this.timeoutMs / 2;
-  }
-
-  heard(rank: number): void {
-    this.watches.delete(rank);
-    if (this.neighbours.has(rank)) this.expect(rank);
-  }
-
-  /** Joins in early, so that beats come in bursts: on a crowded machine, one by itself costs several times as much. */
-  onBeat(from: number): void {
-    this.heard(from);
-    if (this.sinceBeatMs >= this.beatMs / 2) this.beat();
-  }
-
-  heardOf(rank: number): void {
-    const watch = this.watches.get(rank);
-    if (watch?.suspected) watch.heardOf = true;
-  }
-
-  /** Some rank cannot reach this one. */
-  onSuspected(): void {
-    const shortage = findShortage();
-    if (shortage) this.declareShortage(shortage);
-    else this.gossip.publish({ type: 'alive' });
-  }
-
-  markGone(rank: number, how: Absence): void {
-    if (rank === this.peers.rank || this.gone.has(rank)) return;
-    this.gone.set(rank, how);
-    this.watches.delete(rank);
+  forgetEpoch(epoch: number): void {
+    this.epochs.delete(epoch);
   }
 
   tick(elapsedMs: number): void {
-    const graceMs = Math.max(200, Math.min(500, this.timeoutMs / 2));
-    // A pause may begin just before a beat is due, and then the silence is a beat longer than the pause.
-    const limitMs = this.timeoutMs + Math.max(graceMs, this.beatMs + SLACK_MS);
-    const silent: number[] = [];
-    if ((this.sinceBeatMs += elapsedMs) >= this.beatMs) this.beat();
-    for (const [rank, watch] of this.watches) {
-      watch.silentMs += elapsedMs;
-      if ((watch.sincePingMs += elapsedMs) >= PING_AFTER_BEATS * this.beatMs) {
-        watch.sincePingMs = 0;
-        this.clocks.ping(rank);
-      }
-      if (watch.silentMs >= limitMs - graceMs && !watch.suspected) {
-        watch.suspected = true;
-        this.gossip.publish({ type: 'suspect', rank });
-      } else if (watch.silentMs >= limitMs) {
-        if (watch.heardOf)
-          this.declareCut(rank, `nothing has crossed it for ${seconds(this.timeoutMs)}, though both are alive`);
-        else silent.push(rank);
-      }
-    }
-    if (silent.length > 0)
-      this.declareSilent(silent, `no heartbeat for ${seconds(this.timeoutMs)} (HCCL_HEARTBEAT_TIMEOUT)`);
-    if ((this.sinceSyncMs += elapsedMs) < 1000) return;
-    this.sinceSyncMs = 0;
-    for (const rank of this.clocks.foreign) if (!this.gone.has(rank)) this.clocks.ping(rank);
+    const { silent, cutOff } = this.heartbeats.tick(elapsedMs);
+    const timeout = seconds(this.heartbeats.timeoutMs);
+    for (const rank of cutOff) this.declareCut(rank, `nothing has crossed it for ${timeout}, though both are alive`);
+    if (silent.length === 0) return;
+    const dialError = this.dialErrors.get(silent[0]);
+    const dial = dialError ? `; ${this.peers.describeDial(silent[0], dialError)}` : '';
+    this.declareSilent(silent, `no heartbeat for ${timeout} (HCCL_HEARTBEAT_TIMEOUT)${dial}`);
   }
 
-  /** A control connection has closed, or could not be opened. */
-  onDown(rank: number, error: DialError | undefined): void {
+  /** Finds out why a connection failed, by trying a new one. With no `link`, it was a control connection. */
+  async investigate(rank: number, error: Error | undefined, link?: LostLink): Promise<void> {
+    const { peers } = this;
+    const { clock } = peers.networking;
+    const matters = (): boolean => !this.roster.isGone(rank) && (link?.isNeeded() ?? true);
+    if (!matters()) return;
+    if (error instanceof DialError && error.kind === 'local') return this.declareShortage(error.message);
+    if (this.probing.has(rank)) return;
+
+    this.probing.add(rank);
+    const [failure] = await Promise.all([peers.probe(rank, PROBE_MS), sleep(clock, CAUSE_MS)]);
+    // Something there accepts connections and hangs up. If that is a rank with no descriptors left, it can say so.
+    if (failure?.kind === 'dropped' && matters()) {
+      this.gossip.publish({ type: 'suspect', rank });
+      await sleep(clock, PROBE_MS);
+    }
+    this.probing.delete(rank);
+    if (!matters()) return;
+
+    const dial = error instanceof DialError ? peers.describeDial(rank, error) : undefined;
+    switch (failure?.kind) {
+      case undefined:
+        return this.declareCut(rank, dial ?? error?.message ?? 'the connection closed', link?.epoch);
+      case 'local':
+        return this.declareShortage(failure.message);
+      case 'unreachable':
+      case 'dropped':
+        return this.declareSilent([rank], dial ?? 'its connection closed');
+      default:
+        return this.declareDead(rank);
+    }
+  }
+
+  /** With no epoch, it is the control connection that is cut, and all epochs of both ranks fail. */
+  declareCut(rank: number, detail: string, epoch?: number): void {
+    const [low, high] = ascending([this.peers.rank, rank]);
+    const shared = [...this.epochs].filter(([, members]) => members.includes(rank)).map(([id]) => id);
+    const within = epoch === undefined ? shared : [epoch];
+    const message = `the link between rank ${low} and rank ${high} is cut: ${detail}`;
+    if (epoch === undefined) this.heartbeats.ignore(rank);
+    // The higher end sits out a shrink, since a communicator with both ends would fail again.
+    this.gossip.raise(remoteFault([low, high], message, { within, excludes: [high], diagnostic: 'EI0013' }));
+  }
+
+  private onControlDown(rank: number, error: DialError | undefined): void {
     if (error?.kind === 'local') return this.declareShortage(error.message);
     if (error) this.dialErrors.set(rank, error);
     // No answer says nothing yet: the heartbeat timeout decides.
     if (error?.kind === 'unreachable') return;
-    if (this.neighbours.has(rank)) void this.investigate(rank, error);
+    if (this.heartbeats.isNeighbour(rank)) void this.investigate(rank, error);
     // It may have left in good order, with no connection to say so on. That matters only if a call awaits it.
-    else if (error && error.kind !== 'dropped') this.markGone(rank, 'dead');
+    else if (error && error.kind !== 'dropped') this.roster.remove(rank, 'dead');
   }
 
-  /** Finds out why a connection failed. With an epoch, it was a link of that epoch. */
-  async investigate(rank: number, error: Error | undefined, epoch?: number): Promise<void> {
-    const matters = (): boolean => !this.gone.has(rank) && (epoch === undefined || this.owner.needs(rank, epoch));
-    if (!matters()) return;
-    if (error instanceof DialError && error.kind === 'local') return this.declareShortage(error.message);
-    if (this.probing.has(rank)) return;
-    this.probing.add(rank);
-    const [failure] = await Promise.all([
-      this.peers.probe(rank, PROBE_MS).catch((each: DialError) => each),
-      sleep(CAUSE_MS),
-    ]);
-    // Something there accepts connections and hangs up. If that is a rank with no descriptors left, it can say so.
-    if (failure?.kind === 'dropped' && matters()) {
-      this.gossip.publish({ type: 'suspect', rank });
-      await sleep(PROBE_MS);
-    }
-    this.probing.delete(rank);
-    if (!matters()) return;
-    if (failure?.kind === 'local') return this.declareShortage(failure.message);
-    const dial = error instanceof DialError ? this.peers.describeDial(rank, error) : undefined;
-    if (!failure) return this.declareCut(rank, dial ?? error?.message ?? 'the connection closed', epoch);
-    if (failure.kind === 'unreachable' || failure.kind === 'dropped')
-      return this.declareSilent([rank], dial ?? 'its connection closed');
-    this.declareDead(rank);
+  /** Some rank cannot reach this one. */
+  private onSuspected(): void {
+    const shortage = this.peers.networking.transport.findShortage();
+    if (shortage) this.declareShortage(shortage);
+    else this.gossip.publish({ type: 'alive' });
   }
 
-  declareDead(rank: number): void {
-    this.owner.raise(
-      remoteFault([rank], `rank ${rank} is gone: its process was killed or has exited`, { gone: 'dead' }),
-      `dead ${rank}`,
-    );
-  }
-
-  /** The higher end sits out a shrink, since one with both ends would fail again. */
-  declareCut(rank: number, detail: string, epoch?: number): void {
-    const ends = ascending([this.peers.rank, rank]);
-    if (epoch === undefined) this.cut.add(rank);
-    if (epoch === undefined) this.watches.delete(rank);
-    const within = epoch === undefined ? this.owner.epochsWith(rank) : [epoch];
-    const message = `the link between rank ${ends[0]} and rank ${ends[1]} is cut: ${detail}`;
-    this.owner.raise(remoteFault(ends, message, { within, excludes: [ends[1]], diagnostic: 'EI0013' }));
-  }
-
-  private declareShortage(shortage: string): void {
-    this.owner.raise(shortageFault(this.peers.rank, shortage), `shortage ${this.peers.rank}`);
-  }
-
-  private beat(): void {
-    this.sinceBeatMs = 0;
-    for (const rank of this.neighbours) if (this.watches.has(rank)) this.peers.beat(rank);
+  private declareDead(rank: number): void {
+    const message = `rank ${rank} is gone: its process was killed or has exited`;
+    this.gossip.raise(remoteFault([rank], message, { gone: 'dead' }), `dead ${rank}`);
   }
 
   private declareSilent(ranks: number[], detail: string): void {
-    const error = this.dialErrors.get(ranks[0]);
-    const dial = error && !detail.includes('cannot connect') ? `; ${this.peers.describeDial(ranks[0], error)}` : '';
-    const message = `${nameRanks(ranks)} stopped answering, frozen or cut off: ${detail}${dial}`;
-    this.owner.raise(remoteFault(ascending(ranks), message, { gone: 'silent', diagnostic: 'EI0002' }));
+    const message = `${nameRanks(ranks)} stopped answering, frozen or cut off: ${detail}`;
+    this.gossip.raise(remoteFault(ascending(ranks), message, { gone: 'silent', diagnostic: 'EI0002' }));
+  }
+
+  private declareShortage(shortage: string): void {
+    const { rank } = this.peers;
+    this.gossip.raise(shortageFault(rank, shortage), `shortage ${rank}`);
   }
 }

@@ -1,60 +1,73 @@
-import * as z from 'zod/mini';
+// What ranks say to each other on control connections, once they have joined. All ranks in here are world ranks.
+import * as v from 'valibot';
+import { finite, uint32 } from '@hccl/link';
 import { faultSchema } from './fault.js';
 
-const rank = z.uint32();
+const rank = uint32;
 
-/** `pair` is the sender and receiver of point-to-point calls, in world ranks. */
-const channel = { comm: z.number(), pair: z.nullable(z.tuple([rank, rank])) };
+/** A communicator's collectives or, with a `pair`, its point-to-point calls from one rank to another. */
+const channel = { comm: finite, pair: v.nullable(v.tuple([rank, rank])) };
 /** One call, as all its ranks know it. */
-const callId = z.object({ ...channel, seq: z.number() });
+const callId = v.object({ ...channel, seq: finite });
 /** The first and last number of each run of calls that a rank has started. */
-const startedCalls = z.object({ ...channel, runs: z.array(z.tuple([z.number(), z.number()])) });
+const startedCalls = v.object({ ...channel, runs: v.array(v.tuple([finite, finite])) });
 
-const answer = z.object({
+/** One rank's answer to a census. */
+const answer = v.object({
   rank,
-  /** Null until it has made the call. */
-  signature: z.nullable(z.record(z.string(), z.string())),
-  started: z.boolean(),
+  /** Of the call that the census is about. Null until this rank has made that call. */
+  signature: v.nullable(v.record(v.string(), v.string())),
+  started: v.boolean(),
   /** Its stalled calls, and whom each waits for. */
-  stalls: z.array(z.object({ call: callId, title: z.string(), awaited: z.array(rank) })),
-  channels: z.array(startedCalls),
+  stalls: v.array(v.object({ call: callId, title: v.string(), awaited: v.array(rank) })),
+  channels: v.array(startedCalls),
   /** Some call, kernel or copy of its own is under way. */
-  moving: z.boolean(),
+  moving: v.boolean(),
   /** Its host has nothing left that could make another call. */
-  idle: z.boolean(),
-  progress: z.number(),
+  idle: v.boolean(),
+  /** Grows whenever it makes a call or moves a chunk. */
+  progress: finite,
 });
 
-/** These reach every rank, each passing them on. */
-const news = z.discriminatedUnion('type', [
-  z.object({ type: z.literal('fault'), fault: faultSchema }),
-  z.object({ type: z.literal('suspect'), rank }),
-  z.object({ type: z.literal('alive') }),
-  z.object({
-    type: z.literal('census'),
+/** News reaches every rank, as each passes it on. */
+const news = v.variant('type', [
+  v.object({ type: v.literal('fault'), fault: faultSchema }),
+  // A rank that hears itself suspected answers with `alive`.
+  v.object({ type: v.literal('suspect'), rank }),
+  v.object({ type: v.literal('alive') }),
+  v.object({
+    type: v.literal('census'),
     call: callId,
-    purpose: z.enum(['mismatch', 'timeout', 'warning', 'deadlock']),
+    purpose: v.picklist(['mismatch', 'timeout', 'warning', 'deadlock']),
   }),
 ]);
 
-export const messageSchema = z.discriminatedUnion('type', [
-  z.object({ type: z.literal('ping'), sent: z.number() }),
-  z.object({ type: z.literal('pong'), sent: z.number(), time: z.number() }),
-  z.object({ type: z.literal('bye') }),
-  z.object({ type: z.literal('dial'), epoch: z.number() }),
-  z.object({ type: z.literal('ask'), call: callId }),
-  z.object({ type: z.literal('status'), call: callId, digest: z.nullable(z.number()), closed: z.boolean() }),
-  z.object({ type: z.literal('news'), id: z.string(), origin: rank, news }),
-  z.object({ type: z.literal('answer'), id: z.string(), answer }),
-  z.object({ type: z.literal(['vote', 'poll', 'abstain']), comm: z.number() }),
-  z.object({ type: z.literal('decision'), comm: z.number(), members: z.array(rank), problem: z.string() }),
+export const messageSchema = v.variant('type', [
+  v.object({ type: v.literal('news'), id: v.string(), origin: rank, news }),
+  v.object({ type: v.literal('bye') }),
+  // Readings of the clock, which also show that a rank is alive.
+  v.object({ type: v.literal('ping'), sent: finite }),
+  v.object({ type: v.literal('pong'), sent: finite, time: finite }),
+  // Asks the peer to dial the data link from the sender.
+  v.object({ type: v.literal('dial'), epoch: finite }),
+  // About a stalled call. `closed` says that the peer destroyed the communicator without making it.
+  v.object({ type: v.literal('ask'), call: callId }),
+  v.object({ type: v.literal('status'), call: callId, digest: v.nullable(finite), closed: v.boolean() }),
+  v.object({ type: v.literal('answer'), id: v.string(), answer }),
+  // The election of a `shrink`. With no members, a decision has a problem instead.
+  v.object({ type: v.literal('vote'), comm: finite }),
+  v.object({ type: v.literal('poll'), comm: finite }),
+  v.object({ type: v.literal('abstain'), comm: finite }),
+  v.object({ type: v.literal('decision'), comm: finite, members: v.array(rank), problem: v.string() }),
 ]);
 
-export type Message = z.infer<typeof messageSchema>;
-export type News = z.infer<typeof news>;
-export type CallId = z.infer<typeof callId>;
-export type StartedCalls = z.infer<typeof startedCalls>;
-export type Answer = z.infer<typeof answer>;
+export type Message = v.InferOutput<typeof messageSchema>;
+export type MessageOf<K extends Message['type']> = Message & { type: K };
+export type News = v.InferOutput<typeof news>;
+export type CallId = v.InferOutput<typeof callId>;
+export type StartedCalls = v.InferOutput<typeof startedCalls>;
+export type Answer = v.InferOutput<typeof answer>;
+export type CensusPurpose = (News & { type: 'census' })['purpose'];
 
 export const channelKey = ({ comm, pair }: CallId | StartedCalls): string => `${comm} ${pair}`;
 export const callKey = (call: CallId): string => `${channelKey(call)} ${call.seq}`;

@@ -1,148 +1,184 @@
-import { setMaxListeners } from 'node:events';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { obtain } from '@hccl/base';
-import { type Address, formatAddress } from '@hccl/cluster';
-import { type Caller, Control, dialControl, DialError, type Hello } from '@hccl/link';
+// A rank's control connections, which are dialled on first use. Each message that comes in is an event of its type.
+import { EventEmitter, setMaxListeners } from 'node:events';
+import { getOrInsert, remove, sleep } from '@hccl/base';
+import { formatAddress } from '@hccl/cluster';
+import {
+  ControlConnection,
+  type Dial,
+  dialControl,
+  type DialError,
+  type Hello,
+  type IncomingConnection,
+  type Networking,
+} from '@hccl/link';
 import { type Message, messageSchema } from './messages.js';
+import type { Roster } from './roster.js';
 
-export interface PeerEvents {
-  message(from: number, message: Message): void;
-  beat(from: number): void;
-  /** With no error, a connection closed; with one, a dial failed. */
-  down(rank: number, error?: DialError): void;
-}
+type PeerEvents = { [M in Message as M['type']]: [from: number, message: M] } & {
+  /** Comes before the event of every message. */
+  heard: [from: number];
+  heartbeat: [from: number];
+  /** With no error, a connection closed. With one, a dial failed. */
+  down: [rank: number, error?: DialError];
+};
 
 interface Peer {
   /** Two if both ends dialled at once. Messages go on the first, so that they stay in order. */
-  controls: Control<Message>[];
+  connections: ControlConnection<Message>[];
   unsent: Message[];
   dialling: Promise<void> | undefined;
 }
 
 const DIAL_ATTEMPTS = 4;
-const MOST_UNSENT = 1024;
+const REDIAL_MS = 20;
+const MAX_UNSENT = 1024;
 
-/** The control connections of one rank, dialled on first use. */
-export class Peers {
-  events!: PeerEvents;
-  /** Ranks to which nothing goes, as if the cable were cut. For tests of users' programs. */
+export class Peers extends EventEmitter<PeerEvents> {
+  readonly rank: number;
+  /** Ranks to which nothing goes, as if the cable were cut. */
   readonly muted = new Set<number>();
   private readonly peers = new Map<number, Peer>();
   private readonly closing = new AbortController();
 
   constructor(
-    readonly rank: number,
-    readonly addresses: readonly Address[],
-    readonly token: string,
-    private readonly session: string,
+    readonly networking: Networking,
+    readonly roster: Roster,
+    private readonly token: string,
   ) {
+    super();
+    this.rank = roster.rank;
     // Every dial under way listens to it.
     setMaxListeners(0, this.closing.signal);
+    this.on('bye', (from) => roster.remove(from, 'left'));
   }
 
   get connected(): number[] {
-    return [...this.peers].filter(([, peer]) => peer.controls.length > 0).map(([rank]) => rank);
+    return [...this.peers].filter(([, peer]) => peer.connections.length > 0).map(([rank]) => rank);
   }
 
-  hello(purpose: Hello['purpose'], to: number, epoch: number = 0): Hello {
-    return { purpose, job: this.session, from: this.rank, to, epoch, process: '' };
+  get isClosed(): boolean {
+    return this.closing.signal.aborted;
   }
 
-  /** Whether a caller is of this job and means this rank. Another job's may have found a port that was reused. */
-  knows({ job, from, to }: Hello): boolean {
-    return job === this.session && to === this.rank && from < this.addresses.length;
+  dialFor(purpose: Hello['purpose'], to: number, epoch: number = 0): Dial {
+    const { roster, token } = this;
+    const hello = { purpose, job: roster.session, from: this.rank, to, epoch, process: '' };
+    return { address: roster.entryOf(to).address, token, hello };
+  }
+
+  /** Whether a dialler is of this job and means this rank. Another job's may have found a port that was reused. */
+  recognises({ purpose, job, from, to }: Hello): boolean {
+    return purpose !== 'join' && job === this.roster.session && to === this.rank && this.roster.has(from);
   }
 
   /** For messages about a rank that cannot be reached. */
   describeDial(rank: number, error: Error): string {
+    const address = formatAddress(this.roster.entryOf(rank).address);
     return (
-      `rank ${this.rank} cannot connect to rank ${rank} at ${formatAddress(this.addresses[rank])} (${error.message}). ` +
+      `rank ${this.rank} cannot connect to rank ${rank} at ${address} (${error.message}). ` +
       'HCCL_IF_IP or HCCL_SOCKET_IFNAME on that rank changes the address, and HCCL_HOST_SOCKET_PORT_RANGE the port'
     );
   }
 
   send(rank: number, message: Message): void {
-    if (this.muted.has(rank) || this.closing.signal.aborted) return;
-    if (rank === this.rank) return void setImmediate(() => this.events.message(rank, message));
+    if (this.muted.has(rank) || this.isClosed) return;
+    if (rank === this.rank) {
+      this.networking.clock.afterInput(() => this.deliver(rank, message));
+      return;
+    }
     const peer = this.peer(rank);
-    if (peer.controls.length > 0) return peer.controls[0].send(message);
-    if (peer.unsent.length < MOST_UNSENT) peer.unsent.push(message);
-    if (!peer.dialling)
-      this.connect(rank).catch((error: DialError) => this.closing.signal.aborted || this.events.down(rank, error));
+    if (peer.connections.length > 0) return peer.connections[0].send(message);
+    if (peer.unsent.length < MAX_UNSENT) peer.unsent.push(message);
+    if (peer.dialling) return;
+    this.connect(rank).catch((error: DialError) => {
+      if (!this.isClosed) this.emit('down', rank, error);
+    });
   }
 
   /** Does nothing without an open connection. */
-  beat(rank: number): void {
-    if (!this.muted.has(rank)) this.peer(rank).controls[0]?.beat();
+  sendHeartbeat(rank: number): void {
+    if (!this.muted.has(rank)) this.peer(rank).connections[0]?.sendHeartbeat();
   }
 
+  /** Rejects with a `DialError`. */
   connect(rank: number): Promise<void> {
     const peer = this.peer(rank);
-    if (peer.controls.length > 0) return Promise.resolve();
-    return (peer.dialling ??= this.dial(rank, 'control')
-      .then((control) => this.adopt(rank, control))
+    if (peer.connections.length > 0) return Promise.resolve();
+    peer.dialling ??= this.dial(rank, 'control')
+      .then((connection) => this.adopt(rank, connection))
       .finally(() => {
         peer.dialling = undefined;
         peer.unsent.length = 0;
-      }));
+      });
+    return peer.dialling;
   }
 
-  /** Resolves if the rank answers at all. */
-  async probe(rank: number, timeoutMs: number): Promise<void> {
-    (await this.dial(rank, 'probe', timeoutMs)).close();
+  /** Tries a new connection to a rank. Gives why that failed, or undefined if the rank answered. */
+  async probe(rank: number, timeoutMs: number): Promise<DialError | undefined> {
+    try {
+      (await this.dial(rank, 'probe', timeoutMs)).close();
+      return undefined;
+    } catch (error) {
+      return error as DialError;
+    }
   }
 
-  accept(caller: Caller): void {
-    const { ws, socket } = caller.welcome();
-    const control = new Control(ws, socket, messageSchema);
-    if (caller.hello.purpose === 'probe') control.close();
-    else this.adopt(caller.hello.from, control);
+  accept(incoming: IncomingConnection): void {
+    const connection = new ControlConnection(this.networking.clock, incoming.accept(), messageSchema);
+    if (incoming.hello.purpose === 'probe') connection.close();
+    else this.adopt(incoming.hello.from, connection);
+  }
+
+  close(): void {
+    this.closing.abort();
+    for (const [rank, { connections }] of this.peers) {
+      for (const connection of connections.splice(0)) this.hangUp(rank, connection);
+    }
   }
 
   /** Says goodbye, so that the close is not taken for a death. */
-  close(): void {
-    this.closing.abort();
-    for (const [rank, { controls }] of this.peers) {
-      for (const control of controls.splice(0)) {
-        if (!this.muted.has(rank)) control.send({ type: 'bye' });
-        control.close();
-      }
-    }
+  private hangUp(rank: number, connection: ControlConnection<Message>): void {
+    if (!this.muted.has(rank)) connection.send({ type: 'bye' });
+    connection.close();
   }
 
   private peer(rank: number): Peer {
-    return obtain(this.peers, rank, () => ({ controls: [], unsent: [], dialling: undefined }));
+    return getOrInsert(this.peers, rank, () => ({ connections: [], unsent: [], dialling: undefined }));
   }
 
-  private async dial(rank: number, purpose: Hello['purpose'], timeoutMs?: number): Promise<Control<Message>> {
+  private async dial(rank: number, purpose: Hello['purpose'], timeoutMs?: number): Promise<ControlConnection<Message>> {
     const options = { signal: this.closing.signal, timeoutMs };
     for (let attempt = 1; ; attempt++) {
       try {
-        return await dialControl(this.addresses[rank], this.token, this.hello(purpose, rank), messageSchema, options);
+        return await dialControl(this.networking, this.dialFor(purpose, rank), messageSchema, options);
       } catch (error) {
-        const again =
-          error instanceof DialError && (error.kind === 'dropped' || (error.timedOut && purpose !== 'probe'));
-        if (attempt === DIAL_ATTEMPTS || !again || this.closing.signal.aborted) throw error;
-        await sleep(20 * attempt);
+        const { kind, timedOut } = error as DialError;
+        const mayPass = kind === 'dropped' || (timedOut && purpose !== 'probe');
+        if (attempt === DIAL_ATTEMPTS || !mayPass || this.isClosed) throw error;
+        await sleep(this.networking.clock, REDIAL_MS * attempt);
       }
     }
   }
 
-  private adopt(rank: number, control: Control<Message>): void {
-    if (this.closing.signal.aborted) {
-      control.send({ type: 'bye' });
-      return control.close();
-    }
-    const { controls, unsent } = this.peer(rank);
-    controls.push(control);
-    for (const message of unsent.splice(0)) controls[0].send(message);
-    control.listen(
-      (message) => this.events.message(rank, message),
-      () => {
-        controls.splice(controls.indexOf(control), 1);
-        this.events.down(rank);
+  private adopt(rank: number, connection: ControlConnection<Message>): void {
+    if (this.isClosed) return this.hangUp(rank, connection);
+    const { connections, unsent } = this.peer(rank);
+    connections.push(connection);
+    for (const message of unsent.splice(0)) connections[0].send(message);
+    connection.listen({
+      onMessage: (message) => this.deliver(rank, message),
+      onHeartbeat: () => this.emit('heartbeat', rank),
+      onClose: () => {
+        remove(connections, connection);
+        this.emit('down', rank);
       },
-      () => this.events.beat(rank),
-    );
+    });
+  }
+
+  private deliver(from: number, message: Message): void {
+    // A rank that was given up on may wake, or a partition heal. What it says then is out of date.
+    if (this.isClosed || this.roster.absenceOf(from) === 'silent') return;
+    this.emit('heard', from);
+    (this as EventEmitter).emit(message.type, from, message);
   }
 }

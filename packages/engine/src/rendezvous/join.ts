@@ -1,196 +1,211 @@
-import { randomUUID } from 'node:crypto';
+// One rank's way into a job. It dials the root, opens a listener of its own, registers, and gets the roster. Once it has
+// reached its neighbours it says so, and waits until all have. A failure at any step is told to the root, and so to all.
 import { isIP } from 'node:net';
-import { hostname } from 'node:os';
-import { setTimeout as sleep } from 'node:timers/promises';
 import {
   badSetting,
+  Deferred,
   HcclError,
-  type HcclErrorCode,
+  ignore,
   type Log,
-  LONGEST_TIMER_MS,
   messageOf,
-  nameRanks,
-  now,
+  ranksHave,
+  repeat,
   seconds,
+  sleep,
   systemCode,
 } from '@hccl/base';
 import { type Address, formatAddress, isLoopback } from '@hccl/cluster';
-import { type Caller, type Control, dialControl, DialError, findShortage, Listener, shortageIn } from '@hccl/link';
+import {
+  type Connection,
+  type ControlConnection,
+  dialControl,
+  DialError,
+  type Hello,
+  type IncomingConnection,
+  Listener,
+  shortageIn,
+} from '@hccl/link';
+import type { JoinConfig } from '../contract/services.js';
 import { type FatalError, shortageFault } from '../membership/fault.js';
-import type { JoinConfig } from '../spec.js';
-import { type JoinMessage, joinSchema } from './messages.js';
-import { PORT_ADVICE, Root } from './root.js';
+import { Roster } from '../membership/roster.js';
+import type { Platform } from '../platform.js';
+import { goneDuringInit, initError, PORT_ADVICE, shortageError, thrownFor } from './errors.js';
+import { type JoinMessage, type JoinMessageOf, joinSchema } from './messages.js';
+import type { Root, Roots } from './root.js';
 
-const PROCESS = randomUUID();
 const WARNING_MS = 30_000;
-/** How long a place that is taken may be an earlier job that is about to end. */
+/** How long a place that is taken may be an earlier job's, which is about to end. */
 const TAKEN_MS = 1500;
+/** How long the root gets to say who is late. */
 const WHO_MS = 700;
 const SHORTAGE_CHECK_MS = 250;
+/** The pauses between attempts to reach a root that is not there yet. */
+const REDIAL = { firstMs: 5, growth: 1.5, maxMs: 200 };
+const LOOPBACK = '127.0.0.1';
 
-export interface Roster {
-  session: string;
-  addresses: Address[];
-  hostnames: string[];
-}
-
-/** What a rank makes of the roster. It owns the listener from then on. */
-export interface Joined {
-  onCaller(caller: Caller): void;
-  connectNeighbours(): Promise<void>;
-  /** `release` closes the listeners. */
-  start(release: () => void): void;
-  close(): void;
-}
-
-const fatal = (
-  code: HcclErrorCode,
-  message: string,
-  ranks: number[],
-  diagnostic: string | null = 'EI0015',
-): HcclError => new HcclError(code, message, { ranks, fatal: true, diagnostic: diagnostic ?? undefined });
-
-export function shortageError(rank: number, shortage: string): HcclError {
-  const { code, message, ranks, diagnostic } = shortageFault(rank, shortage);
-  return fatal(code, message, ranks, diagnostic);
-}
-
+/** An IPv4 peer of a socket that listens on both families has its address in IPv6 form. */
 const plainAddress = (address: string): string => address.replace(/^::ffff:(?=\d+\.)/, '');
 
-/** One rank's way into a job. */
 export class Joining {
-  private readonly ended = new AbortController();
-  private readonly failure: Promise<never>;
-  private reject!: (error: unknown) => void;
-  private control: Control<JoinMessage> | undefined;
+  /** Rejects when the join fails. Every step races against it. */
+  private readonly failure = new Deferred<never>();
+  private readonly dialling = new AbortController();
+  private readonly rootText: string;
   private root: Root | undefined;
+  private control: ControlConnection<JoinMessage> | undefined;
   private listener: Listener | undefined;
-  private joined: Joined | undefined;
-  /** Neighbours who have the roster before this rank does. */
-  private readonly early: Caller[] = [];
+  /** Set once this rank has the roster. Neighbours that had it sooner wait in `early`. */
+  private onIncoming: ((incoming: IncomingConnection) => void) | undefined;
+  private readonly early: IncomingConnection[] = [];
   private readonly awaited = new Map<JoinMessage['type'], (message: never) => void>();
-  private aborted = false;
-  private lastProblem = 'no answer';
-  private readonly where: string;
+  private wasAborted = false;
+  private lastDialProblem = 'no answer';
 
   constructor(
+    private readonly platform: Platform,
+    private readonly roots: Roots,
     private readonly config: JoinConfig,
     private readonly log: Log,
   ) {
-    this.where = formatAddress(config.root);
-    this.failure = new Promise((_, reject) => (this.reject = reject));
-    // An abort may come before `run` listens.
-    this.failure.catch(() => {});
+    this.rootText = formatAddress(config.root);
+    // An abort may come before anything waits.
+    this.failure.promise.catch(ignore);
   }
 
-  abort(): void {
-    const { rank } = this.config;
-    this.aborted = true;
-    this.reject(fatal('HCCL_E_REMOTE', `rank ${rank} aborted during init`, [rank]));
-  }
-
-  async run<T extends Joined>(settle: (roster: Roster) => T): Promise<T> {
-    const { connectTimeoutMs } = this.config.settings;
+  /** Runs `steps`, which calls the three methods below in order, under the connect timeout. */
+  async run(steps: () => Promise<void>): Promise<void> {
+    const { clock } = this.platform;
     const timers = [
-      setTimeout(
-        async () => this.log('warn', `init has waited ${seconds(WARNING_MS)}: ${(await this.whoIsLate()).cause}`),
-        WARNING_MS,
-      ),
-      setTimeout(() => void this.timeOut(), Math.min(connectTimeoutMs, LONGEST_TIMER_MS)),
+      clock.after(WARNING_MS, () => void this.warn()),
+      clock.after(this.config.settings.connectTimeoutMs, () => void this.timeOut()),
       // Ranks that this one cannot accept would otherwise be taken for absent.
-      setInterval(() => this.failFor(findShortage()), SHORTAGE_CHECK_MS),
+      repeat(clock, SHORTAGE_CHECK_MS, () => this.checkShortage()),
     ];
-    const steps = this.steps(settle);
+    const running = steps();
     try {
-      const joined = await Promise.race([steps, this.failure]);
-      joined.start(() => this.release());
-      return joined;
+      await this.unlessFailed(running);
     } catch (error) {
       if (error instanceof HcclError) this.tellRoot(error);
-      this.reject(error);
-      this.ended.abort();
-      this.joined?.close();
+      this.failure.reject(error);
+      this.dialling.abort();
       // A step that was under way may yet open a listener.
-      await steps.catch(() => {});
+      await running.catch(ignore);
       this.release();
       throw error;
     } finally {
-      timers.forEach(clearTimeout);
+      for (const timer of timers) timer.cancel();
       this.control?.close();
     }
   }
 
-  private async steps<T extends Joined>(settle: (roster: Roster) => T): Promise<T> {
-    const { size, root, hostsRoot, settings, facts } = this.config;
+  async register(): Promise<Roster> {
+    const { rank, size, root, hostsRoot, settings, signature } = this.config;
+    const { hostname, processId } = this.platform;
     if (size === 1) {
-      const address = { host: '127.0.0.1', port: await this.listen('127.0.0.1') };
-      return (this.joined = settle({ session: PROCESS, addresses: [address], hostnames: [hostname()] }));
+      const address = { host: LOOPBACK, port: await this.listen(LOOPBACK) };
+      return new Roster(processId, rank, [{ address, hostname }]);
     }
     if (hostsRoot) {
-      const opened = await Root.at(root, settings.token);
+      const opened = await this.roots.open(root, settings.token);
       opened.convene(settings.jobId, size);
       this.root = opened;
     }
     const control = await this.dialRoot();
-    const [local, remote] = [control.socket.localAddress ?? '', control.socket.remoteAddress ?? root.host].map(
-      plainAddress,
-    );
-    const own = isLoopback(root.host) ? local : this.config.ownAddress;
-    const port = await this.listen(own ?? (isIP(root.host) ? local : undefined));
-    const rostered = this.next('roster');
-    control.send({
-      type: 'register',
-      size,
-      facts,
-      member: { host: own ?? (isLoopback(local) ? '' : local), port, hostname: hostname() },
-    });
-    const { session, members } = await rostered;
-    const addresses = members.map((member) => ({ host: member.host || remote, port: member.port }));
-    const joined = (this.joined = settle({ session, addresses, hostnames: members.map((member) => member.hostname) }));
-    for (const caller of this.early.splice(0)) joined.onCaller(caller);
-    await Promise.race([joined.connectNeighbours(), this.failure]);
-    const go = this.next('go');
-    control.send({ type: 'ready' });
-    await go;
-    return joined;
+    const member = { ...(await this.listenBeside(control.connection)), hostname };
+    const rootHost = plainAddress(control.connection.remoteAddress ?? root.host);
+    const reply = this.next('roster');
+    control.send({ type: 'register', size, facts: signature, member });
+    const { session, members } = await reply;
+    const entries = members.map(({ host, port, hostname }) => ({
+      address: { host: host || rootHost, port },
+      hostname,
+    }));
+    return new Roster(session, rank, entries);
   }
 
-  private async dialRoot(): Promise<Control<JoinMessage>> {
+  handIncomingTo(onIncoming: (incoming: IncomingConnection) => void): void {
+    this.onIncoming = onIncoming;
+    for (const incoming of this.early.splice(0)) onIncoming(incoming);
+  }
+
+  /** Resolves once this rank and all others have reached their neighbours. */
+  async confirmAfter(connecting: Promise<void>): Promise<void> {
+    await this.unlessFailed(connecting);
+    if (!this.control) return;
+    const go = this.next('go');
+    this.control.send({ type: 'ready' });
+    await go;
+  }
+
+  abort(): void {
+    const { rank } = this.config;
+    this.wasAborted = true;
+    this.fail(initError('HCCL_E_REMOTE', `rank ${rank} aborted during init`, [rank]));
+  }
+
+  /** Closes the listeners. After a join that went well, they stay until the job ends. */
+  release(): void {
+    this.listener?.close();
+    for (const incoming of this.early.splice(0)) incoming.refuse('stranger', 'its init failed');
+    this.root?.release(!this.wasAborted);
+  }
+
+  private async dialRoot(): Promise<ControlConnection<JoinMessage>> {
     const { rank, root, settings } = this.config;
-    const hello = { purpose: 'join' as const, job: settings.jobId, from: rank, to: 0, epoch: 0, process: PROCESS };
-    const { signal } = this.ended;
-    for (let pauseMs = 5, takenSince = Infinity; ; pauseMs = Math.min(1.5 * pauseMs, 200)) {
+    const { clock, processId } = this.platform;
+    const { signal } = this.dialling;
+    const hello: Hello = { purpose: 'join', job: settings.jobId, from: rank, to: 0, epoch: 0, process: processId };
+    const dial = { address: root, token: settings.token, hello };
+    let takenSince = Infinity;
+    for (let pauseMs = REDIAL.firstMs; ; pauseMs = Math.min(REDIAL.growth * pauseMs, REDIAL.maxMs)) {
       try {
-        this.control = await dialControl(root, settings.token, hello, joinSchema, { signal });
-        this.control.listen(this.onMessage.bind(this), () =>
-          this.reject(fatal('HCCL_E_REMOTE', 'rank 0 is gone: it was killed or exited during init', [0])),
-        );
+        this.control = await dialControl(this.platform, dial, joinSchema, { signal });
+        this.control.listen({
+          onMessage: (message) => this.onMessage(message),
+          onClose: () => this.fail(goneDuringInit(0)),
+        });
         return this.control;
       } catch (error) {
         if (!(error instanceof DialError)) throw error;
-        const refusal = `the job at ${this.where} turned rank ${rank} away: ${error.message}`;
-        takenSince = error.kind === 'taken' ? Math.min(takenSince, now()) : Infinity;
-        if (error.kind === 'local') throw shortageError(rank, error.message);
-        if (error.kind === 'token')
-          throw badSetting(`${refusal}. All ranks need the same HCCL_TOKEN. If that is another job: ${PORT_ADVICE}`);
-        if (error.kind === 'stranger' || now() - takenSince > TAKEN_MS) throw badSetting(`${refusal}. ${PORT_ADVICE}`);
-        this.lastProblem = error.message;
+        takenSince = error.kind === 'taken' ? Math.min(takenSince, clock.now()) : Infinity;
+        this.throwIfHopeless(error, clock.now() - takenSince);
+        this.lastDialProblem = error.message;
       }
-      await sleep(pauseMs, undefined, { signal });
+      await sleep(clock, pauseMs, signal);
     }
+  }
+
+  private throwIfHopeless({ kind, message }: DialError, takenMs: number): void {
+    const { rank } = this.config;
+    const refusal = `the job at ${this.rootText} turned rank ${rank} away: ${message}`;
+    if (kind === 'local') throw shortageError(rank, message);
+    if (kind === 'token')
+      throw badSetting(`${refusal}. All ranks need the same HCCL_TOKEN. If that is another job: ${PORT_ADVICE}`);
+    if (kind === 'stranger' || takenMs > TAKEN_MS) throw badSetting(`${refusal}. ${PORT_ADVICE}`);
+  }
+
+  /** Listens on the interface by which the root was reached, unless the user picked one. Gives what to register. */
+  private async listenBeside(toRoot: Connection): Promise<Address> {
+    const { root, ownAddress } = this.config;
+    const local = plainAddress(toRoot.localAddress ?? '');
+    const chosen = isLoopback(root.host) ? local : ownAddress;
+    if (chosen !== undefined) return { host: chosen, port: await this.listen(chosen) };
+    // On the root's own machine its name may resolve to loopback, though the others reach it by that name.
+    const port = await this.listen(isIP(root.host) ? local : undefined);
+    return { host: isLoopback(local) ? '' : local, port };
   }
 
   private async listen(host: string | undefined): Promise<number> {
     const { ports, root, settings, rank } = this.config;
-    const listener = new Listener(settings.token, (caller) =>
-      this.joined ? this.joined.onCaller(caller) : this.early.push(caller),
-    );
     const allowed = ports?.filter((port) => port !== root.port) ?? [0];
-    this.listener = listener;
+    this.listener = new Listener(this.platform, settings.token, (incoming) => {
+      if (this.onIncoming) this.onIncoming(incoming);
+      else this.early.push(incoming);
+    });
     for (let i = 0; i < allowed.length; i++) {
       try {
-        await listener.listen(host, allowed[(i + rank) % allowed.length]);
-        return listener.port;
+        // Each rank begins at another port, so that those of one machine seldom collide.
+        return await this.listener.listen(host, allowed[(i + rank) % allowed.length]);
       } catch (error) {
         if (systemCode(error) !== 'EADDRINUSE')
           throw badSetting(`rank ${rank} cannot listen: ${shortageIn(error) ?? messageOf(error)}`);
@@ -201,65 +216,66 @@ export class Joining {
     );
   }
 
-  private next<K extends JoinMessage['type']>(type: K): Promise<JoinMessage & { type: K }> {
-    return Promise.race([
-      new Promise<JoinMessage & { type: K }>((resolve) => this.awaited.set(type, resolve)),
-      this.failure,
-    ]);
+  private unlessFailed<T>(step: Promise<T>): Promise<T> {
+    return Promise.race([step, this.failure.promise]);
+  }
+
+  private next<K extends JoinMessage['type']>(type: K): Promise<JoinMessageOf<K>> {
+    return this.unlessFailed(new Promise<JoinMessageOf<K>>((resolve) => this.awaited.set(type, resolve)));
   }
 
   private onMessage(message: JoinMessage): void {
-    if (message.type === 'failed')
-      this.reject(fatal(message.error.code, message.error.message, message.error.ranks, message.error.diagnostic));
-    // The root hangs up after `go`.
+    if (message.type === 'failed') this.fail(message.error);
+    // The root hangs up after `go`, which must not be taken for its death.
     else if (message.type === 'go') this.control!.close();
     this.awaited.get(message.type)?.(message as never);
   }
 
-  private failFor(shortage: string | undefined): void {
-    if (shortage) this.reject(shortageError(this.config.rank, shortage));
+  private fail(error: FatalError): void {
+    this.failure.reject(thrownFor(error));
   }
 
-  private async whoIsLate(): Promise<{ ranks: number[]; cause: string }> {
-    if (!this.control) {
-      return {
-        ranks: [0],
-        cause:
-          `nothing answers for the job at ${this.where} (${this.lastProblem}). Either rank 0 has not started there ` +
-          '(HCCL_ROOT sets that address), or the job is gone, as when its init failed before this rank came',
-      };
-    }
-    const answer = this.next('absent').catch(() => undefined);
-    this.control.send({ type: 'who' });
-    const ranks = (await Promise.race([answer, sleep(WHO_MS)]))?.ranks;
-    if (!ranks?.length) return { ranks: [0], cause: `rank 0 at ${this.where} does not answer` };
-    const state = this.joined
-      ? 'not connected to the others (see HCCL_IF_IP and HCCL_SOCKET_IFNAME)'
-      : `not joined at ${this.where} (HCCL_ROOT)`;
-    return { ranks, cause: `${nameRanks(ranks)} ${ranks.length > 1 ? 'have' : 'has'} ${state}` };
+  private checkShortage(): void {
+    const shortage = this.platform.transport.findShortage();
+    if (shortage) this.fail(shortageFault(this.config.rank, shortage));
+  }
+
+  private async warn(): Promise<void> {
+    const { cause } = await this.whoIsLate();
+    this.log('warn', `init has waited ${seconds(WARNING_MS)}: ${cause}`);
   }
 
   private async timeOut(): Promise<void> {
     const { ranks, cause } = await this.whoIsLate();
     const waited = seconds(this.config.settings.connectTimeoutMs);
-    this.reject(fatal('HCCL_E_TIMEOUT', `init timed out after ${waited} (HCCL_CONNECT_TIMEOUT): ${cause}`, ranks));
+    this.fail(initError('HCCL_E_TIMEOUT', `init timed out after ${waited} (HCCL_CONNECT_TIMEOUT): ${cause}`, ranks));
+  }
+
+  private async whoIsLate(): Promise<{ ranks: number[]; cause: string }> {
+    const { control, rootText } = this;
+    if (!control) {
+      const cause =
+        `nothing answers for the job at ${rootText} (${this.lastDialProblem}). Either rank 0 has not started there ` +
+        '(HCCL_ROOT sets that address), or the job is gone, as when its init failed before this rank came';
+      return { ranks: [0], cause };
+    }
+    const reply = this.next('absent').catch(ignore);
+    control.send({ type: 'who' });
+    const answer = await Promise.race([reply, sleep(this.platform.clock, WHO_MS)]);
+    const ranks = answer ? answer.ranks : [];
+    if (ranks.length === 0) return { ranks: [0], cause: `rank 0 at ${rootText} does not answer` };
+    const hasRoster = this.onIncoming !== undefined;
+    const state = hasRoster
+      ? 'not connected to the others (see HCCL_IF_IP and HCCL_SOCKET_IFNAME)'
+      : `not joined at ${rootText} (HCCL_ROOT)`;
+    return { ranks, cause: `${ranksHave(ranks)} ${state}` };
   }
 
   /** So that the others hear the cause, and not only that this rank has left. */
   private tellRoot({ code, diagnostic, message, ranks }: HcclError): void {
-    const error = {
-      code,
-      diagnostic: diagnostic ?? null,
-      message,
-      ranks: ranks.length > 0 ? ranks : [this.config.rank],
-    } as FatalError;
+    const blamed = ranks.length > 0 ? ranks : [this.config.rank];
+    const error = { code, diagnostic: diagnostic ?? null, message, ranks: blamed } as FatalError;
     if (this.root) this.root.fail(error);
     else this.control?.send({ type: 'failed', error });
-  }
-
-  private release(): void {
-    this.listener?.close();
-    for (const caller of this.early.splice(0)) caller.turnAway('stranger', 'its init failed');
-    this.root?.release(!this.aborted);
   }
 }

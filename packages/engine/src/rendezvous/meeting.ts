@@ -1,60 +1,61 @@
+// The root's side of one `init`. It gathers the ranks, compares their signatures, and sends each the roster. Once all have
+// reached their neighbours, it lets them go.
 import { randomUUID } from 'node:crypto';
-import { largest, range } from '@hccl/base';
-import { type Caller, Control } from '@hccl/link';
-import { disagreement, type FatalError } from '../membership/fault.js';
-import { type JoinMessage, joinSchema } from './messages.js';
+import { type Clock, largest, range, type Timer } from '@hccl/base';
+import { ControlConnection, type IncomingConnection } from '@hccl/link';
+import type { Signature } from '../contract/services.js';
+import { disagreement } from '../membership/disagreement.js';
+import type { FatalError } from '../membership/fault.js';
+import { goneDuringInit } from './errors.js';
+import { type JoinMessage, type JoinMessageOf, joinSchema } from './messages.js';
 
-/** When ranks disagree on how many they are, some that are awaited may not exist. */
-const QUIET_MS = 1200;
+/** When ranks disagree on how many they are, some that are awaited may not exist. So a lull this long ends the wait. */
+const LULL_MS = 1200;
 
-interface Seat {
-  control: Control<JoinMessage>;
+interface Attendee {
+  control: ControlConnection<JoinMessage>;
   process: string;
-  registration?: JoinMessage & { type: 'register' };
-  ready: boolean;
+  registration?: JoinMessageOf<'register'>;
+  isReady: boolean;
 }
 
-function dismiss({ control }: Seat, last: JoinMessage): void {
+function dismiss({ control }: Attendee, last: JoinMessage): void {
   control.send(last);
   control.close();
 }
 
-/** The root's side of one `init`: it gathers the ranks, compares them, and tells each where the others listen. */
 export class Meeting {
   phase: 'gathering' | 'connecting' | 'over' = 'gathering';
-  readonly seats = new Map<number, Seat>();
+  /** By rank. */
+  readonly attendees = new Map<number, Attendee>();
   /** Why it ended, if it failed. */
   failure: FatalError | undefined;
-  private quiet: NodeJS.Timeout | undefined;
+  private lull: Timer | undefined;
 
   constructor(
+    private readonly clock: Clock,
     readonly jobId: string,
     private readonly size: number,
   ) {}
 
-  seat(caller: Caller): void {
-    const { from: rank, process } = caller.hello;
-    const { ws, socket } = caller.welcome();
-    const seat: Seat = { control: new Control(ws, socket, joinSchema), process, ready: false };
-    this.seats.set(rank, seat);
-    if (this.failure) return dismiss(seat, { type: 'failed', error: this.failure });
-    seat.control.listen(
-      (message) => this.onMessage(seat, message),
-      () => {
-        if (!seat.registration) return void this.seats.delete(rank);
-        this.fail({
-          code: 'HCCL_E_REMOTE',
-          diagnostic: 'EI0015',
-          message: `rank ${rank} is gone: it was killed or exited during init`,
-          ranks: [rank],
-        });
-      },
-    );
-  }
-
   /** Whether it has failed, and some rank has yet to come and hear why. */
   get owesExplanation(): boolean {
-    return this.failure !== undefined && range(largest(this.sizes)).some((rank) => !this.seats.has(rank));
+    return this.failure !== undefined && this.expected.some((rank) => !this.attendees.has(rank));
+  }
+
+  admit(incoming: IncomingConnection): void {
+    const { from: rank, process } = incoming.hello;
+    const control = new ControlConnection(this.clock, incoming.accept(), joinSchema);
+    const attendee: Attendee = { control, process, isReady: false };
+    this.attendees.set(rank, attendee);
+    if (this.failure) return dismiss(attendee, { type: 'failed', error: this.failure });
+    control.listen({
+      onMessage: (message) => this.onMessage(attendee, message),
+      onClose: () => {
+        if (attendee.registration) this.fail(goneDuringInit(rank));
+        else this.attendees.delete(rank);
+      },
+    });
   }
 
   fail(error: FatalError): void {
@@ -62,51 +63,57 @@ export class Meeting {
     this.end({ type: 'failed', error });
   }
 
-  private onMessage(seat: Seat, message: JoinMessage): void {
+  /** The sizes that the root and the ranks believe the job to have. */
+  private get sizes(): number[] {
+    return [this.size, ...[...this.attendees.values()].flatMap(({ registration }) => registration?.size ?? [])];
+  }
+
+  private get expected(): number[] {
+    return range(largest(this.sizes));
+  }
+
+  /** The ranks that the current phase still waits for. */
+  private get late(): number[] {
+    return this.expected.filter((rank) => {
+      const attendee = this.attendees.get(rank);
+      return this.phase === 'gathering' ? !attendee?.registration : !attendee?.isReady;
+    });
+  }
+
+  private onMessage(attendee: Attendee, message: JoinMessage): void {
     if (message.type === 'failed') this.fail(message.error);
-    else if (message.type === 'who') seat.control.send({ type: 'absent', ranks: this.absent() });
+    else if (message.type === 'who') attendee.control.send({ type: 'absent', ranks: this.late });
     else if (message.type === 'register' && this.phase === 'gathering') {
-      seat.registration = message;
+      attendee.registration = message;
       this.onRegistered();
     } else if (message.type === 'ready' && this.phase === 'connecting') {
-      seat.ready = true;
-      if (this.absent().length === 0) this.end({ type: 'go' });
+      attendee.isReady = true;
+      if (this.late.length === 0) this.end({ type: 'go' });
     }
   }
 
-  private get sizes(): number[] {
-    return [this.size, ...[...this.seats.values()].flatMap((seat) => seat.registration?.size ?? [])];
-  }
-
-  private absent(): number[] {
-    const present = (seat: Seat | undefined): unknown =>
-      this.phase === 'gathering' ? seat?.registration : seat?.ready;
-    return range(largest(this.sizes)).filter((rank) => !present(this.seats.get(rank)));
-  }
-
   private onRegistered(): void {
-    clearTimeout(this.quiet);
-    if (this.absent().length === 0) this.compare();
-    else if (new Set(this.sizes).size > 1) this.quiet = setTimeout(() => this.compare(), QUIET_MS);
+    this.lull?.cancel();
+    if (this.late.length === 0) this.compare();
+    else if (new Set(this.sizes).size > 1) this.lull = this.clock.after(LULL_MS, () => this.compare());
   }
 
   private compare(): void {
-    const registered = [...this.seats].flatMap(([rank, { registration }]) =>
-      registration ? [[rank, registration.facts] as const] : [],
-    );
-    const error = disagreement('the job at init', new Map(registered));
+    const signatures = new Map<number, Signature>();
+    for (const [rank, { registration }] of this.attendees) if (registration) signatures.set(rank, registration.facts);
+    const error = disagreement('the job at init', signatures);
     if (error) return this.fail(error);
-    if (this.absent().length > 0) return;
+    if (this.late.length > 0) return;
     this.phase = 'connecting';
-    const members = range(this.size).map((rank) => this.seats.get(rank)!.registration!.member);
+    const members = range(this.size).map((rank) => this.attendees.get(rank)!.registration!.member);
     const roster: JoinMessage = { type: 'roster', session: randomUUID(), members };
-    for (const { control } of this.seats.values()) control.send(roster);
+    for (const { control } of this.attendees.values()) control.send(roster);
   }
 
   private end(last: JoinMessage): void {
     if (this.phase === 'over') return;
     this.phase = 'over';
-    clearTimeout(this.quiet);
-    for (const seat of this.seats.values()) dismiss(seat, last);
+    this.lull?.cancel();
+    for (const attendee of this.attendees.values()) dismiss(attendee, last);
   }
 }

@@ -1,28 +1,32 @@
-import * as z from 'zod/mini';
+// What a rank and the root say to each other during `init`.
+import * as v from 'valibot';
+import { MAX_RANKS } from '@hccl/cluster';
+import { uint32 } from '@hccl/link';
 import { errorSchema } from '../membership/fault.js';
 
-/** An empty host means the root's, at whatever address each rank reached it. */
-const member = z.object({
-  host: z.string().check(z.maxLength(255)),
-  port: z.uint32(),
-  hostname: z.string().check(z.maxLength(255)),
-});
+const MAX_NAME_LENGTH = 255;
+const name = v.pipe(v.string(), v.maxLength(MAX_NAME_LENGTH));
 
-export const joinSchema = z.discriminatedUnion('type', [
-  // To the root.
-  z.object({
-    type: z.literal('register'),
+/** Where a rank listens. An empty host means the root's, at whatever address each rank reached it. */
+const member = v.object({ host: name, port: uint32, hostname: name });
+
+export const joinSchema = v.variant('type', [
+  // To the root. `who` asks which ranks are late, and `ready` says that the sender has reached its neighbours.
+  v.object({
+    type: v.literal('register'),
     member,
-    size: z.uint32().check(z.lte(65536)),
-    facts: z.record(z.string(), z.string()),
+    size: v.pipe(uint32, v.maxValue(MAX_RANKS)),
+    facts: v.record(v.string(), v.string()),
   }),
-  z.object({ type: z.literal(['who', 'ready', 'go']) }),
+  v.object({ type: v.literal('who') }),
+  v.object({ type: v.literal('ready') }),
   // From the root.
-  z.object({ type: z.literal('roster'), session: z.string(), members: z.array(member) }),
-  z.object({ type: z.literal('absent'), ranks: z.array(z.uint32()) }),
+  v.object({ type: v.literal('roster'), session: v.string(), members: v.array(member) }),
+  v.object({ type: v.literal('absent'), ranks: v.array(uint32) }),
+  v.object({ type: v.literal('go') }),
   // Either way.
-  z.object({ type: z.literal('failed'), error: errorSchema }),
+  v.object({ type: v.literal('failed'), error: errorSchema }),
 ]);
 
-export type JoinMessage = z.infer<typeof joinSchema>;
-export type Member = z.infer<typeof member>;
+export type JoinMessage = v.InferOutput<typeof joinSchema>;
+export type JoinMessageOf<K extends JoinMessage['type']> = JoinMessage & { type: K };

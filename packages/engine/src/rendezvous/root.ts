@@ -1,102 +1,126 @@
+// The listener at the root address, where ranks meet. It stays for as long as its job, so that a second job that was given
+// the same address is told of the first.
 import { isIP } from 'node:net';
-import { badSetting, show, systemCode } from '@hccl/base';
+import { badSetting, HcclError, show, systemCode, type Timer } from '@hccl/base';
 import { type Address, formatAddress, MAX_RANKS } from '@hccl/cluster';
-import { type Caller, Listener, shortageIn } from '@hccl/link';
+import { type IncomingConnection, Listener, type Networking, shortageIn } from '@hccl/link';
 import type { FatalError } from '../membership/fault.js';
+import { PORT_ADVICE } from './errors.js';
 import { Meeting } from './meeting.js';
-
-export const PORT_ADVICE = 'Give each job a port of its own with HCCL_ROOT (host:port) or HCCL_IF_BASE_PORT';
 
 /** How long the root of an init that failed stays to tell latecomers why, if its process does. */
 const LINGER_MS = 120_000;
 
-const roots = new Map<string, Root>();
+function listenError(address: Address, error: unknown): HcclError {
+  const problems: Record<string, string> = {
+    EADDRINUSE: `port ${address.port} is in use, perhaps by another job. ${PORT_ADVICE}`,
+    EADDRNOTAVAIL: 'that is not an address of this machine. HCCL_ROOT sets it',
+  };
+  const code = String(systemCode(error));
+  const problem = problems[code] ?? shortageIn(error) ?? `${code}. HCCL_ROOT sets it`;
+  const message = `rank 0 cannot listen at ${formatAddress(address)}: ${problem}`;
+  return new HcclError('HCCL_E_PARA', message, { diagnostic: 'EI0019' });
+}
 
-/** The listener at the root address. It stays for as long as its job, so that a second job is told of the first. */
 export class Root {
+  isClosed = false;
   private readonly listener: Listener;
   private meeting: Meeting | undefined;
+  /** How many jobs of this process began here, and have not ended. */
   private users = 0;
-  private key = '';
-  private lingering: NodeJS.Timeout | undefined;
+  private lingering: Timer | undefined;
 
-  private constructor(token: string) {
-    this.listener = new Listener(token, (caller) => this.onCaller(caller));
+  constructor(
+    private readonly networking: Networking,
+    public address: Address,
+    token: string,
+  ) {
+    this.listener = new Listener(networking, token, (incoming) => this.onIncoming(incoming));
   }
 
-  get port(): number {
-    return this.listener.port;
+  get isLingering(): boolean {
+    return this.lingering !== undefined;
   }
 
-  static isOpenAt(address: Address): boolean {
-    return roots.has(formatAddress(address));
-  }
-
-  /** This process's root at an address, opened if need be. Port 0 takes a free one. */
-  static async at(address: Address, token: string): Promise<Root> {
-    const known = roots.get(formatAddress(address));
-    if (known?.lingering) known.close();
-    else if (known) return known;
-    const root = new Root(token);
+  /** Port 0 takes a free one, which `address` then holds. */
+  async listen(): Promise<void> {
+    const { host, port } = this.address;
     try {
       // A name may resolve here to another address than the one at which the others reach it.
-      await root.listener.listen(isIP(address.host) ? address.host : undefined, address.port);
+      this.address = { host, port: await this.listener.listen(isIP(host) ? host : undefined, port) };
     } catch (error) {
-      const code = systemCode(error);
-      const problem =
-        code === 'EADDRINUSE'
-          ? `port ${address.port} is in use, perhaps by another job. ${PORT_ADVICE}`
-          : code === 'EADDRNOTAVAIL'
-            ? 'that is not an address of this machine. HCCL_ROOT sets it'
-            : (shortageIn(error) ?? `${code}. HCCL_ROOT sets it`);
-      throw Object.assign(badSetting(`rank 0 cannot listen at ${formatAddress(address)}: ${problem}`), {
-        diagnostic: 'EI0019',
-      });
+      throw listenError(this.address, error);
     }
-    root.key = formatAddress({ host: address.host, port: root.port });
-    roots.set(root.key, root);
-    return root;
   }
 
   /** Opens a meeting. The caller must `release` the root when its job ends. */
   convene(jobId: string, size: number): void {
     if (this.meeting && this.meeting.phase !== 'over')
-      throw badSetting(`another init of this process is under way at ${this.key}`);
+      throw badSetting(`another init of this process is under way at ${formatAddress(this.address)}`);
     this.users++;
-    this.meeting = new Meeting(jobId, size);
+    this.meeting = new Meeting(this.networking.clock, jobId, size);
   }
 
   fail(error: FatalError): void {
     this.meeting?.fail(error);
   }
 
-  /** Without `linger`, the port is free at once. */
-  release(linger: boolean): void {
+  /** Without `mayLinger`, the port is free at once. */
+  release(mayLinger: boolean): void {
     if (--this.users > 0) return;
-    if (linger && this.meeting?.owesExplanation) this.lingering = setTimeout(() => this.close(), LINGER_MS);
+    if (mayLinger && this.meeting?.owesExplanation)
+      this.lingering = this.networking.clock.after(LINGER_MS, () => this.close());
     else this.close();
   }
 
-  private close(): void {
-    clearTimeout(this.lingering);
-    roots.delete(this.key);
+  close(): void {
+    this.isClosed = true;
+    this.lingering?.cancel();
     this.listener.close();
   }
 
-  private onCaller(caller: Caller): void {
+  private onIncoming(incoming: IncomingConnection): void {
     const { meeting } = this;
-    const { purpose, job, from, process } = caller.hello;
-    if (purpose !== 'join' || from >= MAX_RANKS) return caller.turnAway('stranger', 'this is the root of another job');
-    if (!meeting) return caller.turnAway('later', 'its root has not called init yet');
+    const { purpose, job, from, process } = incoming.hello;
+    if (purpose !== 'join' || from >= MAX_RANKS) return incoming.refuse('stranger', 'this is the root of another job');
+    if (!meeting) return incoming.refuse('later', 'its root has not called init yet');
     if (job !== meeting.jobId)
-      return caller.turnAway('stranger', `its JOB_ID is ${show(meeting.jobId)}, and ours is ${show(job)}`);
-    const holder = meeting.seats.get(from)?.process;
-    if (holder === process) return caller.turnAway('later', 'its root has not called init again yet');
+      return incoming.refuse('stranger', `its JOB_ID is ${show(meeting.jobId)}, and ours is ${show(job)}`);
+    const holder = meeting.attendees.get(from)?.process;
+    if (holder === process) return incoming.refuse('later', 'its root has not called init again yet');
+    // After a failure, anyone may come and hear why.
     if (!meeting.failure) {
-      if (holder !== undefined) return caller.turnAway('taken', `it has a rank ${from} already`);
-      if (meeting.phase !== 'gathering') return caller.turnAway('taken', `it has started, without a rank ${from}`);
+      if (holder !== undefined) return incoming.refuse('taken', `it has a rank ${from} already`);
+      if (meeting.phase !== 'gathering') return incoming.refuse('taken', `it has started, without a rank ${from}`);
     }
-    meeting.seat(caller);
-    if (this.lingering && !meeting.owesExplanation) this.close();
+    meeting.admit(incoming);
+    if (this.isLingering && !meeting.owesExplanation) this.close();
+  }
+}
+
+/** The roots of one process. */
+export class Roots {
+  private roots: Root[] = [];
+
+  constructor(private readonly networking: Networking) {}
+
+  has(address: Address): boolean {
+    return this.find(address) !== undefined;
+  }
+
+  /** The root at an address, which is opened if need be. */
+  async open(address: Address, token: string): Promise<Root> {
+    const known = this.find(address);
+    if (known && !known.isLingering) return known;
+    known?.close();
+    const root = new Root(this.networking, address, token);
+    await root.listen();
+    this.roots.push(root);
+    return root;
+  }
+
+  private find(address: Address): Root | undefined {
+    this.roots = this.roots.filter((root) => !root.isClosed);
+    return this.roots.find((root) => formatAddress(root.address) === formatAddress(address));
   }
 }

@@ -1,136 +1,159 @@
-import { now } from '@hccl/base';
-import { FRAME_COST, type Header, type Inflow, type InLink, type Intake, type Landing, type Parked } from '@hccl/link';
-import type { Task, Traffic } from '@hccl/schedule';
-import type { Neighbour } from '../comms/comm.js';
-import type { RoundState } from './round-state.js';
+// What one round receives from one peer. A chunk is copied or reduced as its bytes come off the socket, unless its task
+// still waits for others. It is done once it has been applied and, if paced, its time at the port is over.
+import { DOUBLE_ZERO } from '@hccl/base';
+import type { InboundChunk } from '@hccl/fabric';
+import {
+  type ChunkSink,
+  costOf,
+  type Header,
+  type Inflow,
+  type InLink,
+  NO_ADDRESS,
+  type PostedReceive,
+  type UnexpectedChunk,
+} from '@hccl/link';
+import { SIGNAL_STEP, type Task, type Traffic } from '@hccl/schedule';
+import type { CommPeer } from '../links/comm-links.js';
+import { type RoundState, UNPACED } from './round-state.js';
 
-/** A chunk on its way in. It is done once it has been applied and, if paced, has passed the port. */
-class ReceiveChunk implements Landing {
-  // Doubles from the start, as addresses past 2 GiB are, or V8 would throw away compiled code at the first of those.
-  address = NaN;
-  private target = NaN;
+class ReceiveChunk implements ChunkSink, InboundChunk {
+  readonly bytes: number;
+  readonly distance: number;
+  address = DOUBLE_ZERO;
   /** Whether it has begun to arrive. */
-  announced = false;
-  parked: Parked | undefined = undefined;
-  outstanding = 0;
-  private arrival = 0;
-  private headAt = 0;
-
-  constructor(
-    readonly state: RoundState,
-    private readonly receiving: Receiving,
-    private readonly task: Task,
-  ) {}
-
-  announce(): void {
-    const { state, task } = this;
-    this.announced = true;
-    this.outstanding = 1;
-    this.arrival = 0;
-    this.headAt = state.traceTime();
-    this.target = task.bytes > 0 ? state.addressOf(task.to) : 0;
-    this.address = task.kind === 'recv' ? this.target : -1;
-  }
-
-  pace(stamp: number): void {
-    const { state, task } = this;
-    const { routeFrom: route, distanceFrom: distance, worldRank } = this.receiving.peer;
-    this.headAt = stamp - state.clockOffset(worldRank) + route.latencyMs * state.dilation;
-    this.outstanding++;
-    state.inPorts++;
-    state.comm.epoch.ports.receive(route.receivePort, {
-      distance,
-      headAt: this.headAt,
-      sendMs: task.bytes * route.sendMsPerByte * state.dilation,
-      receiveMs: task.bytes * route.receiveMsPerByte * state.dilation,
-      arrive: (time) => {
-        state.inPorts--;
-        this.arrival = time;
-        this.end();
-      },
-    });
-  }
-
-  /** A signal passes no port, and so arrives when it was sent. */
-  arriveAt(stamp: number): void {
-    this.arrival = Math.min(now(), stamp - this.state.clockOffset(this.receiving.peer.worldRank));
-  }
-
-  piece(from: number, offset: number, bytes: number): void {
-    const { state, task } = this;
-    if (state.cancelled) return;
-    if (task.kind === 'recv') return state.comm.kernels.copy(this.target + offset, from, bytes);
-    const own = state.addressOf(task.from) + offset;
-    if (task.peerFirst) state.reducer.reduce(this.target + offset, from, own, bytes);
-    else state.reducer.reduce(this.target + offset, own, from, bytes);
-  }
-
-  applyParked(): void {
-    const { parked } = this;
-    if (!parked) return;
-    this.parked = undefined;
-    parked.pourInto(this);
-    parked.release();
-    this.end();
-  }
-
-  end(): void {
-    const { state, task, receiving } = this;
-    if (--this.outstanding > 0 || state.cancelled) return;
-    receiving.ended++;
-    if (state.isPayload) receiving.peer.bytesReceived += task.bytes;
-    state.finish(task, this.arrival && Math.max(this.arrival, state.readyAt(task)), this.headAt, receiving.peer);
-  }
-}
-
-/** What one round receives from one peer. */
-export class Receiving implements Intake {
-  readonly digest: number;
-  readonly cost: number;
-  readonly peer: Neighbour;
-  readonly link: InLink;
-  private readonly flow: Inflow;
-  seq = 0;
-  round = 0;
-  ended = 0;
-  /** By ordinal. */
-  private readonly chunks: ReceiveChunk[];
+  isAnnounced = false;
+  /** Its bytes, if they came before the task was ready. */
+  private stored: UnexpectedChunk | undefined = undefined;
+  private isApplied = false;
+  private isInPort = false;
+  private target = DOUBLE_ZERO;
+  /** When its first byte and its last arrive. */
+  private headAt = DOUBLE_ZERO;
+  private arrivedAt = DOUBLE_ZERO;
 
   constructor(
     private readonly state: RoundState,
-    private readonly traffic: Traffic,
+    private readonly peer: CommPeer,
+    readonly task: Task,
   ) {
-    this.digest = state.digest;
-    this.cost = traffic.bytes + traffic.tasks.length * FRAME_COST;
-    this.chunks = traffic.tasks.map((task) => new ReceiveChunk(state, this, task));
-    this.peer = state.comm.neighbour(traffic.peer);
-    ({ link: this.link, flow: this.flow } = state.comm.inbound(this.peer, state.channel));
+    this.bytes = task.bytes;
+    this.distance = peer.distanceFrom;
+  }
+
+  /** Whether it is the peer that it still waits for. */
+  get isMissing(): boolean {
+    return !this.isAnnounced || (!this.isApplied && !this.stored);
+  }
+
+  announce(stamp: number): void {
+    const { state, task } = this;
+    this.isAnnounced = true;
+    this.isApplied = false;
+    this.headAt = state.traceTime();
+    this.arrivedAt = UNPACED;
+    this.target = task.bytes > 0 ? state.addressOf(task.to) : 0;
+    this.address = task.kind === 'recv' ? this.target : NO_ADDRESS;
+    if (state.isPacedWith(this.peer)) this.pace(stamp - state.setup.peerClocks.offset(this.peer.worldRank));
+  }
+
+  write(from: number, offset: number, bytes: number): void {
+    const { state, task } = this;
+    const { memory, reducer } = state.setup;
+    if (state.isCancelled) return;
+    if (task.kind === 'recv') return memory.copy(this.target + offset, from, bytes);
+    const own = state.addressOf(task.from) + offset;
+    if (task.peerFirst) reducer.reduce(this.target + offset, from, own, bytes);
+    else reducer.reduce(this.target + offset, own, from, bytes);
+  }
+
+  end(): void {
+    this.isApplied = true;
+    this.finishIfDone();
+  }
+
+  arrived(time: number): void {
+    this.state.inPorts--;
+    this.isInPort = false;
+    this.arrivedAt = time;
+    this.finishIfDone();
+  }
+
+  store(chunk: UnexpectedChunk): void {
+    this.stored = chunk;
+    if (this.state.run.isReady(this.task)) this.applyStored();
+  }
+
+  applyStored(): void {
+    if (!this.stored) return;
+    this.stored.copyTo(this);
+    this.dropStored();
+    this.end();
+  }
+
+  dropStored(): void {
+    this.stored?.release();
+    this.stored = undefined;
+  }
+
+  private pace(departedAt: number): void {
+    const { state } = this;
+    const { loop, links } = state.setup;
+    // A signal passes no port, and so arrives when it was sent.
+    if (this.task.step === SIGNAL_STEP) {
+      this.arrivedAt = Math.min(loop.clock.now(), departedAt);
+      return;
+    }
+    state.inPorts++;
+    this.isInPort = true;
+    this.headAt = links.epoch.pacer.receive(this, this.peer.routeFrom, departedAt, state.dilation);
+  }
+
+  private finishIfDone(): void {
+    const { state, task, peer, arrivedAt } = this;
+    if (!this.isApplied || this.isInPort || state.isCancelled) return;
+    if (state.isPayload) peer.bytesReceived += task.bytes;
+    const deadline = arrivedAt === UNPACED ? UNPACED : Math.max(arrivedAt, state.run.readyAt(task));
+    state.finishChunk(task, peer, this.headAt, deadline);
+  }
+}
+
+export class Receiving implements PostedReceive {
+  readonly cost: number;
+  readonly peer: CommPeer;
+  readonly link: InLink;
+  private readonly flow: Inflow;
+  /** By ordinal. */
+  private readonly chunks: ReceiveChunk[];
+  private isSocketWriting: (() => boolean) | undefined = undefined;
+
+  constructor(
+    readonly envelope: RoundState,
+    traffic: Traffic,
+  ) {
+    const { links, channel } = envelope.setup;
+    this.cost = costOf(traffic.bytes, traffic.tasks.length);
+    this.peer = links.peer(traffic.peer);
+    this.link = links.linkFrom(this.peer);
+    this.flow = this.link.flow(channel);
+    this.chunks = traffic.tasks.map((task) => new ReceiveChunk(envelope, this.peer, task));
   }
 
   get postedAt(): number {
-    return this.state.startAt;
+    return this.envelope.startAt;
   }
 
-  /** The plan's index of the first chunk that has not come; Infinity if all have. */
+  /** The plan's index of the task at which it waits for its peer. Infinity if it does not wait. */
   get waitingAt(): number {
-    const missing = this.traffic.tasks.find((_, ordinal) => {
-      const chunk = this.chunks[ordinal];
-      return !chunk.announced || (chunk.outstanding > 0 && !chunk.parked);
-    });
-    return missing?.index ?? Infinity;
+    return this.chunks.find((chunk) => chunk.isMissing)?.task.index ?? Infinity;
   }
 
-  /** The task that its next chunk is for, if chunks come in order. */
-  get next(): Task | undefined {
-    const { tasks } = this.traffic;
-    return this.ended < tasks.length ? tasks[this.ended] : undefined;
+  /** After `cancel`, whether the socket may still write this round's memory. */
+  get holdsMemory(): boolean {
+    return this.isSocketWriting?.() ?? false;
   }
 
   reset(): void {
-    this.seq = this.state.seq;
-    this.round = this.state.round;
-    this.ended = 0;
-    for (const chunk of this.chunks) chunk.announced = false;
+    for (const chunk of this.chunks) chunk.isAnnounced = false;
   }
 
   post(): void {
@@ -138,53 +161,38 @@ export class Receiving implements Intake {
   }
 
   announce({ ordinal, stamp }: Header, bytes: number): boolean {
-    const { state, peer } = this;
-    const task: Task | undefined = this.traffic.tasks[ordinal];
-    if (task?.bytes !== bytes || this.chunks[ordinal].announced) {
-      state.badFrame(peer.worldRank, `chunk ${ordinal} of ${bytes} bytes is not in the schedule`);
+    const { envelope: state } = this;
+    const chunk: ReceiveChunk | undefined = this.chunks[ordinal];
+    if (chunk?.bytes !== bytes || chunk.isAnnounced) {
+      state.owner.onBadFrame(this.peer.worldRank, `chunk ${ordinal} of ${bytes} bytes is not in the schedule`);
       return false;
     }
-    const chunk = this.chunks[ordinal];
-    chunk.announce();
     state.progress++;
-    if (state.dilation === 0 || peer.distanceFrom === 0) return true;
-    if (task.step < 0) chunk.arriveAt(stamp);
-    else chunk.pace(stamp);
+    chunk.announce(stamp);
     return true;
   }
 
-  landing(ordinal: number): Landing | undefined {
-    return this.state.isReady(this.traffic.tasks[ordinal]) ? this.chunks[ordinal] : undefined;
+  sinkFor(ordinal: number): ChunkSink | undefined {
+    const chunk = this.chunks[ordinal];
+    return this.envelope.run.isReady(chunk.task) ? chunk : undefined;
   }
 
-  adopt(parked: Parked): void {
-    if (this.state.cancelled) return parked.release();
-    const { ordinal } = parked;
-    this.chunks[ordinal].parked = parked;
-    if (this.state.isReady(this.traffic.tasks[ordinal])) this.chunks[ordinal].applyParked();
+  adopt(chunk: UnexpectedChunk): void {
+    if (this.envelope.isCancelled) chunk.release();
+    else this.chunks[chunk.ordinal].store(chunk);
   }
 
   /** All that a task waits for is done. */
-  ready(task: Task): void {
-    this.chunks[task.ordinal].applyParked();
-  }
-
-  mismatch(): void {
-    this.state.mismatch();
+  onReady(task: Task): void {
+    this.chunks[task.ordinal].applyStored();
   }
 
   withdraw(): void {
     this.flow.withdraw(this);
   }
 
-  /** Drops what is parked, and stops a chunk that is half read. Gives whether a read may still write its memory. */
-  cancel(): () => boolean {
-    const { link } = this;
-    for (const chunk of this.chunks) chunk.parked?.release();
-    const { reader, bytesRead } = link;
-    if (!(reader?.current instanceof ReceiveChunk) || reader.current.state !== this.state) return () => false;
-    const direct = reader.readsDirectly;
-    reader.abandon();
-    return () => direct && link.state !== 'closed' && link.bytesRead === bytesRead;
+  cancel(): void {
+    for (const chunk of this.chunks) chunk.dropStored();
+    this.isSocketWriting = this.link.abandon(this.chunks);
   }
 }

@@ -1,34 +1,118 @@
+// What a round shares with its sends and receives: where its memory lies, how it is paced, and how far it has got.
+import { DOUBLE_ZERO } from '@hccl/base';
 import type { Reducer } from '@hccl/device';
-import type { Place, Task } from '@hccl/schedule';
-import type { Comm, Neighbour } from '../comms/comm.js';
+import type { Envelope } from '@hccl/link';
+import { type Place, type PlanRun, SIGNAL_STEP, type Task } from '@hccl/schedule';
+import type { CommLinks, CommPeer } from '../links/comm-links.js';
+import type { EventLoop } from '../loop/event-loop.js';
+import type { ThreadMemory } from '../loop/thread-memory.js';
+import type { PeerClocks } from '../membership/peer-clocks.js';
+import type { Tracer } from './tracer.js';
 
-/** What the transfers of a round need of it. */
-export interface RoundState {
-  readonly comm: Comm;
+/** As a deadline: the task is not paced, and was done when it was done. */
+export const UNPACED = 0;
+
+/** What is the same for all rounds of one spec. */
+export interface RoundSetup {
+  readonly loop: EventLoop;
+  readonly memory: ThreadMemory;
+  readonly peerClocks: PeerClocks;
+  readonly tracer: Tracer | undefined;
+  readonly links: CommLinks;
   readonly channel: number;
-  readonly seq: number;
-  readonly round: number;
   readonly digest: number;
   readonly reducer: Reducer;
-  /** 0 if it is not paced. */
-  readonly dilation: number;
+}
+
+/** Hears what becomes of a round. */
+export interface RoundOwner {
+  /** `time` is when it should have ended, if it was paced, and else the clock's. */
+  onRoundEnded(time: number): void;
+  onMismatch(): void;
+  onBadFrame(worldRank: number, problem: string): void;
+}
+
+/** What differs each time that a plan runs. */
+export interface RoundInputs {
+  seq: number;
+  /** Its number in its call. */
+  round: number;
+  /** The address of each of the plan's regions. That of the scratch memory is left to the round. */
+  regions: number[];
+  startAt: number;
   /** Control traffic is neither paced nor counted. */
-  readonly isPayload: boolean;
-  readonly startAt: number;
-  readonly cancelled: boolean;
-  /** Chunks that wait in a port. */
-  inPorts: number;
-  progress: number;
-  addressOf(place: Place): number;
-  /** Whether all that a task waits for is done. */
-  isReady(task: Task): boolean;
-  /** The latest deadline of those. */
-  readyAt(task: Task): number;
-  /** The time, if a trace needs it, and else 0. */
-  traceTime(): number;
-  /** `began` and `deadline` are when it should have started and ended. If it is not paced, `traceTime` and 0. */
-  finish(task: Task, deadline: number, began?: number, peer?: Neighbour): void;
-  clockOffset(worldRank: number): number;
-  mismatch(): void;
-  badFrame(worldRank: number, problem: string): void;
+  isPayload: boolean;
+  /** 0 if it is not paced. */
+  dilation: number;
+}
+
+export class RoundState implements Envelope {
+  readonly channel: number;
+  readonly digest: number;
+  owner!: RoundOwner;
+  seq = 0;
+  round = 0;
+  regions: number[] = [];
+  startAt = DOUBLE_ZERO;
+  isPayload = false;
+  dilation = DOUBLE_ZERO;
+  isCancelled = false;
+  /** How many chunks wait in a port for their time, and whether any has been through one. */
+  inPorts = 0;
+  usedPorts = false;
+  /** Grows whenever a chunk begins to arrive, or is done. */
+  progress = 0;
+  /** By how much the latest chunk missed its deadline. */
+  lateMs = DOUBLE_ZERO;
+
+  constructor(
+    readonly setup: RoundSetup,
+    readonly run: PlanRun,
+  ) {
+    this.channel = setup.channel;
+    this.digest = setup.digest;
+  }
+
+  reset(owner: RoundOwner, inputs: RoundInputs): void {
+    this.owner = owner;
+    this.seq = inputs.seq;
+    this.round = inputs.round;
+    this.regions = inputs.regions;
+    this.startAt = inputs.startAt;
+    this.isPayload = inputs.isPayload;
+    this.dilation = inputs.dilation;
+    this.usedPorts = false;
+    this.progress = 0;
+    this.lateMs = 0;
+    this.run.reset(inputs.startAt);
+  }
+
+  addressOf(place: Place): number {
+    return this.regions[place.region] + place.offset;
+  }
+
+  /** A rank's chunks to itself cross no link. */
+  isPacedWith(peer: CommPeer): boolean {
+    return this.dilation > 0 && peer.distanceTo !== 0;
+  }
+
+  /** The time, if a trace needs it. Otherwise the clock is not read. */
+  traceTime(): number {
+    const { tracer, loop } = this.setup;
+    return tracer ? loop.clock.now() : 0;
+  }
+
+  /** A chunk has been sent or applied. If it was paced, `began` and `deadline` are the times that the fabric gave it. */
+  finishChunk(task: Task, peer: CommPeer, began: number, deadline: number): void {
+    const { tracer, loop } = this.setup;
+    const isData = task.step !== SIGNAL_STEP;
+    this.progress++;
+    if (isData && deadline !== UNPACED) {
+      this.usedPorts = true;
+      this.lateMs = Math.max(this.lateMs, loop.clock.now() - deadline);
+    }
+    if (isData && tracer)
+      tracer.chunk(this, task, peer.worldRank, began, deadline === UNPACED ? loop.clock.now() : deadline);
+    this.run.finish(task, deadline);
+  }
 }

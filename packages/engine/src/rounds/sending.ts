@@ -1,11 +1,13 @@
-import type { Departure } from '@hccl/fabric';
-import { FRAME_COST, type Outflow, type Outgoing, type Outlet, type OutLink } from '@hccl/link';
-import type { Task, Traffic } from '@hccl/schedule';
-import type { Neighbour } from '../comms/comm.js';
-import type { RoundState } from './round-state.js';
+// What one round sends to one peer. A chunk needs its data, then clearance from flow control, then, if paced, its turn
+// at the port. Only then is it written to the link.
+import { DOUBLE_ZERO } from '@hccl/base';
+import type { OutboundChunk } from '@hccl/fabric';
+import { costOf, type Outflow, type OutgoingFrame, type OutLink, type PendingSend } from '@hccl/link';
+import { SIGNAL_STEP, type Task, type Traffic } from '@hccl/schedule';
+import type { CommPeer } from '../links/comm-links.js';
+import { type RoundState, UNPACED } from './round-state.js';
 
-/** A chunk on its way out: first in its port's queue, and then in its link's. */
-export class SendChunk implements Outgoing, Departure {
+export class SendChunk implements OutgoingFrame, OutboundChunk {
   readonly digest: number;
   readonly channel: number;
   readonly ordinal: number;
@@ -14,9 +16,9 @@ export class SendChunk implements Outgoing, Departure {
   kind = 0;
   round = 0;
   seq = 0;
-  stamp = 0;
-  readyAt = 0;
-  sendMs = 0;
+  stamp = DOUBLE_ZERO;
+  private began = DOUBLE_ZERO;
+  private deadline = DOUBLE_ZERO;
 
   constructor(
     readonly state: RoundState,
@@ -34,120 +36,113 @@ export class SendChunk implements Outgoing, Departure {
     return this.bytes > 0 ? this.state.addressOf(this.task.from) : 0;
   }
 
-  get cancelled(): boolean {
-    return this.state.cancelled;
+  get isCancelled(): boolean {
+    return this.state.isCancelled;
   }
 
-  prepare(kind: number, readyAt: number, sendMs: number): this {
+  /** It may go, as a frame of this kind, from `clearedAt` on. */
+  start(kind: number, clearedAt: number): void {
+    const { state, task } = this;
+    const { peer } = this.sending;
     this.kind = kind;
-    this.round = this.state.round;
-    this.seq = this.state.seq;
-    this.stamp = 0;
-    this.readyAt = readyAt;
-    this.sendMs = sendMs;
-    return this;
+    this.round = state.round;
+    this.seq = state.seq;
+    if (!state.isPacedWith(peer)) return this.write(UNPACED, state.traceTime(), UNPACED);
+    const readyAt = Math.max(state.run.readyAt(task), clearedAt);
+    // A signal takes no emulated time, but its stamp tells the peer how long it had to wait for this rank.
+    if (task.step === SIGNAL_STEP) return this.write(readyAt, readyAt, readyAt);
+    state.inPorts++;
+    state.setup.links.epoch.pacer.send(this, peer.routeTo, readyAt, state.dilation);
   }
 
-  /** Writing sooner would be free for the sender, but would crowd out chunks that are due. */
-  depart(time: number): void {
+  /** It is written at its departure. Writing sooner would cost the sender nothing, but crowd out chunks that are due. */
+  departed(start: number, end: number): void {
     this.state.inPorts--;
-    this.stamp = time;
-    this.sending.link.send(this);
+    this.write(start, start, end);
   }
 
-  /** A signal takes no emulated time, but its stamp tells the peer how long it had to wait for this rank. */
-  signal(kind: number, readyAt: number): void {
-    this.prepare(kind, readyAt, 0).stamp = readyAt;
-    this.sending.link.send(this);
-  }
-
-  written(): void {
+  onWritten(): void {
     const { state, sending } = this;
-    if (state.cancelled) return;
-    sending.left--;
+    if (state.isCancelled) return;
+    sending.unwritten--;
     if (state.isPayload) sending.peer.bytesSent += this.bytes;
-    state.finish(this.task, this.stamp + this.sendMs, this.stamp || this.readyAt, sending.peer);
+    state.finishChunk(this.task, sending.peer, this.began, this.deadline);
+  }
+
+  private write(stamp: number, began: number, deadline: number): void {
+    this.stamp = stamp;
+    this.began = began;
+    this.deadline = deadline;
+    this.sending.link.send(this);
   }
 }
 
-/** What one round sends to one peer. */
-export class Sending implements Outlet {
-  readonly digest: number;
+export class Sending implements PendingSend {
   readonly cost: number;
-  readonly peer: Neighbour;
+  readonly peer: CommPeer;
   readonly link: OutLink;
-  seq = 0;
-  round = 0;
-  left = 0;
+  /** How many of its chunks are still to be written. */
+  unwritten = 0;
   private readonly flow: Outflow;
   /** By ordinal. */
   private readonly chunks: SendChunk[];
-  /** The kind of frame that flow control has cleared; 0 until it has. */
-  private kind = 0;
-  private since = 0;
+  /** The kind of frame that flow control has cleared, and when. */
+  private clearedKind: number | undefined = undefined;
+  private clearedAt = DOUBLE_ZERO;
+  /** The tasks whose data was ready before that. */
   private held: Task[] | undefined = undefined;
 
   constructor(
-    private readonly state: RoundState,
+    readonly envelope: RoundState,
     traffic: Traffic,
   ) {
-    this.digest = state.digest;
-    this.cost = traffic.bytes + traffic.tasks.length * FRAME_COST;
-    this.peer = state.comm.neighbour(traffic.peer);
-    ({ link: this.link, flow: this.flow } = state.comm.outbound(this.peer, state.channel));
-    this.chunks = traffic.tasks.map((task) => new SendChunk(state, this, task));
+    const { links, channel } = envelope.setup;
+    this.cost = costOf(traffic.bytes, traffic.tasks.length);
+    this.peer = links.peer(traffic.peer);
+    this.link = links.linkTo(this.peer, channel);
+    this.flow = this.link.flow(channel);
+    this.chunks = traffic.tasks.map((task) => new SendChunk(envelope, this, task));
   }
 
-  /** The plan's index of the chunk at which it waits for its peer; Infinity if it does not. */
+  /** The plan's index of the task at which it waits for its peer. Infinity if it does not wait. */
   get waitingAt(): number {
     if (this.held) return this.held[0].index;
-    return this.left > 0 && (this.link.congested || this.link.state === 'closed') ? 0 : Infinity;
-  }
-
-  reset(): void {
-    this.seq = this.state.seq;
-    this.round = this.state.round;
-    this.left = this.chunks.length;
-    this.kind = 0;
-  }
-
-  begin(): void {
-    if (this.state.cancelled) return;
-    if (this.link.state === 'open') this.flow.begin(this);
-    else this.link.whenOpen(this.begin.bind(this));
-  }
-
-  clear(kind: number, since: number): void {
-    const { held } = this;
-    this.kind = kind;
-    this.since = Math.max(since, this.link.openedAt);
-    this.held = undefined;
-    if (held) for (const task of held) this.offer(task);
-  }
-
-  /** A chunk's data is ready. */
-  offer(task: Task): void {
-    const { state, peer, kind } = this;
-    if (kind === 0) return void (this.held ??= []).push(task);
-    const chunk = this.chunks[task.ordinal];
-    if (state.dilation === 0 || peer.distanceTo === 0) return this.link.send(chunk.prepare(kind, state.traceTime(), 0));
-    const readyAt = Math.max(state.readyAt(task), this.since);
-    if (task.step < 0) return chunk.signal(kind, readyAt);
-    const sendMs = task.bytes * peer.routeTo.sendMsPerByte * state.dilation;
-    state.inPorts++;
-    state.comm.epoch.ports.send(peer.routeTo.sendPort, chunk.prepare(kind, readyAt, sendMs));
-  }
-
-  mismatch(): void {
-    this.state.mismatch();
-  }
-
-  withdraw(): void {
-    this.flow.withdraw(this);
+    const isStuck = this.unwritten > 0 && (this.link.isCongested || this.link.state === 'closed');
+    return isStuck ? 0 : Infinity;
   }
 
   /** Whether the socket may still read this round's memory. */
   get holdsMemory(): boolean {
-    return this.link.inFlight instanceof SendChunk && this.link.inFlight.state === this.state;
+    return this.link.isReading(this.chunks);
+  }
+
+  reset(): void {
+    this.unwritten = this.chunks.length;
+    this.clearedKind = undefined;
+  }
+
+  /** Asks flow control for clearance. */
+  open(): void {
+    if (this.envelope.isCancelled) return;
+    if (this.link.state === 'open') this.flow.begin(this);
+    else this.link.whenOpen(this.open.bind(this));
+  }
+
+  onCleared(kind: number, since: number): void {
+    const { held } = this;
+    this.clearedKind = kind;
+    this.clearedAt = Math.max(since, this.link.openedAt);
+    this.held = undefined;
+    if (held) for (const task of held) this.onReady(task);
+  }
+
+  /** A chunk's data is ready. */
+  onReady(task: Task): void {
+    if (this.clearedKind === undefined) (this.held ??= []).push(task);
+    else this.chunks[task.ordinal].start(this.clearedKind, this.clearedAt);
+  }
+
+  withdraw(): void {
+    this.flow.withdraw(this);
   }
 }

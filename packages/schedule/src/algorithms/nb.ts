@@ -3,7 +3,7 @@ import { several } from '../slices.js';
 import type { Parts, Team } from '../team.js';
 import { distances, reduceScatter, scatter, spread } from './nonuniform.js';
 
-const LEAST_SLICE_BYTES = 128 * 1024;
+const MIN_SLICE_BYTES = 128 * 1024;
 /** What a 20 GB/s link moves in HCCL's 60 µs for a step. */
 const STEP_BYTES = 1.2e6;
 
@@ -41,7 +41,7 @@ const sliced = defineAlgorithm({
 export const nb = defineAlgorithm({
   ...sliced,
   allReduce(team, data) {
-    const part = team.split(data, team.size, LEAST_SLICE_BYTES);
+    const part = team.split(data, team.size, MIN_SLICE_BYTES);
     sliced.reduceScatter!(team, part);
     sliced.allGather!(team, part);
   },

@@ -1,0 +1,17 @@
+// Promises that are settled from outside.
+
+/** Marks a rejection as handled, or stands for a callback with nothing to do. */
+export const ignore = (): void => {};
+
+export class Deferred<T = void> {
+  readonly promise: Promise<T>;
+  resolve!: (value: T) => void;
+  reject!: (error: unknown) => void;
+
+  constructor() {
+    this.promise = new Promise((resolve, reject) => {
+      this.resolve = resolve;
+      this.reject = reject;
+    });
+  }
+}

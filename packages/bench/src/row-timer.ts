@@ -1,0 +1,110 @@
+// Times one row of a benchmark: it picks the dilation and the number of calls, and doubles the dilation for as long as the
+// machine cannot keep the fabric's pace. Every decision comes from numbers that all ranks share, so they stay in step.
+import { clamp, largest, median } from '@hccl/base';
+import { bytesOf } from '@hccl/planner';
+import type { Problem } from '@hccl/schedule';
+import type { CheckedCall } from './checked-call.js';
+import type { BenchJob, Timing } from './job.js';
+import { busFactorOf } from './problems.js';
+import type { Sample, Stopwatch } from './stopwatch.js';
+
+/** A dilated call lasts this many times its unpaced self, and long enough that timer error is small beside it. */
+const HEADROOM = 3;
+const MIN_CALL_MS = 200;
+const MAX_DOUBLINGS = 5;
+const MAX_CALL_MS = 30_000;
+/** The engine flags many calls that were on time in the end, so a time this near its prediction is not host-bound. */
+const CLOSE_ENOUGH = 0.03;
+/** By default a row has as many calls as fit in this time, within these bounds. */
+const ROW_MS = 1000;
+const MIN_ITERATIONS = 3;
+const MAX_ITERATIONS = { paced: 20, unpaced: 200 };
+
+export interface RowInputs {
+  problem: Problem;
+  call: CheckedCall;
+  algorithm: string | undefined;
+  /** How long the call took without pacing. */
+  unpacedMs: number;
+  predictedUs: number;
+  isPaced: boolean;
+}
+
+/** Keeps two significant digits. */
+function roundUp(value: number): number {
+  const unit = 10 ** Math.max(0, Math.floor(Math.log10(value)) - 1);
+  return Math.ceil(value / unit) * unit;
+}
+
+export class RowTimer {
+  private wrong = 0;
+
+  constructor(
+    private readonly stopwatch: Stopwatch,
+    private readonly job: BenchJob,
+    private readonly row: RowInputs,
+  ) {}
+
+  /** `onAttempt` hears of each dilation that is tried. */
+  async measure(onAttempt: (dilation: number) => void): Promise<Timing> {
+    const isAutomatic = this.row.isPaced && this.job.dilation === 'auto';
+    let dilation = this.firstDilation();
+    for (let doublings = 0; ; doublings++) {
+      const mayRetry = isAutomatic && doublings < MAX_DOUBLINGS && 2 * this.callMs(dilation) <= MAX_CALL_MS;
+      onAttempt(dilation);
+      const timing = await this.attempt(dilation, mayRetry);
+      if (timing && !(mayRetry && timing.hostBound)) return timing;
+      dilation *= 2;
+    }
+  }
+
+  private firstDilation(): number {
+    const { isPaced, unpacedMs, predictedUs } = this.row;
+    if (!isPaced) return 1;
+    if (this.job.dilation !== 'auto') return this.job.dilation;
+    const wantedMs = Math.max(HEADROOM * unpacedMs, MIN_CALL_MS);
+    return roundUp(Math.max(1, (1000 * wantedMs) / predictedUs));
+  }
+
+  private callMs(dilation: number): number {
+    const { isPaced, unpacedMs, predictedUs } = this.row;
+    return Math.max(unpacedMs, isPaced ? (predictedUs * dilation) / 1000 : 1);
+  }
+
+  /** If it `mayGiveUp`, it gives undefined once half the calls have been spoilt by lateness. */
+  private async attempt(dilation: number, mayGiveUp: boolean): Promise<Timing | undefined> {
+    const { job, stopwatch } = this;
+    const { problem, call, algorithm, isPaced, predictedUs } = this.row;
+    const fitting = Math.floor(ROW_MS / this.callMs(dilation));
+    const iterations = job.iterations ?? clamp(fitting, MIN_ITERATIONS, MAX_ITERATIONS[isPaced ? 'paced' : 'unpaced']);
+    const warmups = job.warmups ?? (isPaced ? 0 : Math.ceil(iterations / 2));
+    const usOf = ({ wallMs }: Sample): number => (1000 * wallMs) / dilation;
+    const isOff = (timeUs: number): boolean => Math.abs(timeUs / predictedUs - 1) > CLOSE_ENOUGH;
+
+    await stopwatch.setDilation(isPaced ? dilation : 0);
+    const samples: Sample[] = [];
+    for (let i = -warmups; i < iterations; i++) {
+      const spoilt = samples.filter((sample) => sample.isLate && isOff(usOf(sample)));
+      if (mayGiveUp && 2 * spoilt.length >= iterations) return undefined;
+      // Checking would evict the caches between unpaced calls, so of those only the last is checked.
+      const sample = await stopwatch.time(call, algorithm, job.check > 0 && (isPaced || i === iterations - 1));
+      this.wrong = Math.max(this.wrong, sample.wrong);
+      if (i >= 0) samples.push(sample);
+    }
+
+    const times = samples.map(usOf);
+    const timeUs = median(times);
+    const algbwGBps = bytesOf(problem) / timeUs / 1000;
+    return {
+      dilation,
+      timeUs,
+      spread: times.length > 1 ? (largest(times) - Math.min(...times)) / timeUs : null,
+      algbwGBps,
+      busbwGBps: algbwGBps * busFactorOf(job.collective, problem.topology.length),
+      wrong: job.check > 0 ? this.wrong : null,
+      hostBound: samples.some((sample) => sample.isLate) && isOff(timeUs),
+      iterations,
+      warmups,
+    };
+  }
+}

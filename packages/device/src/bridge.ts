@@ -1,0 +1,96 @@
+// The host's end of its conversation with the device thread. It hands each notice to the op that it is about, and keeps
+// the process alive only while something is pending.
+import { type ErrorRecord, IdMap } from '@hccl/base';
+import type { MailReader, MailWriter } from './mailbox.js';
+import type { Command, Notice } from './protocol.js';
+import { Rpc } from './rpc.js';
+
+/** Hears what becomes of one op. */
+export interface OpListener {
+  onDone(time: number): void;
+  onFailed(error: ErrorRecord, isSticky: boolean): void;
+  onStage?(round: number): void;
+}
+
+export class Bridge {
+  readonly rpc = new Rpc((message) => this.post(message));
+  private readonly ops = new IdMap<OpListener>();
+  private lastId = 0;
+  private isKeptAlive = true;
+  private crash: ErrorRecord | undefined;
+
+  constructor(
+    private readonly commands: MailWriter<Command>,
+    private readonly notices: MailReader<Notice>,
+  ) {
+    notices.onBell(() => this.readNotices());
+    this.updateKeepAlive();
+  }
+
+  get isIdle(): boolean {
+    return this.ops.size === 0 && !this.rpc.awaitsReply;
+  }
+
+  get hasCrashed(): boolean {
+    return this.crash !== undefined;
+  }
+
+  /** Gives a new op its id. The caller then posts its command. */
+  track(listener: OpListener): number {
+    this.ops.add(++this.lastId, listener);
+    return this.lastId;
+  }
+
+  post(command: Command): void {
+    this.commands.post(command);
+    this.commands.wake();
+    if (this.crash) queueMicrotask(() => this.failAll());
+    this.updateKeepAlive();
+  }
+
+  /** It runs by itself at the bell. A program that never yields to the event loop can call it too. */
+  readNotices(): void {
+    do this.notices.drain(this.onNotice);
+    while (!this.notices.sleep());
+    this.updateKeepAlive();
+  }
+
+  /** Stops keeping the process alive, until something is next posted or read. */
+  letGo(): void {
+    this.isKeptAlive = false;
+    this.notices.keepAlive(false);
+  }
+
+  /** The device thread has ended. All that is pending fails, and so does all that is queued later. */
+  onCrash(cause: string): void {
+    this.crash ??= { code: 'HCCL_E_INTERNAL', message: `the device thread crashed: ${cause}`, fatal: true };
+    this.readNotices();
+    this.failAll();
+  }
+
+  private readonly onNotice = (notice: Notice): void => {
+    switch (notice.type) {
+      case 'done':
+        return this.ops.take(notice.id)?.onDone(notice.time);
+      case 'stage':
+        return this.ops.get(notice.id)?.onStage?.(notice.round);
+      case 'failed':
+        return this.ops.take(notice.id)?.onFailed(notice.error, notice.isSticky);
+      default:
+        return this.rpc.receive(notice);
+    }
+  };
+
+  private updateKeepAlive(): void {
+    const isNeeded = !this.isIdle;
+    if (isNeeded === this.isKeptAlive) return;
+    this.isKeptAlive = isNeeded;
+    this.notices.keepAlive(isNeeded);
+  }
+
+  private failAll(): void {
+    for (const [id] of this.ops.entries()) this.ops.take(id)?.onFailed(this.crash!, false);
+    this.rpc.failAll(this.crash!);
+    this.updateKeepAlive();
+  }
+}

@@ -1,0 +1,46 @@
+// Sets up what the host and the device thread share, from either side.
+import { Bridge } from './bridge.js';
+import type { MailReader, MailWriter } from './mailbox.js';
+import type { SharedHeap } from './memory.js';
+import { type Command, COMMAND_LAYOUTS, type Notice, NOTICE_LAYOUTS } from './protocol.js';
+import { createMailbox, type MailboxEnd, SharedMailReader, SharedMailWriter } from './shared-mailbox.js';
+import { startThread } from './threads.js';
+
+/** The device thread's `workerData`. */
+export interface DeviceThreadData {
+  heap: SharedHeap;
+  commands: MailboxEnd;
+  notices: MailboxEnd;
+}
+
+/** The device thread's end of the two mailboxes. */
+export interface DeviceMail {
+  commands: MailReader<Command>;
+  notices: MailWriter<Notice>;
+}
+
+/** Its objects are few and short-lived, so V8's larger default would only add to every rank's memory. */
+const YOUNG_GENERATION_MIB = 12;
+
+export function startDeviceThread(script: URL, heap: SharedHeap): Bridge {
+  const commands = createMailbox();
+  const notices = createMailbox();
+  const worker = startThread(script, {
+    workerData: { heap, commands: commands.reader, notices: notices.writer } satisfies DeviceThreadData,
+    transferList: [commands.reader, notices.writer].flatMap(({ port, bell }) => [port, bell]),
+    resourceLimits: { maxYoungGenerationSizeMb: YOUNG_GENERATION_MIB },
+  });
+  const bridge = new Bridge(
+    new SharedMailWriter(commands.writer, COMMAND_LAYOUTS),
+    new SharedMailReader(notices.reader, NOTICE_LAYOUTS),
+  );
+  worker.on('error', (error) => bridge.onCrash(error?.stack ?? String(error)));
+  worker.on('exit', (code) => bridge.onCrash(`it exited with status ${code}`));
+  worker.unref();
+  return bridge;
+}
+
+export const openDeviceMail = ({ commands, notices }: DeviceThreadData): DeviceMail => ({
+  commands: new SharedMailReader(commands, COMMAND_LAYOUTS),
+  notices: new SharedMailWriter(notices, NOTICE_LAYOUTS),
+});

@@ -1,0 +1,18 @@
+// What the calls of one job need of it.
+import type { CommTable } from '../comms/comm-table.js';
+import type { Census } from '../health/census.js';
+import type { EventLoop } from '../loop/event-loop.js';
+import type { ThreadMemory } from '../loop/thread-memory.js';
+import type { Membership } from '../membership/membership.js';
+import type { Tracer } from '../rounds/tracer.js';
+
+export interface JobContext {
+  readonly loop: EventLoop;
+  readonly memory: ThreadMemory;
+  readonly membership: Membership;
+  readonly comms: CommTable;
+  readonly census: Census;
+  readonly tracer: Tracer | undefined;
+  /** Whether there is a core for each rank of this machine to poll on. */
+  readonly canPoll: boolean;
+}

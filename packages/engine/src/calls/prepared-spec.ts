@@ -1,0 +1,107 @@
+// A spec on its communicator, with all that can be worked out before any call of it is made, like a prepared statement.
+import { hash32, HcclError } from '@hccl/base';
+import { elementBytesOf, isHalf, RECV_STAGED, Reducer, SEND_STAGED } from '@hccl/device';
+import type { Collective } from '@hccl/schedule';
+import type { CallDescription } from '../comms/call-record.js';
+import type { Channel } from '../comms/channel.js';
+import type { DeviceComm } from '../comms/device-comm.js';
+import { type CallKind, type CallSpec, stagedOffsets } from '../contract/call-spec.js';
+import type { Signature } from '../contract/services.js';
+import { RoundPool } from '../rounds/round-pool.js';
+import type { JobContext } from './job-context.js';
+import { PlanCache } from './plan-cache.js';
+import { type Division, shareOf } from './round-plans.js';
+import { signatureOf } from './signature.js';
+
+/** A sum of 16-bit floats can overflow where their mean cannot. If the choice is ours, `strict` sums them in fp32. */
+function needsWideSum({ kind, dtype, op, algorithm }: CallSpec, { selector }: DeviceComm): boolean {
+  if (op !== 'avg' || !isHalf(dtype)) return false;
+  return algorithm === undefined ? selector.isAutomatic(kind as Collective) : algorithm === 'auto';
+}
+
+export class PreparedSpec implements CallDescription {
+  readonly kind: CallKind;
+  readonly signature: Signature;
+  readonly digest: number;
+  readonly channel: Channel;
+  readonly plans: PlanCache;
+  readonly pool: RoundPool;
+  /** Whether ranks must compare schedules. A plug-in may write another on each rank, and sway `auto` another way. */
+  readonly comparesSchedules: boolean;
+  private readonly reducer: Reducer;
+  private readonly elementBytes: number;
+  /** Whether sums become averages after each round. A strict round divides for itself, before it rounds. */
+  private readonly averages: boolean;
+  private readonly stagedSend: number[];
+  private readonly stagedRecv: number[];
+
+  constructor(
+    readonly context: JobContext,
+    readonly comm: DeviceComm,
+    readonly spec: CallSpec,
+  ) {
+    const { loop, memory, membership, tracer } = context;
+    const signature = signatureOf(spec, comm.settings);
+    const reduces = signature.op !== undefined;
+    const isStrict = reduces && (comm.settings.deterministic === 'strict' || needsWideSum(spec, comm));
+    this.kind = spec.kind;
+    this.channel = comm.channelFor(spec);
+    this.plans = new PlanCache(spec, comm, isStrict);
+    this.reducer = new Reducer(memory.kernels, spec.dtype, spec.op);
+    this.elementBytes = elementBytesOf(spec.dtype);
+    this.averages = signature.op === 'avg' && !isStrict;
+    this.stagedSend = stagedOffsets(spec.send, spec.perRound);
+    this.stagedRecv = stagedOffsets(spec.recv, spec.perRound);
+
+    this.comparesSchedules = comm.job.catalog.plugins.length > 0 && signature.algorithm !== undefined;
+    if (this.comparesSchedules && spec.kind !== 'allToAllV') signature.schedule = this.describeSchedule();
+    this.signature = signature;
+    this.digest = hash32(JSON.stringify(signature)) | 0;
+    this.pool = new RoundPool({
+      loop,
+      memory,
+      peerClocks: membership.clocks,
+      tracer,
+      links: comm.links,
+      channel: this.channel.wireId,
+      digest: this.digest,
+      reducer: this.reducer,
+    });
+  }
+
+  /** The regions of a round that starts `skipped` elements into each block. A staging buffer holds only that round. */
+  regionsOf(send: number, recv: number, flags: number, skipped: number): number[] {
+    const { spec, elementBytes } = this;
+    const regions = [0];
+    for (let i = 0; i < spec.send.displs.length; i++) {
+      const offset = flags & SEND_STAGED ? this.stagedSend[i] : spec.send.displs[i] + skipped;
+      regions.push(send + offset * elementBytes);
+    }
+    for (let i = 0; i < spec.recv.displs.length; i++) {
+      const offset = flags & RECV_STAGED ? this.stagedRecv[i] : spec.recv.displs[i] + skipped;
+      regions.push(recv + offset * elementBytes);
+    }
+    return regions;
+  }
+
+  /** Turns the sums of a round that has ended into averages, if that is the op. */
+  finishRound(regions: number[], division: Division, round: number): void {
+    if (!this.averages) return;
+    const { send, recv } = this.spec;
+    const outputs = regions.slice(1 + send.counts.length);
+    recv.counts.forEach((count, i) => {
+      const bytes = shareOf(count, division, round) * this.elementBytes;
+      this.reducer.finish(outputs[i], bytes, this.comm.members.length);
+    });
+  }
+
+  private describeSchedule(): string {
+    try {
+      return this.plans.forSpec().description;
+    } catch (error) {
+      // The call meets this error again when it starts.
+      if (error instanceof HcclError) return 'that fails its proof';
+      throw error;
+    }
+  }
+}

@@ -1,0 +1,87 @@
+// Runs the rounds of one call, one at a time. It keeps the call's record up to date, and reports what goes wrong in them.
+import { DOUBLE_ZERO, ignore } from '@hccl/base';
+import type { Plan } from '@hccl/schedule';
+import type { CallRecord } from '../comms/call-record.js';
+import { type Fault, remoteFault } from '../membership/fault.js';
+import type { RoundOwner } from '../rounds/round-state.js';
+import type { Round } from '../rounds/round.js';
+import type { PreparedSpec } from './prepared-spec.js';
+
+/** Takes over the opening of a round's sends. */
+export type SendHook = (openSends: () => void) => void;
+
+export class RoundRunner implements RoundOwner {
+  /** By how much the latest chunk of any round missed its deadline. */
+  lateMs = DOUBLE_ZERO;
+  /** For the next round only. */
+  sendHook: SendHook | undefined = undefined;
+  private onEnd: (time: number) => void = ignore;
+
+  constructor(
+    private readonly prepared: PreparedSpec,
+    private readonly record: CallRecord,
+  ) {}
+
+  /** Throws if there is no memory for the round. `onEnd` may be called before this returns. */
+  run(plan: Plan, regions: number[], startAt: number, isPayload: boolean, onEnd: (time: number) => void): void {
+    const { record, sendHook } = this;
+    const { context, comm, pool } = this.prepared;
+    const round = pool.take(plan);
+    const dilation = isPayload ? comm.dilation : 0;
+    round.reset(this, { seq: record.seq, round: record.roundsStarted, regions, startAt, isPayload, dilation });
+    record.round = round;
+    record.roundsStarted++;
+    record.hasStarted = true;
+    context.comms.running.add(record);
+    if (this.polls(round)) context.loop.pollers++;
+    this.onEnd = onEnd;
+    this.sendHook = undefined;
+    if (sendHook) sendHook(round.openSends.bind(round));
+    else round.openSends();
+    round.start();
+  }
+
+  /** Stops the round in flight, if any, and calls back once nothing can touch the call's memory. */
+  cancel(done: () => void): void {
+    if (this.record.round) this.leaveRound().cancel(done);
+    else done();
+  }
+
+  /** A fault cancels the call, which must not happen beneath one of its own methods. So it is raised a little later. */
+  raise(fault: Fault): void {
+    const { loop, membership } = this.prepared.context;
+    loop.defer(() => membership.gossip.raise(fault));
+  }
+
+  onRoundEnded(time: number): void {
+    this.prepared.pool.giveBack(this.leaveRound());
+    this.onEnd(time);
+  }
+
+  onMismatch(): void {
+    this.prepared.context.census.begin(this.record, 'mismatch');
+  }
+
+  onBadFrame(worldRank: number, problem: string): void {
+    const { title, channel } = this.record;
+    const message = `rank ${worldRank} sent a bad frame in ${title}: ${problem}`;
+    this.raise(remoteFault([worldRank], message, { within: [channel.epoch] }));
+  }
+
+  /** A paced round spends most of its time waiting for deadlines, so polling would only take a core from others. */
+  private polls(round: Round): boolean {
+    return this.prepared.context.canPoll && round.state.dilation === 0;
+  }
+
+  private leaveRound(): Round {
+    const { record } = this;
+    const { comms, loop } = this.prepared.context;
+    const round = record.round!;
+    record.round = undefined;
+    comms.running.delete(record);
+    comms.progress += round.state.progress;
+    if (this.polls(round)) loop.pollers--;
+    this.lateMs = Math.max(this.lateMs, round.state.lateMs);
+    return round;
+  }
+}

@@ -1,0 +1,166 @@
+// The device thread's side of a communicator: its members, its channels, and whether it has failed.
+import { type ErrorRecord, getOrInsert, hash52, ignore, type Log, nameRanks } from '@hccl/base';
+import { roundBytesOf, type Settings, type Topology } from '@hccl/cluster';
+import type { Network } from '@hccl/fabric';
+import { Selector } from '@hccl/planner';
+import type { Catalog } from '@hccl/schedule';
+import { type CallSpec, isPointToPoint } from '../contract/call-spec.js';
+import type { Stats } from '../contract/services.js';
+import { CommLinks } from '../links/comm-links.js';
+import type { Epoch } from '../links/epoch.js';
+import { fatalRecord, type Fault } from '../membership/fault.js';
+import type { CallRecord } from './call-record.js';
+import { Channel } from './channel.js';
+
+/** Ids are even, since a communicator's point-to-point channels take the next number. */
+export const WORLD_ID = 2;
+
+/** An id that all members work out for themselves, from a text that they share. */
+export const derivedId = (text: string): number => 2 * hash52(text);
+
+/** How many pending calls a failure's message lists: of each channel, and in all. */
+const PENDING_SHOWN = { perChannel: 2, inAll: 3 };
+
+/** What all communicators of one job share. */
+export interface JobView {
+  readonly rank: number;
+  readonly topology: Topology;
+  readonly network: Network;
+  readonly catalog: Catalog;
+  /** Whether all its ranks are on this machine. */
+  readonly isOneMachine: boolean;
+  readonly log: Log;
+}
+
+export interface CommOptions {
+  id: number;
+  /** World ranks, by rank. */
+  members: readonly number[];
+  settings: Settings;
+  /** With none, it begins an epoch. */
+  parent?: DeviceComm;
+  onFailure(error: ErrorRecord): void;
+}
+
+export class DeviceComm {
+  readonly id: number;
+  readonly members: readonly number[];
+  readonly settings: Settings;
+  readonly rank: number;
+  readonly topology: Topology;
+  /** Its own id, then its parent's, and so on up to its epoch's. */
+  readonly lineage: readonly number[];
+  readonly links: CommLinks;
+  readonly selector: Selector;
+  /** Who must stay out of a shrink. */
+  readonly excluded = new Set<number>();
+  /** The first cause, with this rank's last calls. */
+  failure: ErrorRecord | undefined;
+  /** 0 if it is not paced. */
+  dilation: number;
+  lastAlgorithm = '';
+  private isHostBound = false;
+  private lastDone: CallRecord | undefined;
+  private doneBeforeLast: CallRecord | undefined;
+  private readonly collectives: Channel;
+  /** By peer. */
+  private readonly pointToPoint = { send: new Map<number, Channel>(), recv: new Map<number, Channel>() };
+
+  constructor(
+    readonly job: JobView,
+    readonly epoch: Epoch,
+    private readonly options: CommOptions,
+  ) {
+    const { id, members, settings, parent } = options;
+    const { catalog, network } = job;
+    this.id = id;
+    this.members = members;
+    this.settings = settings;
+    this.rank = members.indexOf(job.rank);
+    this.topology = members.map((rank) => job.topology[rank]);
+    this.lineage = [id, ...(parent?.lineage ?? [])];
+    this.links = new CommLinks(id, epoch, network, this.topology, this.rank);
+    this.dilation = network.paced ? settings.dilation : 0;
+    this.collectives = this.newChannel(null, this.links.collectiveChannel);
+    const warn = this.rank === 0 ? (message: string): void => job.log('warn', message) : ignore;
+    this.selector = new Selector(catalog, this.topology, network, roundBytesOf(settings), settings.algorithm, warn);
+  }
+
+  get ownsEpoch(): boolean {
+    return this.options.parent === undefined;
+  }
+
+  get channels(): Channel[] {
+    return [this.collectives, ...this.pointToPoint.send.values(), ...this.pointToPoint.recv.values()];
+  }
+
+  channelFor({ kind, root: peer }: CallSpec): Channel {
+    if (!isPointToPoint(kind)) return this.collectives;
+    const own = this.job.rank;
+    const other = this.members[peer];
+    return getOrInsert(this.pointToPoint[kind], peer, () =>
+      this.newChannel(kind === 'send' ? [own, other] : [other, own], this.links.pointToPointChannel),
+    );
+  }
+
+  /** The channels in use of its collectives, or of one pair of world ranks. A send to oneself has two. */
+  channelsOf(pair: readonly number[] | null): Channel[] {
+    if (!pair) return [this.collectives];
+    const [from, to] = pair.map((rank) => this.members.indexOf(rank));
+    const sends = from === this.rank ? this.pointToPoint.send.get(to) : undefined;
+    const receives = to === this.rank ? this.pointToPoint.recv.get(from) : undefined;
+    return [sends, receives].filter((channel) => channel !== undefined);
+  }
+
+  /** Fails it and all its calls, if the fault applies to it. */
+  onFault(fault: Fault): void {
+    if (!this.isHitBy(fault)) return;
+    for (const rank of fault.excludes) this.excluded.add(rank);
+    if (this.failure) return;
+    const failure = fatalRecord({ ...fault, message: fault.message + this.describeLastCalls() });
+    this.failure = failure;
+    this.job.log('info', `the communicator of ${nameRanks(this.members)} has failed: ${fault.message}`);
+    this.options.onFailure(failure);
+    for (const channel of this.channels) for (const call of channel.pending.values()) call.cancel(failure);
+    this.links.close(true);
+  }
+
+  onCallDone(call: CallRecord): void {
+    this.doneBeforeLast = this.lastDone;
+    this.lastDone = call;
+  }
+
+  /** Its parent's links were late too, as they are the same. */
+  markHostBound(): void {
+    this.isHostBound = true;
+    this.options.parent?.markHostBound();
+  }
+
+  takeStats(): Stats {
+    const stats = { links: this.links.stats(), hostBound: this.isHostBound };
+    this.isHostBound = false;
+    return stats;
+  }
+
+  private newChannel(pair: [number, number] | null, wireId: number): Channel {
+    const members = pair ?? this.members;
+    return new Channel({ comm: this.id, pair, members, epoch: this.epoch.id, isOfSubComm: !this.ownsEpoch }, wireId);
+  }
+
+  private isHitBy({ comm, within, ranks }: Fault): boolean {
+    if (comm === this.id) return true;
+    const isInScope = within === null || within.some((id) => this.lineage.includes(id));
+    return isInScope && ranks.some((rank) => this.members.includes(rank));
+  }
+
+  /** The last calls that ended, and the first that did not. */
+  private describeLastCalls(): string {
+    const done = [this.doneBeforeLast, this.lastDone].flatMap((call) => (call ? `${call.summary}: done` : []));
+    const pending = this.channels
+      .flatMap((channel) => channel.pending.values().slice(0, PENDING_SHOWN.perChannel))
+      .slice(0, PENDING_SHOWN.inAll)
+      .map((call) => `${call.summary}: ${call.hasStarted ? 'under way' : 'queued'}`);
+    const lines = [...done, ...pending];
+    return lines.length > 0 ? [`\n  last calls of rank ${this.job.rank}:`, ...lines].join('\n    ') : '';
+  }
+}

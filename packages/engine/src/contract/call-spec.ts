@@ -1,0 +1,41 @@
+// How the host describes a call to the engine.
+import { runningTotals } from '@hccl/base';
+import type { DType, ReduceOp } from '@hccl/device';
+import type { Collective } from '@hccl/schedule';
+
+export type CallKind = Collective | 'barrier' | 'split' | 'send' | 'recv';
+
+/** The blocks of one buffer, in elements. */
+export interface Layout {
+  counts: readonly number[];
+  displs: readonly number[];
+}
+
+/** Everything about a call but its addresses. It crosses to the device thread once, however often the call is made. */
+export interface CallSpec {
+  kind: CallKind;
+  dtype: DType;
+  op: ReduceOp;
+  /** The root, or the peer of a send or a receive. */
+  root: number;
+  /** Undefined leaves it to HCCL_ALGO. */
+  algorithm: string | undefined;
+  /** Elements in each block. In an allToAllV the ranks must first tell each other, and this is 0. */
+  counts: number | readonly number[];
+  send: Layout;
+  recv: Layout;
+  /** How many elements of each block one round takes. */
+  perRound: number;
+  /** In a bundle, it describes the calls that were fused. */
+  fused?: string;
+}
+
+export const isPointToPoint = (kind: CallKind): kind is 'send' | 'recv' => kind === 'send' || kind === 'recv';
+
+/** These are the ranks' own traffic, and are neither paced nor counted. */
+export const isControlCall = (kind: CallKind): kind is 'barrier' | 'split' => kind === 'barrier' || kind === 'split';
+
+/** Where each block of one round lies in a staging buffer, in elements, and then the buffer's length. */
+export function stagedOffsets({ counts }: Layout, perRound: number): number[] {
+  return [0, ...runningTotals(counts.map((count) => Math.min(count, perRound)))];
+}

@@ -1,0 +1,69 @@
+// Who is in a job, and where each rank listens. All that changes the membership goes through the roster: a death, a
+// goodbye, a `shrink`. Whatever was worked out from it is out of date once its version has moved on.
+import { range } from '@hccl/base';
+import type { Address } from '@hccl/cluster';
+import { wrap } from '@hccl/schedule';
+import type { Absence } from './fault.js';
+
+export interface RosterEntry {
+  address: Address;
+  hostname: string;
+}
+
+export class Roster {
+  /** Grows with each change. */
+  version = 0;
+  private readonly absences = new Map<number, Absence>();
+
+  constructor(
+    /** Drawn by the root at `init`. It tells this job's connections from another's. */
+    readonly session: string,
+    /** This process's world rank. */
+    readonly rank: number,
+    /** By world rank. */
+    private readonly entries: readonly RosterEntry[],
+  ) {}
+
+  /** All world ranks, those that are gone included. */
+  get ranks(): number[] {
+    return range(this.entries.length);
+  }
+
+  /** Those on this rank's machine. */
+  get localRanks(): number[] {
+    return this.ranks.filter((rank) => this.entryOf(rank).hostname === this.entryOf(this.rank).hostname);
+  }
+
+  has(rank: number): boolean {
+    return rank < this.entries.length;
+  }
+
+  entryOf(rank: number): RosterEntry {
+    return this.entries[rank];
+  }
+
+  /** Undefined while the rank is there. */
+  absenceOf(rank: number): Absence | undefined {
+    return this.absences.get(rank);
+  }
+
+  isGone(rank: number): boolean {
+    return this.absences.has(rank);
+  }
+
+  /** The first reason stands. A rank never removes itself, whatever the others have said of it. */
+  remove(rank: number, absence: Absence): void {
+    if (rank === this.rank || this.isGone(rank)) return;
+    this.absences.set(rank, absence);
+    this.version++;
+  }
+}
+
+/** The ranks 1, 2, 4... places on among `members`. With those that pick this rank, no one death divides them. */
+export function neighboursOf(rank: number, members: readonly number[], direction: 1 | -1): number[] {
+  const neighbours: number[] = [];
+  const at = members.indexOf(rank);
+  for (let distance = 1; distance < members.length; distance *= 2)
+    neighbours.push(members[wrap(at + direction * distance, members.length)]);
+  return neighbours;
+}

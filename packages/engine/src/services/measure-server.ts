@@ -1,0 +1,25 @@
+// Serves what a benchmark needs, and a user's program does not.
+import { sleep } from '@hccl/base';
+import type { MeasureService } from '../contract/services.js';
+import type { Handles } from './handles.js';
+
+/** If rank 0 does not answer in this time, the next call finds out why. */
+const SYNC_LIMIT_MS = 2000;
+
+export class MeasureServer implements MeasureService {
+  constructor(private readonly handles: Handles) {}
+
+  setDilation(handle: number, dilation: number): void {
+    this.handles.get(handle).comm.dilation = dilation;
+  }
+
+  lastAlgorithm(handle: number): string {
+    return this.handles.get(handle).comm.lastAlgorithm;
+  }
+
+  async clockOffset(handle: number): Promise<number> {
+    const { loop, membership } = this.handles.get(handle).job;
+    await Promise.race([membership.clocks.sync(0), sleep(loop.clock, SYNC_LIMIT_MS)]);
+    return membership.clocks.offset(0);
+  }
+}

@@ -1,0 +1,59 @@
+import { mkdtempSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import fc from 'fast-check';
+import { expect, onTestFinished, test } from 'vitest';
+import { HcclError } from '@hccl/base';
+import { parseShape } from '@hccl/cluster';
+import { loadFabric } from './fabric-file.js';
+import { Network, sendHop } from './network.js';
+
+test('a fabric file extends a preset, and routes follow its levels and overrides', () => {
+  const fabric = loadFabric({
+    extends: '910a',
+    interServer: { latencyUs: '30' },
+    overrides: [{ ranks: [1, 2], bandwidthGBps: 1 }],
+  });
+  const seats = parseShape('2x8');
+  const network = new Network(fabric);
+  const route = (from, to) => network.route(seats[from], seats[to]);
+  const port = (from, to) => sendHop(route(from, to));
+  expect([route(0, 3), route(0, 4), route(0, 8)].map(({ link }) => link)).toEqual(['hccs', 'pcie', 'roce']);
+  expect(route(0, 8).latencyMs).toBe(0.03);
+  expect(port(0, 8).resource).toBe(port(0, 9).resource);
+  expect(port(0, 1).resource).not.toBe(port(0, 2).resource);
+  expect(port(2, 1).msPerByte / port(0, 1).msPerByte).toBeCloseTo(10);
+});
+
+test.each([
+  [{ extends: 'a2', intraServer: { bandwithGBps: 1 } }, /intraServer has the unknown key "bandwithGBps"/],
+  [{ extends: 'a2', interServer: { bandwidthGBps: 0 } }, /interServer.bandwidthGBps is 0/],
+  [{ intraServer: { bandwidthGBps: 1, latencyUs: 1 } }, /interServer is missing/],
+  [{ extends: 'a2', groupSize: 4 }, /interGroup/],
+  ['a4', /no preset/],
+])('bad fabric %# is refused', (input, message) => expect(() => loadFabric(input)).toThrow(message));
+
+test('a fabric with any one value replaced gives a result or a clear error', () => {
+  const text =
+    '{"extends":"910a","interPod":{"bandwidthGBps":1,"latencyUs":2},"overrides":[{"ranks":[0,1],"latencyUs":3}]}';
+  const check = (at, junk) => {
+    let seen = 0;
+    const damaged = JSON.parse(text, (_, value) => (seen++ === at ? junk : value));
+    try {
+      loadFabric({ ...damaged });
+    } catch (error) {
+      expect(error).toBeInstanceOf(HcclError);
+      expect(error.message).toMatch(/^fabric.{10,400}$/);
+    }
+  };
+  fc.assert(fc.property(fc.nat(10), fc.jsonValue({ maxDepth: 2 }), check), { seed: 1, numRuns: 1500 });
+});
+
+test('a file past the size limit is refused unread', () => {
+  const directory = mkdtempSync(join(tmpdir(), 'hccl-test-'));
+  onTestFinished(() => rmSync(directory, { recursive: true }));
+  const file = join(directory, 'huge.json');
+  writeFileSync(file, '');
+  truncateSync(file, 2 ** 33);
+  expect(() => loadFabric(file)).toThrow(/too large.*1 MiB/);
+});

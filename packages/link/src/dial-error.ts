@@ -1,0 +1,54 @@
+// Why a connection to another rank could not be opened. The kind decides whether to try again, and whom to blame.
+import { systemCode } from '@hccl/base';
+import { shortageIn } from './transport/shortage.js';
+
+export type DialFailure =
+  /** Nothing listens there. */
+  | 'refused'
+  /** The connection ended early. */
+  | 'dropped'
+  /** There is no answer at all. */
+  | 'unreachable'
+  /** This process has run out of something, which says nothing about the peer. */
+  | 'local'
+  /** The two ends have different tokens. */
+  | 'token'
+  | Refusal;
+
+/**
+ * How a listener turns away a dialler that knows the token. `later` asks it to try again, `taken` says that another
+ * process holds its place, and `stranger` that it belongs to another job.
+ */
+export const REFUSALS = ['later', 'taken', 'stranger'] as const;
+export type Refusal = (typeof REFUSALS)[number];
+
+const NO_ANSWER = 'no answer';
+
+export class DialError extends Error {
+  constructor(
+    readonly kind: DialFailure,
+    message: string,
+  ) {
+    super(message);
+  }
+
+  /** An overloaded machine, or a paused peer, may be the cause. */
+  get timedOut(): boolean {
+    return this.message === NO_ANSWER;
+  }
+
+  static timeout(): DialError {
+    return new DialError('unreachable', NO_ANSWER);
+  }
+
+  static from(error: Error): DialError {
+    if (error instanceof DialError) return error;
+    const shortage = shortageIn(error);
+    if (shortage) return new DialError('local', shortage);
+    const code = systemCode(error);
+    if (code === 'ECONNREFUSED') return new DialError('refused', 'connection refused');
+    if (code === undefined || code === 'ECONNRESET' || code === 'EPIPE') return new DialError('dropped', error.message);
+    if (code === 'ENOTFOUND' || code === 'EAI_AGAIN') return new DialError('unreachable', 'the name does not resolve');
+    return new DialError('unreachable', code);
+  }
+}

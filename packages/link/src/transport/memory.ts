@@ -1,0 +1,195 @@
+// A transport for ranks that share one process. It behaves as TCP on loopback does: bytes keep their order, a writer is
+// held up by a reader that does not read, and a process that dies has its connections closed. Every packet is an event
+// on the clock of the process that gets it, so a test chooses each delay, and a paused process reads nothing.
+import { Duplex } from 'node:stream';
+import { type Clock, KIB, Queue } from '@hccl/base';
+import type { Address } from '@hccl/cluster';
+import type { Acceptor, Connection, DirectReader, Transport } from './transport.js';
+
+/** The most that may be on its way on one connection, as in a kernel's socket buffers. */
+const WINDOW_BYTES = 256 * KIB;
+const FIRST_FREE_PORT = 40000;
+const LOOPBACK = '127.0.0.1';
+
+type Packet = Buffer | 'end' | 'reset';
+
+const systemError = (code: string): Error => Object.assign(new Error(code), { code });
+
+/** What the transports of one test share. */
+export class MemoryNetwork {
+  readonly listeners = new Map<number, { owner: MemoryTransport; accept(connection: Connection): void }>();
+  private lastPort = FIRST_FREE_PORT;
+
+  /** `delayMs` is asked for each packet. */
+  constructor(readonly delayMs: () => number) {}
+
+  freePort(): number {
+    return ++this.lastPort;
+  }
+}
+
+class MemoryConnection extends Duplex implements Connection {
+  readonly localAddress = LOOPBACK;
+  readonly remoteAddress = LOOPBACK;
+  bytesRead = 0;
+  private peer: MemoryConnection | undefined;
+  private window = WINDOW_BYTES;
+  /** A write that waits for the window. As in Node, its bytes are read only when they go. */
+  private held: { rest: Buffer; done(): void } | undefined;
+  private readonly incoming = new Queue<Packet>();
+  private readBuffer: Uint8Array | undefined;
+
+  constructor(
+    private readonly owner: MemoryTransport,
+    allowHalfOpen: boolean,
+    private readonly reader?: DirectReader,
+  ) {
+    super({ allowHalfOpen });
+    owner.connections.add(this);
+    if (reader) this.resume();
+  }
+
+  static join(a: MemoryConnection, b: MemoryConnection): void {
+    a.peer = b;
+    b.peer = a;
+    a.pump();
+  }
+
+  override _read(): void {}
+
+  override _write(chunk: Buffer, _encoding: string, done: () => void): void {
+    this.held = { rest: chunk, done };
+    this.pump();
+  }
+
+  override _final(done: () => void): void {
+    this.transmit('end');
+    done();
+  }
+
+  override _destroy(error: Error | null, done: (error: Error | null) => void): void {
+    this.owner.connections.delete(this);
+    this.transmit('end');
+    done(error);
+  }
+
+  private pump(): void {
+    const { held } = this;
+    if (!held || !this.peer || this.destroyed) return;
+    const bytes = Math.min(held.rest.length, this.window);
+    this.window -= bytes;
+    if (bytes > 0) this.transmit(Buffer.from(held.rest.subarray(0, bytes)));
+    held.rest = held.rest.subarray(bytes);
+    if (held.rest.length > 0) return;
+    this.held = undefined;
+    held.done();
+  }
+
+  private transmit(packet: Packet): void {
+    const { peer, owner } = this;
+    if (!peer || owner.cutFrom.has(peer.owner)) return;
+    // A process that has died cannot answer for itself, but its kernel does.
+    if (peer.destroyed && packet instanceof Buffer) return this.expect('reset');
+    peer.expect(packet);
+  }
+
+  /** Each event takes the oldest packet, so delays never reorder them. */
+  private expect(packet: Packet): void {
+    this.incoming.push(packet);
+    this.owner.later(() => this.receive(this.incoming.shift()!));
+  }
+
+  private receive(packet: Packet): void {
+    if (this.destroyed) {
+      if (packet instanceof Buffer) this.transmit('reset');
+    } else if (packet === 'reset') this.destroy(systemError('ECONNRESET'));
+    else if (packet === 'end') this.push(null);
+    else {
+      if (this.reader) this.readDirectly(packet, this.reader);
+      else this.readAsStream(packet);
+      this.peer!.reopenWindow(packet.length);
+    }
+  }
+
+  private readAsStream(packet: Buffer): void {
+    this.bytesRead += packet.length;
+    this.push(packet);
+  }
+
+  private readDirectly(packet: Buffer, reader: DirectReader): void {
+    for (let at = 0; at < packet.length && !this.destroyed;) {
+      const bytes = packet.copy((this.readBuffer ??= reader.nextBuffer()), 0, at);
+      at += bytes;
+      this.bytesRead += bytes;
+      reader.onRead(bytes);
+      this.readBuffer = reader.nextBuffer();
+    }
+  }
+
+  private reopenWindow(bytes: number): void {
+    this.window += bytes;
+    if (this.held) this.owner.later(() => this.pump());
+  }
+}
+
+/** One process's way into a `MemoryNetwork`. */
+export class MemoryTransport implements Transport {
+  readonly connections = new Set<Connection>();
+  /** Packets to these are lost without a sign. */
+  readonly cutFrom = new Set<MemoryTransport>();
+  private isKilled = false;
+
+  constructor(
+    private readonly network: MemoryNetwork,
+    private readonly clock: Clock,
+  ) {}
+
+  async listen(_host: string | undefined, wanted: number, accept: (connection: Connection) => void): Promise<Acceptor> {
+    const { listeners } = this.network;
+    if (listeners.has(wanted)) throw systemError('EADDRINUSE');
+    const port = wanted || this.network.freePort();
+    const listener = { owner: this, accept };
+    if (!this.isKilled) listeners.set(port, listener);
+    return { port, close: () => void (listeners.get(port) === listener && listeners.delete(port)) };
+  }
+
+  connect({ port }: Address, reader?: DirectReader): Connection {
+    const near = new MemoryConnection(this, false, reader);
+    this.later(() => {
+      const listener = this.network.listeners.get(port);
+      if (near.destroyed || (listener && this.cutFrom.has(listener.owner))) return;
+      if (!listener) return void near.destroy(systemError('ECONNREFUSED'));
+      const far = new MemoryConnection(listener.owner, true);
+      listener.owner.clock.afterInput(() => listener.accept(far));
+      MemoryConnection.join(near, far);
+    });
+    return near;
+  }
+
+  writeDirectly(): number {
+    return 0;
+  }
+
+  findShortage(): undefined {
+    return undefined;
+  }
+
+  /** Runs an action in this process, after one packet's delay. */
+  later(action: () => void): void {
+    this.clock.after(this.network.delayMs(), action);
+  }
+
+  /** Cuts the cable between two processes. */
+  cut(other: MemoryTransport): void {
+    this.cutFrom.add(other);
+    other.cutFrom.add(this);
+  }
+
+  /** Closes all that is open, as a kernel does for a process that has died. The caller must stop its clock. */
+  kill(): void {
+    const { listeners } = this.network;
+    this.isKilled = true;
+    for (const [port, { owner }] of listeners) if (owner === this) listeners.delete(port);
+    for (const connection of this.connections) connection.destroy();
+  }
+}

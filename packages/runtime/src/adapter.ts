@@ -1,0 +1,155 @@
+// All that code built on the runtime may use beyond the public interface: HCCL's C interface, the benchmark and the test
+// harness. They touch no other internals, so the runtime can change behind this file.
+import type { HcclError } from '@hccl/base';
+import type { Settings, Topology } from '@hccl/cluster';
+import { type CopyOptions, type Device, type Event, Mark, type Remote, type Stream } from '@hccl/device';
+import { FAULT_SERVICE, type FaultService, MEASURE_SERVICE, type MeasureService, type Overrides } from '@hccl/engine';
+import type { Fabric } from '@hccl/fabric';
+import type { Catalog } from '@hccl/schedule';
+import { Communicator } from './communicator.js';
+import type { HostComm, SplitStrategy } from './host-comm.js';
+import { processHost } from './process-host.js';
+
+/** The extra powers on one communicator. */
+export class CommAdapter {
+  private readonly state: HostComm;
+  private readonly measuring: Remote<MeasureService>;
+
+  constructor(private readonly comm: Communicator) {
+    this.state = comm.state;
+    this.measuring = comm.device.bridge.rpc.remote(MEASURE_SERVICE);
+  }
+
+  get topology(): Topology {
+    return this.state.topology;
+  }
+
+  get settings(): Settings {
+    return this.state.world.settings;
+  }
+
+  get fabric(): Fabric {
+    return this.state.world.fabric;
+  }
+
+  get catalog(): Catalog {
+    return this.state.world.catalog;
+  }
+
+  /** Whether `destroy` or `abort` has been called, on it or on its parent. */
+  get isClosed(): boolean {
+    return this.state.closing !== undefined;
+  }
+
+  /** It is up to date even in a loop that never yields. */
+  pollFailure(): HcclError | undefined {
+    this.comm.device.bridge.readNotices();
+    return this.state.failure;
+  }
+
+  /** Gives every rank's numbers, as control traffic: neither paced nor counted. */
+  exchange(own: readonly number[]): Promise<number[][]> {
+    return this.comm.exchange(own);
+  }
+
+  checkMembers(ranks: readonly number[]): void {
+    this.state.checkMembers(ranks);
+  }
+
+  /** As `subComm`, but at once, and with settings of its own. `key` must be the same on all members. */
+  subComm(key: string, ranks: readonly number[], overrides: Overrides): Communicator {
+    const { state } = this;
+    return new Communicator(
+      state.createChild(state.nextName(`${key} of ${ranks}`), ranks, overrides),
+      this.comm.groups,
+    );
+  }
+
+  setSplitStrategy(strategy: SplitStrategy): void {
+    this.state.splitStrategy = strategy;
+  }
+
+  /** For the calls from now on. 0 turns pacing off. */
+  setDilation(dilation: number): Promise<void> {
+    return this.measuring.ask.setDilation(this.state.handle, dilation);
+  }
+
+  /** The algorithm of the last call that had one. */
+  lastAlgorithm(): Promise<string> {
+    return this.measuring.ask.lastAlgorithm(this.state.handle);
+  }
+
+  /** How far rank 0's clock is ahead of this rank's. */
+  clockOffset(): Promise<number> {
+    return this.measuring.ask.clockOffset(this.state.handle);
+  }
+
+  /** Holds later work on the communicator's stream until a time on this rank's clock. */
+  holdUntil(time: number): void {
+    new Mark().submit(this.comm.stream, { type: 'hold', until: time });
+  }
+
+  /** When an event was reached, on this rank's clock. */
+  async timeOf(event: Event): Promise<number> {
+    await event.synchronize();
+    return event.mark.time!;
+  }
+}
+
+/** The extra powers on this process, which need no communicator. */
+export class ProcessAdapter {
+  readonly device: Device;
+  private readonly host = processHost();
+  private readonly faults: Remote<FaultService>;
+
+  constructor() {
+    this.device = this.host.device;
+    this.faults = this.device.bridge.rpc.remote(FAULT_SERVICE);
+  }
+
+  get defaultStream(): Stream {
+    return this.device.defaults.stream;
+  }
+
+  get isInGroup(): boolean {
+    return this.host.groups.isOpen;
+  }
+
+  startGroup(): void {
+    this.host.groups.start();
+  }
+
+  endGroup(): Promise<void> {
+    return this.host.groups.end();
+  }
+
+  /** As `device.copy`, but the caller says which way it crosses the host link. */
+  copy(dst: ArrayBufferView, src: ArrayBufferView, options: CopyOptions): Promise<void> {
+    return this.device.queueCopy(dst, src, options);
+  }
+
+  /** Listens for a job before its `init`, on the first of the ports that is free, and gives that port. */
+  openRoot(host: string, ports: number[], token: string): Promise<number> {
+    return this.host.engine.ask.openRoot(host, ports, token);
+  }
+
+  /** Has the process signal itself in the middle of a call. Calls are counted from 1, over all communicators. */
+  trap(call: number, signal: NodeJS.Signals): void {
+    this.faults.tell.trap(call, signal);
+  }
+
+  /** Drops everything to a world rank from now on. */
+  cut(rank: number): Promise<void> {
+    return this.faults.ask.cut(rank);
+  }
+}
+
+let forProcess: ProcessAdapter | undefined;
+
+/** Its first use starts the device thread. */
+export const processAdapter = (): ProcessAdapter => (forProcess ??= new ProcessAdapter());
+
+export const adapterOf = (comm: Communicator): CommAdapter => new CommAdapter(comm);
+
+/** It goes by a field, since `instanceof` fails where a program has both imported and required the package. */
+export const isCommunicator = (value: unknown): value is Communicator => (value as Communicator)?.state !== undefined;

@@ -1,0 +1,56 @@
+// Checks of a call's arguments. Each throws an error that names the call and the value.
+import { badArgument, check, mustBe, oneOf, rankBelow, show, TIMEOUT, WHOLE_NUMBER } from '@hccl/base';
+import {
+  ARRAY_CLASSES,
+  checkAttached,
+  checkDtype,
+  type DType,
+  dtypeOf,
+  isHalf,
+  OPS,
+  type ReduceOp,
+  type TypedArray,
+} from '@hccl/device';
+import type { Counts } from '../options.js';
+
+const OP = oneOf(OPS);
+
+/** The type of an array's elements. `given` is the option `dtype`. */
+export function dtypeArgument(what: string, name: string, array: unknown, given: DType | undefined): DType {
+  const own = dtypeOf(array);
+  if (own === undefined) throw badArgument(mustBe(`${what}: ${name}`, array, 'a typed array such as a Float32Array'));
+  checkAttached(what, name, array as TypedArray);
+  if (given === undefined || given === own) return own;
+  checkDtype(given, what);
+  if (isHalf(given) && own === 'uint16') return given;
+  throw badArgument(`${what}: dtype ${given} needs a ${ARRAY_CLASSES[given].name}, but ${name} holds ${own}`);
+}
+
+export function commonDtype(what: string, send: unknown, recv: unknown, given: DType | undefined): DType {
+  const sendType = dtypeArgument(what, 'send', send, given);
+  const recvType = recv === send ? sendType : dtypeArgument(what, 'recv', recv, given);
+  if (sendType !== recvType) throw badArgument(`${what}: send holds ${sendType}, but recv holds ${recvType}`);
+  return sendType;
+}
+
+export function rankArgument(what: string, name: string, rank: unknown, size: number): number {
+  return check(`${what}: ${name}`, rank, rankBelow(size));
+}
+
+export function opArgument(what: string, op: ReduceOp | undefined): ReduceOp {
+  return op === undefined ? 'sum' : check(`${what}: op`, op, OP);
+}
+
+export function timeoutArgument(what: string, timeoutMs: unknown): number | undefined {
+  if (timeoutMs === undefined) return undefined;
+  return timeoutMs === 0 ? Infinity : check(`${what}: timeoutMs`, timeoutMs, TIMEOUT);
+}
+
+export function countsArgument(what: string, name: string, counts: Counts | undefined, size: number): number[] {
+  const isList = Array.isArray(counts) || dtypeOf(counts) !== undefined;
+  if (!isList || counts!.length !== size)
+    throw badArgument(`${what}: ${name} is ${show(counts)}, but must list ${size} numbers, one for each rank`);
+  return Array.from(counts!, (item, i) =>
+    check(`${what}: ${name}[${i}]`, typeof item === 'bigint' ? Number(item) : item, WHOLE_NUMBER),
+  );
+}

@@ -1,0 +1,34 @@
+// Finds the calls of a group that use the same memory, where at least one of the two writes it.
+import { AccessHistory, getOrInsert } from '@hccl/base';
+
+interface Buffers {
+  /** What a call reads. */
+  send: ArrayBufferView | undefined;
+  /** What it writes. */
+  recv: ArrayBufferView | undefined;
+}
+
+/** For each call, the indexes of the earlier calls that it must wait for. */
+export function conflictsAmong(calls: readonly Buffers[]): number[][] {
+  const histories = new Map<ArrayBufferLike, AccessHistory<number>>();
+  const historyOf = ({ buffer }: ArrayBufferView): AccessHistory<number> =>
+    getOrInsert(histories, buffer, () => new AccessHistory<number>(Infinity));
+  const endOf = (array: ArrayBufferView): number => array.byteOffset + array.byteLength;
+
+  return calls.map(({ send, recv }, index) => {
+    const earlier: number[] = [];
+    if (send?.byteLength && send !== recv) {
+      for (const { writer, readers } of historyOf(send).spansIn(send.byteOffset, endOf(send))) {
+        if (writer !== undefined) earlier.push(writer);
+        readers.push(index);
+      }
+    }
+    if (recv?.byteLength) {
+      for (const { writer, readers } of historyOf(recv).overwrite(recv.byteOffset, endOf(recv), index)) {
+        if (writer !== undefined) earlier.push(writer);
+        for (const reader of readers) if (reader !== index) earlier.push(reader);
+      }
+    }
+    return earlier.length > 1 ? [...new Set(earlier)] : earlier;
+  });
+}

@@ -1,0 +1,112 @@
+// Every call passes through here. It is queued at once, unless a group is open, which collects calls until its end. As in
+// HCCL, groups nest, and one group spans all communicators of a process.
+import { types } from 'node:util';
+import { badArgument, Deferred, ignore, show } from '@hccl/base';
+import type { Call } from '../calls/call.js';
+import { queueCall } from '../calls/queued-call.js';
+import { queueGroup } from './group-order.js';
+import { refusal } from './refusals.js';
+
+const MUST_BE_SYNC = 'group: the callback must not be async. Make the calls without awaiting them, and await the group';
+
+interface OpenGroup {
+  calls: Call[];
+  /** The promise that its latest call handed out. */
+  lastPromise: unknown;
+  /** Why none of its calls will be made. */
+  refusal: unknown;
+  /** For each level of nesting, how many calls came before it. */
+  starts: number[];
+}
+
+/** Settles only when all the calls have, so that no buffer is still in use by then. It gives the first error. */
+function allEnded(calls: readonly Call[]): Promise<void> {
+  const all = new Deferred();
+  let left = calls.length;
+  let failure: unknown;
+  const onEnded = (error?: unknown): void => {
+    failure ??= error;
+    if (--left > 0) return;
+    if (failure) all.reject(failure);
+    else all.resolve();
+  };
+  for (const { deferred } of calls) deferred.promise.then(onEnded, onEnded);
+  if (left === 0) all.resolve();
+  // The user may rely on the streams' `synchronize` for errors.
+  if (calls.every((call) => call.isStreamNamed)) all.promise.catch(ignore);
+  return all.promise;
+}
+
+export class Groups {
+  private open: OpenGroup | undefined;
+
+  get isOpen(): boolean {
+    return this.open !== undefined;
+  }
+
+  issue(call: Call): Promise<void> {
+    const { open } = this;
+    const { promise } = call.deferred;
+    if (open) {
+      open.calls.push(call);
+      open.lastPromise = promise;
+    } else queueCall(call);
+    return promise;
+  }
+
+  /** Stands for a call that is never made. In a group, none of the others is made either. */
+  refuse(error: unknown): Promise<never> {
+    const { open } = this;
+    const promise = refusal(error);
+    if (open) {
+      open.refusal ??= error;
+      open.lastPromise = promise;
+      promise.catch(ignore);
+    }
+    return promise;
+  }
+
+  start(): void {
+    this.open ??= { calls: [], lastPromise: undefined, refusal: undefined, starts: [] };
+    this.open.starts.push(this.open.calls.length);
+  }
+
+  /** Only the outermost end queues the calls. With a `problem`, none of them is made. */
+  end(problem?: unknown): Promise<void> {
+    const group = this.open;
+    if (!group) return this.refuse(badArgument('a group was ended that was never started'));
+    const calls = group.calls.slice(group.starts.pop());
+    const ended = allEnded(calls);
+    group.refusal ??= problem;
+    if (group.starts.length > 0) {
+      ended.catch(ignore);
+      group.lastPromise = ended;
+      return ended;
+    }
+    this.open = undefined;
+    try {
+      if (group.refusal !== undefined) throw group.refusal;
+      queueGroup(calls);
+      return ended;
+    } catch (error) {
+      ended.catch(ignore);
+      for (const { deferred } of calls) deferred.reject(error);
+      return this.refuse(error);
+    }
+  }
+
+  run(makeCalls: () => unknown): Promise<void> {
+    if (typeof makeCalls !== 'function') return this.refuse(badArgument(`group: ${show(makeCalls)} is not a function`));
+    if (types.isAsyncFunction(makeCalls)) return this.refuse(badArgument(MUST_BE_SYNC));
+    this.start();
+    try {
+      const result = makeCalls();
+      // An arrow function returns its last call's promise without meaning to.
+      if (!types.isPromise(result) || result === this.open!.lastPromise) return this.end();
+      result.catch(ignore);
+      return this.end(badArgument(MUST_BE_SYNC));
+    } catch (error) {
+      return this.end(error ?? badArgument('group: the callback threw'));
+    }
+  }
+}

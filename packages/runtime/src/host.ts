@@ -1,0 +1,37 @@
+// One process's side of the runtime: its device, its communicators, and the group that is being built. Nothing in here
+// is global, so that tests can run many hosts in one process.
+import type { LogSink } from '@hccl/base';
+import type { Device, Remote } from '@hccl/device';
+import { COMM_SERVICE, type CommService, HOST_SERVICE } from '@hccl/engine';
+import { Groups } from './groups/groups.js';
+import type { HostComm, HostContext } from './host-comm.js';
+
+/** What a host needs of its process. */
+export interface HostPlatform {
+  readonly log: LogSink;
+  /** As `HostService.isIdle`. */
+  isIdle(): Promise<boolean>;
+}
+
+export class Host implements HostContext {
+  readonly engine: Remote<CommService>;
+  readonly comms = new Map<number, HostComm>();
+  readonly groups = new Groups();
+  private lastHandle = 0;
+
+  constructor(
+    readonly device: Device,
+    readonly platform: HostPlatform,
+  ) {
+    const { rpc } = device.bridge;
+    this.engine = rpc.remote(COMM_SERVICE);
+    rpc.serve(HOST_SERVICE, {
+      onCommFailed: (handle, error) => this.comms.get(handle)?.fail(error),
+      isIdle: () => platform.isIdle(),
+    });
+  }
+
+  newHandle(): number {
+    return ++this.lastHandle;
+  }
+}

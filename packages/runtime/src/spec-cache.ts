@@ -1,0 +1,53 @@
+// The specs that one communicator has used. Each crosses to the device thread once, and a call then names it by number.
+import type { Remote } from '@hccl/device';
+import type { CallSpec, CommService } from '@hccl/engine';
+
+const MAX_SPECS = 512;
+
+export interface CachedSpec {
+  readonly key: string;
+  readonly spec: CallSpec;
+  /** 0 while the device thread does not have it. */
+  id: number;
+}
+
+export class SpecCache {
+  /** That of the last collective with equal blocks. */
+  last: CachedSpec | undefined;
+  /** Oldest first. */
+  private readonly defined = new Map<string, CachedSpec>();
+
+  constructor(
+    private readonly engine: Remote<CommService>,
+    private readonly handle: number,
+    private readonly newId: () => number,
+  ) {}
+
+  get(key: string): CachedSpec | undefined {
+    return this.defined.get(key);
+  }
+
+  /** The number by which the device thread knows a spec, which is sent there if need be. */
+  idOf(cached: CachedSpec): number {
+    if (cached.id > 0) return cached.id;
+    // The calls of a group are all made before any is queued, so each may have made its own copy of one spec.
+    const twin = this.defined.get(cached.key);
+    if (twin) return twin.id;
+    if (this.defined.size === MAX_SPECS) this.forgetOldest();
+    cached.id = this.newId();
+    this.defined.set(cached.key, cached);
+    this.engine.tell.defineSpec(cached.id, this.handle, cached.spec);
+    return cached.id;
+  }
+
+  clear(): void {
+    this.defined.clear();
+  }
+
+  private forgetOldest(): void {
+    const [oldest] = this.defined.values();
+    this.defined.delete(oldest.key);
+    this.engine.tell.forgetSpec(oldest.id);
+    oldest.id = 0;
+  }
+}
