@@ -22,7 +22,7 @@ const above = (name) =>
     .map((each) => `@hccl/${each}`);
 
 export default ts.config(
-  { ignores: ['dist', 'bench/build'] },
+  { ignores: ['dist', 'build', 'coverage', 'bench/build'] },
   js.configs.recommended,
   ts.configs.recommended,
   {

@@ -7,8 +7,8 @@ export default defineConfig({
     // Each test file starts many processes of its own.
     maxWorkers: 2,
     projects: [
-      project('main', ['{packages,apps}/*/src/**/*.test.ts', 'test/*.test.{js,ts}'], 120_000),
-      project('system', ['test/system/*.test.js'], 600_000),
+      project('main', ['{packages,apps}/*/src/**/*.test.ts', 'test/{,virtual/}*.test.ts'], 120_000),
+      project('system', ['test/system/*.test.ts'], 600_000),
     ],
   },
 });

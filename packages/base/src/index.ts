@@ -42,3 +42,4 @@ export { TimeHeap } from './time-heap.js';
 export { KIB, MIB } from './units.js';
 export { DOUBLE_ZERO, narrowIfWhole } from './v8-hints.js';
 export { VERSION } from './version.js';
+export { Timeline, VirtualClock } from './virtual-clock.js';

@@ -23,7 +23,7 @@ export { checkAttached, HeldArray } from './held-array.js';
 export { unpackArguments } from './kernel-arguments.js';
 export { type Kernels, loadKernels, Reducer } from './kernels.js';
 export type { MailReader, MailWriter } from './mailbox.js';
-export { type Area, INBOX, reserveHeap, type SharedHeap, WORKSPACE } from './memory.js';
+export { type Area, createHeap, INBOX, reserveHeap, type SharedHeap, WORKSPACE } from './memory.js';
 export {
   type BundleSpec,
   type CallArguments,

@@ -13,6 +13,7 @@ export { Inflow, type PostedReceive } from './inflow.js';
 export { type IncomingConnection, Listener } from './listener.js';
 export { type OutgoingFrame, OutLink } from './out-link.js';
 export { Outflow, type PendingSend } from './outflow.js';
+export { MemoryNetwork, MemoryTransport } from './transport/memory.js';
 export { shortageIn } from './transport/shortage.js';
 export { tcpTransport } from './transport/tcp.js';
 export type { Connection } from './transport/transport.js';

@@ -4,5 +4,6 @@ export { hcclChoice } from './hccl-rule.js';
 export { lowerBoundUs } from './lower-bound.js';
 export { loadCatalog } from './plugins.js';
 export { predict } from './predict.js';
+export { simulate } from './public.js';
 export { Selector } from './selector.js';
 export { busFactor, bytesOf, problemOfBytes } from './sizes.js';

@@ -2,4 +2,5 @@
 export { adapterOf, CommAdapter, isCommunicator, processAdapter } from './adapter.js';
 export { Communicator } from './communicator.js';
 export { throwIfRefused } from './groups/refusals.js';
-export { init, initIn, type InitOptions } from './init.js';
+export { Host } from './host.js';
+export { init, initIn, type InitOptions, joinJob } from './init.js';

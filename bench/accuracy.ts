@@ -1,0 +1,119 @@
+// Are timings to be trusted? Parts: textbook, hostBound, model, published, planning.
+import { runRanks } from 'hccl-node/testing';
+import { compiled } from '../test/support/compile.js';
+import { digits, hcclJson, KiB, median, MiB, pathOf, printTable, runParts, sizeName, verdict } from './common.js';
+
+const SWITCHED = pathOf('../rank-tables/switched.fabric.json');
+const fabric = (wiring, overrides = []) => ({
+  intraServer: { wiring, bandwidthGBps: 1, latencyUs: 10 },
+  interServer: { bandwidthGBps: 1, latencyUs: 10 },
+  overrides,
+});
+const errorPercent = (value, truth) => 100 * Math.abs(value / truth - 1);
+
+/** A user's own stopwatch against costs worked out by hand, on 4 ranks. At 1 GB/s a byte takes 0.001 µs. */
+async function textbook() {
+  const n = 4 * MiB;
+  const slow = [{ ranks: [2, 3], bandwidthGBps: 0.25 }];
+  const cases = [
+    ['ring, by bandwidth', 'allReduce', 'ring', n, fabric('mesh'), 80, (6 * n) / 4 / 1000],
+    ['ring, by latency', 'allReduce', 'ring', 512, fabric('mesh'), 8000, 6 * 10],
+    ['ring, by its slowest link', 'allReduce', 'ring', n, fabric('mesh', slow), 20, (6 * n) / 4 / 250],
+    ['mesh, a link for each pair', 'allReduce', 'mesh', n, fabric('mesh'), 240, (2 * n) / 4 / 1000],
+    ['mesh, one shared port', 'allReduce', 'mesh', n, fabric('switch'), 80, (6 * n) / 4 / 1000],
+    ['three senders into one port', 'gather', 'star', MiB, fabric('switch'), 160, (3 * MiB) / 1000],
+  ];
+  const rows = [];
+  for (const [name, collective, algorithm, bytes, given, dilation, byHand] of cases) {
+    const args = { part: 'stopwatch', collective, algorithm, bytes };
+    const us =
+      (1000 * Math.max(...(await runRanks(compiled('bench/ranks.ts'), { shape: 4, fabric: given, dilation, args })))) /
+      dilation;
+    rows.push([name, digits(byHand), digits(us), verdict(errorPercent(us, byHand), 5)]);
+  }
+  printTable(['case', 'by hand (µs)', 'stopwatch (µs)', 'error (%)'], rows);
+}
+
+async function hostBound() {
+  const { rows } = await hcclJson('bench', 'allreduce', '--shape', '2x4', '--bytes', '16M', '--dilation', 1, '-n', 3);
+  console.log(`16 MiB on a2 at dilation 1: host-bound is ${rows[0].hostBound}`);
+  if (!rows[0].hostBound) process.exitCode = 1;
+}
+
+/**
+ * Every algorithm that `plan` lists, and `auto`, at a sample of the grid. Each collective gets POINTS points, and the
+ * shapes, fabrics and sizes rotate beneath them.
+ */
+async function model() {
+  const collectives =
+    'allreduce allgather reducescatter broadcast reduce scatter gather alltoall allgatherv reducescatterv alltoallv';
+  const shapes = ['1x8', '2x4', '3x2', '5x1', '4x8'];
+  const sizes = [KiB, 16 * MiB, 32 * KiB, MiB];
+  const points = Number(process.env.POINTS ?? 2);
+  const [errors, regrets, rows] = [[], [], []];
+  let hostBoundRows = 0;
+  for (let i = 0; i < 11 * points; i++) {
+    const [collective, shape, bytes] = [collectives.split(' ')[i % 11], shapes[i % 5], sizes[i % 4]];
+    const switched = Math.floor(i / 3) % 2 === 1;
+    const flags = [
+      '--shape',
+      shape,
+      '--fabric',
+      switched ? SWITCHED : 'a2',
+      '--bytes',
+      bytes,
+      '--algo',
+      'all,auto',
+      '-n',
+      1,
+    ];
+    const result = (await hcclJson('bench', collective, ...flags)).rows;
+    const own = result.map((row) => errorPercent(row.timeUs, row.predictedUs));
+    const auto = result.find((row) => row.requested === 'auto');
+    errors.push(...own);
+    regrets.push(100 * (auto.timeUs / Math.min(...result.map((row) => row.timeUs)) - 1));
+    hostBoundRows += result.filter((row) => row.hostBound).length;
+    rows.push([
+      collective,
+      shape,
+      switched ? 'switched' : 'a2',
+      sizeName(bytes),
+      result.length,
+      digits(Math.max(...own)),
+      auto.algorithm,
+      digits(regrets.at(-1)),
+    ]);
+    console.error(rows.at(-1).join(' '));
+  }
+  printTable(
+    ['collective', 'shape', 'fabric', 'size', 'rows', 'worst error (%)', 'auto', 'auto over fastest (%)'],
+    rows,
+  );
+  console.log(`${errors.length} rows; host-bound: ${verdict(hostBoundRows, 0)}`);
+  console.log(`error (%): median ${verdict(median(errors), 3)}, worst ${verdict(Math.max(...errors), 10)}`);
+  console.log(`auto over the fastest (%): worst ${verdict(Math.max(...regrets), 5)}`);
+}
+
+/** GB/s of PyTorch on one 910B server, from the README of github.com/gameofdimension/limulidae. It gives no size. */
+const PUBLISHED = { allreduce: { 2: 18, 4: 30, 8: 72 }, allgather: { 2: 38, 4: 64, 8: 149 } };
+
+async function published() {
+  const rows = [];
+  for (const [collective, byRanks] of Object.entries(PUBLISHED)) {
+    for (const [ranks, theirs] of Object.entries(byRanks)) {
+      const { bytes, chosen, candidates } = await hcclJson('plan', collective, '--ranks', ranks, '--bytes', '1G');
+      const ours = bytes / candidates.find(({ algorithm }) => algorithm === chosen).predictedUs / 1000;
+      rows.push([collective, ranks, theirs, digits(ours), digits(errorPercent(ours, theirs))]);
+    }
+  }
+  printTable(['collective', 'devices', 'published (GB/s)', 'plan (GB/s)', 'error (%)'], rows);
+  console.log(`mean error (%): ${verdict(rows.reduce((sum, row) => sum + Number(row[4]), 0) / rows.length, 10)}`);
+}
+
+async function planning() {
+  const start = performance.now();
+  await hcclJson('plan', 'allreduce', '--shape', '128x8', '--bytes', '64M');
+  console.log(`plan for 128x8 (s): ${verdict((performance.now() - start) / 1000, 20)}`);
+}
+
+await runParts({ textbook, hostBound, published, planning, model });

@@ -1,0 +1,51 @@
+// How each library is built and launched. A launcher takes the number of ranks and the referee's port.
+import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
+import { availableParallelism, tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { runRanks } from 'hccl-node/testing';
+import { compiled } from '../test/support/compile.js';
+import { pathOf, run } from './common.js';
+
+export async function buildDrivers() {
+  mkdirSync(pathOf('build'), { recursive: true });
+  const compile = (compiler, name, ...libraries) =>
+    run(compiler, ['-O3', '-std=c++17', '-o', pathOf(`build/${name}`), pathOf(`drivers/${name}.cc`), ...libraries]);
+  try {
+    await Promise.all([
+      compile('mpicxx.openmpi', 'mpi'),
+      compile('g++', 'gloo', '-lgloo', '-pthread'),
+      compile('g++', 'tcp'),
+    ]);
+  } catch (error) {
+    console.error(`${error.message}\nOn Debian: apt-get install g++ openmpi-bin libopenmpi-dev libgloo-dev`);
+    process.exit(2);
+  }
+}
+
+export const openMpi = (transport) => (ranks, port) => {
+  const settings = {
+    pml: 'ob1',
+    btl: `${transport},self`,
+    btl_tcp_if_include: 'lo',
+    oob_tcp_if_include: 'lo',
+    mpi_yield_when_idle: Number(ranks > availableParallelism()),
+  };
+  const flags = Object.entries(settings).flatMap(([name, value]) => ['--mca', name, String(value)]);
+  const launch = ['--allow-run-as-root', '--oversubscribe', '--bind-to', 'none', '-n', String(ranks), ...flags];
+  return run('mpirun.openmpi', [...launch, pathOf('build/mpi'), String(port)]);
+};
+
+export async function gloo(ranks, port) {
+  const directory = mkdtempSync(join(tmpdir(), 'gloo-'));
+  try {
+    const start = (_, rank) => run(pathOf('build/gloo'), [rank, ranks, directory, port].map(String));
+    await Promise.all(Array.from({ length: ranks }, start));
+  } finally {
+    rmSync(directory, { recursive: true });
+  }
+}
+
+export const ours = (mode) => (ranks, port) =>
+  runRanks(compiled('bench/drivers/ours.ts'), { shape: ranks, fabric: 'none', args: { ...mode, port }, timeoutMs: 0 });
+
+export const bareTcp = (_, port) => run(pathOf('build/tcp'), [String(port)]);

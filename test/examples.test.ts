@@ -1,0 +1,105 @@
+// Each example runs by the command at its top, and must agree with the same computation done in one process.
+import { readFileSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { entry } from '../apps/examples/data.js';
+import { backpropagate, initialWeights, RATE } from '../apps/examples/network.js';
+import { hccl, inRepository, range } from './support/index.js';
+
+async function example(name, status = 0) {
+  const [, command] = /npx hccl (.*)/.exec(readFileSync(inRepository(`apps/examples/${name}.ts`), 'utf8'));
+  const result = await hccl(command, { cwd: inRepository('') });
+  expect(result.status, result.stderr).toBe(status);
+  return result.stdout;
+}
+
+const grid = (seed, rows, columns) =>
+  range(rows).map((row) => range(columns).map((column) => entry(seed, row, column)));
+const dot = (a, b) => a.reduce((sum, value, i) => sum + value * b[i], 0);
+const apply = (row, weights) =>
+  weights[0].map((_, column) =>
+    dot(
+      row,
+      weights.map((each) => each[column]),
+    ),
+  );
+const checksum = (rows) =>
+  dot(
+    rows.flat(),
+    rows.flat().map((_, i) => Math.cos(i)),
+  );
+
+test.each([
+  [
+    'block-reduction',
+    () =>
+      grid(1, 4, 50_000)
+        .flat()
+        .reduce((a, b) => a + b),
+  ],
+  [
+    'tensor-parallel',
+    () =>
+      checksum(
+        grid(1, 16, 32).map((row) =>
+          apply(
+            apply(row, grid(2, 32, 120)).map((value) => Math.max(0, value)),
+            grid(3, 120, 32),
+          ),
+        ),
+      ),
+  ],
+  [
+    'pipeline-parallel',
+    () =>
+      checksum(
+        grid(1, 32, 16).map((row) =>
+          range(4).reduce((x, layer) => apply(x, grid(10 + layer, 16, 16)).map(Math.tanh), row),
+        ),
+      ),
+  ],
+  [
+    'expert-parallel',
+    () =>
+      checksum(
+        grid(1, 100, 8).map((token) => {
+          const scores = apply(token, grid(2, 8, 4));
+          return apply(token, grid(10 + scores.indexOf(Math.max(...scores)), 8, 8));
+        }),
+      ),
+  ],
+  [
+    'sequence-parallel',
+    () =>
+      checksum(
+        grid(1, 48, 8).map((query) => {
+          const weights = grid(2, 48, 8).map((key) => Math.exp(dot(query, key) / Math.sqrt(8)));
+          return apply(weights, grid(3, 48, 8)).map((value) => value / weights.reduce((a, b) => a + b));
+        }),
+      ),
+  ],
+  ['saxpy', () => 16_000 * range(1000).reduce((sum, x) => sum + 2 * x + 1, 0)],
+])('%s', async (name, expected) => {
+  expect(Number(/result (\S+)/.exec(await example(name))[1])).toBeCloseTo(expected(), 8);
+});
+
+test.each([
+  ['data-parallel', 0],
+  ['elastic-training', 1],
+])('%s trains as one process does', async (name, status) => {
+  const weights = initialWeights();
+  const losses = range(301).map(() => {
+    const gradients = [];
+    const loss = backpropagate(weights, 0, 1, (layer, gradient) => (gradients[layer] = gradient));
+    weights.forEach((w, layer) => w.set(w.map((value, i) => value - RATE * gradients[layer][i])));
+    return loss;
+  });
+  const output = await example(name, status);
+  expect(losses[300]).toBeLessThan(losses[0] / 100);
+  expect(Number(/step 300: loss (\S+)/.exec(output)[1])).toBeCloseTo(losses[300], 10);
+  if (status) expect(output).toMatch(/world ranks 0, 2, 3 resume at step 1(19|20)/);
+});
+
+test("HCCL's sample, and the first program", async () => {
+  expect((await example('hccl-sample')).match(/output 28 36 44 52 60 68 76 84$/gm)).toHaveLength(8);
+  expect((await example('hello')).match(/the sum is 28$/gm)).toHaveLength(8);
+});

@@ -1,0 +1,35 @@
+// A few random programs. `npm run soak -- programs` runs hundreds.
+import { expect, test } from 'vitest';
+import { generate } from './programs/generate.js';
+import { explain, faultIn, shrink } from './programs/tester.js';
+import { fixture } from './support/index.js';
+
+const SHRINKING_MS = 45_000;
+
+test.each([1, 2, 3])("the program of seed %i gives the oracle's bytes", async (seed) => {
+  const fault = await faultIn(generate(seed));
+  expect(fault && (await explain(seed, fault, SHRINKING_MS))).toBeUndefined();
+});
+
+test('a wrong element is noticed', async () => {
+  const program = generate(1);
+  const place = { arena: 0, at: 0, bytes: 32 };
+  const calls = [0, 1].map(() => ({ send: place, recv: place }));
+  const step = { type: 'collective', comm: 0, name: 'allReduce', options: { dtype: 'int32', op: 'sum' }, calls };
+  const sum = { ...program, arenas: [['plain'], ['plain']], comms: [{ ranks: [0, 1] }], steps: [step] };
+  const env = { NODE_OPTIONS: `--import ${fixture('corrupt')}` };
+  expect(await faultIn({ ...sum, settings: { shape: 2 } })).toBeUndefined();
+  expect(await faultIn({ ...sum, settings: { shape: 2, env } })).toEqual({
+    kind: 'wrong',
+    text: 'rank 1 has wrong bytes at check 1',
+  });
+});
+
+test('shrinking keeps only the steps that a fault needs, also inside groups', async () => {
+  const program = generate(1);
+  const group = program.steps.find(({ type }) => type === 'group');
+  const needed = [group.steps.at(-1), program.steps.findLast(({ type }) => type === 'collective')];
+  const all = (steps) => steps.flatMap((step) => step.steps ?? step);
+  const { steps } = await shrink(program, (smaller) => needed.every((step) => all(smaller.steps).includes(step)));
+  expect(new Set(all(steps))).toEqual(new Set(needed));
+});

@@ -1,0 +1,150 @@
+// Runs one rank's share of a program. It waits only where the docs promise no order, so all else is in flight at once.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { digestAndRefill, overlap, stir, viewOf, withHalves } from './form.js';
+
+// The kernel is launched from this module.
+export { stir };
+
+async function communicators(world, described) {
+  const comms = [world];
+  for (const { parent: index, ranks, bySplit } of described.slice(1)) {
+    const parent = comms[index];
+    const position = ranks.indexOf(world.rank);
+    if (parent && bySplit) comms.push(await parent.split(position < 0 ? null : 0, position));
+    else comms.push(position < 0 ? null : await parent.subComm(ranks.map((rank) => parent.worldRanks.indexOf(rank))));
+  }
+  return comms;
+}
+
+const conflict = (a, b) =>
+  a.writes.some((place) => [...b.reads, ...b.writes].some((other) => overlap(place, other))) ||
+  a.reads.some((place) => b.writes.some((other) => overlap(place, other)));
+
+class Interpreter {
+  streams = [];
+  /** Actions that were started and have not been awaited. */
+  pending = [];
+  digests = [];
+
+  constructor(world, comms, { arenas, arenaBytes }) {
+    const makers = {
+      plain: () => new Uint8Array(arenaBytes),
+      shared: () => new Uint8Array(new SharedArrayBuffer(arenaBytes)),
+      device: () => world.device.alloc('uint8', arenaBytes),
+    };
+    this.world = world;
+    this.comms = comms;
+    this.kinds = arenas[world.rank];
+    this.arenas = this.kinds.map((kind) => makers[kind]());
+  }
+
+  /**
+   * This rank's part in a step, if it has one: the places that it reads and writes, a function that starts it, and what
+   * orders it. That is a `stream`, or a `lane` of sends or receives, or neither if the host does it at once.
+   */
+  actionFor(step) {
+    const { world, arenas } = this;
+    const comm = step.comm === undefined ? world : this.comms[step.comm];
+    if (!comm || (step.rank ?? world.rank) !== world.rank) return undefined;
+    const named = step.stream === undefined ? undefined : (this.streams[step.stream] ??= world.device.createStream());
+    const options = { ...step.options, stream: named };
+    const view = (place) => place && viewOf(arenas, place, options.dtype);
+    const action = (reads, writes, start, order = { stream: named ?? comm.stream }) => ({
+      reads: reads.filter(Boolean),
+      writes: writes.filter(Boolean),
+      start,
+      waits: step.waits,
+      ...order,
+    });
+    const half = named ? undefined : { lane: `${step.type} ${step.channel}` };
+    switch (step.type) {
+      case 'collective': {
+        const { send, recv, extra } = step.calls[comm.rank];
+        const arrays = step.name === 'broadcast' ? [view(recv)] : [view(send), view(recv)];
+        return action([send], [recv], () => comm[step.name](...arrays, { ...options, ...extra }));
+      }
+      case 'barrier':
+        return action([], [], () => comm.barrier(options));
+      case 'send':
+        return (
+          step.from === comm.rank && action([step.send], [], () => comm.send(view(step.send), step.to, options), half)
+        );
+      case 'recv':
+        return (
+          step.to === comm.rank && action([], [step.recv], () => comm.recv(view(step.recv), step.from, options), half)
+        );
+      case 'batch': {
+        const [out, back] = ['from', 'to'].map((end) => step.items.filter((item) => item[end] === comm.rank));
+        const sends = out.map(({ send, to }) => ({ send: view(send), peer: to }));
+        const receives = back.map(({ recv, from }) => ({ recv: view(recv), peer: from }));
+        const items = step.receivesFirst ? [...receives, ...sends] : [...sends, ...receives];
+        const [reads, writes] = [out.map(({ send }) => send), back.map(({ recv }) => recv)];
+        return action(reads, writes, () => comm.batchSendRecv(items, options));
+      }
+      case 'copy':
+        return action([step.send], [step.recv], () => world.device.copy(view(step.recv), view(step.send), options));
+      case 'kernel': {
+        const args = [view(step.recv), step.amount];
+        if (this.kinds[step.recv.arena] === 'plain') return action([], [step.recv], () => stir(null, ...args), {});
+        return action([], [step.recv], () => world.device.launch(import.meta.url, 'stir', { ...options, args }));
+      }
+    }
+  }
+
+  /** Orders an action behind the pending ones that share memory with it. */
+  async clearWayFor(action) {
+    const isOrdered = (earlier) =>
+      (action.stream && earlier.stream === action.stream) || (action.lane && earlier.lane === action.lane);
+    const recorded = new Set();
+    for (const earlier of this.pending.filter((each) => !isOrdered(each) && conflict(each, action))) {
+      if (action.waits === 'await' || !action.stream || !earlier.stream) await earlier.promise;
+      else if (!recorded.has(earlier.stream)) {
+        action.stream.wait(earlier.stream.record());
+        recorded.add(earlier.stream);
+      }
+    }
+  }
+
+  start(action) {
+    action.promise = Promise.resolve(action.start());
+    // The next check awaits it.
+    action.promise.catch(() => {});
+    this.pending.push(action);
+  }
+
+  async check() {
+    await Promise.all(this.pending.splice(0).map(({ promise }) => promise));
+    this.digests.push(digestAndRefill(this.arenas, this.world.rank));
+  }
+
+  async delay({ type, ms }, index) {
+    if (type === 'sleep') await sleep(ms);
+    else if (type === 'spin') for (const end = performance.now() + ms; performance.now() < end;);
+    else {
+      // The test's process resumes this one once it has seen the line.
+      console.log(`pause at step ${index};`);
+      process.kill(process.pid, 'SIGSTOP');
+    }
+  }
+
+  async run(step, index) {
+    if (step.type === 'check') return this.check();
+    if (step.ms !== undefined) return step.rank === this.world.rank && this.delay(step, index);
+    const isGroup = step.type === 'group';
+    const actions = withHalves(isGroup ? step.steps : [step])
+      .map((each) => this.actionFor(each))
+      .filter(Boolean);
+    for (const action of actions) await this.clearWayFor(action);
+    const startAll = () => actions.forEach((action) => this.start(action));
+    if (isGroup) this.start({ reads: [], writes: [], start: () => this.world.group(startAll) });
+    else startAll();
+  }
+}
+
+export default async function (world, program) {
+  const interpreter = new Interpreter(world, await communicators(world, program.comms), program);
+  await interpreter.check();
+  for (const [index, step] of program.steps.entries()) await interpreter.run(step, index);
+  await interpreter.check();
+  return interpreter.digests;
+}

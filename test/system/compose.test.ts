@@ -1,0 +1,55 @@
+// Needs a Docker engine with the compose plug-in.
+import { afterAll, beforeAll, expect, test, vi } from 'vitest';
+import { execFileSync } from 'node:child_process';
+import { fixture, inRepository, start } from '../support/index.js';
+
+const PROJECT = `hccl-test-${process.pid}`;
+const COMPOSE = ['compose', '--project-name', PROJECT, '--file', inRepository('docker-compose.yml'), '--ansi', 'never'];
+const docker = (...args) => execFileSync('docker', args, { encoding: 'utf8', stdio: 'pipe' });
+const up = (env, ...flags) => start('docker', [...COMPOSE, 'up', ...flags], { env });
+const container = (server) => `${PROJECT}-server-${server}-1`;
+const exitCodes = () =>
+  [0, 1].map((server) => Number(docker('inspect', '--format', '{{.State.ExitCode}}', container(server))));
+
+/** Starts ranks that all-reduce until something stops them. Tests are not in the image, so the script is copied in. */
+async function looping(env) {
+  expect(
+    (await up({ ...env, HCCL_SCRIPT: 'loop.js' }, '--no-start', '--no-build', '--force-recreate').done).status,
+  ).toBe(0);
+  for (const server of [0, 1]) docker('cp', fixture('loop'), `${container(server)}:/app/loop.js`);
+  const job = up({ ...env, HCCL_SCRIPT: 'loop.js' }, '--no-build', '--no-recreate');
+  await vi.waitFor(() => expect(job.result.stdout.match(/pid \d+/g)).toHaveLength(8), { timeout: 90_000 });
+  return job;
+}
+
+beforeAll(() => void docker('info'));
+afterAll(() => void docker(...COMPOSE, 'down', '--rmi', 'all', '--timeout', '1'));
+
+test('up --build runs the benchmark across containers, as a user other than root', async () => {
+  const { status, stdout, stderr } = await up({ HCCL_ALGO: 'mesh+ring' }, '--build').done;
+  expect(status, stdout + stderr).toBe(0);
+  expect(exitCodes(), stdout).toEqual([0, 0]);
+  const rows = [...stdout.matchAll(/iB +mesh\+ring +([\d.]+) +([\d.]+) .* 0$/gm)];
+  expect(rows, stdout).toHaveLength(4);
+  console.log(
+    'measured over predicted, across containers:',
+    rows.map(([, time, predicted]) => (time / predicted).toFixed(4)).join(' '),
+  );
+  expect(docker('inspect', '--format', '{{.Config.User}} {{.HostConfig.PortBindings}}', container(0)).trim()).toBe(
+    'node map[]',
+  );
+});
+
+test('when a container is killed, the other names one of its ranks and fails', async () => {
+  const job = await looping({ HCCL_TOKEN: 'a secret' });
+  docker('kill', container(1));
+  expect((await job.done).stdout + job.result.stderr).toMatch(/server-0.*HCCL_E_REMOTE.*ranks? [4-7]/);
+  expect(exitCodes()).toEqual([1, 137]);
+});
+
+test('stop needs no SIGKILL', async () => {
+  const job = await looping({});
+  docker(...COMPOSE, 'stop');
+  await job.done;
+  for (const code of exitCodes()) expect([143, 1]).toContain(code);
+});

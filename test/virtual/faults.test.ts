@@ -1,0 +1,26 @@
+// Some hundreds of seeded fault runs. `SEED=123 RUNS=1 npm run soak -- virtual` replays one, and by default runs 2,000.
+import { expect, test } from 'vitest';
+import { FAULT_KINDS, runWithFault } from './fault-run.js';
+import { onVirtualRanks } from './job.js';
+
+const RUNS_OF_EACH_KIND = 40;
+
+test.each(FAULT_KINDS.map((kind, first) => [kind, first]))(
+  'after a %s at a random moment, all name the right rank and go on',
+  async (_, first) => {
+    for (let run = 0; run < RUNS_OF_EACH_KIND; run++) await runWithFault(first + run * FAULT_KINDS.length);
+  },
+);
+
+test('a seed replays exactly, and another seed differs', async () => {
+  for (let seed = 1; seed <= 10; seed++) {
+    const first = await runWithFault(seed);
+    expect(await runWithFault(seed)).toEqual(first);
+    expect(await runWithFault(seed + FAULT_KINDS.length)).not.toEqual(first);
+  }
+});
+
+test('a job that hangs is noticed', async () => {
+  const hanging = onVirtualRanks({ shape: 2 }, (comm) => comm.rank === 1 && new Promise(() => {}));
+  await expect(hanging).rejects.toThrow('the job hung, on rank 1');
+});

@@ -1,0 +1,116 @@
+// Runs a whole job in this process, on a virtual clock and a transport in memory. All else is the code that real ranks
+// run, down to the WebSocket frames. A seed chooses every delay, so it also chooses the interleaving, and replays it.
+import { setImmediate } from 'node:timers/promises';
+import { COMMON_KIT } from '../support/kit.js';
+import { random } from '../support/random.js';
+import { nameRanks, range, Timeline } from '@hccl/base';
+import { parseShape, tableFor } from '@hccl/cluster';
+import { MemoryNetwork } from '@hccl/link';
+import { joinJob } from '@hccl/runtime';
+import { FAULT_SERVICE } from '../../packages/engine/src/contract/services.js';
+import { VirtualProcess } from './process.js';
+
+const ROOT = '127.0.0.1:29600';
+const SIGNALS = { kill: 'SIGKILL', pause: 'SIGSTOP' };
+/** A job that is still running after this much virtual time has hung. */
+const LIMIT_MS = 300_000;
+/** Most packets take as long as on loopback, and a few as long as when their reader is not scheduled. */
+const DELAY = { usualUs: 100, rareUs: 5000, rareOdds: 20 };
+
+export class VirtualJob {
+  readonly timeline = new Timeline();
+  readonly processes;
+  /** How many packets and wake-ups there have been. */
+  deliveries = 0;
+  private readonly settings;
+  private readonly args;
+
+  /**
+   * It takes the options of `runRanks`, and three more. With `instant` nothing is delayed, and `clocksAheadMs` sets
+   * each rank's clock.
+   */
+  constructor({ shape, seed = 1, instant = false, clocksAheadMs = [], faults = [], args, ...settings }) {
+    const below = random(seed);
+    const network = new MemoryNetwork(() => {
+      this.deliveries++;
+      return instant ? 0 : below(below(DELAY.rareOdds) === 0 ? DELAY.rareUs : DELAY.usualUs) / 1000;
+    });
+    const topology = parseShape(shape);
+    this.args = args;
+    this.settings = { fabric: 'none', rankTable: tableFor(topology), rootAddress: ROOT, ...settings };
+    this.processes = topology.map(
+      (_, rank) => new VirtualProcess(this.timeline, network, `process ${rank}`, clocksAheadMs[rank] ?? 0),
+    );
+    for (const { rank, call, action } of faults)
+      this.processes[rank].host.device.bridge.rpc.remote(FAULT_SERVICE).tell.trap(call, SIGNALS[action]);
+  }
+
+  get now() {
+    return this.timeline.now;
+  }
+
+  /** Runs an action from outside all processes. */
+  after(ms, action) {
+    this.timeline.at(this.now + ms, action);
+  }
+
+  cut(a, b) {
+    this.processes[a].transport.cut(this.processes[b].transport);
+  }
+
+  /**
+   * Runs `body(comm, args, kit)` on each rank, and gives the results by rank. A rank that was killed, or is still paused
+   * when all others have ended, gives undefined. It rejects if a body throws, or if the job hangs.
+   */
+  run(body) {
+    return this.runPrograms(async (kit) => {
+      const comm = await kit.init();
+      const result = await body(comm, this.args, kit);
+      await comm.destroy();
+      return result;
+    });
+  }
+
+  /** As `run`, but each `program(kit)` calls `kit.init` for itself. */
+  async runPrograms(program) {
+    const { processes } = this;
+    const results = processes.map(() => undefined);
+    const errors = [];
+    processes.forEach(async (process, rank) => {
+      try {
+        results[rank] = await program(this.kitFor(rank));
+        await process.exit();
+      } catch (error) {
+        errors.push(Object.assign(error, { message: `rank ${rank}: ${error.message}` }));
+      }
+    });
+    const running = () => range(processes.length).filter((rank) => processes[rank].state === 'running');
+    const isOver = () =>
+      errors.length > 0 || (running().length === 0 && processes.some(({ state }) => state === 'ended'));
+    try {
+      if (!(await this.timeline.run(isOver, LIMIT_MS))) throw new Error(`the job hung, on ${nameRanks(running())}`);
+      if (errors.length > 0) throw errors[0];
+      return results;
+    } finally {
+      for (const process of processes) process.kill();
+      // Closing sockets still run some code.
+      await setImmediate();
+      for (const process of processes) process.dispose();
+    }
+  }
+
+  private kitFor(rank) {
+    const process = this.processes[rank];
+    return {
+      ...COMMON_KIT,
+      job: this,
+      rank,
+      init: (options) => joinJob(process.host, {}, { ...this.settings, rank, ...options }),
+      sleep: (ms) => process.sleep(ms),
+      spin: (ms) => process.spin(ms),
+    };
+  }
+}
+
+/** As `onRanks`, but the body may use anything around it. It cannot launch kernels or load plug-ins. */
+export const onVirtualRanks = (options, body) => new VirtualJob(options).run(body);
