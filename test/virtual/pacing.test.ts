@@ -86,7 +86,7 @@ const CALLS = [
 test.each([
   ['2x2', 'a2', 7680],
   ['3x2', 'a2', 2_457_600],
-  ['2+3', 'a3', 491_520],
+  ['2+3', 'a3', 4_915_200],
 ])("on %s and %s, calls of %i bytes take the simulator's time", async (shape, fabric, bytes) => {
   const [measured, predicted] = [{}, {}];
   for (const [collective, algorithm] of CALLS) {

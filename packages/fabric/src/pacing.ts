@@ -3,7 +3,7 @@
 import { getOrInsert, largest } from '@hccl/base';
 import { occupancyMs, receiveHop, type Resource, type Route, sendHop } from './network.js';
 import { type Arrival, type InboundChunk, ReceivePort } from './receive-port.js';
-import { type OutboundChunk, SendPort } from './send-port.js';
+import { type OutboundChunk, SendPort, TIE_MS } from './send-port.js';
 
 /** The queues at a network's resources. Times are `dilation` times as long as the network's own. */
 export class Pacer {
@@ -52,7 +52,8 @@ export class Pacer {
     const time = port.nextDeparture();
     if (time >= port.booked) return;
     port.booked = time;
-    this.at(time, () => {
+    // Chunks that become ready at this same time must be in the queue by then, whichever way their times were rounded.
+    this.at(time + TIE_MS, () => {
       if (port.booked !== time) return;
       port.booked = Infinity;
       port.sendNext(time);
