@@ -7,7 +7,14 @@ export const COLLECTIVES =
     ' ',
   );
 
-const list = (length, make) => Array.from({ length }, (_, i) => make(i));
+// `Array.from` and `flat` would take a third of the time of all conformance tests.
+function list(length, make) {
+  const items = [];
+  for (let i = 0; i < length; i++) items.push(make(i));
+  return items;
+}
+const joined = (blocks) => [].concat(...blocks);
+
 const FOLDS = { sum: (a, b) => a + b, avg: (a, b) => a + b, prod: (a, b) => a * b, max: Math.max, min: Math.min };
 const GAP = 99;
 
@@ -15,7 +22,7 @@ const GAP = 99;
 function spread(blocks) {
   const displs = blocks.map((_, i) => blocks.slice(i + 1).reduce((at, block) => at + block.length + 1, 0));
   return {
-    values: blocks.toReversed().flatMap((block) => [...block, GAP]),
+    values: joined(blocks.toReversed().map((block) => block.concat(GAP))),
     counts: blocks.map((block) => block.length),
     displs,
   };
@@ -34,16 +41,17 @@ function example(collective, rank, size, count, root, op) {
       .map((x) => (op === 'avg' ? x / size : x));
   const uneven = (i) => (i % 3 === 1 ? 0 : count + i);
   const onRoot = (values) => (rank === root ? values : null);
-  const [own, all, at] = [block(rank, 0), list(size, (from) => block(from, 0)).flat(), rank * count];
+  const [own, at] = [block(rank, 0), rank * count];
+  const all = () => joined(list(size, (from) => block(from, 0)));
+const row = () => joined(list(size, (to) => block(rank, to)));
   if (collective === 'allReduce') return { send: own, recv: reduced(0), at: 0 };
   if (collective === 'reduce') return { send: own, recv: onRoot(reduced(0)), at: 0 };
   if (collective === 'broadcast') return { send: own, recv: block(root, 0), at: 0 };
-  if (collective === 'allGather') return { send: own, recv: all, at };
-  if (collective === 'gather') return { send: own, recv: onRoot(all), at };
-  if (collective === 'scatter') return { send: onRoot(all), recv: own, at };
-  const row = list(size, (to) => block(rank, to)).flat();
-  if (collective === 'reduceScatter') return { send: row, recv: reduced(rank), at };
-  if (collective === 'allToAll') return { send: row, recv: list(size, (from) => block(from, rank)).flat() };
+  if (collective === 'allGather') return { send: own, recv: all(), at };
+  if (collective === 'gather') return { send: own, recv: onRoot(all()), at };
+  if (collective === 'scatter') return { send: onRoot(all()), recv: own, at };
+  if (collective === 'reduceScatter') return { send: row(), recv: reduced(rank), at };
+  if (collective === 'allToAll') return { send: row(), recv: joined(list(size, (from) => block(from, rank))) };
   if (collective === 'allToAllV') {
     const [sends, receives] = [
       (i) => block(rank, i, uneven(2 * rank + i)),
