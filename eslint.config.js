@@ -3,7 +3,18 @@ import globals from 'globals';
 import ts from 'typescript-eslint';
 
 // Each layer may import only from those after it.
-const LAYERS = [['launch'], ['compat'], ['runtime'], ['link', 'device'], ['schedule'], ['cluster']];
+const LAYERS = [
+  ['compat'],
+  ['launch', 'bench'],
+  ['runtime'],
+  ['engine'],
+  ['link', 'device'],
+  ['planner'],
+  ['schedule'],
+  ['fabric'],
+  ['cluster'],
+  ['base'],
+];
 const IO = ['node:*', 'ws'];
 const outside = {
   group: ['**/packages/**', '**/apps/**', '../../../*/src/**', '../../*/src/**'],
@@ -41,16 +52,8 @@ export default ts.config(
     },
   },
   ...LAYERS.flat().map((name) => restrict([`packages/${name}/**`], above(name), 'Imports run one way.')),
-  restrict(['packages/schedule/**'], [...above('schedule'), ...IO], 'Schedules are pure, and imports run one way.'),
-  restrict(
-    ['packages/runtime/src/{health,rendezvous}/**'],
-    [...above('runtime'), '../engine/*', '../host/*'],
-    'Imports run one way.',
-  ),
-  restrict(
-    ['packages/runtime/src/host/**'],
-    [...above('runtime'), '../engine/*', '../health/*'],
-    'The host only queues work.',
+  ...['schedule', 'planner'].map((name) =>
+    restrict([`packages/${name}/**`], [...above(name), ...IO], 'It does no I/O, and imports run one way.'),
   ),
   restrict(['apps/examples/**'], ['@hccl/*'], 'Examples use only the public API.'),
 );

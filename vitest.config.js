@@ -1,6 +1,15 @@
 import { defineConfig } from 'vitest/config';
 
-const project = (name, include, testTimeout) => ({ test: { name, include, testTimeout, hookTimeout: testTimeout } });
+// c8 counts what Node itself loads, in every process and thread. So under it, vitest must leave our source to Node.
+const coverage = process.env.NODE_V8_COVERAGE && {
+  execArgv: ['--import', 'tsx'],
+  server: { deps: { external: [/\/(packages\/\w+|apps\/cli)\/src\/(?!.*\.test\.ts$)/] } },
+  setupFiles: ['test/support/coverage.ts'],
+};
+
+const project = (name, include, testTimeout) => ({
+  test: { name, include, testTimeout, hookTimeout: testTimeout, ...coverage },
+});
 
 export default defineConfig({
   test: {

@@ -1,10 +1,12 @@
 // Plans, predictions and choices, held against a record. They show a change that nobody meant: the other tests say
 // whether they are right. After a change that was meant, `npx vitest run golden -u` writes the record again.
 import { createHash } from 'node:crypto';
+import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { KIB, MIB, range } from '@hccl/base';
 import { parseAlgoSetting, parseShape } from '@hccl/cluster';
 import { loadFabric, Network } from '@hccl/fabric';
+import { WIRE_VERSION } from '@hccl/link';
 import { hcclChoice, lowerBoundUs, predict, problemOfBytes, Selector } from '@hccl/planner';
 import { Catalog, COLLECTIVES, lower, loweringStyleFor, offers, stepsOf, strict } from '@hccl/schedule';
 
@@ -116,4 +118,12 @@ test('choices', () => {
     return `${title}: auto ${auto.name}, by level ${asked.name}, HCCL ${hcclChoice(problem, fabric)?.algorithm ?? '-'}`;
   });
   return expectRecorded('choices', lines);
+});
+
+// Each rank works out its plans and choices for itself, so releases that differ in them cannot share a job. When this
+// fails, raise WIRE_VERSION, and put both new values here.
+test('the wire version has not outlived its plans and choices', () => {
+  const hash = createHash('sha256');
+  for (const name of ['plans', 'choices']) hash.update(readFileSync(new URL(`golden/${name}.txt`, import.meta.url)));
+  expect([WIRE_VERSION, hash.digest('hex').slice(0, 8)]).toEqual([1, '5d06761f']);
 });

@@ -43,7 +43,7 @@ function example(collective, rank, size, count, root, op) {
   const onRoot = (values) => (rank === root ? values : null);
   const [own, at] = [block(rank, 0), rank * count];
   const all = () => joined(list(size, (from) => block(from, 0)));
-const row = () => joined(list(size, (to) => block(rank, to)));
+  const row = () => joined(list(size, (to) => block(rank, to)));
   if (collective === 'allReduce') return { send: own, recv: reduced(0), at: 0 };
   if (collective === 'reduce') return { send: own, recv: onRoot(reduced(0)), at: 0 };
   if (collective === 'broadcast') return { send: own, recv: block(root, 0), at: 0 };

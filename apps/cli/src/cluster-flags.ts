@@ -1,3 +1,4 @@
+// The flags that say which cluster, fabric and plug-ins a command works with.
 import { resolve } from 'node:path';
 import { badArgument, range, show } from '@hccl/base';
 import {

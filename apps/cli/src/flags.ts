@@ -1,3 +1,4 @@
+// Parses a command line with yargs, and checks each value as the command reads it.
 import { accessSync, constants, existsSync, statSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import type { Options } from 'yargs';
@@ -17,6 +18,8 @@ export const toggle = (describe: string): Options => ({ type: 'boolean', describ
 export const JSON_FLAG: FlagTable = { json: toggle('print one JSON document') };
 
 const UNITS: Record<string, number> = { '': 1, k: 2 ** 10, m: 2 ** 20, g: 2 ** 30, t: 2 ** 40 };
+
+const MAX_SIZE_BYTES = 16 * UNITS.t;
 
 export class Flags {
   /** The arguments that are not flags. */
@@ -54,11 +57,11 @@ export class Flags {
     throw badArgument(`--${name} is ${show(given)}, but must be ${expected}`);
   }
 
-  whole(name: string, least: number, most: number = 1e9): number | undefined {
+  whole(name: string, min: number, max: number = 1e9): number | undefined {
     return this.number(
       name,
-      `a whole number from ${least} to ${most}`,
-      (value) => Number.isInteger(value) && value >= least && value <= most,
+      `a whole number from ${min} to ${max}`,
+      (value) => Number.isInteger(value) && value >= min && value <= max,
     );
   }
 
@@ -75,7 +78,7 @@ export class Flags {
     if (given === undefined) return undefined;
     const [, digits, unit] = /^(\d+(?:\.\d+)?)\s*([kmgt]?)(?:i?b)?$/i.exec(given) ?? [];
     const bytes = Math.round(Number(digits) * UNITS[unit?.toLowerCase()]);
-    if (bytes <= 2 ** 44) return bytes;
+    if (bytes <= MAX_SIZE_BYTES) return bytes;
     throw badArgument(`--${name} is ${show(given)}, but must be a size such as 4096, 64K or 16M, up to 16T`);
   }
 

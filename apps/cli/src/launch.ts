@@ -1,3 +1,4 @@
+// What `hccl run` and `hccl bench` share: starting this machine's ranks, supervising them, and writing their trace.
 import { badArgument } from '@hccl/base';
 import {
   checkExposure,

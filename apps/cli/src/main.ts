@@ -1,4 +1,6 @@
 #!/usr/bin/env node
+// The `hccl` command: picks a subcommand, and turns its errors into messages and exit statuses.
+import { constants } from 'node:os';
 import { HcclError, isSystemError, messageOf, show, systemCode, VERSION } from '@hccl/base';
 import { WriteError } from './output.js';
 
@@ -27,7 +29,7 @@ const HELP = [
 async function main([name, ...args]: string[]): Promise<number> {
   if (name === 'help' && args.length > 0) return main([args[0], '--help']);
   if (['help', '--help', '-h', '--version', '-v'].includes(name)) {
-    console.log(name.includes('v') ? VERSION : HELP);
+    console.log(['--version', '-v'].includes(name) ? VERSION : HELP);
     return 0;
   }
   if (Object.hasOwn(COMMANDS, name)) return (await COMMANDS[name].load()).default(args);
@@ -39,7 +41,7 @@ async function main([name, ...args]: string[]): Promise<number> {
 
 // As `hccl ... | head` expects. Ranks that were started are reaped when this process goes.
 process.stdout.on('error', (error) => {
-  if (systemCode(error) === 'EPIPE') process.exit(141);
+  if (systemCode(error) === 'EPIPE') process.exit(128 + constants.signals.SIGPIPE);
   console.error(`hccl: the output cannot be written: ${error.message}`);
   process.exit(1);
 });

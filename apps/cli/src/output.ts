@@ -1,3 +1,4 @@
+// Where the commands' results go: columns and JSON on stdout, progress on stderr, and files.
 import { closeSync, fstatSync, openSync, rmSync, writeFileSync } from 'node:fs';
 import { badArgument, isSystemError, messageOf, printable, systemCode } from '@hccl/base';
 

@@ -1,3 +1,4 @@
+// The text that `hccl plan` prints.
 import { formatBytes, plural } from '@hccl/base';
 import type { PlannedCandidate, SizePlan } from '@hccl/planner';
 import { alignColumns } from './output.js';

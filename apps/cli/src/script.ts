@@ -1,3 +1,4 @@
+// Which program the ranks of `hccl run` start.
 import { existsSync, statSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { badArgument, show } from '@hccl/base';

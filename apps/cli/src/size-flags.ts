@@ -1,6 +1,7 @@
-import { badArgument, formatBytes } from '@hccl/base';
-import { type DType, DTYPES } from '@hccl/device';
-import { type Flags, type FlagTable, text } from './flags.js';
+// The flags that say which sizes, type and root a call has.
+import { badArgument, formatBytes, MIB } from '@hccl/base';
+import { DTYPES, type DType } from '@hccl/device';
+import { text, type Flags, type FlagTable } from './flags.js';
 
 // The short flags and the long names are hccl_test's.
 export const SIZE_FLAGS: FlagTable = {
@@ -14,6 +15,9 @@ export const SIZE_FLAGS: FlagTable = {
 };
 
 const MAX_SIZES = 1000;
+// These are hccl_test's.
+const DEFAULT_BYTES = 64 * MIB;
+const DEFAULT_STEPS = 10;
 
 interface Sweep {
   /** Without -i or -f, sizes grow by this. By default they take ten equal steps, as in hccl_test. */
@@ -21,37 +25,35 @@ interface Sweep {
   /** Or, with no factor, by this many bytes. */
   stepBytes?: number;
   /** The largest size that fits. A sweep stops there, with a note. */
-  mostBytes?: number;
+  maxBytes?: number;
   /** Whether a sweep of too many sizes stops too, and is not refused. */
   stopsEarly?: boolean;
   note?(text: string): void;
 }
 
-export function sizesOf(flags: Flags, { factor, stepBytes, mostBytes = Infinity, stopsEarly, note }: Sweep): number[] {
+export function sizesOf(flags: Flags, { factor, stepBytes, maxBytes = Infinity, stopsEarly, note }: Sweep): number[] {
   const [one, min, max] = ['bytes', 'minbytes', 'maxbytes'].map((name) => flags.bytes(name));
   if (one !== undefined && (min ?? max) !== undefined) throw badArgument('give --bytes, or -b and -e, not both');
-  const first = one ?? min ?? max ?? 64 * 2 ** 20;
+  const first = one ?? min ?? max ?? DEFAULT_BYTES;
   const last = max ?? first;
   if (first < 1) throw badArgument('the first size is 0, but must be at least 1 byte');
   if (last < first) throw badArgument(`-e (${formatBytes(last)}) is below -b (${formatBytes(first)})`);
-  if (first > mostBytes)
-    throw badArgument(`${formatBytes(first)} does not fit in device memory; the limit is ${formatBytes(mostBytes)}`);
+  if (first > maxBytes)
+    throw badArgument(`${formatBytes(first)} does not fit in device memory; the limit is ${formatBytes(maxBytes)}`);
   const step = flags.bytes('stepbytes');
   const times = flags.number('stepfactor', 'a number above 1', (value) => value > 1);
   if (times !== undefined && step !== undefined) console.error('hccl: -f and -i are both given, and -f wins');
   if (times === undefined && step === 0 && last > first)
     throw badArgument('-i is 0, which would never reach the last size');
   const growth = times ?? (step === undefined ? factor : undefined);
+  const increment = step ?? stepBytes ?? (last - first) / DEFAULT_STEPS;
+  const after = (size: number): number => Math.max(size + 1, Math.floor(growth ? size * growth : size + increment));
   const sizes: number[] = [];
-  for (
-    let size = first;
-    size <= last;
-    size = Math.max(size + 1, Math.floor(growth ? size * growth : size + (step ?? stepBytes ?? (last - first) / 10)))
-  ) {
+  for (let size = first; size <= last; size = after(size)) {
     const isFull = sizes.length === MAX_SIZES;
     if (isFull && !stopsEarly) throw badArgument(`-b, -e, -i and -f give more than ${MAX_SIZES} sizes`);
-    if (isFull || size > mostBytes) {
-      const limit = isFull ? `${MAX_SIZES} sizes` : `${formatBytes(mostBytes)}, which fits in device memory`;
+    if (isFull || size > maxBytes) {
+      const limit = isFull ? `${MAX_SIZES} sizes` : `${formatBytes(maxBytes)}, which fits in device memory`;
       note?.(`the sweep stops at ${formatBytes(sizes.at(-1)!)}, as the limit is ${limit}`);
       break;
     }

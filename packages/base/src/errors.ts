@@ -1,3 +1,4 @@
+// The one class of error that users see, and its form as plain data.
 export type HcclErrorCode =
   | 'HCCL_E_PARA'
   | 'HCCL_E_PTR'

@@ -1,3 +1,4 @@
+// Quick digests, by which ranks compare what they have and name what they share.
 function fnv(text: string, seed: number): number {
   let hash = seed;
   for (let i = 0; i < text.length; i++) {

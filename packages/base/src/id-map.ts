@@ -1,7 +1,6 @@
-/**
- * A map for whole numbers that are added in rising order and mostly leave in that order, as ops and calls do.
- * A `Map` rehashes under such churn, which was a tenth of the cost of a small call.
- */
+// A map for whole numbers that are added in rising order and mostly leave in that order, as ops and calls do.
+// A `Map` rehashes under such churn, which was a tenth of the cost of a small call.
+
 export class IdMap<T> {
   size = 0;
   private ids: number[] = new Array<number>(8).fill(-1);

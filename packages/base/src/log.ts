@@ -1,3 +1,4 @@
+// The ranks' log: JSON lines on stderr, written by pino.
 import { createRequire } from 'node:module';
 import type { Logger } from 'pino';
 

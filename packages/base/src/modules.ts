@@ -1,3 +1,4 @@
+// Finds our own files at run time, and imports users' modules.
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';

@@ -1,3 +1,4 @@
+// Words and numbers for messages.
 import { inspect } from 'node:util';
 import { ascending } from './lists.js';
 

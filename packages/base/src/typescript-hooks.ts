@@ -1,3 +1,4 @@
+// Node's module hooks that go with tsx, for users' TypeScript.
 import { readFileSync } from 'node:fs';
 import type { ResolveFnOutput, ResolveHook, ResolveHookContext } from 'node:module';
 

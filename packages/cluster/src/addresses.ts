@@ -1,3 +1,4 @@
+// Works out where the root listens, and which interface and ports a rank uses.
 import { isIP } from 'node:net';
 import { hostname, networkInterfaces } from 'node:os';
 import { badSetting, messageOf, show } from '@hccl/base';

@@ -1,3 +1,4 @@
+// Parses HCCL_ALGO, which is one of our names or a text in either of HCCL's grammars.
 import { badSetting, type HcclError, show } from '@hccl/base';
 import { oursForTemplate, parseExecutors } from './algo-executors.js';
 

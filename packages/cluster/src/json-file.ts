@@ -1,3 +1,4 @@
+// Reads JSON files as people save them: in any common encoding, and with comments and trailing commas.
 import { closeSync, constants, fstatSync, openSync, readSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import type { ParseErrorCode } from 'jsonc-parser';

@@ -1,3 +1,4 @@
+// Finds this process's rank and its job's size in the variables of mpirun, srun, torchrun or `hccl run`.
 import { badSetting, show } from '@hccl/base';
 
 export type Environment = Readonly<Record<string, string | undefined>>;

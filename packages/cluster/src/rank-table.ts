@@ -1,11 +1,16 @@
+// Reads a rank table, which says in which server and pod each rank is.
 import { isIP } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fingerprint, groupBy, HcclError, nameRanks, range, seconds, show } from '@hccl/base';
+import { fingerprint, groupBy, HcclError, MIB, nameRanks, range, seconds, show } from '@hccl/base';
 import { readJson, Source } from './json-file.js';
-import { type Entry, FORMATS, type Reading } from './table-formats.js';
+import { FORMATS, type Entry, type Reading } from './table-formats.js';
 import { MAX_RANKS, seatRanks, serversOf, type Topology } from './topology.js';
 
-const MAX_TABLE_BYTES = 16 * 2 ** 20;
+const MAX_TABLE_BYTES = 16 * MIB;
+const REREAD_MS = 100;
+const HALF_WRITTEN_RETRIES = 10;
+/** No layout has its ids deeper than this. */
+const MAX_ID_DEPTH = 5;
 
 export interface RankTable {
   /** By rank. */
@@ -57,7 +62,7 @@ function readEntries(document: Document, reading: Reading): Entry[] {
     );
   }
   const entries = FORMATS[key].read({ ...document, version }, reading);
-  if (key !== 'rank_list' && holdsNumber(document[key], 5))
+  if (key !== 'rank_list' && holdsNumber(document[key], MAX_ID_DEPTH))
     reading.warn('ids are numbers; before version 2.0 HCCL needs strings');
   return entries;
 }
@@ -133,18 +138,20 @@ export async function awaitRankTable(
   signal?: AbortSignal,
 ): Promise<RankTable> {
   const deadline = performance.now() + (timeoutMs || Infinity);
-  // Once it is known to be changing, a broken file may be a half-written one.
-  for (let waiting = false, broken = 0; ; waiting = true) {
+  let retriesLeft = 0;
+  for (;;) {
     try {
       return readRankTable(input);
     } catch (error) {
-      broken = error instanceof NotReady ? 0 : broken + 1;
-      if (typeof input !== 'string' || broken > (waiting ? 10 : 0)) throw error;
-      if (error instanceof NotReady && performance.now() > deadline) {
+      const isNotReady = error instanceof NotReady;
+      // Once the file is known to be changing, a broken one may only be half written.
+      retriesLeft = isNotReady ? HALF_WRITTEN_RETRIES : retriesLeft - 1;
+      if (typeof input !== 'string' || retriesLeft < 0) throw error;
+      if (isNotReady && performance.now() > deadline) {
         const message = `${error.message}; waited ${seconds(timeoutMs)} (HCCL_CONNECT_TIMEOUT)`;
         throw new HcclError('HCCL_E_TIMEOUT', message, { diagnostic: 'EI0004', fatal: true });
       }
     }
-    await sleep(100, undefined, { signal });
+    await sleep(REREAD_MS, undefined, { signal });
   }
 }

@@ -1,3 +1,4 @@
+// A job's settings, from the options of `init` and from the environment.
 import {
   badSetting,
   LOG_LEVELS,

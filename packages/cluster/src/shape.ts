@@ -1,3 +1,4 @@
+// Shapes such as `2x4`, which stand for a rank table on the command line.
 import { badArgument, groupBy, range, show, sum } from '@hccl/base';
 import { MAX_RANKS, seatRanks, type Topology } from './topology.js';
 

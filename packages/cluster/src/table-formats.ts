@@ -1,3 +1,4 @@
+// The four layouts that HCCL's rank tables have had, each read into one list of entries.
 import * as v from 'valibot';
 import { show, sum } from '@hccl/base';
 import { anyList, label, list, openObject, readFields, remark, whole } from './fields.js';

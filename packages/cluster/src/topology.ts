@@ -1,3 +1,4 @@
+// Where each rank sits: its device, server and pod. That is all that algorithms and fabrics know of a cluster.
 import { groupBy, range } from '@hccl/base';
 
 export const MAX_RANKS = 65536;

@@ -1,3 +1,4 @@
+// Reads a fabric from a preset's name, a file or an object.
 import { existsSync } from 'node:fs';
 import * as v from 'valibot';
 import { badSetting, MIB, show } from '@hccl/base';

@@ -2,18 +2,18 @@
 import { EventEmitter } from 'node:events';
 import { existsSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
-import { badArgument, checkOptions, HcclError, moduleUrl, ownFile, pathOf, show } from '@hccl/base';
+import { badArgument, checkOptions, HcclError, moduleUrl, ownFile, pathOf, rankBelow, show } from '@hccl/base';
 import {
   parseShape,
   readRankTable,
   readSettings,
   REPORT_VARIABLE,
-  type SettingOptions,
   tableFor,
   VARIABLES,
+  type SettingOptions,
 } from '@hccl/cluster';
 import { LocalJob } from './local-job.js';
-import { type Fault, Ranks, send } from './ranks.js';
+import { Ranks, send, type Fault } from './ranks.js';
 
 export interface RanksOptions extends SettingOptions {
   /** As `--shape` spells it, or a number of ranks in one server. By default 2. */
@@ -31,9 +31,17 @@ export interface RanksOptions extends SettingOptions {
 const OPTIONS = new Set(['shape', 'rankTable', 'args', 'env', 'timeoutMs', 'faults', ...Object.keys(VARIABLES)]);
 const SIGNALS = { kill: 'SIGKILL', pause: 'SIGSTOP' } as const;
 
+const DEFAULT_TIMEOUT_MS = 60_000;
+
+function checkFault(fault: Fault, size: number): void {
+  const { rank, call, action } = fault;
+  if (rankBelow(size).accepts(rank) && Number.isInteger(call) && call >= 1 && Object.hasOwn(SIGNALS, action)) return;
+  throw badArgument(`the fault ${show(fault)} needs a rank below ${size}, a call from 1, and the action kill or pause`);
+}
+
 export async function startRanks<T = unknown>(module: string | URL, options: RanksOptions = {}): Promise<Ranks<T>> {
   checkOptions(options, OPTIONS, 'startRanks');
-  const { shape, rankTable, args, env, timeoutMs = 60_000, faults = [], ...given } = options;
+  const { shape, rankTable, args, env, timeoutMs = DEFAULT_TIMEOUT_MS, faults = [], ...given } = options;
   const url = moduleUrl(module);
   if (url.startsWith('file:') && !existsSync(fileURLToPath(url)))
     throw badArgument(`there is no module ${fileURLToPath(url)}`);
@@ -43,19 +51,7 @@ export async function startRanks<T = unknown>(module: string | URL, options: Ran
       ? pathOf(rankTable)
       : (rankTable ?? tableFor(parseShape(shape ?? 2)));
   const size = readRankTable(table).entries.length;
-  const wrong = faults.find(
-    ({ rank, call, action }) =>
-      !Number.isInteger(rank) ||
-      rank < 0 ||
-      rank >= size ||
-      !Number.isInteger(call) ||
-      call < 1 ||
-      !Object.hasOwn(SIGNALS, action),
-  );
-  if (wrong)
-    throw badArgument(
-      `the fault ${show(wrong)} needs a rank below ${size}, a call from 1, and the action kill or pause`,
-    );
+  for (const fault of faults) checkFault(fault, size);
   // A root that this process inherited would be shared by tests that run side by side.
   const environment = { ...process.env, HCCL_ROOT: undefined, [REPORT_VARIABLE]: undefined, ...env };
   const settings = {
@@ -63,6 +59,7 @@ export async function startRanks<T = unknown>(module: string | URL, options: Ran
     plugins: readSettings(given, environment).plugins,
     fabric: given.fabric instanceof URL ? pathOf(given.fabric) : given.fabric,
   };
+  // It throws for arguments that cannot be sent, before any rank has been started.
   structuredClone(args);
 
   const outputs = new Array<string>(size).fill('');

@@ -5,6 +5,7 @@ import { HcclError } from '@hccl/base';
 // Below the ephemeral range, so that no outgoing connection takes the port before rank 0 has bound it.
 const FIRST = 20000;
 const PAIRS = 4500;
+const ATTEMPTS = 200;
 
 function bind(port: number): Promise<Server | undefined> {
   return new Promise((resolve) => {
@@ -15,7 +16,7 @@ function bind(port: number): Promise<Server | undefined> {
 
 /** A free port for a job's root. The port above it is held as a lock, so that two launchers never pick the same. */
 export async function reservePort(): Promise<{ port: number; release(): void }> {
-  for (let attempt = 0; attempt < 200; attempt++) {
+  for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
     const port = FIRST + 2 * Math.floor(Math.random() * PAIRS);
     const lock = await bind(port + 1);
     const trial = lock && (await bind(port));

@@ -1,6 +1,6 @@
 // The handle that `startRanks` gives.
 import { type EventEmitter, once } from 'node:events';
-import { badArgument, fromRecord, MAX_TIMER_MS, seconds, show } from '@hccl/base';
+import { badArgument, fromRecord, ignore, MAX_TIMER_MS, seconds, show } from '@hccl/base';
 import { describeExit } from './diagnosis.js';
 import type { LocalJob } from './local-job.js';
 import type { Exit, RankProcess } from './rank-process.js';
@@ -23,6 +23,12 @@ export interface RankView {
 }
 
 const SHOWN_OUTPUT = 4000;
+const RESUME_MS = 1000;
+
+function findIn(output: string, expected: string | RegExp): string | undefined {
+  if (typeof expected !== 'string') return output.match(expected)?.[0];
+  return output.includes(expected) ? expected : undefined;
+}
 
 /** Real rank processes, which a test can watch and harm. */
 export class Ranks<T> {
@@ -109,17 +115,13 @@ export class Ranks<T> {
   /** Resolves once a rank's output holds the text or matches, and rejects if the rank ends first. */
   async waitFor(rank: number, expected: string | RegExp): Promise<string> {
     const { ended } = this.process(rank);
-    const found = (): string | undefined =>
-      typeof expected === 'string'
-        ? this.outputs[rank].includes(expected)
-          ? expected
-          : undefined
-        : this.outputs[rank].match(expected)?.[0];
-    for (let exit: Exit | void = undefined; found() === undefined;) {
+    let exit: Exit | void = undefined;
+    for (;;) {
+      const found = findIn(this.outputs[rank], expected);
+      if (found !== undefined) return found;
       if (exit) throw this.failure(rank, new Error(`${describeExit(exit)} without printing ${show(expected)}`));
-      exit = await Promise.race([once(this.events, `line ${rank}`).then(() => {}), ended]);
+      exit = await Promise.race([once(this.events, `line ${rank}`).then(ignore), ended]);
     }
-    return found()!;
   }
 
   /** Kills whatever still runs, and waits for it. */
@@ -147,7 +149,7 @@ export class Ranks<T> {
     );
     const exit = await each.ended;
     const killedFor = this.killedFor;
-    if (this.processes.every((other) => other.exit || this.paused.has(other.rank))) this.reapPaused();
+    if (this.areAllStill()) this.reapPaused();
     if (outcome?.type === 'returned') return outcome.value as T;
     const ending = killedFor && exit.signal ? killedFor : `${exit.signal ? 'was ' : ''}${describeExit(exit)}`;
     const error = this.failure(rank, outcome?.type === 'threw' ? revive(outcome.error) : new Error(ending));
@@ -160,12 +162,14 @@ export class Ranks<T> {
 
   /** A test may still resume a rank once the others have ended, so it gets a moment to do that. */
   private reapPaused(): void {
-    setTimeout(
-      () =>
-        this.processes.every((each) => each.exit || this.paused.has(each.rank)) &&
-        this.killAll('was still paused when all others had ended'),
-      1000,
-    ).unref();
+    const reap = (): void => {
+      if (this.areAllStill()) this.killAll('was still paused when all others had ended');
+    };
+    setTimeout(reap, RESUME_MS).unref();
+  }
+
+  private areAllStill(): boolean {
+    return this.processes.every((each) => each.exit || this.paused.has(each.rank));
   }
 
   private failure(rank: number, error: Error): Error {

@@ -1,11 +1,20 @@
+// Converts between a call and its size in bytes, as nccl-tests reckons it.
 import { range, sum } from '@hccl/base';
 import type { Topology } from '@hccl/cluster';
 import { blockCount, type Collective, type Problem, traitsOf } from '@hccl/schedule';
 
-/**
- * The call that moves about `bytes`, as nccl-tests sizes it: the larger buffer, with each rank's block rounded down
- * to 16 bytes. Blocks of the V forms are a half, one, and one and a half times that, in turn.
- */
+/** nccl-tests rounds each rank's block down to a multiple of this. */
+const BLOCK_ALIGNMENT_BYTES = 16;
+
+/** A half, one, and one and a half times `count`, in turn. Those left over get `count`, so that it stays the mean. */
+function unevenCount(count: number, turn: number, size: number): number {
+  const half = Math.floor(count / 2);
+  const shares = [count - half, count, count + half];
+  const isLeftOver = turn >= size - (size % shares.length);
+  return isLeftOver ? count : shares[turn % shares.length];
+}
+
+/** The call whose larger buffer has about `bytes`. */
 export function problemOfBytes(
   collective: Collective,
   topology: Topology,
@@ -15,14 +24,13 @@ export function problemOfBytes(
 ): Problem {
   const size = topology.length;
   const { dimensions } = traitsOf(collective);
-  const count =
-    dimensions === 0 ? Math.floor(bytes / elementBytes) : (Math.floor(bytes / size / 16) * 16) / elementBytes;
+  const blockBytes = Math.floor(bytes / size / BLOCK_ALIGNMENT_BYTES) * BLOCK_ALIGNMENT_BYTES;
+  const count = Math.floor((dimensions === 0 ? bytes : blockBytes) / elementBytes);
   const problem = { collective, topology, counts: count, elementBytes, root };
   if (!collective.endsWith('V')) return problem;
-  const share = (turn: number): number =>
-    turn >= size - (size % 3) ? count : count + ((turn % 3) - 1) * Math.floor(count / 2);
-  const turnOf = (block: number): number => (dimensions === 1 ? block : (block + Math.floor(block / size)) % size);
-  return { ...problem, counts: range(size ** dimensions).map((block) => share(turnOf(block))) };
+  // In an all-to-all, each sender's turns begin one further on, so that every rank also receives all three sizes.
+  const turnOf = (block: number): number => (block + Math.floor(block / size)) % size;
+  return { ...problem, counts: range(size ** dimensions).map((block) => unevenCount(count, turnOf(block), size)) };
 }
 
 /** The size of the larger buffer. */

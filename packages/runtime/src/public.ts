@@ -13,6 +13,7 @@ export type {
   Stream,
   TypedArray,
 } from '@hccl/device';
+export type { SettingOptions } from '@hccl/cluster';
 export type { Communicator } from './communicator.js';
 export { init, type InitOptions } from './init.js';
 export type { AllToAllVOptions, BatchItem, BlockOptions, CallOptions, ReduceOptions, RootOptions } from './options.js';

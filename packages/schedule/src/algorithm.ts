@@ -1,3 +1,4 @@
+// What an algorithm is, for the built-in ones and for plug-ins alike.
 import { badArgument, checkOptions, show } from '@hccl/base';
 import type { Topology } from '@hccl/cluster';
 import type { Slices } from './slices.js';

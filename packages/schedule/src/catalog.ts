@@ -1,3 +1,4 @@
+// Finds algorithms by name.
 import { badArgument, getOrInsert, HcclError, show } from '@hccl/base';
 import { type AlgoSetting, shapeOf, type Topology } from '@hccl/cluster';
 import type { Algorithm } from './algorithm.js';

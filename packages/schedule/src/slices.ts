@@ -1,3 +1,4 @@
+// Slices, by which a schedule names data without saying where it lies.
 /**
  * Elements `start` to `end` of one block of a collective's data. A slice has the same name on every rank,
  * wherever each keeps it. Reductions and broadcasts have one block, gathers and scatters one for each rank,

@@ -1,3 +1,4 @@
+// The two levels of a team, on which hierarchical algorithms are written.
 import { ascending, largest, range } from '@hccl/base';
 import { countOf, type Slices, window } from './slices.js';
 import { type Pairs, type Parts, type Team, wrap } from './team.js';

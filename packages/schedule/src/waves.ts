@@ -15,6 +15,9 @@ export const UNPACED_CHUNK_BYTES = 2 ** 20;
 /** A narrower stripe would cost more in frames than it saves. */
 const NARROW_BYTES = 2 ** 19;
 
+/** In elements, so that a stripe of any type ends on a whole cache line. */
+const STRIPE_ALIGNMENT = 64;
+
 export const ONE_WAVE: readonly Wave[] = [(slices: Slices): Slices => slices];
 
 /** A schedule treats each element by itself, so waves change neither where an element goes nor its order of reduction. */
@@ -24,8 +27,8 @@ export function wavesOf({ collective, counts, elementBytes, topology }: Problem)
   const fits = topology.length ** 2 * NARROW_BYTES <= CACHE_BYTES;
   const count = Math.ceil((period * elementBytes) / (fits ? NARROW_BYTES : UNPACED_CHUNK_BYTES));
   if (count <= 1) return ONE_WAVE;
-  // Even stripes, since a narrow last one costs more for each byte. They end on whole cache lines.
-  const stripe = 64 * Math.ceil(period / count / 64);
+  // Even stripes, since a narrow last one costs more for each byte.
+  const stripe = STRIPE_ALIGNMENT * Math.ceil(period / count / STRIPE_ALIGNMENT);
   return range(count).map((wave) => (slices) => {
     const picked: Slice[] = [];
     for (const { block, start, end } of slices) {

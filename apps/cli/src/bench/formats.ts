@@ -1,3 +1,4 @@
+// The forms in which `hccl bench` prints its rows: our own table, JSON and CSV, and the logs of hccl_test and nccl-tests.
 import { formatBytes, groupBy, printable, sum } from '@hccl/base';
 import { type BenchJob, collectiveOf, type Row, type Timing } from '@hccl/bench';
 import { traitsOf } from '@hccl/schedule';
@@ -20,15 +21,28 @@ export interface Format {
 const HOST_BOUND =
   'host-bound: this machine could not keep the pace, so the time says nothing about the fabric. Raise --dilation, or use auto.';
 
-const nameOf = ({ requested, algorithm }: Row): string =>
-  requested === algorithm ? algorithm : `${requested.length > 12 ? 'HCCL_ALGO' : requested} (${algorithm})`;
+/** A longer request can only be HCCL_ALGO's text, which would break the table. */
+const MAX_REQUEST_SHOWN = 12;
 
-const WIDTHS = [10, -28, 11, 13, 11, 11, 6, 8, 5];
-const tableLine = (cells: string[]): string =>
-  cells
-    .map((cell, i) => (WIDTHS[i] > 0 ? cell.padStart(WIDTHS[i]) : cell.padEnd(-(WIDTHS[i] ?? 0))))
-    .join('  ')
-    .trimEnd();
+function nameOf({ requested, algorithm }: Row): string {
+  if (requested === algorithm) return algorithm;
+  return `${requested.length > MAX_REQUEST_SHOWN ? 'HCCL_ALGO' : requested} (${algorithm})`;
+}
+
+/** Rows are printed as they come, so the widths are fixed. The last column, a row's verdict, has no width. */
+const WIDTHS = [10, 28, 11, 13, 11, 11, 6, 8, 5];
+const ALGORITHM_COLUMN = 1;
+
+function tableLine(cells: string[]): string {
+  const padded = cells.map((cell, i) => (i === ALGORITHM_COLUMN ? cell.padEnd(WIDTHS[i]) : cell.padStart(WIDTHS[i])));
+  return padded.join('  ').trimEnd();
+}
+
+function verdictOn(row: Row, hasRivals: boolean): string {
+  if (row.wrong) return 'WRONG';
+  if (row.hostBound) return 'host-bound';
+  return row.winner && hasRivals ? 'winner' : '';
+}
 
 const table: Format = {
   size({ job, shape, ranks, fabric }, rows, first) {
@@ -56,10 +70,11 @@ const table: Format = {
         row.spread === null ? '-' : `${(100 * row.spread).toFixed(1)}%`,
         String(row.dilation),
         String(row.wrong ?? '-'),
-        row.wrong ? 'WRONG' : row.hostBound ? 'host-bound' : row.winner && rows.length > 1 ? 'winner' : '',
+        verdictOn(row, rows.length > 1),
       ]),
     );
-    return [...(first ? heading : rows.length > 1 ? [''] : []), ...lines];
+    const gap = rows.length > 1 ? [''] : [];
+    return [...(first ? heading : gap), ...lines];
   },
   end: (_, all) => (all.some((row) => row.hostBound) ? ['', HOST_BOUND] : []),
 };

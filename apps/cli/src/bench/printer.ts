@@ -1,3 +1,4 @@
+// Prints a benchmark's rows as they come, and writes its report at the end.
 import type { BenchEvent, BenchJob, Row } from '@hccl/bench';
 import { shapeOf } from '@hccl/cluster';
 import type { Fabric } from '@hccl/fabric';

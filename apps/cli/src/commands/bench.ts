@@ -1,3 +1,4 @@
+// `hccl bench`: times and checks a collective on real ranks, which it either starts or is one of.
 import { fileURLToPath } from 'node:url';
 import { badArgument, ownFile } from '@hccl/base';
 import { type BenchJob, collectiveOf, EVENT_MARK, measure } from '@hccl/bench';
@@ -71,7 +72,7 @@ function jobOf(flags: Flags, format: string, dialect: Dialect | undefined): Benc
     collective: isSendRecv ? 'sendRecv' : parseCollective(flags.words[0]),
     sizes: sizesOf(flags, {
       stepBytes: dialect === 'nccl-tests' ? NCCL_TESTS_STEP_BYTES : undefined,
-      mostBytes: MAX_BYTES,
+      maxBytes: MAX_BYTES,
       stopsEarly: dialect !== undefined,
       note,
     }),

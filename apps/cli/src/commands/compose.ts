@@ -1,3 +1,4 @@
+// `hccl compose`: writes a docker compose file, with a container for each server.
 import { range } from '@hccl/base';
 import { DEFAULT_PORT } from '@hccl/cluster';
 import { DEPLOY_FLAGS, deploymentOf, literal, writeYaml } from '../deployment.js';

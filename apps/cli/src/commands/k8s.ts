@@ -1,3 +1,4 @@
+// `hccl k8s`: writes a Kubernetes Indexed Job, with a pod for each server, and its headless Service.
 import { badArgument, show } from '@hccl/base';
 import { DEFAULT_PORT } from '@hccl/cluster';
 import { DEPLOY_FLAGS, deploymentOf, literal, writeYaml } from '../deployment.js';

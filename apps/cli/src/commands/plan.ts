@@ -1,3 +1,4 @@
+// `hccl plan`: predicts each algorithm for a call, and explains the choice. It starts no process.
 import { badArgument, formatBytes, printable, range, sum } from '@hccl/base';
 import { roundBytesOf, shapeOf } from '@hccl/cluster';
 import { elementBytesOf } from '@hccl/device';

@@ -1,3 +1,4 @@
+// `hccl run`: starts a user's script once for each rank.
 import { existsSync } from 'node:fs';
 import { badArgument, pathOf, show } from '@hccl/base';
 import { CLUSTER_FLAGS, clusterOf, dilationOf, environmentOf, FABRIC_FLAGS, settingsFor } from '../cluster-flags.js';

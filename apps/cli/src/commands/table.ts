@@ -1,3 +1,4 @@
+// `hccl table`: checks and draws a rank table, or writes a new one.
 import { badArgument, plural, printable } from '@hccl/base';
 import { podsOf, type RankTable, readRankTable, serversOf, shapeOf, tableFor } from '@hccl/cluster';
 import { CLUSTER_FLAGS, clusterOf } from '../cluster-flags.js';

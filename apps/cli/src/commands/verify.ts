@@ -1,3 +1,4 @@
+// `hccl verify`: proves algorithms over many shapes.
 import { HcclError, plural, range } from '@hccl/base';
 import { parseShape, readSettings, type Topology } from '@hccl/cluster';
 import { loadCatalog } from '@hccl/planner';
@@ -14,12 +15,16 @@ import { CLUSTER_FLAGS, clusterOf, environmentOf, hasCluster, PLUGIN_FLAG } from
 import { JSON_FLAG, parseFlags, text } from '../flags.js';
 import { alignColumns, printJson, showProgress } from '../output.js';
 
+const MAX_VERIFIED_RANKS = 128;
+/** Just past a power of two, where algorithms have their special cases. */
+const DEFAULT_MAX_RANKS = 33;
+
 const FLAGS = {
   ...CLUSTER_FLAGS,
   ...PLUGIN_FLAG,
   ...JSON_FLAG,
   algo: text('the algorithms to prove, with commas; by default all, and their compositions'),
-  'max-ranks': text('without a cluster, prove from 1 to this many ranks; 33 by default'),
+  'max-ranks': text(`without a cluster, prove from 1 to this many ranks; ${DEFAULT_MAX_RANKS} by default`),
 };
 
 /** Compositions add no new steps, only new ways to cut the data, so a few awkward shapes cover them. */
@@ -46,10 +51,10 @@ export default async function verify(args: string[]): Promise<number> {
   flags.expectWords(1);
   const collectives = flags.words.length > 0 ? [parseCollective(flags.words[0])] : COLLECTIVES;
   const catalog = await loadCatalog(readSettings({}, environmentOf(flags)).plugins);
-  const most = flags.whole('max-ranks', 1, 128) ?? 33;
+  const most = flags.whole('max-ranks', 1, MAX_VERIFIED_RANKS) ?? DEFAULT_MAX_RANKS;
   const given = hasCluster(flags) ? [clusterOf(flags).table.topology] : undefined;
-  if (given && given[0].length > 128)
-    throw new HcclError('HCCL_E_PARA', `verify takes up to 128 ranks, not ${given[0].length}`);
+  if (given && given[0].length > MAX_VERIFIED_RANKS)
+    throw new HcclError('HCCL_E_PARA', `verify takes up to ${MAX_VERIFIED_RANKS} ranks, not ${given[0].length}`);
   const upToMost = (shapes: (string | number)[]): Topology[] =>
     shapes.map(parseShape).filter(({ length }) => length <= most);
   const topologies = given ?? upToMost([...range(most).map((i) => i + 1), ...UNEVEN_AND_EVEN_SHAPES]);

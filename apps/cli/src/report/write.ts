@@ -1,3 +1,4 @@
+// Writes the HTML page of `--report`: its data as JSON, and the script that draws it.
 import { readFileSync } from 'node:fs';
 import { nameRanks } from '@hccl/base';
 import { busFactorOf, type Operation } from '@hccl/bench';

@@ -1,3 +1,4 @@
+// Asymmetric hierarchical concatenate: groups of unequal size, with NB inside and between them.
 import { defineAlgorithm } from '../algorithm.js';
 import { laneAllGather, laneReduceScatter } from '../hierarchy.js';
 import { countOf, window } from '../slices.js';
@@ -10,7 +11,6 @@ const gcd = (a: number, b: number): number => (b === 0 ? a : gcd(b, a % b));
 /** The groups are pods where there are several, and servers otherwise. */
 const tiersOf = (team: Team): Tiers => new Tiers(team, team.groups('pod').length > 1 ? 'pod' : 'server');
 
-/** Asymmetric hierarchical concatenate: groups of unequal size, with NB inside and between them. */
 export const ahc = defineAlgorithm({
   name: 'ahc',
   reduceScatter: (team, part) => laneReduceScatter(tiersOf(team), nb, nb, part),

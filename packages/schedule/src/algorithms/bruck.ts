@@ -1,9 +1,9 @@
+// Bruck: ⌈log₂ p⌉ steps. In an all-to-all, a block hops once for each set bit of the distance it must go.
 import { defineAlgorithm } from '../algorithm.js';
 import { several, type Slices } from '../slices.js';
 import { doublingAllGather } from './nb.js';
 import { distances } from './nonuniform.js';
 
-/** Bruck: ⌈log₂ p⌉ steps. In an all-to-all, a block hops once for each set bit of the distance it must go. */
 export const bruck = defineAlgorithm({
   name: 'bruck',
   allGather: (team, part) => doublingAllGather(team, part, -1),

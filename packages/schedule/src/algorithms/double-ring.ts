@@ -1,3 +1,4 @@
+// Two rings in opposite directions, each with half of every slice.
 import { range } from '@hccl/base';
 import { defineAlgorithm } from '../algorithm.js';
 import type { Slices } from '../slices.js';
@@ -25,7 +26,6 @@ const byData =
   (team: Team, data: Slices, root: number): void =>
     bothWays(team, (way, half, flip) => ring[pattern]!(way, half(data), flip(root)));
 
-/** Two rings in opposite directions, each with half of every slice. */
 export const doubleRing = defineAlgorithm({
   name: 'double-ring',
   reduceScatter: byParts('reduceScatter'),

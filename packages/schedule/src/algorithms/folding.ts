@@ -1,8 +1,8 @@
+// Brings a team down to a power of two: the first few members pair up, and one of each pair sits out.
 import { range } from '@hccl/base';
 import type { Slices } from '../slices.js';
 import type { Team } from '../team.js';
 
-/** Brings a team down to a power of two: the first few members pair up, and one of each pair sits out. */
 export class Folding {
   /** The members that stay, which are a power of two. */
   readonly core: number[];

@@ -1,3 +1,4 @@
+// Every pair talks directly, all at once.
 import { defineAlgorithm } from '../algorithm.js';
 import type { Slices } from '../slices.js';
 import type { Team } from '../team.js';
@@ -17,7 +18,6 @@ export function withEveryPeer(
   for (const peer of peers.reverse()) team[action](peer, incoming(peer));
 }
 
-/** Every pair talks directly, all at once. */
 export const mesh = defineAlgorithm({
   name: 'mesh',
   reduceScatter(team, part) {

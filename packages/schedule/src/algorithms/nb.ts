@@ -1,3 +1,4 @@
+// Nonuniform Bruck: NHR's costs, but every step of both phases sends upwards, twice as far as the last.
 import { defineAlgorithm } from '../algorithm.js';
 import { several } from '../slices.js';
 import type { Parts, Team } from '../team.js';
@@ -37,7 +38,6 @@ const sliced = defineAlgorithm({
   gather: (team, part, root) => team.backwards('recv', (back) => scatter(back, part, root, 1)),
 });
 
-/** Nonuniform Bruck: NHR's costs, but every step of both phases sends upwards, twice as far as the last. */
 export const nb = defineAlgorithm({
   ...sliced,
   allReduce(team, data) {

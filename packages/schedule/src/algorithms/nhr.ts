@@ -1,3 +1,4 @@
+// Nonuniform hierarchical ring: ⌈log₂ p⌉ steps for any p, with the largest transfers between neighbours.
 import { defineAlgorithm } from '../algorithm.js';
 import type { Slices } from '../slices.js';
 import { type Parts, type Team, wrap } from '../team.js';
@@ -29,7 +30,6 @@ const sliced = defineAlgorithm({
   gather: (team, part, root) => team.backwards('recv', (back) => scatter(back, part, root, -1)),
 });
 
-/** Nonuniform hierarchical ring: ⌈log₂ p⌉ steps for any p, with the largest transfers between neighbours. */
 export const nhr = defineAlgorithm({
   ...sliced,
   allReduce(team, data) {

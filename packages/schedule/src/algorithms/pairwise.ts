@@ -1,6 +1,6 @@
+// One peer at a time each way, so that no port ever carries two flows.
 import { defineAlgorithm } from '../algorithm.js';
 
-/** One peer at a time each way, so that no port ever carries two flows. */
 export const pairwise = defineAlgorithm({
   name: 'pairwise',
   allToAll(team, block) {

@@ -1,3 +1,4 @@
+// A ring between servers that overlaps a mesh inside them, so that both kinds of link are busy.
 import { defineAlgorithm } from '../algorithm.js';
 import type { Slices } from '../slices.js';
 import type { Parts, Team } from '../team.js';
@@ -29,7 +30,6 @@ function reduceScatter(team: Team, part: Parts): void {
   }
 }
 
-/** A ring between servers that overlaps a mesh inside them, so that both kinds of link are busy. */
 export const pipeline = defineAlgorithm({
   name: 'pipeline',
   reduceScatter,

@@ -1,7 +1,7 @@
+// Recursive doubling: partners swap the whole vector, at twice the distance each step.
 import { defineAlgorithm } from '../algorithm.js';
 import { Folding } from './folding.js';
 
-/** Recursive doubling: partners swap the whole vector, at twice the distance each step. */
 export const rd = defineAlgorithm({
   name: 'rd',
   allReduce(team, data) {

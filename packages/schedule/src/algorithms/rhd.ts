@@ -1,3 +1,4 @@
+// Recursive halving-doubling: partners swap half of what they hold, at half the distance each step.
 import { defineAlgorithm } from '../algorithm.js';
 import { several, type Slices } from '../slices.js';
 import type { Parts, Team } from '../team.js';
@@ -45,7 +46,6 @@ function scatter(team: Team, part: Parts, root: number): void {
   folding.foldOut(part);
 }
 
-/** Recursive halving-doubling: partners swap half of what they hold, at half the distance each step. */
 export const rhd = defineAlgorithm({
   name: 'rhd',
   reduceScatter,

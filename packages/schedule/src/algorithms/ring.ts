@@ -1,3 +1,4 @@
+// Each member sends only to the next, for p - 1 steps.
 import { defineAlgorithm } from '../algorithm.js';
 import type { Slices } from '../slices.js';
 import { type Team, wrap } from '../team.js';
@@ -12,7 +13,6 @@ function chain(team: Team, data: Slices, first: number, action: 'recv' | 'recvRe
   }
 }
 
-/** Each member sends only to the next, for p - 1 steps. */
 export const ring = defineAlgorithm({
   name: 'ring',
   reduceScatter(team, part) {

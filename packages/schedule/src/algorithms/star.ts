@@ -1,3 +1,4 @@
+// The root deals with every other member directly, in one step.
 import { defineAlgorithm } from '../algorithm.js';
 import type { Parts, Team } from '../team.js';
 
@@ -7,7 +8,6 @@ function scatter(team: Team, part: Parts, root: number): void {
   else for (const peer of team.peers()) team.send(peer, part(peer));
 }
 
-/** The root deals with every other member directly, in one step. */
 export const star = defineAlgorithm({
   name: 'star',
   scatter,

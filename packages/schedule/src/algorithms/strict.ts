@@ -1,7 +1,7 @@
+// A mesh whose owners reduce in rank order. It replaces every reducing algorithm under `deterministic: 'strict'`.
 import { defineAlgorithm } from '../algorithm.js';
 import { mesh, withEveryPeer } from './mesh.js';
 
-/** A mesh whose owners reduce in rank order. It replaces every reducing algorithm under `deterministic: 'strict'`. */
 export const strict = defineAlgorithm({
   name: 'strict',
   reduceScatter(team, part) {

@@ -1,3 +1,4 @@
+// Double binary tree: each of two trees carries half of the data, so every member both sends and receives.
 import { range } from '@hccl/base';
 import { defineAlgorithm } from '../algorithm.js';
 import type { Slices } from '../slices.js';
@@ -48,7 +49,6 @@ function broadcast(team: Team, data: Slices, root: number): void {
   });
 }
 
-/** Double binary tree: each of two trees carries half of the data, so every member both sends and receives. */
 export const tree = defineAlgorithm({
   name: 'tree',
   broadcast,
