@@ -8,6 +8,7 @@ const coverage = process.env.NODE_V8_COVERAGE && {
 };
 
 const project = (name, include, testTimeout) => ({
+  extends: true,
   test: { name, include, testTimeout, hookTimeout: testTimeout, ...coverage },
 });
 
@@ -15,6 +16,8 @@ export default defineConfig({
   test: {
     // Each test file starts many processes of its own.
     maxWorkers: 2,
+    // No test changes a module, and code that V8 has compiled for one file is then fast for the next.
+    isolate: false,
     projects: [
       project('main', ['{packages,apps}/*/src/**/*.test.ts', 'test/{,virtual/}*.test.ts'], 120_000),
       project('system', ['test/system/*.test.ts'], 600_000),

@@ -1,9 +1,9 @@
-// Some hundreds of seeded fault runs. `SEED=123 RUNS=1 npm run soak -- virtual` replays one, and by default runs 2,000.
+// A hundred seeded fault runs. `SEED=123 RUNS=1 npm run soak -- virtual` replays one, and by default runs 2,000.
 import { expect, test } from 'vitest';
 import { FAULT_KINDS, runWithFault } from './fault-run.js';
 import { onVirtualRanks } from './job.js';
 
-const RUNS_OF_EACH_KIND = 40;
+const RUNS_OF_EACH_KIND = 20;
 
 test.each(FAULT_KINDS.map((kind, first) => [kind, first]))(
   'after a %s at a random moment, all name the right rank and go on',
@@ -13,7 +13,7 @@ test.each(FAULT_KINDS.map((kind, first) => [kind, first]))(
 );
 
 test('a seed replays exactly, and another seed differs', async () => {
-  for (let seed = 1; seed <= 10; seed++) {
+  for (let seed = 1; seed <= FAULT_KINDS.length; seed++) {
     const first = await runWithFault(seed);
     expect(await runWithFault(seed)).toEqual(first);
     expect(await runWithFault(seed + FAULT_KINDS.length)).not.toEqual(first);

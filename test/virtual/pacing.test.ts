@@ -5,7 +5,7 @@ import { onVirtualRanks } from './job.js';
 
 const DILATION = 10;
 /** By when all ranks have opened their links. */
-const START_MS = 60_000;
+const START_MS = 3000;
 
 /** The emulated microseconds from a common start until the last rank is done. `prepare(comm)` gives the work to time. */
 async function timeOf(options, prepare) {

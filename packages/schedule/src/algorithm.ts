@@ -1,6 +1,7 @@
 // What an algorithm is, for the built-in ones and for plug-ins alike.
 import { badArgument, checkOptions, show } from '@hccl/base';
 import type { Topology } from '@hccl/cluster';
+import { PATTERNS } from './collectives.js';
 import type { Slices } from './slices.js';
 import type { Pairs, Parts, Team } from './team.js';
 
@@ -23,18 +24,6 @@ export interface Algorithm {
   reduce?(team: Team, data: Slices, root: number): void;
   allToAll?(team: Team, block: Pairs): void;
 }
-
-export const PATTERNS = [
-  'allReduce',
-  'reduceScatter',
-  'allGather',
-  'broadcast',
-  'reduce',
-  'scatter',
-  'gather',
-  'allToAll',
-] as const;
-export type Pattern = (typeof PATTERNS)[number];
 
 const KEYS = new Set(['name', 'fits', ...PATTERNS]);
 

@@ -1,7 +1,19 @@
 // What each collective means: which blocks every rank starts with, and which it must end with.
 import { badArgument, largest, range, show, sum } from '@hccl/base';
 import type { Topology } from '@hccl/cluster';
-import { type Pattern, PATTERNS } from './algorithm.js';
+
+/** The collectives that an algorithm has a method for. The V forms use the same ones. */
+export const PATTERNS = [
+  'allReduce',
+  'reduceScatter',
+  'allGather',
+  'broadcast',
+  'reduce',
+  'scatter',
+  'gather',
+  'allToAll',
+] as const;
+export type Pattern = (typeof PATTERNS)[number];
 
 export const COLLECTIVES = [...PATTERNS, 'reduceScatterV', 'allGatherV', 'allToAllV'] as const;
 export type Collective = (typeof COLLECTIVES)[number];

@@ -1,28 +1,30 @@
 // What the packages above may use of this one.
-export { type Algorithm, defineAlgorithm, type Pattern, PATTERNS } from './algorithm.js';
+export { defineAlgorithm, type Algorithm } from './algorithm.js';
 export { strict } from './algorithms/strict.js';
 export { offers, scheduleOf, stepsOf } from './build.js';
 export { Catalog, isTiered } from './catalog.js';
 export {
   blockCount,
-  type Collective,
   COLLECTIVES,
   meanCount,
   parseCollective,
   patternOf,
-  type Problem,
+  PATTERNS,
   traitsOf,
   widthOf,
+  type Collective,
+  type Pattern,
+  type Problem,
 } from './collectives.js';
 export { lower } from './lower.js';
 export { loweringStyleFor, UNPACED_STYLE } from './lowering-style.js';
 export { PlanRun } from './plan-run.js';
-export { isReceive, type Place, type Plan, pointToPointPlan, SIGNAL_STEP, type Task, type Traffic } from './plan.js';
+export { isReceive, pointToPointPlan, SIGNAL_STEP, type Place, type Plan, type Task, type Traffic } from './plan.js';
 export { proveCall, proveOn, provePlugins, UNEVEN_AND_EVEN_SHAPES } from './proofs.js';
 export { countInRound, elementsPerRound, roundCountOf, roundOf } from './rounds.js';
 export { hashOf, type Step } from './schedule.js';
 export { barrierPlan } from './signals.js';
 export { countOf, type Slice, type Slices } from './slices.js';
-export { type Pairs, type Parts, Team, wrap } from './team.js';
+export { Team, wrap, type Pairs, type Parts } from './team.js';
 export { prove } from './verifier.js';
 export { CACHE_BYTES, wavesOf } from './waves.js';
