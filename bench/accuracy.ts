@@ -1,9 +1,14 @@
-// Are timings to be trusted? Parts: textbook, hostBound, model, published, planning.
+// Are timings to be trusted? Parts: textbook, uplink, hostBound, published, planning, model.
 import { runRanks } from 'hccl-node/testing';
 import { compiled } from '../test/support/compile.js';
 import { digits, hcclJson, KiB, median, MiB, pathOf, printTable, runParts, sizeName, verdict } from './common.js';
 
-const SWITCHED = pathOf('../rank-tables/switched.fabric.json');
+const FABRICS = {
+  a2: 'a2',
+  switched: pathOf('../rank-tables/switched.fabric.json'),
+  a3: 'a3',
+  'leaf-spine': pathOf('../rank-tables/leaf-spine.fabric.json'),
+};
 const fabric = (wiring, overrides = []) => ({
   intraServer: { wiring, bandwidthGBps: 1, latencyUs: 10 },
   interServer: { bandwidthGBps: 1, latencyUs: 10 },
@@ -34,6 +39,19 @@ async function textbook() {
   printTable(['case', 'by hand (µs)', 'stopwatch (µs)', 'error (%)'], rows);
 }
 
+/** Sends of 1 MiB between two leaves, whose uplinks have the rate of one NIC. */
+async function uplink() {
+  const [dilation, given] = [200, { ...fabric('mesh'), leaf: { servers: 1, oversubscription: 4 } }];
+  const timeOf = async (pairs) => {
+    const args = { part: 'pairs', pairs, bytes: MiB };
+    return Math.max(...(await runRanks(compiled('bench/ranks.ts'), { shape: '2x4', fabric: given, dilation, args })));
+  };
+  const ratio = (await timeOf(4)) / (await timeOf(1));
+  console.log(
+    `four pairs across one uplink, over one pair: ${digits(ratio)}; error (%): ${verdict(errorPercent(ratio, 4), 5)}`,
+  );
+}
+
 async function hostBound() {
   const { rows } = await hcclJson('bench', 'allreduce', '--shape', '2x4', '--bytes', '16M', '--dilation', 1, '-n', 3);
   console.log(`16 MiB on a2 at dilation 1: host-bound is ${rows[0].hostBound}`);
@@ -53,20 +71,10 @@ async function model() {
   const [errors, regrets, rows] = [[], [], []];
   let hostBoundRows = 0;
   for (let i = 0; i < 11 * points; i++) {
-    const [collective, shape, bytes] = [collectives.split(' ')[i % 11], shapes[i % 5], sizes[i % 4]];
-    const switched = Math.floor(i / 3) % 2 === 1;
-    const flags = [
-      '--shape',
-      shape,
-      '--fabric',
-      switched ? SWITCHED : 'a2',
-      '--bytes',
-      bytes,
-      '--algo',
-      'all,auto',
-      '-n',
-      1,
-    ];
+    const [collective, shape, bytes] = [collectives.split(' ')[i % 11], shapes[i % 5], sizes[(i + (i >> 2)) % 4]];
+    // One server has no shared links, and they need the most testing.
+    const name = i % 2 === 1 && shape !== '1x8' ? 'leaf-spine' : ['a2', 'switched', 'a3'][(i >> 1) % 3];
+    const flags = ['--shape', shape, '--fabric', FABRICS[name], '--bytes', bytes, '--algo', 'all,auto', '-n', 1];
     const result = (await hcclJson('bench', collective, ...flags)).rows;
     const own = result.map((row) => errorPercent(row.timeUs, row.predictedUs));
     const auto = result.find((row) => row.requested === 'auto');
@@ -76,7 +84,7 @@ async function model() {
     rows.push([
       collective,
       shape,
-      switched ? 'switched' : 'a2',
+      name,
       sizeName(bytes),
       result.length,
       digits(Math.max(...own)),
@@ -111,9 +119,23 @@ async function published() {
 }
 
 async function planning() {
-  const start = performance.now();
-  await hcclJson('plan', 'allreduce', '--shape', '128x8', '--bytes', '64M');
-  console.log(`plan for 128x8 (s): ${verdict((performance.now() - start) / 1000, 20)}`);
+  const calls = [
+    ['allreduce', '8x8', '64M', 'a2'],
+    ['allreduce', '16x8', '1G', 'leaf-spine'],
+    ['allreduce', '128x8', '64M', 'a2'],
+    ['allreduce', '128x8', '1G', 'leaf-spine'],
+    ['allreduce', '1024x1', '64M', 'a2'],
+    ['allgather', '128x8', '1G', 'leaf-spine'],
+    ['alltoallv', '128x8', '1G', 'leaf-spine'],
+    ['reduce', '4x16x16', '64M', 'a3'],
+  ];
+  const rows = [];
+  for (const [collective, shape, bytes, name] of calls) {
+    const start = performance.now();
+    await hcclJson('plan', collective, '--shape', shape, '--bytes', bytes, '--fabric', FABRICS[name]);
+    rows.push([collective, shape, bytes, name, verdict((performance.now() - start) / 1000, 10)]);
+  }
+  printTable(['plan', 'shape', 'size', 'fabric', 'seconds'], rows);
 }
 
-await runParts({ textbook, hostBound, published, planning, model });
+await runParts({ textbook, uplink, hostBound, published, planning, model });

@@ -28,6 +28,16 @@ const PARTS = {
     return timed(comm, () => comm[collective](data, recv, { algorithm }));
   },
 
+  /** The first `pairs` ranks of one half each send to their twin in the other. */
+  async pairs(comm, { pairs, bytes }) {
+    const [half, data] = [comm.size / 2, comm.device.alloc('uint8', bytes)];
+    const transfer = () => comm[comm.rank < half ? 'send' : 'recv'](data, (comm.rank + half) % comm.size);
+    const ms = await timed(comm, () => comm.rank % half < pairs && transfer());
+    // Rank 0 paces the uplink, so it must not leave early.
+    await comm.barrier();
+    return ms;
+  },
+
   async allReduce(comm, { bytes, runs }) {
     const data = comm.device.alloc('fp32', bytes / 4).fill(1);
     const ms = await timed(comm, () => comm.allReduce(data, { op: 'max' }), runs, 2);

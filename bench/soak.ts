@@ -37,19 +37,24 @@ async function programs() {
   console.log(`random programs that passed: ${verdict(passed, seeds.length, 'at least')}`);
 }
 
+const VIRTUAL_RUNS = 2000;
+
 /** Fault runs on virtual time, from the seed SEED on. */
 async function virtual() {
-  const runs = Number(process.env.RUNS ?? 2000);
+  const runs = Number(process.env.RUNS ?? VIRTUAL_RUNS);
   const start = performance.now();
   let failed = 0;
   for (let seed = SEED; seed < SEED + runs; seed++) {
-    await runWithFault(seed).catch((error) => {
+    try {
+      const outcome = await runWithFault(seed);
+      if (runs === 1) console.dir(outcome, { depth: null });
+    } catch (error) {
       failed++;
       console.log(error.message);
-    });
+    }
   }
   console.log(`of ${runs} virtual fault runs, hung, wrong, misnamed or late: ${verdict(failed, 0)}`);
-  console.log(`  seconds for 2,000: ${verdict((2 * (performance.now() - start)) / runs, 120)}`);
+  if (runs === VIRTUAL_RUNS) console.log(`  seconds: ${verdict((performance.now() - start) / 1000, 120)}`);
 }
 
 /** Gives the time until the last survivor knew. */

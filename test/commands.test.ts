@@ -15,6 +15,8 @@ test.each([
   ['bench broadcast --ranks 2 -r 2', /--root/],
   ['plan allreduce --ranks 2 --fabric nope', /no preset/],
   ['plan allreduce --ranks 2 --byts 1M', /byts/],
+  ['plan allreduce --ranks 2 --set interServer.speed=1', /unknown key "speed"/],
+  ['calibrate package.json --out f.json', /no whole row/],
   ['table check package.json', /not a rank table/],
   ['table new --shape 2x2 -o package.json', /exists already/],
   ['k8s --shape 2x2 --name Bad_Name', /--name/],

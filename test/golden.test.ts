@@ -4,13 +4,13 @@ import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { KIB, MIB, range } from '@hccl/base';
-import { parseAlgoSetting, parseShape } from '@hccl/cluster';
-import { loadFabric, Network } from '@hccl/fabric';
+import { parseAlgoSetting, parseShape, roundSizesOf } from '@hccl/cluster';
+import { loadFabric, networkOf } from '@hccl/fabric';
 import { WIRE_VERSION } from '@hccl/link';
-import { hcclChoice, lowerBoundUs, predict, problemOfBytes, Selector } from '@hccl/planner';
+import { FP32_SUM, libraryChoice, lowerBoundUs, Predictor, problemOfBytes, Selector } from '@hccl/planner';
 import { Catalog, COLLECTIVES, lower, loweringStyleFor, offers, stepsOf, strict } from '@hccl/schedule';
 
-const ROUND_BYTES = 64 * MIB;
+const SIZES = roundSizesOf();
 const catalog = new Catalog();
 const COMPOSED = ['mesh+ring', 'rhd+nhr', 'rd+tree', 'bruck+pairwise', 'mesh+nb+rhd'].map((name) => catalog.get(name));
 const ALGORITHMS = [...catalog.bare, ...COMPOSED, strict];
@@ -86,12 +86,15 @@ test('plans', () => {
 
 test('predictions', () => {
   const describe = (algorithm, { problem, fabric }) => {
-    const { predictedUs, simulated, steps, busiest } = predict(algorithm, problem, new Network(fabric), ROUND_BYTES);
+    const { predictedUs, simulated, steps, busiest } = new Predictor(
+      networkOf(fabric, problem.topology),
+      SIZES,
+    ).predict(algorithm, problem);
     const load = `${busiest.bytes} B of ${busiest.link || 'nothing'} for ${figure(1000 * busiest.ms)}`;
     return `  ${algorithm.name} ${simulated ? '' : '~'}${figure(predictedUs)} us, ${steps} steps, ${load}`;
   };
   const small = casesOf(['8', '2x4', '3+2', '2x2x2', '5x1'], [4 * KIB, 3 * MIB]).flatMap((each) => [
-    `${each.title}: bound ${figure(lowerBoundUs(each.problem, new Network(each.fabric)))}`,
+    `${each.title}: bound ${figure(lowerBoundUs(each.problem, networkOf(each.fabric, each.problem.topology)))}`,
     ...fitting(each.problem).map((algorithm) => describe(algorithm, each)),
   ]);
   // Several rounds, one server standing for all, and the estimate by steps.
@@ -113,9 +116,10 @@ test('choices', () => {
     ...casesOf(['6x8', '4x4'], [512 * KIB]).filter((_, i) => i % 7 === 0),
   ];
   const lines = cases.map(({ title, fabric, problem }) => {
-    const selector = new Selector(catalog, problem.topology, new Network(fabric), ROUND_BYTES, byLevel);
-    const [auto, asked] = [selector.choose(problem), selector.byDefault(problem)];
-    return `${title}: auto ${auto.name}, by level ${asked.name}, HCCL ${hcclChoice(problem, fabric)?.algorithm ?? '-'}`;
+    const network = networkOf(fabric, problem.topology);
+    const selector = new Selector(catalog, problem.topology, network, SIZES, byLevel);
+    const [auto, asked] = [selector.choose(problem), selector.byDefault(problem, FP32_SUM)];
+    return `${title}: auto ${auto.name}, by level ${asked.name}, HCCL ${libraryChoice(problem, FP32_SUM, network, SIZES)?.algorithm ?? '-'}`;
   });
   return expectRecorded('choices', lines);
 });
@@ -125,5 +129,5 @@ test('choices', () => {
 test('the wire version has not outlived its plans and choices', () => {
   const hash = createHash('sha256');
   for (const name of ['plans', 'choices']) hash.update(readFileSync(new URL(`golden/${name}.txt`, import.meta.url)));
-  expect([WIRE_VERSION, hash.digest('hex').slice(0, 8)]).toEqual([1, '5d06761f']);
+  expect([WIRE_VERSION, hash.digest('hex').slice(0, 8)]).toEqual([2, '1ec705e0']);
 });

@@ -33,3 +33,19 @@ test('nothing arrives sooner than the fabric allows, and groups on one link comp
   const ms = (i) => Math.max(...results.map((each) => each[i][1])) - Math.min(...results.map((each) => each[i][0]));
   [150, 250, 150].forEach((least, i) => expect(ms(i)).toBeGreaterThanOrEqual(least - 1));
 });
+
+test('four pairs that cross one uplink at once take four times as long as one', async () => {
+  const level = { bandwidthGBps: 0.01, latencyUs: 0 };
+  const fabric = { intraServer: level, interServer: level, leaf: { servers: 1, oversubscription: 4 } };
+  const spans = await onRanks({ shape: '2x4', fabric }, async (comm) => {
+    await comm.barrier();
+    const [data, start] = [new Uint8Array(2e6).fill(comm.rank), Date.now()];
+    await (comm.rank < 4 ? comm.send(data, comm.rank + 4) : comm.recv(data, comm.rank - 4));
+    const end = Date.now();
+    await comm.barrier();
+    return { start, end, last: data.at(-1) };
+  });
+  expect(spans.map(({ last }) => last)).toEqual([0, 1, 2, 3, 0, 1, 2, 3]);
+  const ms = Math.max(...spans.map(({ end }) => end)) - Math.min(...spans.map(({ start }) => start));
+  expect(ms).toBeGreaterThanOrEqual(4 * 200 - 1);
+});

@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { existsSync, writeFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { chromium } from 'playwright-core';
 import { expect, onTestFinished, test } from 'vitest';
@@ -10,13 +10,21 @@ const executablePath = process.env.PATH.split(delimiter)
 const HOSTILE = '</script><img src=x onerror=alert(1)>';
 
 test.skipIf(!executablePath)(
-  'the reports of bench and plan draw themselves in Chromium, from nothing but the file',
+  'the reports of bench, plan and calibrate draw themselves in Chromium, from nothing but the file',
   async () => {
     const server = (id, ...ranks) => ({ server_id: id, device: ranks.map((rank) => ({ rank_id: rank })) });
     const file = scratch({ 'table.json': JSON.stringify({ server_list: [server(HOSTILE, 0, 1), server('b', 2, 3)] }) });
     const common = `allreduce --rank-table ${file('table.json')} -b 1K -e 16M -f 128 --report`;
     expect((await hccl(`bench ${common} ${file('bench.html')} --algo rd,mesh+ring --dilation 1 -n 1`)).status).toBe(0);
     expect((await hccl(`plan ${common} ${file('plan.html')}`)).status).toBe(0);
+
+    writeFileSync(
+      file('<b>.csv'),
+      'collective,servers,devices,bytes,timeUs\nallreduce,1,2,1024,10\nallreduce,1,2,1048576,70\n',
+    );
+    expect(
+      (await hccl(`calibrate ${file('<b>.csv')} --out ${file('f.json')} --report ${file('fit.html')}`)).status,
+    ).toBe(0);
 
     const browser = await chromium.launch({
       executablePath,
@@ -39,6 +47,11 @@ test.skipIf(!executablePath)(
     await page.goto(`file://${file('plan.html')}`);
     expect(await page.locator('[aria-label="line"] path').count()).toBeGreaterThan(20);
     expect(await page.locator('section table').textContent()).toMatch(/changes/);
+    expect(await page.locator('section').first().textContent()).toMatch(/stated figures.*50%/);
+
+    await page.goto(`file://${file('fit.html')}`);
+    expect(await page.locator('figure h2').textContent()).toMatch(/<b>.csv, allReduce on 1x2: mean error/);
+    expect(await page.locator('[aria-label="dot"] circle').count()).toBe(2);
     expect(trouble).toEqual([]);
   },
 );

@@ -1,5 +1,6 @@
 // Makes a random program from a seed. It is plain data: one list of steps for the whole job, of which each rank runs
 // those that involve it. Every rank has the same few arenas of bytes, and every array is a view of one of those.
+import { CROWDED } from '../support/fabrics.js';
 import { random } from '../support/random.js';
 import { overlap } from './form.js';
 
@@ -106,7 +107,7 @@ class Generator {
       dtype: this.pick(Object.keys(/reduce/i.test(name) ? REDUCED : MOVED)),
       op: this.pick(['sum', 'sum', 'sum', 'sum', 'prod', 'max', 'min', 'avg']),
       root: this.below(size),
-      algorithm: this.oneIn(2) ? undefined : this.pick(ALGORITHMS[name]),
+      algorithm: this.oneIn(2) ? undefined : this.pick([...ALGORITHMS[name], 'library']),
     };
     const width = MOVED[options.dtype];
     const isWhole = ['allReduce', 'reduce', 'broadcast'].includes(name);
@@ -237,7 +238,7 @@ class Generator {
     return {
       settings: {
         shape: this.shape,
-        fabric: paced ? this.pick(['a2', 'a3']) : 'none',
+        fabric: paced ? this.pick(['a2', 'a3', CROWDED]) : 'none',
         dilation: this.pick([1, 20]),
         bufferSizeMiB: this.pick([1, 200]),
         deterministic: this.oneIn(6) && 'strict',

@@ -112,8 +112,9 @@ export async function conform(
   }
 }
 
-export const BARE = 'ring double-ring mesh rhd nhr nb pipeline pairwise star ahc rd tree bruck'.split(' ');
-export const COMPOSED = 'mesh+ring ring+rhd nhr+nb rd+rd tree+mesh star+nhr bruck+pairwise mesh+ring+rhd'.split(' ');
+export const BARE = 'ring double-ring mesh rhd nhr nb pipeline pairwise star ahc rd tree bruck multi-ring'.split(' ');
+export const COMPOSED =
+  'mesh+ring ring+rhd nhr+nb rd+rd tree+mesh star+nhr bruck+pairwise mesh+ring+rhd nb+ring+nhr@lanes'.split(' ');
 
 /** Checks every collective by each algorithm, at awkward counts. Gives the collectives that each algorithm offers. */
 export async function conformAll(comm, algorithms) {

@@ -1,6 +1,7 @@
 // One seeded run of a job that is struck by a fault. Its ranks make checked calls until they fail, and then shrink and
 // make one more. The seed chooses the cluster, the calls, the fault, its moment, and the delay of every packet.
 import assert from 'node:assert/strict';
+import { CROWDED } from '../support/fabrics.js';
 import { random } from '../support/random.js';
 import { ascending, range } from '@hccl/base';
 import { VirtualJob } from './job.js';
@@ -41,7 +42,7 @@ function planOf(seed) {
     options: {
       shape,
       seed,
-      fabric: below(2) === 0 ? 'a2' : 'none',
+      fabric: ['none', 'a2', CROWDED][below(3)],
       dilation: 20,
       heartbeatTimeoutMs: HEARTBEAT_MS,
       clocksAheadMs: range(size).map(() => (onManyMachines ? 1 + below(HOUR_MS) : 0)),

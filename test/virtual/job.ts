@@ -3,7 +3,7 @@
 import { setImmediate } from 'node:timers/promises';
 import { COMMON_KIT } from '../support/kit.js';
 import { random } from '../support/random.js';
-import { nameRanks, range, Timeline } from '@hccl/base';
+import { nameRanks, range, seconds, Timeline } from '@hccl/base';
 import { parseShape, tableFor } from '@hccl/cluster';
 import { MemoryNetwork } from '@hccl/link';
 import { joinJob } from '@hccl/runtime';
@@ -26,7 +26,7 @@ export class VirtualJob {
   private readonly args;
 
   /**
-   * It takes the options of `runRanks`, and three more. With `instant` nothing is delayed, and `clocksAheadMs` sets
+   * It takes the options of `runRanks`, and three more: `seed`, `instant` and `clocksAheadMs`. With `instant` nothing is delayed, and `clocksAheadMs` sets
    * each rank's clock.
    */
   constructor({ shape, seed = 1, instant = false, clocksAheadMs = [], faults = [], args, ...settings }) {
@@ -88,7 +88,8 @@ export class VirtualJob {
     const isOver = () =>
       errors.length > 0 || (running().length === 0 && processes.some(({ state }) => state === 'ended'));
     try {
-      if (!(await this.timeline.run(isOver, LIMIT_MS))) throw new Error(`the job hung, on ${nameRanks(running())}`);
+      if (!(await this.timeline.run(isOver, LIMIT_MS)))
+        throw new Error(`the job hung, on ${nameRanks(running())}, or took over ${seconds(LIMIT_MS)} (LIMIT_MS)`);
       if (errors.length > 0) throw errors[0];
       return results;
     } finally {

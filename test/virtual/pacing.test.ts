@@ -2,42 +2,7 @@
 import { expect, test } from 'vitest';
 import { simulate } from '@hccl/planner';
 import { onVirtualRanks } from './job.js';
-
-const DILATION = 10;
-/** By when all ranks have opened their links. */
-const START_MS = 3000;
-
-/** The emulated microseconds from a common start until the last rank is done. `prepare(comm)` gives the work to time. */
-async function timeOf(options, prepare) {
-  const ends = await onVirtualRanks(
-    { instant: true, dilation: DILATION, heartbeatTimeoutMs: 0, ...options },
-    async (comm, _, { job, sleep }) => {
-      const work = await prepare(comm);
-      await work();
-      await sleep(START_MS - job.now);
-      await work();
-      return job.now;
-    },
-  );
-  return (1000 * (Math.max(...ends) - START_MS)) / DILATION;
-}
-
-/** A call whose larger buffer has `bytes`. */
-const callOf = (collective, algorithm, bytes) => (comm) => {
-  const [whole, other] = [bytes / 4, bytes / 4].map((count) => comm.device.alloc('fp32', count));
-  const block = other.subarray(0, other.length / comm.size);
-  const buffers = {
-    allReduce: [whole, whole],
-    reduce: [whole, whole],
-    broadcast: [whole],
-    allGather: [block, whole],
-    gather: [block, whole],
-    reduceScatter: [whole, block],
-    scatter: [whole, block],
-    allToAll: [whole, other],
-  };
-  return () => comm[collective](...buffers[collective], { algorithm });
-};
+import { callOf, timeOf } from './timing.js';
 
 // At 1 GB/s, a thousand bytes take a microsecond.
 const LINK = { bandwidthGBps: 1, latencyUs: 10 };

@@ -2,22 +2,22 @@
 import { resolve } from 'node:path';
 import { badArgument, range, show } from '@hccl/base';
 import {
-  type Environment,
   INLINE_TABLE_VARIABLE,
   MAX_RANKS,
   parseJson,
   parseShape,
-  type RankTable,
   readRankTable,
   readSettings,
   serversOf,
-  type Settings,
   Source,
   tableFor,
   variable,
+  type Environment,
+  type RankTable,
+  type Settings,
 } from '@hccl/cluster';
-import { type Fabric, fabricFor, PRESETS } from '@hccl/fabric';
-import { type Flags, type FlagTable, text } from './flags.js';
+import { loadFabric, networkOf, PRESETS, type Network } from '@hccl/fabric';
+import { text, type Flags, type FlagTable } from './flags.js';
 
 export const CLUSTER_FLAGS: FlagTable = {
   'rank-table': text('the cluster, as a rank table'),
@@ -66,33 +66,38 @@ export function clusterOf(flags: Flags): Cluster {
 /** The ranks of the server with this `server_id`, or else at this index. */
 export function ranksOfServer({ table }: Cluster, id: string | undefined): number[] | undefined {
   if (id === undefined) return undefined;
-  const { entries, topology } = table;
+  const { entries, topology, serverIds: ids } = table;
   const named = range(entries.length).filter((rank) => entries[rank].server === id.normalize());
   const ranks = named.length > 0 ? named : /^\d+$/.test(id) ? serversOf(topology)[Number(id)] : undefined;
   if (ranks) return ranks;
-  const ids = [...new Set(entries.map((entry) => entry.server))];
+
   throw badArgument(`--server is ${show(id)}, but must be an index from 0 to ${ids.length - 1} or one of ${show(ids)}`);
+}
+
+/** HCCL_PLUGINS, with the plug-ins that the flags name added. */
+export function pluginVariable(flags: Flags): Environment {
+  const plugins = [
+    variable(process.env, 'HCCL_PLUGINS') ?? [],
+    flags.list('plugin').map((path) => resolve(path)),
+  ].flat();
+  return plugins.length > 0 ? { HCCL_PLUGINS: plugins.join() } : {};
 }
 
 /** This process's environment, with the flags that stand for variables applied. */
 export function environmentOf(flags: Flags, dilation?: number): Environment {
   const fabric = flags.text('fabric');
-  const plugins = [
-    variable(process.env, 'HCCL_PLUGINS') ?? [],
-    flags.list('plugin').map((path) => resolve(path)),
-  ].flat();
   return {
     ...process.env,
     ...(fabric !== undefined && { HCCL_FABRIC: fabric }),
     ...(dilation !== undefined && { HCCL_DILATION: String(dilation) }),
-    ...(plugins.length > 0 && { HCCL_PLUGINS: plugins.join() }),
+    ...pluginVariable(flags),
   };
 }
 
 /** Checks here what every rank would otherwise refuse, each with a message of its own. */
-export function settingsFor({ table }: Cluster, env: Environment): { settings: Settings; fabric: Fabric } {
+export function settingsFor({ table }: Cluster, env: Environment): { settings: Settings; network: Network } {
   const settings = readSettings({}, env);
-  return { settings, fabric: fabricFor(settings.fabric, table.entries.length) };
+  return { settings, network: networkOf(loadFabric(settings.fabric), table.topology, table.serverIds) };
 }
 
 export const dilationOf = (flags: Flags): number | undefined =>

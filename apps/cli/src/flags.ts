@@ -33,13 +33,14 @@ export class Flags {
     return this.values[name] !== undefined && this.values[name] !== false;
   }
 
-  /** Every value of a flag that may be repeated, or hold a list. */
+  /** Every value of a flag that may be repeated. */
+  all(name: string): string[] {
+    return [this.values[name] ?? []].flat().map(String);
+  }
+
+  /** The same, where each value may also be a list with commas. */
   list(name: string): string[] {
-    return [this.values[name] ?? []].flat().flatMap((value) =>
-      String(value)
-        .split(',')
-        .map((item) => item.trim()),
-    );
+    return this.all(name).flatMap((value) => value.split(',').map((item) => item.trim()));
   }
 
   text(name: string): string | undefined {

@@ -14,6 +14,7 @@ const COMMANDS: Record<string, Command> = {
   run: { summary: 'start a process for each rank', load: () => import('./commands/run.js') },
   bench: { summary: 'time and check a collective on real links', load: () => import('./commands/bench.js') },
   plan: { summary: 'predict each algorithm, and explain the choice', load: () => import('./commands/plan.js') },
+  calibrate: { summary: "fit a fabric file to a real cluster's logs", load: () => import('./commands/calibrate.js') },
   verify: { summary: 'prove schedules over many shapes', load: () => import('./commands/verify.js') },
   table: { summary: 'check a rank table, or write a new one', load: () => import('./commands/table.js') },
   compose: { summary: 'write a docker compose file', load: () => import('./commands/compose.js') },
@@ -22,7 +23,7 @@ const COMMANDS: Record<string, Command> = {
 
 const HELP = [
   'Usage: hccl COMMAND [OPTIONS]\n',
-  ...Object.entries(COMMANDS).map(([name, { summary }]) => `  ${name.padEnd(9)}${summary}`),
+  ...Object.entries(COMMANDS).map(([name, { summary }]) => `  ${name.padEnd(11)}${summary}`),
   '\nhccl COMMAND --help lists the options of one command.',
 ].join('\n');
 

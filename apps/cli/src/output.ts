@@ -1,6 +1,6 @@
 // Where the commands' results go: columns and JSON on stdout, progress on stderr, and files.
-import { closeSync, fstatSync, openSync, rmSync, writeFileSync } from 'node:fs';
-import { badArgument, isSystemError, messageOf, printable, systemCode } from '@hccl/base';
+import { closeSync, existsSync, fstatSync, openSync, rmSync, writeFileSync } from 'node:fs';
+import { badArgument, isSystemError, messageOf, printable, systemCode, type HcclError } from '@hccl/base';
 
 /** Rows of cells as aligned lines. Columns listed in `left` are text, and the rest are numbers. */
 export function alignColumns(rows: readonly (readonly string[])[], left: readonly number[] = [0]): string[] {
@@ -23,6 +23,13 @@ export function showProgress(text: string): void {
 /** A file could not be written. The input was good, so the exit status is that of a failure. */
 export class WriteError extends Error {}
 
+const existsError = (file: string): HcclError => badArgument(`${printable(file)} exists already, and is left as it is`);
+
+/** For a command that would otherwise find out only after its work. */
+export function refuseExisting(file: string): void {
+  if (existsSync(file)) throw existsError(file);
+}
+
 /** Writes a file piece by piece, so that it may be longer than a string can be. It leaves no half of one behind. */
 export function writeOutput(file: string, pieces: Iterable<string>, flag: 'w' | 'wx' = 'w'): void {
   let fd: number | undefined;
@@ -31,7 +38,7 @@ export function writeOutput(file: string, pieces: Iterable<string>, flag: 'w' | 
     for (const piece of pieces) writeFileSync(fd, piece);
   } catch (error) {
     if (!isSystemError(error)) throw error;
-    if (systemCode(error) === 'EEXIST') throw badArgument(`${printable(file)} exists already, and is left as it is`);
+    if (systemCode(error) === 'EEXIST') throw existsError(file);
     if (fd !== undefined && fstatSync(fd).isFile()) rmSync(file, { force: true });
     throw new WriteError(printable(`${file} cannot be written: ${messageOf(error)}`));
   } finally {

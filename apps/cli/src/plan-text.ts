@@ -1,19 +1,33 @@
 // The text that `hccl plan` prints.
-import { formatBytes, plural } from '@hccl/base';
-import type { PlannedCandidate, SizePlan } from '@hccl/planner';
+import { formatBytes, groupBy, plural, printable } from '@hccl/base';
+import { shapeOf } from '@hccl/cluster';
+import type { Network } from '@hccl/fabric';
+import { busFactor, CLOSE_RACE_PERCENT, type PlannedCandidate, type SizePlan } from '@hccl/planner';
+import type { Problem } from '@hccl/schedule';
 import { alignColumns } from './output.js';
 
 const us = (time: number): string => time.toFixed(1);
 const ratio = (a: number, b: number): string => (b > 0 ? `${(a / b).toFixed(2)}x` : '-');
 const load = ({ slowestLink }: PlannedCandidate): string =>
   `${formatBytes(slowestLink.bytes)} ${slowestLink.kind}`.trim();
-const winnerOf = (plan: SizePlan): PlannedCandidate => plan.candidates.find((each) => each.algorithm === plan.chosen)!;
+export const winnerOf = (plan: SizePlan): PlannedCandidate =>
+  plan.candidates.find((each) => each.algorithm === plan.chosen)!;
 
-export function describePlan(plan: SizePlan, busBytes: number): string[] {
-  const { candidates, lowerBoundUs, hccl, hcclAlgo } = plan;
-  const winner = winnerOf(plan);
+/** The plans on one fabric, by size. */
+export interface FabricPlans {
+  network: Network;
+  plans: SizePlan[];
+  lastProblem: Problem;
+}
+
+const MAX_RIVALS_NAMED = 4;
+/** A candidate that is no slower than this does the same as the winner, under another name. */
+const SAME_TIME_RATIO = 1.005;
+
+function describeCandidates(plan: SizePlan, busBytes: number): string[] {
+  const { candidates, lowerBoundUs } = plan;
   const rows = candidates.map((each) => [
-    `${each === winner ? '*' : ' '} ${each.algorithm}`,
+    `${each === winnerOf(plan) ? '*' : ' '} ${each.requested === each.algorithm ? each.algorithm : `${each.requested} (${each.algorithm})`}`,
     (each.simulated ? '' : '~') + us(each.predictedUs),
     each.predictedUs > 0 ? (busBytes / each.predictedUs / 1000).toFixed(2) : '-',
     String(each.steps),
@@ -24,31 +38,60 @@ export function describePlan(plan: SizePlan, busBytes: number): string[] {
     ['  algorithm', 'time(us)', 'busbw(GB/s)', 'steps', 'slowest link', 'over bound'],
     ...rows,
   ]);
-  if (candidates.some((each) => !each.simulated)) lines.push('  ~ estimated by steps, not simulated');
-  lines.push(
-    '',
-    `auto chooses ${winner.algorithm}: ${plural(winner.steps, 'step')}, and ${load(winner)} on its slowest link, which is busy for ` +
-      `${us(winner.slowestLink.busyUs)} of its ${us(winner.predictedUs)} us.`,
-    ...(lowerBoundUs > 0
-      ? [`The lower bound is ${us(lowerBoundUs)} us, and it takes ${ratio(winner.predictedUs, lowerBoundUs)} that.`]
-      : []),
-  );
-  const next = candidates.find((each) => each.predictedUs > 1.005 * winner.predictedUs);
-  if (next)
+  return candidates.some((each) => !each.simulated) ? [...lines, '  ~ estimated by steps, not simulated'] : lines;
+}
+
+export function describeCloseRace({ chosen, tooCloseToCall, bytes }: SizePlan): string[] {
+  if (tooCloseToCall.length === 0) return [];
+  const more = tooCloseToCall.length - MAX_RIVALS_NAMED;
+  const rivals = tooCloseToCall.slice(0, MAX_RIVALS_NAMED).join(', ') + (more > 0 ? ` and ${more} more` : '');
+  return [
+    `At ${formatBytes(bytes)} the race is too close to call: within ${CLOSE_RACE_PERCENT}% of ${chosen}, which is as much as runs on hardware differ, ${tooCloseToCall.length > 1 ? 'are' : 'is'} ${rivals}.`,
+  ];
+}
+
+function describeWinner(plan: SizePlan, wereNamed: boolean): string[] {
+  const { candidates, lowerBoundUs } = plan;
+  const winner = winnerOf(plan);
+  const next = candidates.find((each) => each.predictedUs > SAME_TIME_RATIO * winner.predictedUs);
+  const lines = [
+    `${wereNamed ? 'The fastest of these is' : 'auto chooses'} ${winner.algorithm}: ${plural(winner.steps, 'step')}, and ${load(winner)} on its slowest link, ` +
+      `which is busy for ${us(winner.slowestLink.busyUs)} of its ${us(winner.predictedUs)} us.`,
+  ];
+  if (lowerBoundUs > 0)
+    lines.push(
+      `The lower bound is ${us(lowerBoundUs)} us, and it takes ${ratio(winner.predictedUs, lowerBoundUs)} that.`,
+    );
+  const [fastest] = candidates;
+  if (SAME_TIME_RATIO * fastest.predictedUs < winner.predictedUs)
+    lines.push(
+      `${fastest.algorithm} takes ${ratio(fastest.predictedUs, winner.predictedUs)} that time. auto has less time to look than plan has, so name it to get it.`,
+    );
+  else if (next)
     lines.push(
       `Next is ${next.algorithm}, at ${ratio(next.predictedUs, winner.predictedUs)} the time: ${plural(next.steps, 'step')}, and ${load(next)}.`,
     );
-  const cost = hccl?.predictedUs ? `, at ${us(hccl.predictedUs)} us here` : '';
-  lines.push(
-    hccl ? `HCCL's own rule picks ${hccl.algorithm} (${hccl.reason})${cost}.` : 'HCCL has no such collective.',
-  );
-  if (hcclAlgo) {
-    lines.push(
-      `The best that a real cluster can be told to run is ${hcclAlgo.algorithm}, at ${us(hcclAlgo.predictedUs)} us here:`,
-      `  HCCL_ALGO="${hcclAlgo.line}"`,
-    );
-  }
-  return lines;
+  return [...lines, ...describeCloseRace(plan)];
+}
+
+function describeLibrary({ library, hcclAlgo }: SizePlan, isNccl: boolean): string[] {
+  if (!library) return [`${isNccl ? 'NCCL' : 'HCCL'} has no such collective.`];
+  const rule = `${isNccl ? 'For NCCL, library runs' : "HCCL's own rule picks"} ${library.algorithm} (${library.reason}), at ${us(library.predictedUs)} us here.`;
+  if (!hcclAlgo) return isNccl ? [rule] : [rule, 'HCCL_ALGO would not change that on a real cluster.'];
+  const gainPercent = 100 * (library.predictedUs / hcclAlgo.predictedUs - 1);
+  const verdict = gainPercent > CLOSE_RACE_PERCENT ? '' : ', which is no clear gain over its own rule';
+  return [
+    rule,
+    `The best that a real cluster can be told to run is ${hcclAlgo.algorithm}, at ${us(hcclAlgo.predictedUs)} us here${verdict}:`,
+    `  HCCL_ALGO="${hcclAlgo.line}"`,
+  ];
+}
+
+/** What the times rest on, for each kind of evidence among the sizes. */
+export function basesOf(plans: readonly SizePlan[]): string[] {
+  const kinds = groupBy(plans, ({ evidence }) => evidence);
+  if (kinds.length === 1) return [plans.at(-1)!.basis];
+  return kinds.map((some) => `At ${some.map(({ bytes }) => formatBytes(bytes)).join(', ')}: ${some.at(-1)!.basis}`);
 }
 
 export interface Crossover {
@@ -66,17 +109,18 @@ export const crossoversOf = (plans: readonly SizePlan[]): Crossover[] =>
       : [],
   );
 
-export function describeRange(plans: readonly SizePlan[]): string[] {
+function describeRange(plans: readonly SizePlan[]): string[] {
   const rows = plans.map((plan) => {
     const { predictedUs } = winnerOf(plan);
-    const theirs = plan.hccl?.predictedUs;
+    const theirs = plan.library?.predictedUs;
     return [
       formatBytes(plan.bytes),
       plan.chosen,
       us(predictedUs),
       ratio(predictedUs, plan.lowerBoundUs),
-      plan.hccl?.algorithm ?? '-',
+      plan.library?.algorithm ?? '-',
       theirs ? us(theirs) : '-',
+      plan.tooCloseToCall.length > 0 ? 'too close to call' : '',
     ];
   });
   const changes = crossoversOf(plans).map(
@@ -84,8 +128,78 @@ export function describeRange(plans: readonly SizePlan[]): string[] {
       `The winner changes from ${from} to ${to} between ${formatBytes(afterBytes)} and ${formatBytes(atBytes)}.`,
   );
   return [
-    ...alignColumns([['size', 'auto', 'time(us)', 'over bound', "HCCL's rule", 'time(us)'], ...rows], [1, 4]),
+    ...alignColumns([['size', 'winner', 'time(us)', 'over bound', 'library', 'time(us)', ''], ...rows], [1, 4, 6]),
     '',
     ...(changes.length > 0 ? changes : [`${plans[0].chosen} wins at every size.`]),
   ];
+}
+
+function describeFabric({ network: { fabric }, plans, lastProblem }: FabricPlans, wereNamed: boolean): string[] {
+  const { collective, topology } = lastProblem;
+  const last = plans.at(-1)!;
+  return [
+    ...(plans.length > 1 ? [...describeRange(plans), ''] : []),
+    `${collective} of ${formatBytes(last.bytes)} on ${shapeOf(topology)} ranks, fabric ${printable(fabric.name)}`,
+    '',
+    ...describeCandidates(last, busFactor(collective, topology.length) * last.bytes),
+    '',
+    ...describeWinner(last, wereNamed),
+    ...describeLibrary(last, fabric.library === 'nccl'),
+    '',
+    ...basesOf(plans),
+  ];
+}
+
+/** A row for each size and fabric, with its time over the first fabric's. */
+function describeSideBySide(results: FabricPlans[], wereNamed: boolean): string[] {
+  const { collective, topology } = results[0].lastProblem;
+  const rows = results[0].plans.flatMap((first, i) =>
+    results.flatMap(({ network, plans }) => {
+      const plan = plans[i];
+      const { library } = plan;
+      const others = [library?.algorithm ?? '-', library ? us(library.predictedUs) : '-', plan.evidence];
+      return (wereNamed ? plan.candidates : [winnerOf(plan)]).map(({ requested, algorithm, predictedUs }) => {
+        const before = (wereNamed && first.candidates.find((each) => each.requested === requested)) || winnerOf(first);
+        const remark = algorithm === plan.chosen && plan.tooCloseToCall.length > 0 ? 'too close to call' : '';
+        return [
+          formatBytes(plan.bytes),
+          printable(network.fabric.name),
+          algorithm,
+          us(predictedUs),
+          ratio(predictedUs, before.predictedUs),
+          ...others,
+          remark,
+        ];
+      });
+    }),
+  );
+  const head = [
+    'size',
+    'fabric',
+    wereNamed ? 'algorithm' : 'auto',
+    'time(us)',
+    'over first',
+    'library',
+    'time(us)',
+    'evidence',
+    '',
+  ];
+  const bases = results.flatMap(({ network, plans }) =>
+    basesOf(plans).map((basis) => ({ basis, name: printable(network.fabric.name) })),
+  );
+  const byBasis = groupBy(bases, ({ basis }) => basis);
+  return [
+    `${collective} on ${shapeOf(topology)} ranks`,
+    '',
+    ...alignColumns([head, ...rows], [1, 2, 5, 7, 8]),
+    '',
+    ...byBasis.map((some) =>
+      some.length === results.length ? some[0].basis : `${some.map(({ name }) => name).join('; ')}: ${some[0].basis}`,
+    ),
+  ];
+}
+
+/** `wereNamed` says that the user named the candidates. */
+export function describePlans(results: FabricPlans[], wereNamed: boolean): string[] {
+  return results.length === 1 ? describeFabric(results[0], wereNamed) : describeSideBySide(results, wereNamed);
 }

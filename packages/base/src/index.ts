@@ -9,30 +9,42 @@ export {
   POSITIVE_NUMBER,
   rankBelow,
   rule,
-  type Rule,
   TEXT,
   TIMEOUT,
   WHOLE_NUMBER,
   wholeNumberIn,
+  type Rule,
 } from './checks.js';
-export { answerTimeout, type Clock, repeat, sleep, type Timer } from './clock.js';
+export { answerTimeout, repeat, sleep, type Clock, type Timer } from './clock.js';
 export { Deferred, ignore } from './deferred.js';
 export {
   badArgument,
   badSetting,
-  type ErrorRecord,
   fromRecord,
   HcclError,
-  type HcclErrorCode,
   isSystemError,
   messageOf,
   systemCode,
   toRecord,
+  type ErrorRecord,
+  type HcclErrorCode,
 } from './errors.js';
 export { fingerprint, hash32, hash52 } from './hash.js';
 export { IdMap } from './id-map.js';
-export { ascending, clamp, firstIndex, groupBy, largest, median, range, remove, runningTotals, sum } from './lists.js';
-export { createLog, type Log, LOG_LEVELS, type LogLevel, type LogSink, logToStderr, parseLogLevel } from './log.js';
+export {
+  ascending,
+  clamp,
+  firstIndex,
+  groupBy,
+  largest,
+  mean,
+  median,
+  range,
+  remove,
+  runningTotals,
+  sum,
+} from './lists.js';
+export { createLog, LOG_LEVELS, logToStderr, parseLogLevel, type Log, type LogLevel, type LogSink } from './log.js';
 export { getOrInsert, memoize } from './maps.js';
 export { importModule, moduleUrl, ownFile, pathOf } from './modules.js';
 export { Queue } from './queue.js';

@@ -9,6 +9,8 @@ export function range(length: number): number[] {
 
 export const sum = (values: readonly number[]): number => values.reduce((total, value) => total + value, 0);
 
+export const mean = (values: readonly number[]): number => sum(values) / values.length;
+
 export const largest = (values: readonly number[]): number => values.reduce((most, value) => Math.max(most, value), 0);
 
 export const ascending = (values: Iterable<number>): number[] => [...values].sort((a, b) => a - b);

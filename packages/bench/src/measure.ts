@@ -1,25 +1,25 @@
 // What every rank of `hccl bench` runs: a row for each size and algorithm. Rank 0 alone predicts and reports.
 import { formatBytes, ignore, range } from '@hccl/base';
-import { roundBytesOf, variable } from '@hccl/cluster';
-import { Network } from '@hccl/fabric';
-import { Advisor, bytesOf, COMPOSITIONS_SHOWN, predict } from '@hccl/planner';
+import { roundSizesOf, variable } from '@hccl/cluster';
+import type { Network } from '@hccl/fabric';
+import { Advisor, bytesOf, Predictor } from '@hccl/planner';
 import { adapterOf, type CommAdapter, type Communicator } from '@hccl/runtime';
-import { meanCount, type Problem, strict } from '@hccl/schedule';
+import { meanCount, strict, type Problem } from '@hccl/schedule';
 import { CheckedCall } from './checked-call.js';
 import type { BenchEvent, BenchJob, Row, Timing } from './job.js';
 import { problemOf } from './problems.js';
-import { type RowInputs, RowTimer } from './row-timer.js';
+import { RowTimer, type RowInputs } from './row-timer.js';
 import { Stopwatch } from './stopwatch.js';
 
 /** Stands where a collective has its algorithm. */
 const DIRECT = 'direct';
-/** The most levels that a composed algorithm has. */
-const MAX_LEVELS = 3;
 
 class Bench {
   private readonly adapter: CommAdapter;
   private readonly stopwatch: Stopwatch;
+  private readonly network: Network;
   private readonly advisor: Advisor | undefined;
+  private readonly predictor: Predictor;
   private label = '';
 
   constructor(
@@ -29,8 +29,11 @@ class Bench {
   ) {
     this.adapter = adapterOf(comm);
     this.stopwatch = new Stopwatch(comm);
-    const { catalog, topology, fabric, settings } = this.adapter;
-    this.advisor = comm.rank === 0 ? new Advisor(catalog, topology, fabric, roundBytesOf(settings)) : undefined;
+    const { catalog, topology, settings } = this.adapter;
+    const sizes = roundSizesOf(settings.bufferSizeMiB);
+    this.network = this.adapter.modelNetwork();
+    this.predictor = new Predictor(this.network, sizes);
+    this.advisor = comm.rank === 0 ? new Advisor(catalog, topology, this.network, sizes, job) : undefined;
   }
 
   async measureSize(bytes: number, index: number): Promise<Row[]> {
@@ -59,16 +62,16 @@ class Bench {
     return [...new Set(algorithms.flatMap((name) => (name === 'all' ? all : name)))];
   }
 
-  /** Those that `plan` lists. Only numbers can be exchanged, so rank 0 sends each level's index among the bare names. */
+  /** Those that `plan` lists. Only numbers can be exchanged, so rank 0 sends the names as character codes. */
   private async candidatesFor(problem: Problem): Promise<string[]> {
-    const bare = this.adapter.catalog.bare.map(({ name }) => name);
-    const listed = this.advisor?.candidates(problem).candidates.map(({ algorithm }) => algorithm.split('+')) ?? [];
-    const slots = range(bare.length + COMPOSITIONS_SHOWN);
-    const own = slots.flatMap((slot) => range(MAX_LEVELS).map((level) => bare.indexOf(listed[slot]?.[level])));
-    const [indexes] = await this.adapter.exchange(own);
-    const levelsIn = (slot: number): string[] =>
-      indexes.slice(MAX_LEVELS * slot, MAX_LEVELS * (slot + 1)).flatMap((index) => bare[index] ?? []);
-    return slots.map((slot) => levelsIn(slot).join('+')).filter(Boolean);
+    const listed =
+      this.advisor
+        ?.candidates(problem)
+        .candidates.map(({ algorithm }) => algorithm)
+        .join() ?? '';
+    const [[length]] = await this.adapter.exchange([listed.length]);
+    const [codes] = await this.adapter.exchange(range(length).map((i) => listed.charCodeAt(i)));
+    return String.fromCharCode(...codes).split(',');
   }
 
   private async measureRow(problem: Problem, [call, inPlace]: CheckedCall[], name: string | undefined): Promise<Row> {
@@ -90,7 +93,7 @@ class Bench {
       algorithm: name,
       unpacedMs,
       predictedUs,
-      isPaced: adapter.fabric.paced && predictedUs > 0,
+      isPaced: this.network.paced && predictedUs > 0,
     };
     const timing = await this.timeRow({ ...inputs, call });
     return {
@@ -114,13 +117,10 @@ class Bench {
   }
 
   private predictedUs(name: string, problem: Problem): number {
-    const { catalog, fabric, settings } = this.adapter;
-    const network = new Network(fabric);
-    const roundBytes = roundBytesOf(settings);
-    // A send's round is all for one peer, where an all-to-all's is shared among them.
+    const { predictor, adapter } = this;
     if (this.job.collective === 'sendRecv')
-      return predict(catalog.get('mesh'), problem, network, roundBytes * this.comm.size).predictedUs;
-    return predict(name === strict.name ? strict : catalog.get(name), problem, network, roundBytes).predictedUs;
+      return predictor.predictSendRecv(problem.topology, bytesOf(problem)).predictedUs;
+    return predictor.predict(name === strict.name ? strict : adapter.catalog.get(name), problem).predictedUs;
   }
 
   private async bytesSent(): Promise<number[]> {

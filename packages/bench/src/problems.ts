@@ -2,8 +2,8 @@
 import { range } from '@hccl/base';
 import type { Topology } from '@hccl/cluster';
 import { elementBytesOf } from '@hccl/device';
-import { busFactor, problemOfBytes } from '@hccl/planner';
-import { type Collective, type Problem, traitsOf } from '@hccl/schedule';
+import { busFactor, problemOfBytes, sendRecvProblem } from '@hccl/planner';
+import { traitsOf, type Collective, type Problem } from '@hccl/schedule';
 import type { BenchJob, Operation } from './job.js';
 
 const ALL_TO_ALL_ALIGNMENT = 128;
@@ -32,11 +32,7 @@ export function problemOf(job: BenchJob, topology: Topology, bytes: number): Pro
   const size = topology.length;
   const collective = collectiveOf(operation);
   const elementBytes = elementBytesOf(job.dtype);
-  if (operation === 'sendRecv') {
-    const isNext = (block: number): boolean => block % size === (Math.floor(block / size) + 1) % size;
-    const counts = range(size ** 2).map((block) => (isNext(block) ? Math.floor(bytes / elementBytes) : 0));
-    return { collective, topology, counts, elementBytes, root };
-  }
+  if (operation === 'sendRecv') return { ...sendRecvProblem(topology, Math.floor(bytes / elementBytes)), elementBytes };
   if (!job.sizedAsHcclTest) return problemOfBytes(collective, topology, bytes, elementBytes, root);
   return { collective, topology, counts: hcclTestCounts(collective, size, bytes, elementBytes), elementBytes, root };
 }

@@ -1,6 +1,5 @@
 // What the packages above may use of this one.
 export {
-  type Address,
   allowedPorts,
   checkExposure,
   chosenInterface,
@@ -8,31 +7,44 @@ export {
   formatAddress,
   isLoopback,
   rootAddress,
+  type Address,
 } from './addresses.js';
-export { type AlgoSetting, describeAlgoSetting, HCCL_NAMES, type Levels, parseAlgoSetting } from './algo-setting.js';
-export { anyList, closedObject, decimal, label, readFields, whole } from './fields.js';
-export { parseJson, readJson, Source } from './json-file.js';
+export { describeAlgoSetting, HCCL_NAMES, parseAlgoSetting, type AlgoSetting, type Levels } from './algo-setting.js';
+export { anyList, closedObject, decimal, label, list, readFields, whole, type Field } from './fields.js';
+export { parseJson, readJson, readText, Source } from './json-file.js';
 export {
   INLINE_TABLE_VARIABLE,
-  type Report,
   REPORT_MARK,
   REPORT_VARIABLE,
   reportToLauncher,
   TRACE_VARIABLE,
+  type Report,
   type TraceRecord,
 } from './launch-contract.js';
-export { type Environment, launchedRank, variable } from './launchers.js';
-export { awaitRankTable, type RankTable, readRankTable } from './rank-table.js';
+export { launchedRank, variable, type Environment } from './launchers.js';
+export { awaitRankTable, readRankTable, type RankTable } from './rank-table.js';
 export {
   DETERMINISTIC_MODES,
   MAX_ROUND_MIB,
   parseDeterministic,
   readSettings,
-  roundBytesOf,
+  roundSizesOf,
+  VARIABLES,
+  type RoundSizes,
   type SettingOptions,
   type Settings,
-  VARIABLES,
 } from './settings.js';
-export { parseShape, tableFor } from './shape.js';
+export { defaultServerId, parseShape, tableFor } from './shape.js';
 export { hostsSlurmRoot } from './slurm.js';
-export { MAX_RANKS, podsOf, type Seat, seatRanks, serversOf, shapeOf, type Topology } from './topology.js';
+export {
+  groupsOf,
+  MAX_RANKS,
+  podsOf,
+  seatRanks,
+  serversOf,
+  shapeOf,
+  spans,
+  type Seat,
+  type Tier,
+  type Topology,
+} from './topology.js';

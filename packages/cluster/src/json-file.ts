@@ -35,7 +35,7 @@ function readBytes(source: Source, path: string, maxBytes: number): Buffer {
     const stat = fstatSync(fd);
     if (stat.isDirectory()) throw new Error('this is a directory, not a file');
     if (!stat.isFile())
-      throw new Error('this is a pipe or a device, and every rank must be able to read it: save it to a file');
+      throw new Error('this is a pipe or a device, which cannot be read again, as by every rank: save it to a file');
     if (stat.size > maxBytes) {
       throw new Error(`the file is too large: ${formatBytes(stat.size)}, and the limit is ${formatBytes(maxBytes)}`);
     }
@@ -142,6 +142,10 @@ export function parseJson(source: Source, text: string): unknown {
   return parseStrict(clean) ?? parseLenient(source, clean);
 }
 
+export function readText(source: Source, path: string, maxBytes: number): string {
+  return decode(source, readBytes(source, path, maxBytes));
+}
+
 export function readJson(source: Source, path: string, maxBytes: number): unknown {
-  return parseJson(source, decode(source, readBytes(source, path, maxBytes)));
+  return parseJson(source, readText(source, path, maxBytes));
 }

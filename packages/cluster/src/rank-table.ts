@@ -16,6 +16,8 @@ export interface RankTable {
   /** By rank. */
   entries: Entry[];
   topology: Topology;
+  /** By server. */
+  serverIds: string[];
   warnings: string[];
   /** Equal for tables that say the same, however they were saved. */
   digest: string;
@@ -128,7 +130,8 @@ export function readRankTable(input: string | object): RankTable {
   const topology = seatRanks(entries);
   warnAsHccl(entries, topology, 'server_list' in document || 'group_list' in document, reading);
   const digest = fingerprint(entries.map((entry) => [entry.server, entry.pod, entry.device, entry.deviceIp]));
-  return { entries, topology, warnings, digest };
+  const serverIds = [...new Set(entries.map((entry) => entry.server))];
+  return { entries, topology, serverIds, warnings, digest };
 }
 
 /** Reads a table again and again while its status is `initializing`, as a cluster manager leaves it at first. */

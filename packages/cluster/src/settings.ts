@@ -152,5 +152,13 @@ export function readSettings(options: SettingOptions, env: Environment): Setting
   };
 }
 
-/** A call runs in rounds of at most this many bytes. */
-export const roundBytesOf = (settings: Settings): number => Math.min(MAX_ROUND_MIB, settings.bufferSizeMiB) * MIB;
+export interface RoundSizes {
+  /** A call runs in rounds of at most this many bytes. */
+  roundBytes: number;
+  /** HCCL's own rounds would be this large. */
+  bufferBytes: number;
+}
+
+export function roundSizesOf(bufferSizeMiB: number = DEFAULT_BUFFER_MIB): RoundSizes {
+  return { roundBytes: Math.min(MAX_ROUND_MIB, bufferSizeMiB) * MIB, bufferBytes: bufferSizeMiB * MIB };
+}

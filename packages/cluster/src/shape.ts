@@ -25,6 +25,8 @@ export function parseShape(shape: string | number): Topology {
   );
 }
 
+export const defaultServerId = (server: number): string => `server-${server}`;
+
 /** A rank table for a topology: version 1.0, or 1.2 with pods. Device addresses come from the benchmarking range. */
 export function tableFor(topology: Topology): object {
   const servers = groupBy(topology, (seat) => seat.server);
@@ -35,7 +37,7 @@ export function tableFor(topology: Topology): object {
     version: hasPods ? '1.2' : '1.0',
     server_count: String(servers.length),
     server_list: servers.map((seats) => ({
-      server_id: `server-${seats[0].server}`,
+      server_id: defaultServerId(seats[0].server),
       device: seats.map(({ device, worldRank }) => ({
         device_id: String(device),
         device_ip: `198.${18 + ((worldRank + 1) >> 16)}.${((worldRank + 1) >> 8) & 255}.${(worldRank + 1) & 255}`,
@@ -46,7 +48,7 @@ export function tableFor(topology: Topology): object {
     ...(hasPods && {
       super_pod_list: pods.map((members, pod) => ({
         super_pod_id: `pod-${pod}`,
-        server_list: members.map(([seat]) => ({ server_id: `server-${seat.server}` })),
+        server_list: members.map(([seat]) => ({ server_id: defaultServerId(seat.server) })),
       })),
     }),
   };

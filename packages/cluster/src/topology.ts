@@ -10,13 +10,24 @@ export interface Seat {
   pod: number;
   /** The device's number in its server, which decides its HCCS group. */
   device: number;
+  /** Its server's leaf switch, on a fabric that has them. */
+  leaf?: number;
 }
+
+/** The ways in which ranks are grouped, innermost first. */
+export type Tier = 'server' | 'leaf' | 'pod';
 
 /** The seats of a communicator, by rank. */
 export type Topology = readonly Seat[];
 
-export const serversOf = (topology: Topology): number[][] =>
-  groupBy(range(topology.length), (rank) => topology[rank].server);
+export const serversOf = (topology: Topology): number[][] => groupsOf(topology, 'server');
+
+/** The ranks of each group at a tier. */
+export const groupsOf = (topology: Topology, tier: Tier): number[][] =>
+  groupBy(range(topology.length), (rank) => topology[rank][tier]);
+
+export const spans = (topology: Topology, tier: Tier): boolean =>
+  topology.some((seat) => seat[tier] !== topology[0][tier]);
 
 /** Each pod as indexes into `serversOf`. */
 export function podsOf(topology: Topology): number[][] {

@@ -90,7 +90,7 @@ export type Notice =
   | { type: 'done'; id: number; time: number }
   /** A sticky error also fails the later ops of its stream, up to the next `sync`. */
   | { type: 'failed'; id: number; error: ErrorRecord; isSticky: boolean }
-  /** The op waits until the host has staged this round. */
+  /** The op waits until the host has staged this round or, in a bundle, its parts up to this one. */
   | { type: 'stage'; id: number; round: number }
   | RpcMessage;
 

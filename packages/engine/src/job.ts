@@ -1,8 +1,8 @@
 // One `init` on the device thread. It puts together the job's membership, communicators and health checks, and keeps
 // them ticking until its last communicator is closed.
-import { ascending, clamp, HcclError, ignore, type Log, repeat, sleep, type Timer } from '@hccl/base';
+import { ascending, clamp, HcclError, ignore, repeat, sleep, type Log, type Timer } from '@hccl/base';
 import { seatRanks, type Topology } from '@hccl/cluster';
-import { Network } from '@hccl/fabric';
+import { networkOf, type Network } from '@hccl/fabric';
 import type { DialError, IncomingConnection } from '@hccl/link';
 import type { Catalog } from '@hccl/schedule';
 import type { JobContext } from './calls/job-context.js';
@@ -12,10 +12,12 @@ import { drainLimitMs, type JoinConfig } from './contract/services.js';
 import type { RankActivity } from './health/census-answers.js';
 import { Census } from './health/census.js';
 import { Watchdog } from './health/watchdog.js';
+import { Arbiter } from './links/arbiter.js';
 import type { EpochContext } from './links/epoch.js';
+import { Tickets } from './links/tickets.js';
 import type { EventLoop } from './loop/event-loop.js';
 import type { ThreadMemory } from './loop/thread-memory.js';
-import { type Fault, remoteFault } from './membership/fault.js';
+import { remoteFault, type Fault } from './membership/fault.js';
 import { Membership } from './membership/membership.js';
 import { neighboursOf, type Roster } from './membership/roster.js';
 import type { Platform } from './platform.js';
@@ -40,13 +42,16 @@ export class Job implements JobContext {
   readonly loop: EventLoop;
   readonly memory: ThreadMemory;
   readonly topology: Topology;
+  readonly serverIds: string[];
   readonly membership: Membership;
   readonly comms: CommTable;
   readonly census: Census;
+  readonly tickets: Tickets;
   readonly tracer: Tracer | undefined;
   /** This rank's share of its machine's cores. */
   readonly cores: number;
   readonly canPoll: boolean;
+  private readonly network: Network;
   private readonly watchdog: Watchdog;
   private ticker: Timer | undefined;
   private onClose: () => void = ignore;
@@ -62,7 +67,11 @@ export class Job implements JobContext {
     const { ranks, localRanks } = roster;
     this.loop = thread.loop;
     this.memory = thread.memory;
-    this.topology = config.topology ?? seatRanks(ranks.map((each) => ({ server: roster.entryOf(each).hostname })));
+    const hostnames = ranks.map((each) => roster.entryOf(each).hostname);
+    const seats = config.topology ?? seatRanks(hostnames.map((server) => ({ server })));
+    this.serverIds = config.serverIds ?? [...new Set(hostnames)];
+    this.network = networkOf(config.fabric, seats, this.serverIds);
+    this.topology = this.network.topology;
     this.cores = thread.platform.cores / localRanks.length;
     this.canPoll = this.cores >= 1;
     this.membership = new Membership(thread, roster, settings);
@@ -71,12 +80,14 @@ export class Job implements JobContext {
       // The process may not live to write its trace.
       this.membership.gossip.on('fault', () => this.tracer!.flush());
     }
-    const network = new Network(config.fabric);
+    const { network } = this;
     const isOneMachine = localRanks.length === ranks.length;
     const view = { rank, topology: this.topology, network, catalog, isOneMachine, log };
     this.comms = new CommTable(view, thread, this.membership);
     this.census = new Census(this.membership, this.comms, thread.activity, log);
     this.watchdog = new Watchdog(this.membership, this.comms, this.census);
+    this.tickets = new Tickets(this.loop, this.membership);
+    new Arbiter(this.loop, this.membership.peers, network);
   }
 
   async connectNeighbours(): Promise<void> {
@@ -94,9 +105,10 @@ export class Job implements JobContext {
       const elapsedMs = Math.min(clock.now() - lastTickAt, 2 * tickMs);
       lastTickAt = clock.now();
       if (this.membership.peers.isClosed) return;
-      for (const part of [this.membership, this.census, this.watchdog]) part.tick(elapsedMs);
+      for (const part of [this.membership, this.census, this.watchdog, this.tickets]) part.tick(elapsedMs);
     };
     this.onClose = onClose;
+    if (this.network.hasSharedLinksOn(this.topology)) this.tickets.appoint();
     // A rank that wakes from a pause must hear what it has missed before it judges anyone.
     this.ticker = repeat(clock, tickMs, () => clock.afterInput(tick));
   }

@@ -1,7 +1,20 @@
 // What the packages above may use of this one.
-export { checkFabricFits, fabricFor, loadFabric } from './fabric-file.js';
-export { msPerByte, Network, occupancyMs, type Resource, type Route, sendHop } from './network.js';
-export { Pacer } from './pacing.js';
-export { type Fabric, type Level, PRESETS } from './presets.js';
+export { fileOf, loadFabric, withValues } from './fabric-file.js';
+export {
+  CALL_NAMES,
+  LEVEL_NAMES,
+  type CallName,
+  type Fabric,
+  type FittedLog,
+  type Leaf,
+  type Level,
+  type LevelName,
+  type Regime,
+  type Startup,
+} from './fabric.js';
+export { Network, networkOf, regimeMatches, type CallClass } from './network.js';
+export { crossingOf, Pacer, type Crossing, type OutboundChunk } from './pacing.js';
+export { PRESETS } from './presets.js';
 export type { InboundChunk } from './receive-port.js';
-export type { OutboundChunk } from './send-port.js';
+export { hasSharedHops, isUplink, msPerByte, occupancyMs, sendHop, stretchOf, type Hop, type Route } from './route.js';
+export { checkOverridesFit, type Direction, type Resource } from './wiring.js';

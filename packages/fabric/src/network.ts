@@ -1,54 +1,80 @@
-// The network model: which resources a chunk passes between two ranks, and what each costs it. The engine, the
-// simulator, the estimates and the lower bound all learn about a fabric from here, so they cannot read it differently.
+// The network model: the route between any two ranks of a cluster. The engine, the simulator, the estimates and the
+// lower bound all learn about a fabric from here, so they cannot read it differently.
 import { getOrInsert } from '@hccl/base';
-import { type Seat, serversOf, type Topology } from '@hccl/cluster';
-import type { Fabric, Level, Rates } from './presets.js';
+import { serversOf, spans, type Seat, type Topology } from '@hccl/cluster';
+import { LEVEL_NAMES, type CallName, type Fabric, type LevelName, type Rates, type Regime } from './fabric.js';
+import { msPerByte, type Hop, type Route } from './route.js';
+import { Wiring, type Direction, type Resource } from './wiring.js';
 
-type LevelName = 'intraServer' | 'interGroup' | 'interServer' | 'interPod';
-
-/** A port serves all the peers of one level, as on a switch, or it has a link to a single peer, as in a mesh. */
-type Wiring = { kind: 'shared'; level: LevelName } | { kind: 'dedicated'; peer: number };
-
-/** Something that chunks queue for: one direction of one rank's port. Routes that hold the same object compete. */
-export type Resource = Wiring & { rank: number; direction: 'out' | 'in' };
-
-/** A route's use of one resource. */
-export interface Hop {
-  readonly resource: Resource;
-  /** The inverse of its peak rate. */
-  readonly msPerByte: number;
+/** What decides a call's regime. */
+export interface CallClass {
+  name: CallName;
+  bytesPerRank: number;
+  ranks: number;
+  spansServers: boolean;
 }
 
-/** How chunks get from one rank to another. Times are in emulated milliseconds. */
-export interface Route {
-  /** The kind of link, such as `hccs` or `roce`. */
-  readonly link: string;
-  /** From the sender's port to the receiver's. */
-  readonly hops: readonly Hop[];
-  readonly latencyMs: number;
+const NO_REGIME = -1;
+const REMEMBERED_ROUTES = 50_000;
+
+export function regimeMatches(regime: Regime, call: CallClass): boolean {
+  const { collectives, servers, upToRanks = Infinity, upToBytesPerRank = Infinity } = regime;
+  if (collectives && !collectives.includes(call.name)) return false;
+  if (servers && call.spansServers !== (servers === 'several')) return false;
+  return call.ranks <= upToRanks && call.bytesPerRank <= upToBytesPerRank;
 }
 
-export const sendHop = ({ hops }: Route): Hop => hops[0];
-export const receiveHop = ({ hops }: Route): Hop => hops[hops.length - 1];
+/** `serverIds` are by server. By default they are those of the table that `--shape` stands for. */
+export const networkOf = (fabric: Fabric, topology: Topology, serverIds?: readonly string[]): Network =>
+  new Network(fabric, new Wiring(fabric, topology, serverIds));
 
-/** How long a transfer holds a hop's resource. */
-export const occupancyMs = (hop: Hop, bytes: number): number => bytes * hop.msPerByte;
-
-export const msPerByte = (bandwidthGBps: number): number => 1e-6 / bandwidthGBps;
-
+/** A network has one set of costs. Its variants for other calls have the same resources, so those calls compete. */
 export class Network {
   /** False for the fabric `none`, whose chunks go as fast as the machine allows. */
   readonly paced: boolean;
+  /** The world's seats, with their leaves. */
+  readonly topology: Topology;
   /** The world ranks that each override slows down. */
   readonly degraded: readonly (readonly number[])[];
-  private readonly ports = {
-    out: new Map<number, Map<LevelName | number, Resource>>(),
-    in: new Map<number, Map<LevelName | number, Resource>>(),
-  };
+  readonly regime: Regime;
+  readonly callMs: number;
+  /** Tells the variants of one network apart. */
+  readonly key: string;
+  private readonly routes = new Map<number, Route>();
 
-  constructor(private readonly fabric: Fabric) {
+  constructor(
+    readonly fabric: Fabric,
+    private readonly wiring: Wiring,
+    private readonly variants: Map<string, Network> = new Map(),
+    private readonly regimeIndex: number = NO_REGIME,
+    private readonly startupShare: number = 1,
+  ) {
     this.paced = fabric.paced;
+    this.topology = wiring.topology;
     this.degraded = fabric.overrides.map(({ ranks }) => ranks);
+    this.regime = fabric.regimes[regimeIndex] ?? {};
+    this.callMs = (this.regime.callUs ?? fabric.callUs ?? 0) / 1000;
+    this.key = `${regimeIndex} ${startupShare}`;
+  }
+
+  /** With the costs of the call's regime. */
+  forCall(call: CallClass): Network {
+    return this.variant(
+      this.fabric.regimes.findIndex((regime) => regimeMatches(regime, call)),
+      1,
+    );
+  }
+
+  /** With this share of the startup costs, which not every round of a call pays. */
+  withStartup(share: number): Network {
+    const levels = LEVEL_NAMES.map((name) => ({ ...this.fabric[name], ...this.regime[name] }));
+    const hasStartup = levels.some(({ stepUs, peerUs, rampBytes }) => stepUs || peerUs || rampBytes);
+    return this.variant(this.regimeIndex, hasStartup ? share : 1);
+  }
+
+  /** The same network with no link degraded. */
+  healthy(): Network {
+    return new Network({ ...this.fabric, overrides: [] }, this.wiring, new Map(), this.regimeIndex, this.startupShare);
   }
 
   /** Whether all servers look the same: they are of one size, and no link is degraded. */
@@ -57,38 +83,54 @@ export class Network {
     return this.degraded.length === 0 && servers.every((ranks) => ranks.length === servers[0].length);
   }
 
-  /** The same network with no link degraded. */
-  healthy(): Network {
-    return new Network({ ...this.fabric, overrides: [] });
+  sharesNic({ worldRank }: Seat): boolean {
+    return this.wiring.sharedNics[worldRank] !== undefined;
+  }
+
+  /** Whether some route between these ranks may pass a shared NIC or an uplink. */
+  hasSharedLinksOn(topology: Topology): boolean {
+    if (!spans(topology, 'server')) return false;
+    return topology.some((seat) => seat.leaf !== topology[0].leaf || this.sharesNic(seat));
   }
 
   route(from: Seat, to: Seat): Route {
-    const { fabric } = this;
-    const levelName = this.levelBetween(from, to);
-    const level = fabric[levelName]!;
-    const [sender, receiver] = [from.worldRank, to.worldRank];
-    const near = this.ratesAt(sender, receiver, level);
-    const far = this.ratesAt(receiver, sender, level);
-    const isDedicated = fabric.paced && levelName === 'intraServer' && fabric.intraServer.wiring === 'mesh';
-    // Unpaced, a rank's own processor is the limit, so all its traffic counts against one port.
-    const shared: Wiring = { kind: 'shared', level: fabric.paced ? levelName : 'intraServer' };
-    const hop = (rank: number, peer: number, direction: Resource['direction'], own: Rates): Hop => ({
-      resource: this.port(rank, direction, isDedicated ? { kind: 'dedicated', peer } : shared),
-      // No switch stands between the ends of a dedicated link, so the slower end sets the rate of both.
-      msPerByte: msPerByte(isDedicated ? Math.min(near.bandwidthGBps, far.bandwidthGBps) : own.bandwidthGBps),
-    });
+    const key = from.worldRank * this.topology.length + to.worldRank;
+    if (this.routes.size >= REMEMBERED_ROUTES) this.routes.clear();
+    return getOrInsert(this.routes, key, () =>
+      this.findRoute(this.topology[from.worldRank], this.topology[to.worldRank]),
+    );
+  }
+
+  private findRoute(from: Seat, to: Seat): Route {
+    const { fabric, startupShare } = this;
+    const name = this.levelBetween(from, to);
+    const level = fabric[name]!;
+    const inRegime = this.regime[name];
+    const efficiency = inRegime?.efficiency ?? 1;
+    const near = this.ratesAt(from.worldRank, to.worldRank, name);
+    const far = this.ratesAt(to.worldRank, from.worldRank, name);
+    const crossesLeaves = from.leaf !== to.leaf;
+    const latencyUs = Math.max(near.latencyUs, far.latencyUs) + (crossesLeaves ? (fabric.leaf?.latencyUs ?? 0) : 0);
+    // No switch stands between the ends of a dedicated link, so the slower end sets the rate of both.
+    const limitGBps = this.isDedicated(name) ? Math.min(near.bandwidthGBps, far.bandwidthGBps) : Infinity;
+    const outbound = this.hopsOf(from, to, 'out', name, Math.min(near.bandwidthGBps, limitGBps), efficiency);
+    const inbound = this.hopsOf(to, from, 'in', name, Math.min(far.bandwidthGBps, limitGBps), efficiency);
     return {
+      level: name,
       link: level.link,
-      hops: [hop(sender, receiver, 'out', near), hop(receiver, sender, 'in', far)],
-      latencyMs: Math.max(near.latencyUs, far.latencyUs) / 1000,
+      hops: [...outbound, ...inbound.reverse()],
+      latencyMs: latencyUs / 1000,
+      stepMs: (startupShare * (inRegime?.stepUs ?? level.stepUs ?? 0)) / 1000,
+      peerMs: (startupShare * (inRegime?.peerUs ?? level.peerUs ?? 0)) / 1000,
+      // Its cost goes with its square root.
+      rampBytes: startupShare ** 2 * (inRegime?.rampBytes ?? level.rampBytes ?? 0),
     };
   }
 
-  /** The same route, but into another rank's port of the same kind. */
-  redirect(route: Route, to: Seat): Route {
-    const last = receiveHop(route);
-    const resource = this.port(to.worldRank, 'in', last.resource);
-    return { ...route, hops: route.hops.with(-1, { ...last, resource }) };
+  private variant(regimeIndex: number, startupShare: number): Network {
+    const { fabric, wiring, variants } = this;
+    const create = (): Network => new Network(fabric, wiring, variants, regimeIndex, startupShare);
+    return getOrInsert(variants, `${regimeIndex} ${startupShare}`, create);
   }
 
   private levelBetween(from: Seat, to: Seat): LevelName {
@@ -99,23 +141,57 @@ export class Network {
     return 'intraServer';
   }
 
+  private isDedicated(level: LevelName): boolean {
+    return this.paced && level === 'intraServer' && this.fabric.intraServer.wiring === 'mesh';
+  }
+
+  /** The level whose port a level's traffic leaves by. */
+  private portLevelOf(level: LevelName): LevelName {
+    const { paced, intraServer, interServer, interPod } = this.fabric;
+    // Unpaced, a rank's own processor is the limit, so all its traffic counts against one port.
+    if (!paced) return 'intraServer';
+    if (level === 'interPod' && interPod!.link === interServer.link) return this.portLevelOf('interServer');
+    const isOnePort = intraServer.onePort && intraServer.wiring === 'switch' && intraServer.link === interServer.link;
+    return level === 'interServer' && isOnePort ? 'intraServer' : level;
+  }
+
+  /** One end of a route, from the rank outwards. */
+  private hopsOf(
+    seat: Seat,
+    peer: Seat,
+    direction: Direction,
+    level: LevelName,
+    portGBps: number,
+    efficiency: number,
+  ): Hop[] {
+    const { fabric, wiring } = this;
+    const rank = seat.worldRank;
+    const hop = (kind: Resource['kind'], owner: number, name: Resource['name'], bandwidthGBps: number): Hop => ({
+      resource: wiring.resource(kind, owner, name, direction),
+      msPerByte: msPerByte(bandwidthGBps),
+      rank,
+    });
+    const portName = this.isDedicated(level) ? peer.worldRank : this.portLevelOf(level);
+    const hops = [hop('port', rank, portName, portGBps * efficiency)];
+    const nic = wiring.sharedNics[rank];
+    if (nic !== undefined && seat.server !== peer.server && portName === this.portLevelOf('interServer'))
+      hops.push(hop('nic', seat.server, nic, fabric[level]!.bandwidthGBps * efficiency));
+    if (seat.leaf !== peer.leaf) hops.push(hop('uplink', seat.leaf!, 0, wiring.uplinksGBps[seat.leaf!]));
+    return hops;
+  }
+
   /** The figures of a rank's end of its route to a peer. An override for the pair outranks one for the rank. */
-  private ratesAt(rank: number, peer: number, level: Level): Rates {
-    if (this.degraded.length === 0) return level;
-    const own = this.fabric.overrides.filter(({ ranks }) => ranks.includes(rank));
+  private ratesAt(rank: number, peer: number, name: LevelName): Rates {
+    const rates: Rates = this.fabric[name]!;
+    if (this.degraded.length === 0) return rates;
+    const own = this.fabric.overrides.filter(({ ranks, level = name }) => level === name && ranks.includes(rank));
     const ofRank = own.filter(({ ranks }) => ranks.length === 1);
     const ofPair = own.filter(({ ranks }) => ranks.length === 2 && ranks.includes(peer) && peer !== rank);
-    let { bandwidthGBps, latencyUs } = level;
+    let { bandwidthGBps, latencyUs } = rates;
     for (const override of [...ofRank, ...ofPair]) {
       bandwidthGBps = override.bandwidthGBps ?? bandwidthGBps;
       latencyUs = override.latencyUs ?? latencyUs;
     }
     return { bandwidthGBps, latencyUs };
-  }
-
-  private port(rank: number, direction: Resource['direction'], wiring: Wiring): Resource {
-    const ports = getOrInsert(this.ports[direction], rank, () => new Map<LevelName | number, Resource>());
-    const name = wiring.kind === 'shared' ? wiring.level : wiring.peer;
-    return getOrInsert(ports, name, () => ({ ...wiring, rank, direction }));
   }
 }

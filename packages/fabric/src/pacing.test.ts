@@ -11,7 +11,7 @@ function harness() {
   const route = { hops: [hop(), hop()], latencyMs: 0 };
   const chunk = (name, distance) => {
     const note = (time) => log.push(`${name}@${time}`);
-    return { bytes: 10, distance, departed: note, arrived: note };
+    return { bytes: 10, stretch: 1, takeSetupMs: () => 0, distance, departed: note, arrived: note };
   };
   return {
     send: (name, distance, readyAt) => pacer.send(chunk(name, distance), route, readyAt, 1),

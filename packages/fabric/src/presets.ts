@@ -1,63 +1,65 @@
-// What a fabric is, and the ones that have names.
-
-export interface Rates {
-  /** 10⁹ bytes a second, each way. */
-  bandwidthGBps: number;
-  latencyUs: number;
-}
-
-export interface Level extends Rates {
-  /** The kind of link, such as `hccs`, `roce` or `pcie`. */
-  link: string;
-}
-
-/** A degraded pair or, with one rank, all of its ports. */
-export interface Override {
-  ranks: number[];
-  bandwidthGBps?: number;
-  latencyUs?: number;
-}
-
-export interface Fabric {
-  /** The preset's name or the file's path. */
-  name: string;
-  /** False for `none`, whose figures only serve estimates. */
-  paced: boolean;
-  intraServer: Level & { wiring: 'mesh' | 'switch' };
-  interServer: Level;
-  groupSize?: number;
-  interGroup?: Level;
-  interPod?: Level;
-  hostLink?: Level;
-  overrides: Override[];
-}
+// The fabrics that have names. docs/fabrics.md says which of their figures are fitted, published or assumed.
+import { A3_LOGS, A3_REGIMES } from './a3-regimes.js';
+import type { Fabric, Level } from './fabric.js';
 
 const level = (link: string, bandwidthGBps: number, latencyUs: number): Level => ({ link, bandwidthGBps, latencyUs });
 
-// The sources of these figures are in docs/fabrics.md.
-export const PRESETS: Readonly<Record<string, Omit<Fabric, 'name' | 'overrides'>>> = {
+/** HCCL plans with 60 µs for each step between servers, and that includes the delay on the wire. */
+const roce = (bandwidthGBps: number): Level => ({ ...level('roce', bandwidthGBps, 0), stepUs: 60 });
+
+const PLAIN = { paced: true, overrides: [], regimes: [], fittedTo: [], isAltered: false };
+
+export const PRESETS: Readonly<Record<string, Fabric>> = {
   a2: {
-    paced: true,
+    ...PLAIN,
+    name: 'a2',
+    library: 'a2',
     intraServer: { ...level('hccs', 18.3, 5), wiring: 'mesh' },
-    interServer: level('roce', 20, 60),
+    groupSize: 8,
+    interGroup: level('pcie', 54.4, 10),
+    interServer: roce(20),
     hostLink: level('pcie', 27.2, 10),
+    regimes: [
+      { collectives: ['alltoall'], upToBytesPerRank: 370_728, callUs: 120 },
+      { collectives: ['alltoall'], callUs: 66, intraServer: { efficiency: 0.75 } },
+    ],
+    fittedTo: [
+      {
+        file: 'hccl_test',
+        collective: 'alltoall',
+        shape: '1x8',
+        minBytes: 32_768,
+        maxBytes: 817_893_376,
+        errorPercent: 8,
+      },
+    ],
+    fittedOnly: ['alltoall'],
   },
   '910a': {
-    paced: true,
+    ...PLAIN,
+    name: '910a',
+    library: '910a',
     intraServer: { ...level('hccs', 10, 5), wiring: 'mesh' },
     groupSize: 4,
     interGroup: level('pcie', 27.2, 10),
-    interServer: level('roce', 10, 60),
+    interServer: roce(10),
     hostLink: level('pcie', 27.2, 10),
   },
   a3: {
-    paced: true,
-    intraServer: { ...level('hccs', 196, 5), wiring: 'switch' },
-    interServer: level('hccs', 196, 10),
-    interPod: level('roce', 20, 60),
+    ...PLAIN,
+    name: 'a3',
+    library: 'a3',
+    callUs: 3,
+    intraServer: { ...level('hccs', 196, 0), stepUs: 0.5, peerUs: 0.15, wiring: 'switch', onePort: true },
+    interServer: { ...level('hccs', 196, 0), stepUs: 4.4, peerUs: 0.55 },
+    interPod: roce(20),
     hostLink: level('pcie', 54.4, 10),
+    regimes: A3_REGIMES,
+    fittedTo: A3_LOGS,
   },
   none: {
+    ...PLAIN,
+    name: 'none',
     paced: false,
     intraServer: { ...level('hccs', 4, 5), wiring: 'switch' },
     interServer: level('roce', 4, 5),

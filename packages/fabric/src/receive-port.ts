@@ -1,9 +1,9 @@
 // A receiver's port. Chunks pass it in the order in which they reach it, whatever the order in which they were read.
 import { firstIndex } from '@hccl/base';
+import type { Load } from './route.js';
 import { TIE_MS } from './send-port.js';
 
-export interface InboundChunk {
-  readonly bytes: number;
+export interface InboundChunk extends Load {
   /** How far round the ranks its receiver is from its sender. The nearest wins a tie. */
   readonly distance: number;
   arrived(time: number): void;

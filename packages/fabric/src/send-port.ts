@@ -1,19 +1,20 @@
-// A sender's port: one chunk at a time, with peers taking turns. Idle time earns no credit.
+// A sender's port, or a shared link: one chunk at a time, with peers taking turns. Idle time earns no credit.
 import { firstIndex } from '@hccl/base';
 
 /** Times closer than this are a tie, so that rounding never decides an order. */
 export const TIE_MS = 1e-6;
 
-export interface OutboundChunk {
-  readonly bytes: number;
+export interface QueuedChunk {
   /** How far round the ranks its receiver is from its sender, which sets the order of turns. */
   readonly distance: number;
-  /** The port has begun to send it, and will be done at `end`. */
+  /** Asked when its turn has come: how long it holds the port before it leaves. */
+  takeSetupMs(): number;
+  /** It leaves from `start` to `end`. */
   departed(start: number, end: number): void;
 }
 
 interface Departure {
-  chunk: OutboundChunk;
+  chunk: QueuedChunk;
   readyAt: number;
   /** How long it holds the port. */
   sendMs: number;
@@ -28,7 +29,7 @@ export class SendPort {
   /** A queue for each peer with chunks waiting, by distance. Each queue is by `readyAt`. */
   private queues: Departure[][] = [];
 
-  add(chunk: OutboundChunk, readyAt: number, sendMs: number): void {
+  add(chunk: QueuedChunk, readyAt: number, sendMs: number): void {
     const departure = { chunk, readyAt, sendMs };
     const at = firstIndex(this.queues, ([head]) => head.chunk.distance >= chunk.distance);
     const queue = this.queues[at];
@@ -57,11 +58,12 @@ export class SendPort {
     const { chunk, sendMs } = queues[at].shift()!;
     if (queues[at].length === 0) queues.splice(at, 1);
     this.lastServed = chunk.distance;
-    this.freeAt = time + sendMs;
-    chunk.departed(time, this.freeAt);
+    const start = time + chunk.takeSetupMs();
+    this.freeAt = start + sendMs;
+    chunk.departed(start, this.freeAt);
   }
 
-  drop(isUnwanted: (chunk: OutboundChunk) => boolean): void {
+  drop(isUnwanted: (chunk: QueuedChunk) => boolean): void {
     const kept = this.queues.map((queue) => queue.filter(({ chunk }) => !isUnwanted(chunk)));
     this.queues = kept.filter((queue) => queue.length > 0);
   }

@@ -1,108 +1,190 @@
-// The answers of `hccl plan`: every candidate's time, the lower bound, and what HCCL itself would do.
-import type { Topology } from '@hccl/cluster';
-import { type Fabric, Network } from '@hccl/fabric';
-import { type Algorithm, type Catalog, offers, type Problem, proveCall, provePlugins } from '@hccl/schedule';
-import { hcclAlgoLines, type HcclChoice, hcclChoice } from './hccl-rule.js';
+// The answers of `hccl plan`: every candidate's time, the lower bound, and what the vendor's library would do.
+import { getOrInsert, groupBy, sum } from '@hccl/base';
+import type { RoundSizes, Topology } from '@hccl/cluster';
+import type { Network } from '@hccl/fabric';
+import { proveCall, provePlugins, type Algorithm, type Catalog, type Problem } from '@hccl/schedule';
+import { callNameOf } from './call-costs.js';
+import { CLOSE_RACE_PERCENT, evidenceFor, type Evidence } from './evidence.js';
 import { lowerBoundUs } from './lower-bound.js';
-import { predict } from './predict.js';
+import { MAX_WORK, Predictor, type Prediction } from './predictor.js';
 import { Selector } from './selector.js';
 import { bytesOf } from './sizes.js';
+import type { DataKind } from './vendors/call.js';
+import { hcclAlgoLines, libraryChoice } from './vendors/library.js';
 
 export interface PlannedCandidate {
+  /** The name that was asked for, such as `auto`, and the one that it stands for. */
+  requested: string;
   algorithm: string;
   predictedUs: number;
   /** False where the estimate by steps stands in for the simulator. */
   simulated: boolean;
   steps: number;
-  /** The port that is busy for longest, over the whole call. */
+  /** The port or shared link that is busy for longest, over the whole call. */
   slowestLink: { kind: string; bytes: number; busyUs: number };
+}
+
+export interface PlannedLibrary {
+  algorithm: string;
+  reason: string;
+  predictedUs: number;
 }
 
 export interface SizePlan {
   bytes: number;
+  /** What `auto` chooses or, if algorithms were named, the fastest of those. */
   chosen: string;
   /** Fastest first. */
   candidates: PlannedCandidate[];
+  /** The other candidates that hardware could well show to be as fast as the chosen one. */
+  tooCloseToCall: string[];
   lowerBoundUs: number;
-  /** What HCCL's own rule picks; null where it has no such call. */
-  hccl: (HcclChoice & { predictedUs: number | null }) | null;
+  /** What the vendor's library runs; null where it has no such call. */
+  library: PlannedLibrary | null;
+  /** The same, where that library is HCCL. */
+  hccl: PlannedLibrary | null;
   /** The best that HCCL_ALGO can select on a real cluster; null where HCCL ignores that variable. */
   hcclAlgo: { line: string; algorithm: string; predictedUs: number } | null;
+  evidence: Evidence['kind'];
+  expectedErrorPercent: number;
+  basis: string;
 }
 
-export const COMPOSITIONS_SHOWN = 6;
+const COMPOSITIONS_SHOWN = 6;
+/** Once the simulations of one call have taken this many tasks, the algorithms that are left get only a few each. */
+const PLAN_WORK = 600_000;
+const LATE_WORK = 12_000;
+/** On more ranks than this, the estimates take much of the time, which leaves less for simulations. */
+const LARGE_CLUSTER = 256;
+const LARGE_PLAN_WORK = 150_000;
+
+/** Single precision turns differences of rounding into ties. */
+const byTime = (a: { predictedUs: number }, b: { predictedUs: number }): number =>
+  Math.fround(a.predictedUs) - Math.fround(b.predictedUs);
 
 /** Predicts the algorithms on one cluster, and makes the same choice as its ranks would. */
 export class Advisor {
-  private readonly network: Network;
+  private readonly predictor: Predictor;
   private readonly selector: Selector;
+  /** For the problem that was last asked about, by algorithm. */
+  private predicted = { problem: undefined as Problem | undefined, byName: new Map<string, Prediction>() };
 
+  /** Problems must be on `topology`, which must have the network's seats. */
   constructor(
     private readonly catalog: Catalog,
     topology: Topology,
-    private readonly fabric: Fabric,
-    private readonly roundBytes: number,
+    private readonly network: Network,
+    private readonly sizes: RoundSizes,
+    private readonly data: DataKind,
   ) {
     const warn = (message: string): void => console.error(`hccl: ${message}`);
-    this.network = new Network(fabric);
-    this.selector = new Selector(catalog, topology, this.network, roundBytes, undefined, warn);
+    this.predictor = new Predictor(network, sizes);
+    this.selector = new Selector(catalog, topology, network, sizes, undefined, warn);
     provePlugins(catalog, topology);
   }
 
-  predict(algorithm: Algorithm, problem: Problem): PlannedCandidate {
-    const { predictedUs, simulated, steps, busiest } = predict(algorithm, problem, this.network, this.roundBytes);
-    return {
-      algorithm: algorithm.name,
-      predictedUs,
-      simulated,
-      steps,
-      slowestLink: { kind: busiest.link, bytes: busiest.bytes, busyUs: 1000 * busiest.ms },
-    };
-  }
-
-  /** Every bare name that fits, and the best compositions. */
-  candidates(problem: Problem): { chosen: string; candidates: PlannedCandidate[] } {
+  /** Every bare name that fits, and the best compositions. `urgent` are predicted before the work is used up. */
+  candidates(problem: Problem, urgent: readonly string[] = []): { chosen: string; candidates: PlannedCandidate[] } {
     const { selector, catalog } = this;
-    const proved = (algorithm: Algorithm): Algorithm => {
-      proveCall(catalog, algorithm, problem, this.roundBytes);
-      return algorithm;
-    };
     const predictSound = (algorithm: Algorithm): PlannedCandidate[] =>
-      selector.candidates.unlessFlawed(algorithm, () => [this.predict(proved(algorithm), problem)]) ?? [];
-    const chosen = selector.pickSound((flawed) => selector.choose(problem, flawed), proved);
+      selector.candidates.unlessFlawed(algorithm, () => [this.predict(this.proved(algorithm, problem), problem)]) ?? [];
+    const chosen = this.resolve('auto', problem);
     const isChosen = ({ algorithm }: PlannedCandidate): number => Number(algorithm === chosen.name);
-    const fastestFirst = (a: PlannedCandidate, b: PlannedCandidate): number =>
-      Math.fround(a.predictedUs) - Math.fround(b.predictedUs) || isChosen(b) - isChosen(a);
-    const hopeful = selector.candidates.promising(selector.typical(problem)).map(({ algorithm }) => algorithm);
-    const isComposed = ({ name }: Algorithm): boolean => name.includes('+');
-    const composed = [...new Set([chosen, ...hopeful].filter(isComposed))]
-      .slice(0, 2 * COMPOSITIONS_SHOWN)
-      .flatMap(predictSound);
-    const best = composed.sort((a, b) => isChosen(b) - isChosen(a) || fastestFirst(a, b)).slice(0, COMPOSITIONS_SHOWN);
-    const bare = catalog.offering(problem.collective, problem.topology).flatMap(predictSound);
-    return { chosen: chosen.name, candidates: [...bare, ...best].sort(fastestFirst) };
+    const bare = catalog.offering(problem.collective, problem.topology);
+    const hopeful = [...new Set([chosen, ...selector.promising(problem).map(({ algorithm }) => algorithm)])];
+    const composed = hopeful.filter((algorithm) => !bare.includes(algorithm));
+    const likely = composed.slice(0, COMPOSITIONS_SHOWN);
+    const inOrder = [
+      chosen,
+      ...urgent.map((name) => catalog.get(name)),
+      ...hopeful.filter((each) => bare.includes(each) || likely.includes(each)),
+    ];
+    inOrder.forEach(predictSound);
+    // Estimates may misjudge, so more compositions are tried where that is cheap.
+    const unlikely = composed.slice(COMPOSITIONS_SHOWN, 2 * COMPOSITIONS_SHOWN);
+    const best = [
+      ...likely.flatMap(predictSound),
+      ...unlikely.flatMap((each) => (this.hasWorkLeft ? predictSound(each) : [])),
+    ]
+      .sort((a, b) => isChosen(b) - isChosen(a) || byTime(a, b))
+      .slice(0, COMPOSITIONS_SHOWN);
+    const candidates = [...bare.flatMap(predictSound), ...best];
+    return { chosen: chosen.name, candidates: candidates.sort((a, b) => byTime(a, b) || isChosen(b) - isChosen(a)) };
   }
 
-  plan(problem: Problem): SizePlan {
-    const { fabric } = this;
-    const { chosen, candidates } = this.candidates(problem);
-    const timeOf = (name: string): number | null => {
-      const algorithm = this.catalog.get(name);
-      if (!offers(algorithm, problem.collective, problem.topology)) return null;
-      return (candidates.find((each) => each.algorithm === name) ?? this.predict(algorithm, problem)).predictedUs;
-    };
-    const hccl = hcclChoice(problem, fabric);
-    const lines = hcclAlgoLines(problem, fabric).map((each) => ({
+  /** With `names`, only those are candidates. `all` among them stands for the usual ones. */
+  plan(problem: Problem, names: readonly string[] = []): SizePlan {
+    const { network, sizes, data } = this;
+
+    const timeOf = (name: string): number => this.predict(this.catalog.get(name), problem).predictedUs;
+    const choice = libraryChoice(problem, data, network, sizes);
+    const offered = hcclAlgoLines(problem, data, network, sizes);
+    const urgent = [choice ?? [], offered].flat().map(({ algorithm }) => algorithm);
+    const { chosen, candidates } = names.length === 0 ? this.candidates(problem, urgent) : this.named(problem, names);
+    const library = choice
+      ? { algorithm: choice.algorithm, reason: choice.reason, predictedUs: timeOf(choice.algorithm) }
+      : null;
+    const lines = offered.map((each) => ({
       ...each,
-      predictedUs: timeOf(each.algorithm) ?? Infinity,
+      predictedUs: timeOf(each.algorithm),
     }));
+    const isClose = (us: number): boolean =>
+      Math.max(us, timeOf(chosen)) <= (1 + CLOSE_RACE_PERCENT / 100) * Math.min(us, timeOf(chosen));
+    const close = candidates.filter(({ algorithm, predictedUs }) => algorithm !== chosen && isClose(predictedUs));
+    const bytes = bytesOf(problem);
+    const evidence = evidenceFor(network.fabric, callNameOf(problem.collective), problem.topology, bytes);
     return {
-      bytes: bytesOf(problem),
+      bytes,
       chosen,
       candidates,
-      lowerBoundUs: lowerBoundUs(problem, this.network),
-      hccl: hccl ? { ...hccl, predictedUs: timeOf(hccl.algorithm) } : null,
-      hcclAlgo: lines.sort((a, b) => Math.fround(a.predictedUs) - Math.fround(b.predictedUs))[0] ?? null,
+      tooCloseToCall: [...new Set(close.map(({ algorithm }) => algorithm))],
+      lowerBoundUs: lowerBoundUs(problem, network),
+      library,
+      hccl: network.fabric.library === 'nccl' ? null : library,
+      hcclAlgo: lines.sort(byTime)[0] ?? null,
+      evidence: evidence.kind,
+      expectedErrorPercent: evidence.errorPercent,
+      basis: evidence.basis,
     };
+  }
+
+  private get hasWorkLeft(): boolean {
+    const planWork = this.network.topology.length > LARGE_CLUSTER ? LARGE_PLAN_WORK : PLAN_WORK;
+    return sum([...this.predicted.byName.values()].map(({ work }) => work)) < planWork;
+  }
+
+  private named(problem: Problem, names: readonly string[]): { chosen: string; candidates: PlannedCandidate[] } {
+    const all = names.flatMap((name) =>
+      name === 'all'
+        ? this.candidates(problem).candidates
+        : [{ ...this.predict(this.resolve(name, problem), problem), requested: name }],
+    );
+    const candidates = groupBy(all, ({ requested }) => requested)
+      .map(([first]) => first)
+      .sort(byTime);
+    return { chosen: candidates[0].algorithm, candidates };
+  }
+
+  private resolve(name: string, problem: Problem): Algorithm {
+    const { selector, catalog, data } = this;
+    const proved = (algorithm: Algorithm): Algorithm => this.proved(algorithm, problem);
+    if (!catalog.isChoice(name)) return proved(catalog.fitting(name, problem.collective, problem.topology));
+    return selector.pickSound((flawed) => selector.resolve(name, problem, data, flawed), proved);
+  }
+
+  private proved(algorithm: Algorithm, problem: Problem): Algorithm {
+    proveCall(this.catalog, algorithm, problem, this.sizes.roundBytes);
+    return algorithm;
+  }
+
+  private predict(algorithm: Algorithm, problem: Problem): PlannedCandidate {
+    const { name } = algorithm;
+    if (this.predicted.problem !== problem) this.predicted = { problem, byName: new Map() };
+    const prediction = getOrInsert(this.predicted.byName, name, () =>
+      this.predictor.predict(algorithm, problem, this.hasWorkLeft ? MAX_WORK : LATE_WORK),
+    );
+    const { predictedUs, simulated, steps, busiest } = prediction;
+    const slowestLink = { kind: busiest.link, bytes: busiest.bytes, busyUs: 1000 * busiest.ms };
+    return { requested: name, algorithm: name, predictedUs, simulated, steps, slowestLink };
   }
 }

@@ -1,25 +1,30 @@
 // Which algorithms are worth comparing for a call, and a first ranking of them by estimate.
 import { messageOf } from '@hccl/base';
-import { type Levels, podsOf, serversOf, type Topology } from '@hccl/cluster';
+import { serversOf, spans, type Levels, type Topology } from '@hccl/cluster';
 import type { Network } from '@hccl/fabric';
 import {
+  isTiered,
+  levelsIn,
+  offers,
+  patternOf,
+  prove,
+  scheduleOf,
   type Algorithm,
   type Catalog,
   type Collective,
-  isTiered,
-  offers,
   type Problem,
-  prove,
-  scheduleOf,
 } from '@hccl/schedule';
-import { type Estimate, estimateRound, sampleRanks } from './estimate.js';
+import { Estimate } from './estimate.js';
+import { sampleRanks } from './sample.js';
 
-export interface Candidate extends Pick<Estimate, 'hopefulMs' | 'likelyMs' | 'work'> {
+export interface Candidate extends Pick<Estimate, 'hopefulMs' | 'likelyMs'> {
   algorithm: Algorithm;
 }
 
 /** Every pair of levels would be dozens, and every triple hundreds. So only this many inner levels go into pairs. */
 const INNER_LEVELS_TRIED = 4;
+/** The same, for the level inside a leaf. */
+const MIDDLE_LEVELS_TRIED = 3;
 
 const composeNames = (inner: readonly string[], outer: readonly string[]): string[] =>
   inner.flatMap((prefix) => outer.map((name) => `${prefix}+${name}`));
@@ -28,33 +33,54 @@ const composeNames = (inner: readonly string[], outer: readonly string[]): strin
 export class Candidates {
   private readonly isOneServer: boolean;
   private readonly hasPods: boolean;
+  private readonly hasLeaves: boolean;
   private readonly warned = new Set<string>();
 
   constructor(
     private readonly catalog: Catalog,
     private readonly topology: Topology,
-    private readonly network: Network,
     private readonly warn: (message: string) => void,
   ) {
     this.isOneServer = serversOf(topology).length === 1;
-    this.hasPods = podsOf(topology).length > 1;
+    this.hasPods = spans(topology, 'pod');
+    this.hasLeaves = spans(topology, 'leaf');
   }
 
-  /** The bare algorithms that fit and the promising compositions, best first. `flawed` names plug-ins to leave out. */
-  promising(problem: Problem, flawed: readonly string[] = []): Candidate[] {
+  /** The bare algorithms that fit, the promising compositions and `extras`, best first. `flawed` names plug-ins to leave out. */
+  promising(problem: Problem, network: Network, extras: readonly string[], flawed: readonly string[]): Candidate[] {
     const isSound = (name: string): boolean => !flawed.includes(name);
-    const fitting = (names: string[]): Algorithm[] => this.fitting(names, problem.collective);
-    const bare = fitting(this.catalog.bare.map(({ name }) => name).filter(isSound));
-    if (!this.network.paced || this.isOneServer) return this.ranked(problem, bare);
-
+    const ranked = (names: string[]): Candidate[] =>
+      this.ranked(problem, network, this.fitting(names, problem.collective));
+    const bare = this.catalog.bare.map(({ name }) => name).filter(isSound);
+    if (!network.paced || this.isOneServer) return ranked([...bare, ...extras]);
     const flat = this.catalog.flatNames.filter(isSound);
-    const bestInner = this.ranked(problem, fitting(composeNames(flat, ['mesh'])))
+    const bestInner = ranked(composeNames(flat, ['mesh']))
       .slice(0, INNER_LEVELS_TRIED)
-      .map(({ algorithm }) => algorithm.name.split('+')[0]);
-    const inner = flat.filter((name) => bestInner.includes(name));
-    const pairs = fitting(composeNames(inner, flat));
-    const triples = this.hasPods ? fitting(composeNames(composeNames([bestInner[0]], flat), flat)) : [];
-    return this.ranked(problem, [...bare, ...pairs, ...triples]);
+      .map(({ algorithm }) => levelsIn(algorithm.name)[0]);
+    const pairs = composeNames(
+      flat.filter((name) => bestInner.includes(name)),
+      flat,
+    );
+    return ranked([...bare, ...pairs, ...this.deeper(problem, bestInner[0], flat, ranked), ...extras]);
+  }
+
+  /** Compositions with a level between leaves or pods. */
+  private deeper(
+    { collective }: Problem,
+    inner: string,
+    flat: string[],
+    ranked: (names: string[]) => Candidate[],
+  ): string[] {
+    if (!this.hasLeaves) return this.hasPods ? composeNames(composeNames([inner], flat), flat) : [];
+    // HCCL's order would send each part over an uplink once for every rank of the leaf.
+    const variant = ['allGather', 'reduceScatter'].includes(patternOf(collective)) ? '@lanes' : '';
+    let prefixes = [inner];
+    for (let levelsLeft = this.hasPods ? 2 : 1; levelsLeft > 0; levelsLeft--) {
+      const rest = '+mesh'.repeat(levelsLeft) + variant;
+      const best = ranked(composeNames(prefixes, flat).map((prefix) => prefix + rest)).slice(0, MIDDLE_LEVELS_TRIED);
+      prefixes = best.map(({ algorithm }) => algorithm.name.slice(0, -rest.length));
+    }
+    return composeNames(prefixes, flat).map((name) => name + variant);
   }
 
   /** What HCCL_ALGO's levels leave open; nothing if they say nothing about this cluster or do not fit the call. */
@@ -72,21 +98,21 @@ export class Candidates {
 
   /** Those of the names that can run the collective here. */
   fitting(names: readonly string[], collective: Collective): Algorithm[] {
-    const composable = names.filter((name) => !name.includes('+') || !name.split('+').some(isTiered));
+    const composable = names.filter((name) => !name.includes('+') || !levelsIn(name).some(isTiered));
     return composable
       .map((name) => this.catalog.get(name))
       .filter((each) => this.unlessFlawed(each, () => offers(each, collective, this.topology)));
   }
 
   /** Best first by estimate. Of algorithms that do the same here, only the first is kept. */
-  ranked(problem: Problem, algorithms: Algorithm[]): Candidate[] {
-    const sample = sampleRanks(problem, this.network);
+  ranked(problem: Problem, network: Network, algorithms: Algorithm[]): Candidate[] {
+    const sample = sampleRanks(problem, network);
     const byLikeness = new Map<number, Candidate>();
     for (const algorithm of algorithms) {
-      const estimate = this.tryOn(problem, algorithm, () => estimateRound(algorithm, problem, this.network, sample));
+      const estimate = this.tryOn(problem, algorithm, () => new Estimate(algorithm, problem, network, sample));
       if (!estimate) continue;
-      const { likeness, hopefulMs, likelyMs, work } = estimate;
-      if (!byLikeness.has(likeness)) byLikeness.set(likeness, { algorithm, hopefulMs, likelyMs, work });
+      const { likeness, hopefulMs, likelyMs } = estimate;
+      if (!byLikeness.has(likeness)) byLikeness.set(likeness, { algorithm, hopefulMs, likelyMs });
     }
     // Single precision turns differences of rounding into ties, which keep the catalog's order.
     return [...byLikeness.values()].sort((a, b) => Math.fround(a.hopefulMs) - Math.fround(b.hopefulMs));

@@ -1,9 +1,16 @@
 // What the packages above may use of this one.
-export { Advisor, COMPOSITIONS_SHOWN, type PlannedCandidate, type SizePlan } from './advisor.js';
-export { hcclChoice } from './hccl-rule.js';
+export { Advisor, type PlannedCandidate, type SizePlan } from './advisor.js';
+export { calibrate, compareSweeps, type Calibration, type FittedSweep } from './calibration/calibrate.js';
+export { CallCosts, callNameOf, costsOfCall, costsOfSend, type RoundTerms } from './call-costs.js';
+export { CLOSE_RACE_PERCENT, evidenceFor } from './evidence.js';
+export { readSweeps, type Sweep } from './logs/sweep.js';
+export type { Labels } from './logs/table.js';
 export { lowerBoundUs } from './lower-bound.js';
 export { loadCatalog } from './plugins.js';
-export { predict } from './predict.js';
+export { maxRanksPredicted, Predictor } from './predictor.js';
 export { simulate } from './public.js';
 export { Selector } from './selector.js';
+export { sendRecvProblem } from './send-recv.js';
 export { busFactor, bytesOf, problemOfBytes } from './sizes.js';
+export { FP32_SUM } from './vendors/call.js';
+export { libraryChoice } from './vendors/library.js';

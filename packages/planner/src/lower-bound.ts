@@ -1,59 +1,102 @@
-// A time that no algorithm can beat: that of the bytes which must cross into or out of a rank or a server.
-import { ascending, sum } from '@hccl/base';
-import { serversOf, type Topology } from '@hccl/cluster';
-import { type Network, type Resource, sendHop } from '@hccl/fabric';
+// A time that no algorithm can beat: that of the bytes which must cross into or out of a rank, a server or a leaf.
+import { ascending, groupBy, largest, range, sum } from '@hccl/base';
+import { groupsOf, serversOf, type Tier, type Topology } from '@hccl/cluster';
+import type { Network, Resource } from '@hccl/fabric';
 import { meanCount, patternOf, type Problem } from '@hccl/schedule';
+import { classOf } from './call-costs.js';
 
-/** Bytes a millisecond that can leave a set of ranks, over all their ports together. */
-function capacityOf(group: number[], topology: Topology, network: Network): number {
+/** Innermost first. */
+const RESOURCE_KINDS = ['port', 'nic', 'uplink'] as const;
+
+/** The ranks of a cluster that between them show every kind of route to it. */
+class Destinations {
+  private readonly servers: Map<number, number[]>;
+  private readonly far: number[];
+
+  constructor(
+    private readonly topology: Topology,
+    network: Network,
+  ) {
+    const servers = serversOf(topology);
+    const degraded = new Set(network.degraded.flat());
+    const zones = groupBy(servers, ([first]) => `${topology[first].pod} ${topology[first].leaf}`);
+    this.servers = new Map(servers.map((ranks) => [topology[ranks[0]].server, ranks]));
+    this.far = [
+      // One server of a zone may be the sender's own.
+      ...zones.flatMap((zone) =>
+        zone.slice(0, 2).flatMap((ranks) => ranks.find((rank) => !degraded.has(topology[rank].worldRank)) ?? []),
+      ),
+      ...range(topology.length).filter((rank) => degraded.has(topology[rank].worldRank)),
+    ];
+  }
+
+  from(rank: number): number[] {
+    return [...this.servers.get(this.topology[rank].server)!, ...this.far];
+  }
+}
+
+/** Bytes a millisecond that can leave a set of ranks: through their ports, their NICs or their uplink, whichever is least. */
+function capacityOf(group: number[], topology: Topology, network: Network, destinations: Destinations): number {
   const inside = new Set(group);
-  const outside = topology.filter((_, rank) => !inside.has(rank));
-  const rateOf = (rank: number): number => {
-    const rates = new Map<Resource, number>();
-    for (const seat of outside) {
-      const { resource, msPerByte } = sendHop(network.route(topology[rank], seat));
-      rates.set(resource, Math.max(rates.get(resource) ?? 0, 1 / msPerByte));
+  const cuts = RESOURCE_KINDS.map(() => new Map<Resource, number>());
+  for (const rank of group) {
+    for (const peer of destinations.from(rank).filter((each) => !inside.has(each))) {
+      const outbound = network
+        .route(topology[rank], topology[peer])
+        .hops.filter(({ resource }) => resource.direction === 'out');
+      cuts.forEach((rates, depth) => {
+        const { resource, msPerByte } = outbound.findLast((hop) => RESOURCE_KINDS.indexOf(hop.resource.kind) <= depth)!;
+        rates.set(resource, Math.max(rates.get(resource) ?? 0, 1 / msPerByte));
+      });
     }
-    return sum([...rates.values()]);
-  };
-  return sum(group.map(rateOf));
+  }
+  return Math.min(...cuts.map((rates) => sum([...rates.values()])));
 }
 
 /** How long the traffic between `groups` takes at their full rate. */
 function crossingMs(groups: number[][], problem: Problem, network: Network): number {
   if (groups.length === 1) return 0;
   const { topology, root } = problem;
+  const destinations = new Destinations(topology, network);
+  const rateOf = (ranks: number[]): number => capacityOf(ranks, topology, network, destinations);
   const blockBytes = meanCount(problem) * problem.elementBytes;
   const group = groups.find((ranks) => ranks.includes(root))!;
   const outsiders = topology.length - group.length;
-  const rate = capacityOf(group, topology, network);
+  const rate = rateOf(group);
   switch (patternOf(problem.collective)) {
     case 'allReduce': {
       // The 2(g - 1)n bytes may be spread over the groups in any way, so only their total rate limits them.
-      const totalRate = network.isUniformOn(topology)
-        ? rate * groups.length
-        : sum(groups.map((each) => capacityOf(each, topology, network)));
-      return (2 * (groups.length - 1) * blockBytes) / totalRate;
+      const areAlike = network.isUniformOn(topology) && !network.hasSharedLinksOn(topology);
+      return (2 * (groups.length - 1) * blockBytes) / (areAlike ? rate * groups.length : sum(groups.map(rateOf)));
     }
     case 'broadcast':
     case 'reduce':
       return blockBytes / rate;
     case 'allToAll':
       return (outsiders * group.length * blockBytes) / rate;
-    default:
+    case 'reduceScatter':
+    case 'allGather':
+    case 'scatter':
+    case 'gather':
       return (outsiders * blockBytes) / rate;
   }
 }
 
 /** 0 if the network is not paced. */
-export function lowerBoundUs(problem: Problem, network: Network): number {
+export function lowerBoundUs(problem: Problem, whole: Network): number {
   const { topology, root } = problem;
-  if (topology.length === 1 || meanCount(problem) === 0 || !network.paced) return 0;
+  if (topology.length === 1 || meanCount(problem) === 0 || !whole.paced) return 0;
+  const network = whole.forCall(classOf(problem));
   // An algorithm may route round a degraded link, so its latency sets no bound.
   const healthy = network.healthy();
-  const others = topology.filter((_, rank) => rank !== root);
-  const latenciesMs = ascending(others.map((seat) => healthy.route(topology[root], seat).latencyMs));
-  const eachAlone = topology.map((_, rank) => [rank]);
-  const wireMs = Math.max(crossingMs(eachAlone, problem, network), crossingMs(serversOf(topology), problem, network));
-  return 1000 * Math.max(wireMs + latenciesMs[0], latenciesMs.at(-1)!);
+  const leastDelayMs = (tier: Tier | 'worldRank'): number => {
+    const routes = topology
+      .filter((seat) => seat[tier] !== topology[root][tier])
+      .map((seat) => healthy.route(topology[root], seat));
+    return ascending(routes.map(({ latencyMs, stepMs, peerMs }) => latencyMs + stepMs + peerMs))[0] ?? 0;
+  };
+  const tiers: Tier[] = ['server', 'leaf', 'pod'];
+  const partitions = [topology.map((_, rank) => [rank]), serversOf(topology), groupsOf(topology, 'leaf')];
+  const wireMs = largest(partitions.map((groups) => crossingMs(groups, problem, network)));
+  return 1000 * (network.callMs + Math.max(wireMs + leastDelayMs('worldRank'), ...tiers.map(leastDelayMs)));
 }

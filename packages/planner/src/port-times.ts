@@ -1,19 +1,29 @@
 // What a schedule costs on a paced network, without simulating it. Chunks of different steps overlap, so a call lasts
-// about as long as its busiest port, plus the time that the first chunks take to get through the other steps.
-import { ascending, getOrInsert, largest, sum } from '@hccl/base';
-import { type Network, occupancyMs, type Resource, type Route, sendHop } from '@hccl/fabric';
-import { countOf, loweringStyleFor, type Problem, type Step } from '@hccl/schedule';
+// about as long as its busiest port or shared link, plus the time that the first chunks take to get through the other
+// steps.
+import { ascending, getOrInsert, largest, runningTotals, sum } from '@hccl/base';
+import { isUplink, occupancyMs, stretchOf, type Network, type Resource } from '@hccl/fabric';
+import type { Problem, Step } from '@hccl/schedule';
+import { eachUse, type Sample, type Use } from './sample.js';
 
-export interface PortLoad {
+export interface LinkLoad {
+  /** The kind of link, such as `roce`, or `uplink`. */
   link: string;
   bytes: number;
   ms: number;
 }
 
-interface Port extends PortLoad {
+interface Port extends LinkLoad {
   latencyMs: number;
-  /** Those in which it is used, in order. */
-  steps: Set<number>;
+  steps: Map<number, PortStep>;
+}
+
+/** One step's use of one port. */
+interface PortStep {
+  /** How long all its chunks hold the port, and how long the first ones do. */
+  ms: number;
+  fillMs: number;
+  crossesUplink: boolean;
 }
 
 export interface PortTimes {
@@ -21,64 +31,62 @@ export interface PortTimes {
   hopefulMs: number;
   /** Without the overlap of steps on different ports. */
   likelyMs: number;
-  busiest: PortLoad;
+  busiest: LinkLoad;
 }
 
-/** Gives one rank's ports, and raises each step's `fillMs` to the time that this rank's first chunks take in it. */
-function loadPorts(rank: number, steps: Step[], problem: Problem, network: Network, fillMs: number[]): Port[] {
-  const { topology, elementBytes } = problem;
-  const { chunkBytes } = loweringStyleFor(network);
-  const routes = new Map<number, Route>();
-  const ports: Port[] = [];
-  // A port is taken to receive at the rate at which it sends, so that one route serves both ways.
-  const [sending, receiving] = [new Map<Resource, Port>(), new Map<Resource, Port>()];
-  steps.forEach(({ transfers, fenced }, step) => {
-    const filledMs = new Map<Port, number>();
-    fillMs[step] ??= 0;
-    for (const { action, peer, slices } of transfers) {
-      const route = getOrInsert(routes, peer, () => network.route(topology[rank], topology[peer]));
-      const { link, latencyMs } = route;
-      const hop = sendHop(route);
-      const port = getOrInsert(action === 'send' ? sending : receiving, hop.resource, () => {
-        ports.push({ link, latencyMs, bytes: 0, ms: 0, steps: new Set() });
-        return ports.at(-1)!;
-      });
-      const bytes = countOf(slices) * elementBytes;
-      const firstBytes = fenced ? bytes : Math.min(bytes, chunkBytes);
-      const ownFillMs = (filledMs.get(port) ?? 0) + occupancyMs(hop, firstBytes);
-      filledMs.set(port, ownFillMs);
-      fillMs[step] = Math.max(fillMs[step], latencyMs + ownFillMs);
-      port.bytes += bytes;
-      port.ms += occupancyMs(hop, bytes);
-      port.steps.add(step);
-    }
-  });
-  return ports;
-}
+/** `steps` are those of the ranks in `sample`, in the same order. */
+export function portTimes(
+  sample: Sample,
+  steps: Step[][],
+  problem: Problem,
+  network: Network,
+  chunkBytes: number,
+): PortTimes {
+  const ports = new Map<Resource, Port>();
+  // For each step, the longest that any first chunks take in it.
+  const fillMs = new Array<number>(largest(steps.map(({ length }) => length))).fill(0);
+  // For each step, the longest that any uplink is busy in it.
+  const uplinkMs = [...fillMs];
+  const add = ({ step, route, hop, bytes, weight, paysStep, paysPeer, isFenced }: Use): void => {
+    const { latencyMs } = route;
+    const link = isUplink(hop) ? 'uplink' : route.link;
+    const port = getOrInsert(ports, hop.resource, () => ({ link, latencyMs, bytes: 0, ms: 0, steps: new Map() }));
+    const stretch = stretchOf(route, bytes);
+    const setupMs = (paysStep ? route.stepMs : 0) + (paysPeer ? route.peerMs : 0);
+    const firstBytes = isFenced ? bytes : Math.min(bytes, chunkBytes);
+    const ms = setupMs + weight * occupancyMs(hop, { bytes, stretch });
+    const own = getOrInsert(port.steps, step, () => ({ ms: 0, fillMs: 0, crossesUplink: false }));
+    own.ms += ms;
 
-/** `sample` has the steps of some ranks, or of all. */
-export function portTimes(sample: Map<number, Step[]>, problem: Problem, network: Network): PortTimes {
-  const fillMs: number[] = [];
-  const ports = [...sample].flatMap(([rank, steps]) => loadPorts(rank, steps, problem, network, fillMs));
+    own.fillMs += setupMs + weight * occupancyMs(hop, { bytes: firstBytes, stretch });
+    own.crossesUplink ||= route.hops.some(isUplink);
+    port.bytes += weight * bytes;
+    port.ms += ms;
+    fillMs[step] = Math.max(fillMs[step], latencyMs + own.fillMs);
+
+    if (isUplink(hop)) uplinkMs[step] = Math.max(uplinkMs[step], own.ms);
+  };
+  [...sample].forEach((entry, i) => eachUse(problem, network, entry, steps[i], add));
 
   // Ranks outside the sample may be at work in a step where those in it are idle.
   const isWhole = sample.size === problem.topology.length;
   const idleStepMs = isWhole ? 0 : (ascending(fillMs).find((ms) => ms > 0) ?? 0);
   const stepMs = fillMs.map((ms) => (ms > 0 ? ms : idleStepMs));
-  const pathMs = sum(stepMs);
+  const msBefore = [0, ...runningTotals(stepMs)];
+  const pathMs = msBefore.at(-1)!;
 
-  const withStepsAround = ({ ms, latencyMs, steps }: Port): number => {
-    const used = [...steps];
-    return ms + latencyMs + pathMs - sum(stepMs.slice(used[0], used.at(-1)! + 1));
-  };
-  const withAllOtherSteps = ({ ms, latencyMs, steps }: Port): number =>
-    ms + latencyMs + sum(stepMs.filter((_, step) => !steps.has(step)));
+  const times: PortTimes = { hopefulMs: pathMs, likelyMs: pathMs, busiest: { link: '', bytes: 0, ms: 0 } };
+  for (const { link, bytes, ms, latencyMs, steps: own } of ports.values()) {
+    const used = ascending(own.keys());
+    // A port's later steps need what its earlier ones have sent over an uplink, so it waits for a slower one.
+    const waitMs = sum(
+      [...own].map(([step, each]) => (each.crossesUplink ? Math.max(0, uplinkMs[step] - each.ms) : 0)),
+    );
+    const withAllStepsMs = ms + latencyMs + pathMs;
+    times.hopefulMs = Math.max(times.hopefulMs, withAllStepsMs - (msBefore[used.at(-1)! + 1] - msBefore[used[0]]));
+    times.likelyMs = Math.max(times.likelyMs, withAllStepsMs + waitMs - sum(used.map((step) => stepMs[step])));
+    if (ms > times.busiest.ms) times.busiest = { link, bytes, ms };
+  }
 
-  let busiest: PortLoad = { link: '', bytes: 0, ms: 0 };
-  for (const { link, bytes, ms } of ports) if (ms > busiest.ms) busiest = { link, bytes, ms };
-  return {
-    hopefulMs: Math.max(pathMs, largest(ports.map(withStepsAround))),
-    likelyMs: Math.max(pathMs, largest(ports.map(withAllOtherSteps))),
-    busiest,
-  };
+  return times;
 }

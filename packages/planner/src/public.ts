@@ -1,20 +1,21 @@
 // The entry point `hccl-node/algorithms`.
-import { check, checkOptions, HcclError, MIB, range, rankBelow, WHOLE_NUMBER } from '@hccl/base';
-import { MAX_ROUND_MIB, parseShape } from '@hccl/cluster';
-import { fabricFor, Network } from '@hccl/fabric';
+import { check, checkOptions, HcclError, range, rankBelow, WHOLE_NUMBER } from '@hccl/base';
+import { parseShape, roundSizesOf } from '@hccl/cluster';
+import { loadFabric, networkOf } from '@hccl/fabric';
 import {
-  type Algorithm,
   Catalog,
-  type Collective,
   COLLECTIVES,
   defineAlgorithm,
   parseCollective,
   proveOn,
   UNEVEN_AND_EVEN_SHAPES,
+  type Algorithm,
+  type Collective,
 } from '@hccl/schedule';
-import { predict } from './predict.js';
+import { Predictor } from './predictor.js';
 import { Selector } from './selector.js';
 import { problemOfBytes } from './sizes.js';
+import { FP32_SUM } from './vendors/call.js';
 
 export { type Algorithm, defineAlgorithm };
 export type { Slice, Slices } from '@hccl/schedule';
@@ -57,26 +58,28 @@ export function verify(algorithm: Algorithm | string, options: VerifyOptions = {
   return { proofs };
 }
 
-const ROUND_BYTES = MAX_ROUND_MIB * MIB;
 const FP32_BYTES = 4;
 
-/** Predicts the emulated time of one fp32 call, by an algorithm, a built-in one's name, or `auto`. */
+/** Predicts the emulated time of one fp32 call, by an algorithm, a built-in one's name, `auto` or `library`. */
 export function simulate(algorithm: Algorithm | string, options: SimulateOptions): Simulated {
   checkOptions(options, new Set(['collective', 'shape', 'bytes', 'fabric', 'root']), 'simulate');
   const { bytes, root = 0 } = options;
   const collective = parseCollective(options.collective);
-  const topology = parseShape(options.shape);
-  const network = new Network(fabricFor(options.fabric, topology.length));
+  const network = networkOf(loadFabric(options.fabric), parseShape(options.shape));
+  const { topology } = network;
   check('simulate: bytes', bytes, WHOLE_NUMBER);
   check('simulate: root', root, rankBelow(topology.length));
   const problem = problemOfBytes(collective, topology, bytes, FP32_BYTES, root);
+  const catalog = new Catalog();
+  const sizes = roundSizesOf();
   let subject: Algorithm;
-  if (algorithm === 'auto') subject = new Selector(new Catalog(), topology, network, ROUND_BYTES).choose(problem);
-  else if (typeof algorithm === 'string') subject = new Catalog().fitting(algorithm, collective, topology);
+  if (catalog.isChoice(algorithm))
+    subject = new Selector(catalog, topology, network, sizes).resolve(algorithm, problem, FP32_SUM);
+  else if (typeof algorithm === 'string') subject = catalog.fitting(algorithm, collective, topology);
   else {
     subject = defineAlgorithm(algorithm);
     verify(subject, { shapes: [options.shape], collectives: [collective] });
   }
-  const { predictedUs, steps } = predict(subject, problem, network, ROUND_BYTES);
+  const { predictedUs, steps } = new Predictor(network, sizes).predict(subject, problem);
   return { predictedUs, steps };
 }

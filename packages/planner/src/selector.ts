@@ -1,27 +1,37 @@
 // `auto`: picks an algorithm for each call. Every rank picks for itself, and all must pick the same. So the choice
 // depends only on the call's signature and on what `init` compares, and never on a clock or on the machine.
 import { ignore, KIB, memoize } from '@hccl/base';
-import { type AlgoSetting, type Levels, serversOf, type Topology } from '@hccl/cluster';
+import { serversOf, type AlgoSetting, type Levels, type RoundSizes, type Topology } from '@hccl/cluster';
 import type { Network } from '@hccl/fabric';
 import {
-  type Algorithm,
-  type Catalog,
-  type Collective,
   elementsPerRound,
+  levelsIn,
   meanCount,
   patternOf,
-  type Problem,
+  roundCountOf,
   traitsOf,
   widthOf,
+  type Algorithm,
+  type Catalog,
+  type Choice,
+  type Collective,
+  type Problem,
 } from '@hccl/schedule';
-import { type Candidate, Candidates } from './candidates.js';
-import { simulateOneServer } from './one-server.js';
+import { simulateWithin } from './affordable.js';
+import { costsOfCall } from './call-costs.js';
+import { Candidates, type Candidate } from './candidates.js';
+import { Estimate } from './estimate.js';
 import { simulateRound, type Simulation } from './simulator.js';
 import { bytesOf } from './sizes.js';
+import { FP32_SUM, type DataKind } from './vendors/call.js';
+import { libraryChoice } from './vendors/library.js';
 
 /** Tasks that one choice may simulate, which keeps it well under a second. */
 const SIMULATION_BUDGET = 80_000;
 const MAX_SIMULATED_RANKS = 40;
+/** What one candidate may take of that on more ranks, and what it counts for if it can only be estimated. */
+const LARGE_CLUSTER_BUDGET = 16_000;
+const ESTIMATE_WORK = 3000;
 /** A candidate is not simulated if even its hopeful estimate is this many times the best time so far. */
 const PRUNE_MARGIN = 1.05;
 /** Estimates are poorest once chunks overlap, so from `OVERLAP_BYTES` on, unlikely candidates are simulated too. */
@@ -39,12 +49,13 @@ const TYPICAL_ELEMENT_BYTES = 4;
 const REMEMBERED_CHOICES = 4096;
 
 const isFreeOf = (plugins: readonly string[], { name }: Algorithm): boolean =>
-  !name.split('+').some((level) => plugins.includes(level));
+  !levelsIn(name).some((level) => plugins.includes(level));
 
 /** Chooses algorithms for one communicator. */
 export class Selector {
   readonly candidates: Candidates;
   private readonly choices = new Map<string, Algorithm>();
+  private readonly lastRanking = new Map<string, Candidate[]>();
   private readonly servers: number[][];
   private readonly isUniform: boolean;
 
@@ -52,37 +63,46 @@ export class Selector {
     private readonly catalog: Catalog,
     private readonly topology: Topology,
     private readonly network: Network,
-    private readonly roundBytes: number,
+    private readonly sizes: RoundSizes,
     private readonly setting: AlgoSetting = { levels: {} },
     warn: (message: string) => void = ignore,
   ) {
-    this.candidates = new Candidates(catalog, topology, network, warn);
+    this.candidates = new Candidates(catalog, topology, warn);
     this.servers = serversOf(topology);
-    this.isUniform = network.isUniformOn(topology);
+    this.isUniform = network.isUniformOn(topology) && !network.hasSharedLinksOn(topology);
   }
 
   /** Whether HCCL_ALGO has no say in a collective here. */
   isAutomatic(collective: Collective): boolean {
-    return !this.named(collective) && this.candidates.allowedBy(this.levelsFor(collective), collective).length === 0;
+    if (this.setting.name === 'library' || this.named(collective)) return false;
+    return this.candidates.allowedBy(this.levelsFor(collective), collective).length === 0;
   }
 
   /** The algorithm for a call that names none: HCCL_ALGO's if it fits, and else the automatic one. */
-  byDefault(problem: Problem, flawed: readonly string[] = []): Algorithm {
+  byDefault(problem: Problem, data: DataKind, flawed: readonly string[] = []): Algorithm {
+    const { name } = this.setting;
+    if (this.catalog.isChoice(name)) return this.resolve(name, problem, data, flawed);
     const named = this.named(problem.collective);
     if (named && isFreeOf(flawed, named)) return named;
     return this.choose(problem, flawed, this.levelsFor(problem.collective));
+  }
+
+  /** Where the vendor has no such call, `library` is `auto`. */
+  resolve(choice: Choice, problem: Problem, data: DataKind, flawed: readonly string[] = []): Algorithm {
+    const theirs = choice === 'library' ? libraryChoice(problem, data, this.network, this.sizes) : undefined;
+    return theirs ? this.catalog.get(theirs.algorithm) : this.choose(problem, flawed);
   }
 
   /** `flawed` names plug-ins to pass over. */
   choose(problem: Problem, flawed: readonly string[] = [], levels: Levels = []): Algorithm {
     const { candidates } = this;
     const typical = this.typical(problem);
-    const { collective, counts, root } = typical;
-    return memoize(this.choices, `${collective} ${counts} ${root} ${levels} ${flawed}`, REMEMBERED_CHOICES, () => {
-      const allowed = candidates.allowedBy(levels, collective).filter((each) => isFreeOf(flawed, each));
+    const network = this.networkFor(problem);
+    return memoize(this.choices, `${this.keyOf(problem)} ${levels} ${flawed}`, REMEMBERED_CHOICES, () => {
+      const allowed = candidates.allowedBy(levels, typical.collective).filter((each) => isFreeOf(flawed, each));
       if (allowed.length === 1) return allowed[0];
-      const preferred = candidates.ranked(typical, allowed);
-      return this.fastest(typical, preferred.length > 0 ? preferred : candidates.promising(typical, flawed));
+      const preferred = candidates.ranked(typical, network, allowed);
+      return this.fastest(typical, network, preferred.length > 0 ? preferred : this.promising(problem, flawed));
     });
   }
 
@@ -97,11 +117,42 @@ export class Selector {
     }
   }
 
+  /** All that `choose` would weigh, best first by estimate. */
+  promising(problem: Problem, flawed: readonly string[] = []): Candidate[] {
+    const rank = (): Candidate[] =>
+      this.candidates.promising(this.typical(problem), this.networkFor(problem), this.extrasFor(problem), flawed);
+    // `plan` asks again for those that a choice has just weighed.
+    return memoize(this.lastRanking, `${this.keyOf(problem)} ${flawed}`, 1, rank);
+  }
+
+  /** Equal for calls that share a choice. */
+  private keyOf(problem: Problem): string {
+    const { collective, counts, root } = this.typical(problem);
+    return `${collective} ${counts} ${root} ${this.networkFor(problem).key} ${this.extrasFor(problem)}`;
+  }
+
+  /** A fabric that names its library may have that library's choice, which is not always among the usual candidates. */
+  private extrasFor(problem: Problem): string[] {
+    const theirs = this.network.fabric.library && libraryChoice(problem, FP32_SUM, this.network, this.sizes);
+    return theirs ? [theirs.algorithm] : [];
+  }
+
+  /** The costs of the call's mean round, to the nearest power of two. */
+  private networkFor(problem: Problem): Network {
+    const { collective, counts, elementBytes } = problem;
+    const costs = costsOfCall(this.network, problem, this.sizes);
+    const rounds = roundCountOf(
+      counts,
+      elementsPerRound(collective, this.topology.length, elementBytes, this.sizes.roundBytes),
+    );
+    return costs.network.withStartup(2 ** Math.round(Math.log2(costs.startsIn(rounds) / rounds)));
+  }
+
   /** One round of about the same size, so that nearby sizes share one choice. */
-  typical(problem: Problem): Problem {
+  private typical(problem: Problem): Problem {
     const { collective, elementBytes } = problem;
     const size = this.topology.length;
-    const count = Math.min(meanCount(problem), elementsPerRound(collective, size, elementBytes, this.roundBytes));
+    const count = Math.min(meanCount(problem), elementsPerRound(collective, size, elementBytes, this.sizes.roundBytes));
     const blockBytes = Math.max(count * elementBytes, MIN_BLOCK_BYTES[this.network.paced ? 'paced' : 'unpaced']);
     const blocks = widthOf(collective, size);
     const doublings = Math.round(Math.log2(blockBytes * blocks) * SIZES_PER_DOUBLING) / SIZES_PER_DOUBLING;
@@ -135,7 +186,7 @@ export class Selector {
   }
 
   /** Estimates are hopeful, so the leaders are simulated until none that is left could win, or the budget is spent. */
-  private fastest(problem: Problem, candidates: Candidate[]): Algorithm {
+  private fastest(problem: Problem, network: Network, candidates: Candidate[]): Algorithm {
     let best = candidates[0].algorithm;
     if (!this.network.paced) return best;
     const chunksOverlap = this.topology.length <= MAX_SIMULATED_RANKS && bytesOf(problem) >= OVERLAP_BYTES;
@@ -146,7 +197,7 @@ export class Selector {
       const canExplore = chunksOverlap && spent < exploreBudget;
       if (spent >= SIMULATION_BUDGET) break;
       if (candidate.hopefulMs > bestMs * (canExplore ? EXPLORE_MARGIN : PRUNE_MARGIN)) break;
-      const { ms, work } = this.assess(problem, candidate);
+      const { ms, work } = this.assess(problem, network, candidate);
       spent += work;
       if (ms < bestMs * WINNING_SHARE) [best, bestMs] = [candidate.algorithm, ms];
     }
@@ -154,12 +205,11 @@ export class Selector {
   }
 
   /** Simulates as much of the cluster as is affordable. If none is, the estimate stands. */
-  private assess(problem: Problem, { algorithm, likelyMs, work }: Candidate): Simulation {
-    const workOfOneServer = work / this.servers.length;
+  private assess(problem: Problem, network: Network, { algorithm, likelyMs }: Candidate): Simulation {
     const simulation = this.candidates.tryOn(problem, algorithm, () => {
-      if (this.topology.length <= MAX_SIMULATED_RANKS) return simulateRound(algorithm, problem, this.network);
-      return workOfOneServer <= SIMULATION_BUDGET ? simulateOneServer(algorithm, problem, this.network) : undefined;
+      if (this.topology.length <= MAX_SIMULATED_RANKS) return simulateRound(algorithm, problem, network);
+      return simulateWithin(LARGE_CLUSTER_BUDGET, new Estimate(algorithm, problem, network));
     });
-    return simulation ?? { ms: likelyMs, work: workOfOneServer };
+    return simulation ?? { ms: likelyMs, work: ESTIMATE_WORK };
   }
 }

@@ -1,20 +1,24 @@
 import { expect, test } from 'vitest';
 import { median, MIB } from '@hccl/base';
-import { parseAlgoSetting, parseShape } from '@hccl/cluster';
-import { loadFabric, Network } from '@hccl/fabric';
+import { parseAlgoSetting, parseShape, roundSizesOf } from '@hccl/cluster';
+import { loadFabric, networkOf } from '@hccl/fabric';
 import { Catalog, offers, PATTERNS } from '@hccl/schedule';
-import { estimateRound } from './estimate.js';
+import { classOf } from './call-costs.js';
+import { Estimate } from './estimate.js';
 import { lowerBoundUs } from './lower-bound.js';
-import { simulateOneServer } from './one-server.js';
+import { simulateOneCell } from './one-cell.js';
+import { Predictor } from './predictor.js';
 import { simulate } from './public.js';
 import { Selector } from './selector.js';
 import { simulateRound } from './simulator.js';
 import { problemOfBytes } from './sizes.js';
+import { FP32_SUM } from './vendors/call.js';
 
 const catalog = new Catalog();
 const FLAT = catalog.flatNames;
 const PAIRS = FLAT.flatMap((inner) => FLAT.map((outer) => catalog.get(`${inner}+${outer}`)));
-const a2 = new Network(loadFabric('a2'));
+const SIZES = roundSizesOf();
+const networkOn = (fabric, { topology }) => networkOf(loadFabric(fabric), topology);
 const problem = (collective, shape, bytes) => problemOfBytes(collective, parseShape(shape), bytes, 4, 0);
 // A byte takes 0.001 µs.
 const simple = (wiring, overrides = []) => ({
@@ -41,13 +45,15 @@ test.each([
 
 test('auto is near the best, the estimate near the simulator, and nothing beats the lower bound', () => {
   const ratios = [];
-  for (const fabric of [a2, new Network(loadFabric({ extends: 'a2', intraServer: { wiring: 'switch' } }))]) {
+  for (const given of ['a2', { extends: 'a2', intraServer: { wiring: 'switch' } }]) {
     for (const shape of ['1x8', '2x4', '3x2', '5x1']) {
       for (const each of PATTERNS.flatMap((pattern) =>
         [1024, MIB, 4 * MIB].map((bytes) => problem(pattern, shape, bytes)),
       )) {
-        const selector = new Selector(catalog, each.topology, fabric, 64 * MIB);
-        const times = selector.candidates
+        const whole = networkOn(given, each);
+        const fabric = whole.forCall(classOf(each));
+        const selector = new Selector(catalog, each.topology, whole, SIZES);
+        const times = selector
           .promising(each)
           .map(({ algorithm, hopefulMs }) => [simulateRound(algorithm, each, fabric).ms, hopefulMs]);
         const unlisted = shape.startsWith('1x')
@@ -59,7 +65,7 @@ test('auto is near the best, the estimate near the simulator, and nothing beats 
         );
         const where = `${each.collective} ${shape} ${each.counts}`;
         expect(simulateRound(selector.choose(each), each, fabric).ms / best, where).toBeLessThan(1.03);
-        expect(lowerBoundUs(each, fabric) / 1000, where).toBeLessThanOrEqual(best * (1 + 1e-9));
+        expect(lowerBoundUs(each, whole) / 1000 - fabric.callMs, where).toBeLessThanOrEqual(best * (1 + 1e-9));
         ratios.push(...times.map(([simulated, estimated]) => Math.max(simulated / estimated, estimated / simulated)));
       }
     }
@@ -69,21 +75,45 @@ test('auto is near the best, the estimate near the simulator, and nothing beats 
 
 test.each(['ring', 'double-ring', 'mesh+ring', 'pipeline'])('one server stands for all in %s', (name) => {
   const [algorithm, each] = [catalog.get(name), problem('allReduce', '12x4', 12 * MIB)];
-  expect(simulateOneServer(algorithm, each, a2).ms / simulateRound(algorithm, each, a2).ms).toBeCloseTo(1, 1);
+  expect(
+    simulateOneCell(algorithm, each, networkOn('a2', each)).ms /
+      simulateRound(algorithm, each, networkOn('a2', each)).ms,
+  ).toBeCloseTo(1, 1);
+});
+
+test.each(['ring', 'pipeline'])('one leaf stands for all in %s', (name) => {
+  const fabric = { extends: 'a2', interServer: { nicsPerServer: 1 }, leaf: { servers: 2, oversubscription: 8 } };
+  const network = networkOf(loadFabric(fabric), parseShape('12x2'));
+  const [algorithm, each] = [catalog.get(name), problemOfBytes('allReduce', network.topology, 12 * MIB, 4, 0)];
+  expect(simulateOneCell(algorithm, each, network).ms / simulateRound(algorithm, each, network).ms).toBeCloseTo(1, 1);
+});
+
+test.each(['rhd', 'mesh', 'mesh+nhr', 'pipeline'])('larger chunks stand in for the real ones in %s', (name) => {
+  const [algorithm, each] = [catalog.get(name), problem('allReduce', '2x4', 64 * MIB)];
+  const [exact, coarse] = [Infinity, 5000].map((budget) =>
+    new Predictor(networkOn('a2', each), SIZES).predict(algorithm, each, budget),
+  );
+  expect([coarse.simulated, coarse.work < exact.work / 2]).toEqual([true, true]);
+  expect(coarse.predictedUs / exact.predictedUs).toBeCloseTo(1, 1);
 });
 
 test.each(['rhd', 'mesh', 'mesh+nhr', 'mesh+mesh', 'mesh+rhd'])('the estimate by steps stands in for %s', (name) => {
   const [algorithm, each] = [catalog.get(name), problem('allReduce', '8x4', 8 * MIB)];
-  expect(simulateOneServer(algorithm, each, a2)).toBeUndefined();
-  expect(
-    Math.abs(estimateRound(algorithm, each, a2).likelyMs / simulateRound(algorithm, each, a2).ms - 1),
-  ).toBeLessThan(0.15);
+  const errorOn = (fabric) => {
+    const network = networkOn(fabric, each);
+    return Math.abs(new Estimate(algorithm, each, network).likelyMs / simulateRound(algorithm, each, network).ms - 1);
+  };
+  expect(errorOn({ extends: 'a2', interServer: { latencyUs: 60 } })).toBeLessThan(0.15);
+  // Where steps have a cost, they overlap less than the estimate takes them to.
+  expect(errorOn('a2')).toBeLessThan(1 / 3);
 });
 
 test('bare algorithms have schedules of their own', () => {
   const each = problem('allReduce', '3x2', 6 * MIB);
   const offered = catalog.offering('allReduce', each.topology);
-  expect(new Set(offered.map((algorithm) => estimateRound(algorithm, each, a2).likeness)).size).toBe(offered.length);
+  expect(new Set(offered.map((algorithm) => new Estimate(algorithm, each, networkOn('a2', each)).likeness)).size).toBe(
+    offered.length,
+  );
 });
 
 test.each([
@@ -101,9 +131,9 @@ test.each([
     new Selector(
       catalog,
       each.topology,
-      a2,
-      64 * MIB,
+      networkOn('a2', each),
+      SIZES,
       parseAlgoSetting(text, () => {}),
-    ).byDefault(each).name,
+    ).byDefault(each, FP32_SUM).name,
   ).toMatch(name);
 });

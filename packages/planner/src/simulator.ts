@@ -1,18 +1,20 @@
 // Runs the plans of all ranks on the network model, with the engine's own pacing and no clock.
 import { ignore, largest, range, sum, TimeHeap } from '@hccl/base';
-import { type Network, Pacer, type Route } from '@hccl/fabric';
+import { crossingOf, hasSharedHops, Pacer, stretchOf, type InboundChunk, type Network, type Route } from '@hccl/fabric';
 import {
-  type Algorithm,
   isReceive,
   lower,
   loweringStyleFor,
-  type Plan,
+  PlanCosts,
   PlanRun,
+  stepsOf,
+  wrap,
+  type Algorithm,
+  type LoweringStyle,
+  type Plan,
   type Problem,
   type Step,
-  stepsOf,
   type Task,
-  wrap,
 } from '@hccl/schedule';
 
 export interface SimulatedRank {
@@ -21,8 +23,7 @@ export interface SimulatedRank {
   run: PlanRun;
   /** By task: when a receive's chunk arrived. Undefined until it has. */
   arrivals: (number | undefined)[];
-  /** By index into the plan's `sends`. */
-  routes: Route[];
+  costs: PlanCosts;
   /** The receives from each peer, by ordinal. */
   receivesFrom: Map<number, Task[]>;
 }
@@ -39,6 +40,8 @@ export interface Simulation {
   ms: number;
   /** How many tasks it took, as a measure of its own cost. */
   work: number;
+  /** Set if it is no better than an estimate. */
+  isRough?: boolean;
 }
 
 const UNDILATED = 1;
@@ -47,25 +50,30 @@ export class Simulator {
   readonly ranks = new Map<number, SimulatedRank>();
   /** Sends that go elsewhere than to the receive of the same ordinal at their peer. */
   readonly diverted = new Map<Task, Delivery>();
+  private readonly style: LoweringStyle;
   private readonly events = new TimeHeap<() => void>();
   private readonly pacer = new Pacer((time, action) => this.events.push(time, action));
 
   constructor(
     private readonly problem: Problem,
     private readonly network: Network,
-  ) {}
+    chunkBytes?: number,
+  ) {
+    const style = loweringStyleFor(network);
+    this.style = { ...style, chunkBytes: chunkBytes ?? style.chunkBytes };
+  }
 
   addRank(index: number, steps: Step[]): void {
     const { problem, network } = this;
     const { topology } = problem;
     // Signals take no emulated time when all ranks start together, so they are left out.
-    const plan = lower(steps, problem, index, loweringStyleFor(network), true);
+    const plan = lower(steps, problem, index, this.style, true);
     const rank: SimulatedRank = {
       index,
       plan,
       run: new PlanRun(plan, (task) => this.begin(rank, task), ignore),
       arrivals: new Array(plan.tasks.length),
-      routes: plan.sends.map(({ peer }) => network.route(topology[index], topology[peer])),
+      costs: new PlanCosts(plan, network, topology, index),
       receivesFrom: new Map(plan.receives.map(({ peer, tasks }) => [peer, tasks])),
     };
     this.ranks.set(index, rank);
@@ -103,27 +111,41 @@ export class Simulator {
     const { peer } = sender.plan.sends[task.traffic];
     const { receiver, receive, route } = this.diverted.get(task) ?? this.deliveryOf(sender, task, peer);
     const distance = wrap(peer - sender.index, this.problem.topology.length);
+    const stretch = stretchOf(route, task.transferBytes);
     const arrived = (time: number): void => {
       receiver.arrivals[receive.index] = time;
       this.tryReceive(receiver, receive);
     };
     const departed = (start: number, end: number): void => {
-      pacer.receive({ bytes, distance, arrived }, route, start, UNDILATED);
+      this.deliver(chunk, route, start);
       sender.run.finish(task, end);
     };
-    pacer.send({ bytes, distance, departed }, route, sender.run.readyAt(task), UNDILATED);
+    const chunk = { bytes, stretch, distance, takeSetupMs: () => sender.costs.takeSetupMs(task), departed, arrived };
+    pacer.send(chunk, route, sender.run.readyAt(task), UNDILATED);
+  }
+
+  private deliver(chunk: InboundChunk, route: Route, departedAt: number): void {
+    const { pacer } = this;
+    const receive = (delayMs: number): void => void pacer.receive(chunk, route, departedAt + delayMs, UNDILATED);
+    if (hasSharedHops(route)) pacer.cross(route, crossingOf(route, chunk, departedAt, UNDILATED), receive);
+    else receive(0);
   }
 
   private deliveryOf(sender: SimulatedRank, send: Task, peer: number): Delivery {
     const receiver = this.ranks.get(peer)!;
     const receive = receiver.receivesFrom.get(sender.index)![send.ordinal];
-    return { receiver, receive, route: sender.routes[send.traffic] };
+    return { receiver, receive, route: sender.costs.sendRoutes[send.traffic] };
   }
 }
 
 /** Runs one round on every rank. */
-export function simulateRound(algorithm: Algorithm, problem: Problem, network: Network): Simulation {
-  const simulator = new Simulator(problem, network);
+export function simulateRound(
+  algorithm: Algorithm,
+  problem: Problem,
+  network: Network,
+  chunkBytes?: number,
+): Simulation {
+  const simulator = new Simulator(problem, network, chunkBytes);
   for (const rank of range(problem.topology.length)) simulator.addRank(rank, stepsOf(algorithm, problem, rank));
   return simulator.run();
 }

@@ -2,9 +2,9 @@
 // harness. They touch no other internals, so the runtime can change behind this file.
 import type { HcclError } from '@hccl/base';
 import type { Settings, Topology } from '@hccl/cluster';
-import { type CopyOptions, type Device, type Event, Mark, type Remote, type Stream } from '@hccl/device';
-import { FAULT_SERVICE, type FaultService, MEASURE_SERVICE, type MeasureService, type Overrides } from '@hccl/engine';
-import type { Fabric } from '@hccl/fabric';
+import { Mark, type CopyOptions, type Device, type Event, type Remote, type Stream } from '@hccl/device';
+import { FAULT_SERVICE, MEASURE_SERVICE, type FaultService, type MeasureService, type Overrides } from '@hccl/engine';
+import { networkOf, type Network } from '@hccl/fabric';
 import type { Catalog } from '@hccl/schedule';
 import { Communicator } from './communicator.js';
 import type { HostComm, SplitStrategy } from './host-comm.js';
@@ -28,8 +28,10 @@ export class CommAdapter {
     return this.state.world.settings;
   }
 
-  get fabric(): Fabric {
-    return this.state.world.fabric;
+  /** A new model of the world's network. */
+  modelNetwork(): Network {
+    const { fabric, topology, serverIds } = this.state.world;
+    return networkOf(fabric, topology, serverIds);
   }
 
   get catalog(): Catalog {

@@ -1,5 +1,5 @@
 // The public object. Each method turns its arguments into a `Call`, and hands that to `Groups`, which queues it.
-import { check, range, rule } from '@hccl/base';
+import { check, HcclError, range, rule } from '@hccl/base';
 import type { Device, Stream, TypedArray } from '@hccl/device';
 import type { Stats } from '@hccl/engine';
 import type { Pattern } from '@hccl/schedule';
@@ -209,6 +209,8 @@ export class Communicator {
     try {
       call = makeCall();
     } catch (error) {
+      // A stack holds ten frames, and ours would crowd out the caller's.
+      if (error instanceof HcclError && !error.fatal) Error.captureStackTrace(error, this.issue);
       return this.groups.refuse(error);
     }
     return this.groups.issue(call);

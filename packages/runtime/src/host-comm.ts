@@ -33,6 +33,7 @@ export interface World {
   host: HostContext;
   rank: number;
   topology: Topology;
+  serverIds: string[];
   settings: Settings;
   fabric: Fabric;
   catalog: Catalog;

@@ -1,20 +1,19 @@
 // `init`: reads the settings and the rank table, and has the device thread join the job.
 import { badArgument, badSetting, checkOptions, createLog, HcclError, messageOf, range } from '@hccl/base';
 import {
-  type Environment,
   parseShape,
   readSettings,
-  type SettingOptions,
-  type Settings,
-  type Topology,
   TRACE_VARIABLE,
   variable,
   VARIABLES,
+  type Environment,
+  type SettingOptions,
+  type Settings,
 } from '@hccl/cluster';
-import type { JoinConfig } from '@hccl/engine';
-import { checkFabricFits, loadFabric } from '@hccl/fabric';
+import type { JoinConfig, Joined } from '@hccl/engine';
+import { checkOverridesFit, loadFabric, networkOf } from '@hccl/fabric';
 import { loadCatalog } from '@hccl/planner';
-import { type Catalog, provePlugins } from '@hccl/schedule';
+import { provePlugins, type Catalog } from '@hccl/schedule';
 import { Communicator } from './communicator.js';
 import { HostComm } from './host-comm.js';
 import type { Host } from './host.js';
@@ -58,7 +57,9 @@ export async function joinJob(
   const placement = await place(options, settings, env);
   const { table, ...where } = placement;
   const { rank, size } = where;
-  checkFabricFits(fabric, size);
+  // The device thread would refuse a fabric that does not fit too, but only once all ranks had met.
+  if (table) networkOf(fabric, table.topology, table.serverIds);
+  else checkOverridesFit(fabric, size);
   const catalog = await checkedCatalog(placement, settings);
   if (rank === 0) {
     const log = createLog(host.platform.log, settings.logLevel, rank);
@@ -67,6 +68,7 @@ export async function joinJob(
   const config: JoinConfig = {
     ...where,
     topology: table?.topology,
+    serverIds: table?.serverIds,
     // A fabric that was given as an object may hold things that cannot cross to another thread.
     settings: { ...settings, fabric: fabric.name },
     fabric,
@@ -75,8 +77,8 @@ export async function joinJob(
     traceDirectory: variable(env, TRACE_VARIABLE),
   };
   const handle = host.newHandle();
-  const topology = await joinOnDevice(host, handle, config, options.signal);
-  const world = { host, rank, topology, settings, fabric, catalog };
+  const { topology, serverIds } = await joinOnDevice(host, handle, config, options.signal);
+  const world = { host, rank, topology, settings, fabric, catalog, serverIds };
   return new Communicator(new HostComm(world, handle, range(size), host.device.createStream()), host.groups);
 }
 
@@ -96,14 +98,14 @@ async function joinOnDevice(
   handle: number,
   config: JoinConfig,
   signal?: AbortSignal,
-): Promise<Topology> {
+): Promise<Joined> {
   const abort = (): void => engine.tell.abort(handle);
   signal?.throwIfAborted();
   signal?.addEventListener('abort', abort);
   try {
-    const topology = await engine.ask.join(handle, config);
+    const joined = await engine.ask.join(handle, config);
     signal?.throwIfAborted();
-    return topology;
+    return joined;
   } finally {
     signal?.removeEventListener('abort', abort);
   }

@@ -28,8 +28,13 @@ export function stepsOf(algorithm: Algorithm, problem: Problem, rank: number): S
       case 'broadcast':
       case 'reduce':
         return algorithm[pattern]!(team, block(0), root);
-      default:
+      case 'reduceScatter':
+      case 'allGather':
+      case 'scatter':
+      case 'gather':
         return algorithm[pattern]!(team, (member) => block(wrap(member, size)), root);
+      default:
+        return pattern satisfies never;
     }
   });
 }

@@ -1,10 +1,9 @@
 // Finds algorithms by name.
 import { badArgument, getOrInsert, HcclError, show } from '@hccl/base';
-import { type AlgoSetting, shapeOf, type Topology } from '@hccl/cluster';
+import { shapeOf, type AlgoSetting, type Topology } from '@hccl/cluster';
 import type { Algorithm } from './algorithm.js';
 import { ahc } from './algorithms/ahc.js';
 import { bruck } from './algorithms/bruck.js';
-import { doubleRing } from './algorithms/double-ring.js';
 import { mesh } from './algorithms/mesh.js';
 import { nb } from './algorithms/nb.js';
 import { nhr } from './algorithms/nhr.js';
@@ -13,17 +12,21 @@ import { pipeline } from './algorithms/pipeline.js';
 import { rd } from './algorithms/rd.js';
 import { rhd } from './algorithms/rhd.js';
 import { ring } from './algorithms/ring.js';
+import { doubleRing, multiRing } from './algorithms/rings.js';
 import { star } from './algorithms/star.js';
 import { tree } from './algorithms/tree.js';
 import { offers } from './build.js';
 import type { Collective } from './collectives.js';
-import { compose } from './hierarchy.js';
+import { algorithmNamed, levelsIn } from './names.js';
 
 // Among equals, the earlier one is chosen.
 const BUILT_IN = [ring, mesh, rhd, nhr, nb, doubleRing, rd, tree, star, pairwise, bruck, pipeline, ahc];
 
 /** These look at servers themselves, so they cannot be one level of a composition. */
 export const isTiered = (name: string): boolean => name === 'pipeline' || name === 'ahc';
+
+/** `auto` is the fastest by our model, and `library` is what the vendor's library would run. */
+export type Choice = 'auto' | 'library';
 
 /** The algorithms by name: built in, plugged in, and composed of those. */
 export class Catalog {
@@ -40,21 +43,14 @@ export class Catalog {
   }
 
   get(name: string): Algorithm {
-    return getOrInsert(this.composed, name, () => {
-      const words = String(name).split('+');
-      if (words.length > 3) throw badArgument(`the algorithm ${show(name)} has more than three levels`);
-      const [inner, outer, top] = words.map((word) => {
-        const found = this.bare.find((algorithm) => algorithm.name === word);
-        if (found && (words.length === 1 || !isTiered(word))) return found;
-        if (found) throw badArgument(`${word} is hierarchical already, and cannot be a level of ${show(name)}`);
-        const names = this.bare.map((algorithm) => algorithm.name).join(', ');
-        throw badArgument(
-          `${show(word)} is not an algorithm; there are auto, ${names}, and compositions such as mesh+ring`,
-        );
-      });
-      if (!outer) return inner;
-      return compose(inner, top ? compose(outer, top, 'pod') : outer, 'server');
-    });
+    return getOrInsert(this.composed, name, () =>
+      algorithmNamed(String(name), (word, isAlone) => this.find(word, isAlone)),
+    );
+  }
+
+  /** Whether a name stands for a choice among the algorithms, and not for one of them. A plug-in's name comes first. */
+  isChoice(name: unknown): name is Choice {
+    return name === 'auto' || (name === 'library' && !this.usesPlugin(name));
   }
 
   /** The algorithm, if it can run this collective here. */
@@ -70,18 +66,32 @@ export class Catalog {
     return this.bare.filter((algorithm) => offers(algorithm, collective, topology));
   }
 
-  /** The algorithm that HCCL_ALGO names, if it names one. */
+  /** The algorithm that HCCL_ALGO names, if it names one, and not a choice. */
   namedBy({ name, standIn }: AlgoSetting): Algorithm | undefined {
-    if (name === undefined) return undefined;
+    if (name === undefined || this.isChoice(name)) return undefined;
     return this.get(standIn !== undefined && !this.usesPlugin(name) ? standIn : name);
   }
 
   /** The plug-ins among an algorithm's levels. */
   pluginsIn(name: string): string[] {
-    return name.split('+').filter((word) => this.plugins.some((plugin) => plugin.name === word));
+    return levelsIn(name).filter((word) => this.plugins.some((plugin) => plugin.name === word));
   }
 
   usesPlugin(name: string): boolean {
     return this.pluginsIn(name).length > 0;
+  }
+
+  private find(word: string, isAlone: boolean): Algorithm {
+    // `multi-ring` stands in for NCCL. It is found last, so that a plug-in may have its name.
+    const known = [...this.bare, multiRing];
+    const found = known.find((algorithm) => algorithm.name === word);
+    if (!found) {
+      const names = known.map((algorithm) => algorithm.name).join(', ');
+      throw badArgument(
+        `${show(word)} is not an algorithm; there are auto, library, ${names}, and compositions such as mesh+ring`,
+      );
+    }
+    if (isAlone || !(isTiered(word) || found === multiRing)) return found;
+    throw badArgument(`${word} is hierarchical already, and cannot be one level of another algorithm`);
   }
 }

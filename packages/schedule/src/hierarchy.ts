@@ -1,20 +1,21 @@
 // Builds a hierarchical algorithm from one for the inside of each group and one for between the groups.
 import { groupBy } from '@hccl/base';
+import type { Tier, Topology } from '@hccl/cluster';
 import type { Algorithm } from './algorithm.js';
-import { several, type Slices } from './slices.js';
+import { ofEach, several, type Slices } from './slices.js';
 import type { Pairs, Parts, Team } from './team.js';
 import { Tiers } from './tiers.js';
 
 /** Everything that travels on the lanes of one position of this rank's group. */
-const laneLoad =
-  (tiers: Tiers, part: Parts): Parts =>
-  (position) =>
-    tiers.lanesOf(position).flatMap((lane) => several(tiers.groups.length, (group) => tiers.partAt(part, group, lane)));
+function laneLoad(tiers: Tiers, part: Parts): Parts {
+  const ofLane = (lane: number): Slices => several(tiers.groups.length, (group) => tiers.partAt(part, group, lane));
+  return (position) => ofEach(tiers.lanesOf(position), ofLane);
+}
 
 const ofGroups =
   (tiers: Tiers, part: Parts): Parts =>
   (group) =>
-    tiers.group(group).flatMap((member) => part(member));
+    ofEach(tiers.group(group), part);
 
 const atHome =
   (tiers: Tiers, part: Parts): Parts =>
@@ -118,13 +119,21 @@ function allToAll(tiers: Tiers, inner: Algorithm, outer: Algorithm, block: Pairs
   tiers.alongOwnLanes((across, lane) => outer.allToAll!(across, (from, to) => tiers.blocksAt(block, from, to, lane)));
 }
 
-export function compose(inner: Algorithm, outer: Algorithm, level: 'server' | 'pod'): Algorithm {
+/** `tierOf` says what the groups are. With `byLanes`, each part crosses between them only once, whatever HCCL's order. */
+export function compose(
+  inner: Algorithm,
+  outer: Algorithm,
+  tierOf: (seats: Topology) => Tier,
+  byLanes: boolean,
+): Algorithm {
   type Stages<T> = (tiers: Tiers, inner: Algorithm, outer: Algorithm, data: T, root: number) => void;
   const staged = <T>(
     possible: unknown,
     stages: Stages<T>,
   ): ((team: Team, data: T, root?: number) => void) | undefined =>
-    possible ? (team, data, root = 0) => stages(new Tiers(team, level), inner, outer, data, root) : undefined;
+    possible
+      ? (team, data, root = 0) => stages(new Tiers(team, tierOf(team.seats)), inner, outer, data, root)
+      : undefined;
   const whole = (pattern: 'broadcast' | 'reduce', way: 'outwards' | 'inwards'): Algorithm['broadcast'] =>
     staged<Slices>(inner[pattern] && outer[pattern], (tiers, _inner, _outer, data, root) =>
       onRootLane(
@@ -148,7 +157,8 @@ export function compose(inner: Algorithm, outer: Algorithm, level: 'server' | 'p
   return {
     name: `${inner.name}+${outer.name}`,
     fits(_, seats) {
-      const groups = groupBy(seats, (seat) => seat[level]);
+      const tier = tierOf(seats);
+      const groups = groupBy(seats, (seat) => seat[tier]);
       const fitsOn = (algorithm: Algorithm, team: typeof seats): boolean =>
         team.length === 1 || (algorithm.fits?.(team.length, team) ?? true);
       return (
@@ -159,8 +169,8 @@ export function compose(inner: Algorithm, outer: Algorithm, level: 'server' | 'p
         )
       );
     },
-    reduceScatter: staged(inner.reduceScatter && outer.reduceScatter, reduceScatter),
-    allGather: staged(inner.allGather && outer.allGather, allGather),
+    reduceScatter: staged(inner.reduceScatter && outer.reduceScatter, byLanes ? laneReduceScatter : reduceScatter),
+    allGather: staged(inner.allGather && outer.allGather, byLanes ? laneAllGather : allGather),
     allReduce:
       outer.allReduce &&
       (staged(inner.reduceScatter && inner.allGather, slicedAllReduce) ??

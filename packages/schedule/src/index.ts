@@ -2,10 +2,11 @@
 export { defineAlgorithm, type Algorithm } from './algorithm.js';
 export { strict } from './algorithms/strict.js';
 export { offers, scheduleOf, stepsOf } from './build.js';
-export { Catalog, isTiered } from './catalog.js';
+export { Catalog, isTiered, type Choice } from './catalog.js';
 export {
   blockCount,
   COLLECTIVES,
+  longestCount,
   meanCount,
   parseCollective,
   patternOf,
@@ -17,7 +18,9 @@ export {
   type Problem,
 } from './collectives.js';
 export { lower } from './lower.js';
-export { loweringStyleFor, UNPACED_STYLE } from './lowering-style.js';
+export { loweringStyleFor, UNPACED_STYLE, type LoweringStyle } from './lowering-style.js';
+export { asModules, levelsIn } from './names.js';
+export { PlanCosts } from './plan-costs.js';
 export { PlanRun } from './plan-run.js';
 export { isReceive, pointToPointPlan, SIGNAL_STEP, type Place, type Plan, type Task, type Traffic } from './plan.js';
 export { proveCall, proveOn, provePlugins, UNEVEN_AND_EVEN_SHAPES } from './proofs.js';

@@ -1,12 +1,12 @@
 // Turns a schedule into a plan: decides where each slice lives, cuts it into chunks, and orders those that overlap.
 import { AccessHistory, getOrInsert, type Span } from '@hccl/base';
-import { blockCount, type Problem, traitsOf } from './collectives.js';
+import { blockCount, traitsOf, type Problem } from './collectives.js';
 import type { LoweringStyle } from './lowering-style.js';
-import { type Place, type Plan, PlanBuilder, type Task } from './plan.js';
+import { PlanBuilder, type Place, type Plan, type Task } from './plan.js';
 import type { Step, Transfer } from './schedule.js';
 import { addSignals } from './signals.js';
-import { nameSlice, type Slice } from './slices.js';
-import { ONE_WAVE, type Wave, wavesOf } from './waves.js';
+import { countOf, nameSlice, type Slice } from './slices.js';
+import { ONE_WAVE, wavesOf, type Wave } from './waves.js';
 
 interface Block {
   /** By element. Until a span is first written, its value is still in the send buffer. */
@@ -26,6 +26,8 @@ class Lowering {
   private firstOfData = 0;
   private wave: Wave = ONE_WAVE[0];
   private step = 0;
+  /** Of the transfer whose chunks are being added. */
+  private transferBytes = 0;
 
   constructor(
     private readonly builder: PlanBuilder,
@@ -75,6 +77,7 @@ class Lowering {
   }
 
   private eachChunk({ slices }: Transfer, visit: (chunk: Slice) => void): void {
+    this.transferBytes = countOf(slices) * this.problem.elementBytes;
     for (const { block, start, end } of this.wave(slices)) {
       for (let at = start; at < end; at += this.perChunk)
         visit({ block, start: at, end: Math.min(end, at + this.perChunk) });
@@ -101,7 +104,7 @@ class Lowering {
   }
 
   private send(peer: number, chunk: Slice, batch: Task | undefined): void {
-    const task = this.builder.withPeer(this.task('send', chunk, this.source(chunk)), peer);
+    const task = this.builder.withPeer(this.task('send', chunk, this.source(chunk)), peer, this.transferBytes);
     this.builder.order(this.fence, task);
     this.builder.order(batch, task);
     for (const span of this.spansOf(chunk)) {
@@ -112,7 +115,11 @@ class Lowering {
 
   private receive({ action, peer, peerFirst }: Transfer, chunk: Slice): void {
     const from = action === 'reduce' ? this.source(chunk) : undefined;
-    const task = this.builder.withPeer(this.task(from ? 'reduce' : 'recv', chunk, from, this.home(chunk)), peer);
+    const task = this.builder.withPeer(
+      this.task(from ? 'reduce' : 'recv', chunk, from, this.home(chunk)),
+      peer,
+      this.transferBytes,
+    );
     task.peerFirst = peerFirst;
     this.write(chunk, task);
   }
@@ -122,7 +129,11 @@ class Lowering {
     const own = { peer: this.rank, place: this.source(chunk), task: undefined };
     const held = collected.map(({ peer }) => {
       const place = builder.scratch(this.bytesOf(chunk));
-      return { peer, place, task: builder.withPeer(this.task('recv', chunk, undefined, place), peer) };
+      return {
+        peer,
+        place,
+        task: builder.withPeer(this.task('recv', chunk, undefined, place), peer, this.transferBytes),
+      };
     });
     const fold = this.task('fold', chunk, undefined, this.home(chunk));
     fold.sources = [own, ...held].sort((a, b) => a.peer - b.peer).map(({ place }) => place);

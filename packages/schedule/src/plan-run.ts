@@ -21,7 +21,7 @@ export class PlanRun {
 
   /** `begin` is called once for each task, which must then be finished, at once or later. */
   constructor(
-    private readonly plan: Plan,
+    readonly plan: Plan,
     private readonly begin: (task: Task) => void,
     private readonly onEnd: () => void,
   ) {

@@ -40,6 +40,8 @@ export interface Task {
   /** Of the schedule, or `SIGNAL_STEP`. */
   step: number;
   bytes: number;
+  /** Of the whole transfer that its chunk is part of. */
+  transferBytes: number;
   from: Place;
   to: Place;
   sources: Place[] | undefined;
@@ -75,6 +77,7 @@ export class PlanBuilder {
       index,
       step,
       bytes,
+      transferBytes: bytes,
       from,
       to,
       sources: undefined,
@@ -89,10 +92,11 @@ export class PlanBuilder {
   }
 
   /** Makes `task` the next chunk to or from a peer. */
-  withPeer(task: Task, peer: number): Task {
+  withPeer(task: Task, peer: number, transferBytes: number): Task {
     const byPeer = task.kind === 'send' ? this.sends : this.receives;
     if (!byPeer.has(peer)) byPeer.set(peer, [byPeer.size, { peer, tasks: [], bytes: 0 }]);
     const [index, traffic] = byPeer.get(peer)!;
+    task.transferBytes = transferBytes;
     task.traffic = index;
     task.ordinal = traffic.tasks.push(task) - 1;
     traffic.bytes += task.bytes;
@@ -139,7 +143,7 @@ export function pointToPointPlan(kind: 'send' | 'recv', peer: number, bytes: num
   for (let offset = 0; offset < bytes || offset === 0; offset += chunkBytes) {
     const place = { region: 1, offset };
     const step = bytes > 0 ? 0 : SIGNAL_STEP;
-    builder.withPeer(builder.add(kind, step, Math.min(chunkBytes, bytes - offset), place, place), peer);
+    builder.withPeer(builder.add(kind, step, Math.min(chunkBytes, bytes - offset), place, place), peer, bytes);
   }
   return builder.finish();
 }

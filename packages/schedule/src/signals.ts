@@ -7,7 +7,7 @@ import { type Plan, PlanBuilder, SIGNAL_STEP, type Task } from './plan.js';
 import { wrap } from './team.js';
 
 const signal = (builder: PlanBuilder, kind: 'send' | 'recv', peer: number): Task =>
-  builder.withPeer(builder.add(kind, SIGNAL_STEP, 0), peer);
+  builder.withPeer(builder.add(kind, SIGNAL_STEP, 0), peer, 0);
 
 /** Every rank hears from every other, in ⌈log₂ size⌉ hops. */
 function disseminate(builder: PlanBuilder, rank: number, size: number): void {

@@ -34,13 +34,12 @@ export function window(slices: Slices, from: number, to: number): Slices {
 /** Drops empty slices and joins neighbours, so that they travel in as few chunks as possible. */
 export function tidy(slices: Slices): Slices {
   if (slices.length === 1) return slices[0].end > slices[0].start ? slices : [];
-  const joined: Slice[] = [];
-  for (const slice of slices) {
-    const last = joined[joined.length - 1];
-    if (slice.end === slice.start) continue;
-    if (last?.block === slice.block && last.end === slice.start)
-      joined[joined.length - 1] = { ...last, end: slice.end };
-    else joined.push(slice);
+  const joined: { block: number; start: number; end: number }[] = [];
+  let last: (typeof joined)[number] | undefined;
+  for (const { block, start, end } of slices) {
+    if (end === start) continue;
+    if (last?.block === block && last.end === start) last.end = end;
+    else joined.push((last = { block, start, end }));
   }
   return joined;
 }
@@ -51,5 +50,9 @@ export function several(count: number, pick: (i: number) => Slices): Slices {
   for (let i = 0; i < count; i++) for (const slice of pick(i)) all.push(slice);
   return all;
 }
+
+/** As `flatMap`, which is several times slower. */
+export const ofEach = (members: readonly number[], pick: (member: number) => Slices): Slices =>
+  several(members.length, (i) => pick(members[i]));
 
 export const nameSlice = ({ block, start, end }: Slice): string => `slice [${start}, ${end}) of block ${block}`;

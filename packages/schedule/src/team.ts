@@ -1,8 +1,8 @@
 // What an algorithm writes its schedule with.
 import { groupBy, range, show } from '@hccl/base';
-import type { Topology } from '@hccl/cluster';
+import type { Tier, Topology } from '@hccl/cluster';
 import type { Step, Transfer } from './schedule.js';
-import { countOf, type Slices, tidy, window } from './slices.js';
+import { countOf, tidy, window, type Slices } from './slices.js';
 
 /** The data that belongs to a member. Members wrap round, so `part(-1)` is the last one's. */
 export type Parts = (member: number) => Slices;
@@ -93,9 +93,19 @@ export class Team {
     return range(this.size - 1).map((i) => (this.rank + 1 + i) % this.size);
   }
 
-  /** The members of each server, or of each pod. */
-  groups(level: 'server' | 'pod'): number[][] {
-    return groupBy(range(this.size), (member) => this.topology[this.members[member]][level]);
+  /** The members of each server, leaf or pod. */
+  groups(tier: Tier): number[][] {
+    return groupBy(range(this.size), (member) => this.topology[this.members[member]][tier]);
+  }
+
+  /** @internal The seats of the members. */
+  get seats(): Topology {
+    return this.members.map((member) => this.topology[member]);
+  }
+
+  /** @internal The same team, but with its ranks taken to sit elsewhere. */
+  reseated(reseat: (seats: Topology) => Topology): Team {
+    return new Team(this.rank, this.members, reseat(this.topology), this.elementBytes, this.draft);
   }
 
   /** Runs `write` for a team of some members, in the order given. It does nothing on the others. */

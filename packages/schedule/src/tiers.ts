@@ -1,10 +1,11 @@
 // The two levels of a team, on which hierarchical algorithms are written.
 import { ascending, largest, range } from '@hccl/base';
-import { countOf, type Slices, window } from './slices.js';
-import { type Pairs, type Parts, type Team, wrap } from './team.js';
+import type { Tier } from '@hccl/cluster';
+import { countOf, ofEach, window, type Slices } from './slices.js';
+import { wrap, type Pairs, type Parts, type Team } from './team.js';
 
 /**
- * A team as groups (servers or pods) crossed by lanes. Lane l joins the member at position l of every group.
+ * A team as groups (servers, leaves or pods) crossed by lanes. Lane l joins the member at position l of every group.
  * A group with fewer members than there are lanes wraps round, so some of its members serve several lanes.
  */
 export class Tiers {
@@ -16,9 +17,9 @@ export class Tiers {
 
   constructor(
     readonly team: Team,
-    level: 'server' | 'pod',
+    tier: Tier,
   ) {
-    this.groups = team.groups(level);
+    this.groups = team.groups(tier);
     this.home = this.groupOf(team.rank);
     this.lanes = largest(this.groups.map((group) => group.length));
     this.even = this.lanes * this.groups.length === team.size;
@@ -59,7 +60,9 @@ export class Tiers {
 
   /** What all of group `from` has for one position of group `to`. */
   blocksAt(block: Pairs, from: number, to: number, lane: number): Slices {
-    return this.group(from).flatMap((sender) => this.partAt((receiver) => block(sender, receiver), to, lane));
+    if (lane >= this.group(to).length) return [];
+    const receiver = this.member(to, lane);
+    return ofEach(this.group(from), (sender) => block(sender, receiver));
   }
 
   inside(write: (local: Team) => void): void {

@@ -2,9 +2,13 @@
 import type { BenchEvent, BenchJob, Row } from '@hccl/bench';
 import { shapeOf } from '@hccl/cluster';
 import type { Fabric } from '@hccl/fabric';
+import { callNameOf, evidenceFor } from '@hccl/planner';
 import { showProgress } from '../output.js';
-import { type Seating, writeReport } from '../report/write.js';
+import { writeReport, type Seating } from '../report/write.js';
 import { FORMATS, hostBoundWarnings, type Setup } from './formats.js';
+
+const EMULATED = 'Measured times are those of real ranks on emulated links, and so are only as true as the fabric.';
+const UNPACED = 'These times are those of unthrottled sockets on this machine, and say nothing about a cluster.';
 
 /** Turns rank 0's events into output. Where rank 0 is on another machine, it prints nothing. */
 export class Printer {
@@ -52,7 +56,11 @@ export class Printer {
       for (const warning of hostBoundWarnings(rows)) console.error(warning);
     if (reportFile === undefined) return;
     const nameOf = (row: Row): string => (row.requested === 'auto' ? 'auto' : row.algorithm);
-    writeReport(reportFile, this.setup.job.collective, this.table, this.fabric, {
+    const { collective } = this.setup.job;
+    const basisAt = ({ bytes }: Row): string =>
+      evidenceFor(this.fabric, callNameOf(collective), this.table.topology, bytes).basis;
+    writeReport(reportFile, collective, this.table, this.fabric, {
+      basis: this.fabric.paced ? [EMULATED, ...new Set([rows[0], rows.at(-1)!].map(basisAt))] : [UNPACED],
       points: rows.map((row) => ({
         algorithm: nameOf(row),
         bytes: row.bytes,

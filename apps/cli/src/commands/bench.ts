@@ -43,7 +43,10 @@ const FLAGS = {
   ...LAUNCH_FLAGS,
   ...FABRIC_FLAGS,
   dilation: text('auto (the default), or how many times slower than the fabric the links really run'),
-  algo: text('algorithms with commas, or all for those that plan lists; by default HCCL_ALGO, or auto', 'algorithm'),
+  algo: text(
+    'algorithms with commas, auto, library, or all for those that plan lists; by default HCCL_ALGO, or auto',
+    'algorithm',
+  ),
   ...SIZE_FLAGS,
   iters: text('timed calls; by default what fits a second or so', 'n'),
   warmup_iters: text('untimed calls, after the first', 'w'),
@@ -95,7 +98,7 @@ function jobOf(flags: Flags, format: string, dialect: Dialect | undefined): Benc
 function fitted(job: BenchJob, flags: Flags, catalog: Catalog, topology: Topology): BenchJob {
   flags.whole('root', 0, topology.length - 1);
   for (const name of job.algorithms)
-    if (name !== 'auto' && name !== 'all') catalog.fitting(name, collectiveOf(job.collective), topology);
+    if (name !== 'all' && !catalog.isChoice(name)) catalog.fitting(name, collectiveOf(job.collective), topology);
   return { ...job, countLinks: flags.has('report') && topology.length <= MAX_RANKS_DRAWN };
 }
 
@@ -106,9 +109,10 @@ async function asRank(flags: Flags, given: BenchJob, env: Environment, printerFo
   if (flags.has('trace'))
     throw badArgument('--trace needs ranks that hccl starts itself: use hccl run --trace, or --server');
   const comm = await initIn(env, hasCluster(flags) ? { rankTable: clusterOf(flags).input } : {});
-  const { catalog, topology, fabric } = adapterOf(comm);
+  const adapter = adapterOf(comm);
+  const { catalog, topology } = adapter;
   const job = fitted(given, flags, catalog, topology);
-  const printer = printerFor(job, { topology }, fabric);
+  const printer = printerFor(job, { topology }, adapter.modelNetwork().fabric);
   try {
     const right = await measure(comm, job, (event) => printer.onEvent(event));
     await comm.destroy();
@@ -121,8 +125,8 @@ async function asRank(flags: Flags, given: BenchJob, env: Environment, printerFo
 async function asLauncher(flags: Flags, given: BenchJob, env: Environment, printerFor: PrinterFor): Promise<number> {
   const npus = flags.whole('npus', 1, MAX_RANKS);
   const cluster = npus !== undefined && !hasCluster(flags) ? clusterOfShape(npus) : clusterOf(flags);
-  const { topology } = cluster.table;
-  const { settings, fabric } = settingsFor(cluster, env);
+  const { settings, network } = settingsFor(cluster, env);
+  const { topology, fabric } = network;
   const catalog = await loadCatalog(settings.plugins);
   catalog.namedBy(settings.algorithm);
   provePlugins(catalog, topology);

@@ -20,11 +20,14 @@ export interface LinkLoad {
 }
 
 export interface Results {
+  /** What the figures rest on, and how far off they may be. */
+  basis: string[];
   points: Point[];
   links: LinkLoad[];
 }
 
-export interface ReportData extends Results {
+export interface CallsReport extends Results {
+  kind: 'calls';
   title: string;
   /** Bus bandwidth over algorithm bandwidth. */
   busFactor: number;
@@ -32,3 +35,17 @@ export interface ReportData extends Results {
   /** A line for each level of the fabric. */
   levels: string[];
 }
+
+export interface FittedSeries {
+  title: string;
+  points: { bytes: number; timeUs: number; predictedUs: number }[];
+}
+
+export interface FitReport {
+  kind: 'fit';
+  title: string;
+  summary: string[];
+  series: FittedSeries[];
+}
+
+export type ReportData = CallsReport | FitReport;

@@ -1,11 +1,10 @@
 // One call as an op: from the head of its stream, through its rounds, to its end. Between rounds it waits for what the
 // next one needs, which is the host's staging of plain arrays and, in a bundle, the calls that its parts depend on.
-import { DOUBLE_ZERO, type ErrorRecord, HcclError, toRecord } from '@hccl/base';
-import { type CallArguments, NEEDS_STAGING, NO_ROUND, PRESTAGED, SHARED_RESULT } from '@hccl/device';
+import { DOUBLE_ZERO, HcclError, toRecord, type ErrorRecord } from '@hccl/base';
+import { NEEDS_STAGING, NO_ROUND, PRESTAGED, SHARED_RESULT, type CallArguments } from '@hccl/device';
 import type { CallRecord } from '../comms/call-record.js';
-import { isControlCall } from '../contract/call-spec.js';
 import { Op, type OpGraph } from '../loop/op-graph.js';
-import { type Fault, remoteFault } from '../membership/fault.js';
+import { remoteFault, type Fault } from '../membership/fault.js';
 import type { Bundle } from './bundle.js';
 import { Negotiation, type NegotiationHandler } from './negotiation.js';
 import type { PreparedSpec } from './prepared-spec.js';
@@ -78,6 +77,7 @@ export class CallOp extends Op implements NegotiationHandler {
 
   onError(error: unknown): void {
     if (!(error instanceof HcclError)) throw error;
+    // Planning can fail only on a plug-in's proof, and starting a round only for lack of memory.
     if (error.code !== 'HCCL_E_PARA') return this.giveUp(error.message, { code: 'HCCL_E_OOM', diagnostic: 'EI0011' });
     // A plug-in failed its proof. Every rank finds the same, so they stay in step, and the communicator goes on.
     this.prepared.channel.end(this.record);
@@ -125,7 +125,7 @@ export class CallOp extends Op implements NegotiationHandler {
       const startAt = hadToPlan ? prepared.context.loop.clock.now() : readyAt;
       this.regions = prepared.regionsOf(this.send, this.recv, this.flags, this.plans.division.startOf(round));
       this.bundle?.pack(round);
-      this.runner.run(plan, this.regions, startAt, !isControlCall(prepared.kind), this.onRoundEnded.bind(this));
+      this.runner.run(plan, this.regions, startAt, this.plans.termsOf(round), this.onRoundEnded.bind(this));
     } catch (error) {
       this.onError(error);
     }

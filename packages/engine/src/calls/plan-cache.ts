@@ -1,26 +1,28 @@
 // Chooses the algorithm for one spec, and builds this rank's plans, each only once.
 import { fingerprint, getOrInsert, memoize, range } from '@hccl/base';
+import { roundSizesOf } from '@hccl/cluster';
 import { elementBytesOf } from '@hccl/device';
+import { costsOfCall, costsOfSend, type CallCosts } from '@hccl/planner';
 import {
-  type Algorithm,
   barrierPlan,
-  type Collective,
   hashOf,
   lower,
   loweringStyleFor,
-  type Plan,
   pointToPointPlan,
-  type Problem,
   prove,
   scheduleOf,
-  type Step,
   stepsOf,
   strict,
   UNPACED_STYLE,
+  type Algorithm,
+  type Collective,
+  type Plan,
+  type Problem,
+  type Step,
 } from '@hccl/schedule';
 import type { DeviceComm } from '../comms/device-comm.js';
-import { type CallSpec, isPointToPoint } from '../contract/call-spec.js';
-import { type Division, endingAt, evenly, RoundPlans } from './round-plans.js';
+import { isPointToPoint, type CallSpec } from '../contract/call-spec.js';
+import { endingAt, evenly, RoundPlans, type Division } from './round-plans.js';
 
 /** Of an allToAllV or a bundle, whose rounds may differ from call to call. */
 const REMEMBERED_DIVISIONS = 4;
@@ -77,32 +79,35 @@ export class PlanCache {
     const { rank, members, job } = this.comm;
     const division = evenly(counts, perRound);
     const oneRound = evenly(0, perRound);
-    if (kind === 'barrier') return this.roundPlans('', 0, oneRound, () => barrierPlan(rank, members.length));
-    if (kind === 'split') return this.roundPlans('', 0, oneRound, () => this.exchangePlan(counts as number));
+    if (kind === 'barrier') return this.roundPlans('', 0, oneRound, undefined, () => barrierPlan(rank, members.length));
+    if (kind === 'split') return this.roundPlans('', 0, oneRound, undefined, () => this.exchangePlan(counts as number));
     if (!isPointToPoint(kind)) return this.plansOfCollective(counts, division);
     const { chunkBytes } = loweringStyleFor(job.network);
-    return this.roundPlans('', counts, division, (count) =>
+    const costs = costsOfSend(job.network, this.comm.topology, (counts as number) * elementBytesOf(dtype));
+    return this.roundPlans('', counts, division, costs, (count) =>
       pointToPointPlan(kind, peer, (count as number) * elementBytesOf(dtype), chunkBytes),
     );
   }
 
   private plansOfCollective(counts: Problem['counts'], division: Division): RoundPlans {
     const { topology, selector, job } = this.comm;
-    const { kind, root, algorithm, dtype } = this.spec;
+    const { kind, root, algorithm, dtype, op } = this.spec;
     const problem = { collective: kind as Collective, topology, counts, elementBytes: elementBytesOf(dtype), root };
     const use = (chosen: Algorithm): RoundPlans =>
       job.catalog.usesPlugin(chosen.name)
         ? this.provedPlans(chosen, problem, division)
         : this.trustedPlans(chosen, problem, division);
     if (this.isStrict) return use(strict);
-    if (algorithm === undefined) return selector.pickSound((flawed) => selector.byDefault(problem, flawed), use);
-    if (algorithm === 'auto') return selector.pickSound((flawed) => selector.choose(problem, flawed), use);
+    const data = { dtype, op };
+    if (algorithm === undefined) return selector.pickSound((flawed) => selector.byDefault(problem, data, flawed), use);
+    if (job.catalog.isChoice(algorithm))
+      return selector.pickSound((flawed) => selector.resolve(algorithm, problem, data, flawed), use);
     return use(job.catalog.get(algorithm));
   }
 
   /** A built-in algorithm was proved before it was released, so only this rank's steps are needed. */
   private trustedPlans(algorithm: Algorithm, problem: Problem, division: Division): RoundPlans {
-    return this.roundPlans(algorithm.name, problem.counts, division, (counts) => {
+    return this.roundPlans(algorithm.name, problem.counts, division, this.costsOf(problem), (counts) => {
       const round = { ...problem, counts };
       return this.lower(stepsOf(algorithm, round, this.comm.rank), round);
     });
@@ -111,7 +116,7 @@ export class PlanCache {
   /** A plug-in may be wrong at any size that `init` did not try. So all rounds are proved now, and those very ones run. */
   private provedPlans(algorithm: Algorithm, problem: Problem, division: Division): RoundPlans {
     const hashes: string[] = [];
-    const plans = this.roundPlans(algorithm.name, problem.counts, division, (counts) => {
+    const plans = this.roundPlans(algorithm.name, problem.counts, division, this.costsOf(problem), (counts) => {
       const schedule = scheduleOf(algorithm, { ...problem, counts });
       prove(schedule);
       hashes.push(hashOf(schedule));
@@ -120,6 +125,13 @@ export class PlanCache {
     for (const round of range(division.count)) plans.planOf(round);
     plans.digest = fingerprint(hashes);
     return plans;
+  }
+
+  private costsOf(problem: Problem): CallCosts {
+    const { job, settings } = this.comm;
+    // A bundle is one call to the fabric, wherever it has to be cut.
+    const bufferSizeMiB = this.spec.fused === undefined ? settings.bufferSizeMiB : Infinity;
+    return costsOfCall(job.network, problem, roundSizesOf(bufferSizeMiB));
   }
 
   private lower(steps: Step[], problem: Problem): Plan {
@@ -133,9 +145,10 @@ export class PlanCache {
     algorithm: string,
     counts: Problem['counts'],
     division: Division,
+    costs: CallCosts | undefined,
     build: (counts: Problem['counts']) => Plan,
   ): RoundPlans {
-    return new RoundPlans(algorithm, counts, division, (share) => {
+    return new RoundPlans(algorithm, counts, division, costs, (share) => {
       this.built++;
       return build(share);
     });

@@ -40,7 +40,7 @@ export class PreparedSpec implements CallDescription {
     readonly comm: DeviceComm,
     readonly spec: CallSpec,
   ) {
-    const { loop, memory, membership, tracer } = context;
+    const { loop, memory, membership, tracer, tickets } = context;
     const signature = signatureOf(spec, comm.settings);
     const reduces = signature.op !== undefined;
     const isStrict = reduces && (comm.settings.deterministic === 'strict' || needsWideSum(spec, comm));
@@ -63,13 +63,17 @@ export class PreparedSpec implements CallDescription {
       peerClocks: membership.clocks,
       tracer,
       links: comm.links,
+      tickets,
       channel: this.channel.wireId,
       digest: this.digest,
       reducer: this.reducer,
     });
   }
 
-  /** The regions of a round that starts `skipped` elements into each block. A staging buffer holds only that round. */
+  /**
+   * The regions of a round that starts `skipped` elements into each block: scratch memory, which the round fills in, then
+   * the blocks of the send buffer, then those of the receive buffer. A staging buffer holds only that round.
+   */
   regionsOf(send: number, recv: number, flags: number, skipped: number): number[] {
     const { spec, elementBytes } = this;
     const regions = [0];

@@ -1,6 +1,7 @@
 // How a call is divided into rounds, and the plan of each.
 import { getOrInsert } from '@hccl/base';
-import { type Plan, type Problem, roundCountOf } from '@hccl/schedule';
+import type { CallCosts, RoundTerms } from '@hccl/planner';
+import { roundCountOf, type Plan, type Problem } from '@hccl/schedule';
 
 type Counts = Problem['counts'];
 
@@ -37,6 +38,8 @@ export class RoundPlans {
     readonly algorithm: string,
     private readonly counts: Counts,
     readonly division: Division,
+    /** Undefined for control traffic. */
+    private readonly costs: CallCosts | undefined,
     private readonly build: (counts: Counts) => Plan,
   ) {}
 
@@ -47,6 +50,10 @@ export class RoundPlans {
 
   planOf(round: number): Plan {
     return (this.byRound[round] ??= this.findPlan(round));
+  }
+
+  termsOf(round: number): RoundTerms | undefined {
+    return this.costs?.termsOf(round);
   }
 
   private findPlan(round: number): Plan {

@@ -1,8 +1,9 @@
 // Runs the rounds of one call, one at a time. It keeps the call's record up to date, and reports what goes wrong in them.
 import { DOUBLE_ZERO, ignore } from '@hccl/base';
+import type { RoundTerms } from '@hccl/planner';
 import type { Plan } from '@hccl/schedule';
 import type { CallRecord } from '../comms/call-record.js';
-import { type Fault, remoteFault } from '../membership/fault.js';
+import { remoteFault, type Fault } from '../membership/fault.js';
 import type { RoundOwner } from '../rounds/round-state.js';
 import type { Round } from '../rounds/round.js';
 import type { PreparedSpec } from './prepared-spec.js';
@@ -23,12 +24,18 @@ export class RoundRunner implements RoundOwner {
   ) {}
 
   /** Throws if there is no memory for the round. `onEnd` may be called before this returns. */
-  run(plan: Plan, regions: number[], startAt: number, isPayload: boolean, onEnd: (time: number) => void): void {
+  run(
+    plan: Plan,
+    regions: number[],
+    startAt: number,
+    terms: RoundTerms | undefined,
+    onEnd: (time: number) => void,
+  ): void {
     const { record, sendHook } = this;
     const { context, comm, pool } = this.prepared;
     const round = pool.take(plan);
-    const dilation = isPayload ? comm.dilation : 0;
-    round.reset(this, { seq: record.seq, round: record.roundsStarted, regions, startAt, isPayload, dilation });
+    const dilation = terms ? comm.dilation : 0;
+    round.reset(this, { seq: record.seq, round: record.roundsStarted, regions, startAt, terms, dilation });
     record.round = round;
     record.roundsStarted++;
     record.hasStarted = true;

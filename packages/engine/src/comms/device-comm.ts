@@ -1,10 +1,10 @@
 // The device thread's side of a communicator: its members, its channels, and whether it has failed.
-import { type ErrorRecord, getOrInsert, hash52, ignore, type Log, nameRanks } from '@hccl/base';
-import { roundBytesOf, type Settings, type Topology } from '@hccl/cluster';
+import { getOrInsert, hash52, ignore, nameRanks, type ErrorRecord, type Log } from '@hccl/base';
+import { roundSizesOf, type Settings, type Topology } from '@hccl/cluster';
 import type { Network } from '@hccl/fabric';
 import { Selector } from '@hccl/planner';
 import type { Catalog } from '@hccl/schedule';
-import { type CallSpec, isPointToPoint } from '../contract/call-spec.js';
+import { isPointToPoint, type CallSpec } from '../contract/call-spec.js';
 import type { Stats } from '../contract/services.js';
 import { CommLinks } from '../links/comm-links.js';
 import type { Epoch } from '../links/epoch.js';
@@ -83,7 +83,14 @@ export class DeviceComm {
     this.dilation = network.paced ? settings.dilation : 0;
     this.collectives = this.newChannel(null, this.links.collectiveChannel);
     const warn = this.rank === 0 ? (message: string): void => job.log('warn', message) : ignore;
-    this.selector = new Selector(catalog, this.topology, network, roundBytesOf(settings), settings.algorithm, warn);
+    this.selector = new Selector(
+      catalog,
+      this.topology,
+      network,
+      roundSizesOf(settings.bufferSizeMiB),
+      settings.algorithm,
+      warn,
+    );
   }
 
   get ownsEpoch(): boolean {

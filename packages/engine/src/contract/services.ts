@@ -14,6 +14,7 @@ export interface JoinConfig {
   size: number;
   /** Without a table, servers are worked out from host names. */
   topology: Topology | undefined;
+  serverIds: string[] | undefined;
   settings: Settings;
   fabric: Fabric;
   root: Address;
@@ -25,6 +26,12 @@ export interface JoinConfig {
   ports: number[] | undefined;
   signature: Signature;
   traceDirectory: string | undefined;
+}
+
+export interface Joined {
+  topology: Topology;
+  /** By server. Without a table, they are host names. */
+  serverIds: string[];
 }
 
 /** The settings in which a sub-communicator may differ from its parent. */
@@ -49,7 +56,7 @@ export interface Stats {
 
 /** The life cycle of communicators. */
 export interface CommService {
-  join(handle: number, config: JoinConfig): Promise<Topology>;
+  join(handle: number, config: JoinConfig): Promise<Joined>;
   /** Listens for a job before its `init`, on the first of the ports that is free, and gives that port. */
   openRoot(host: string, ports: number[], token: string): Promise<number>;
   /** `name` is the same on all members, and differs for each sub-communicator of the parent. */

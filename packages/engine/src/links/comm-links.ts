@@ -1,9 +1,9 @@
-// One communicator's use of its epoch's links: the route to each of its ranks, and the bytes that have gone each way.
+// One communicator's use of its epoch's links: the bytes that have gone each way, and what its plans cost there.
 import { DOUBLE_ZERO, narrowIfWhole } from '@hccl/base';
 import type { Topology } from '@hccl/cluster';
 import type { Network, Route } from '@hccl/fabric';
 import type { InLink, OutLink } from '@hccl/link';
-import { wrap } from '@hccl/schedule';
+import { PlanCosts, wrap, type Plan } from '@hccl/schedule';
 import type { LinkStats } from '../contract/services.js';
 import type { Epoch } from './epoch.js';
 
@@ -13,10 +13,16 @@ export interface CommPeer {
   /** How far round the ranks it lies, from this rank and to it. Both are 0 for this rank itself. */
   readonly distanceTo: number;
   readonly distanceFrom: number;
-  readonly routeTo: Route;
-  readonly routeFrom: Route;
+  /** The kind of link to it, such as `hccs`. */
+  readonly link: string;
   bytesSent: number;
   bytesReceived: number;
+}
+
+export interface RoundCosts {
+  readonly sends: PlanCosts;
+  /** By index into the plan's `receives`. */
+  readonly receiveRoutes: Route[];
 }
 
 export class CommLinks {
@@ -51,17 +57,24 @@ export class CommLinks {
     return this.epoch.linkTo(peer.worldRank);
   }
 
+  /** `network` is the variant for one call. */
+  costsOf(plan: Plan, network: Network): RoundCosts {
+    const { rank, topology } = this;
+    const receiveRoutes = plan.receives.map(({ peer }) => network.route(topology[peer], topology[rank]));
+    return { sends: new PlanCosts(plan, network, topology, rank), receiveRoutes };
+  }
+
   close(hasFailed: boolean): void {
     this.epoch.closeChannel(this.collectiveChannel, hasFailed);
     this.epoch.closeChannel(this.pointToPointChannel, hasFailed);
   }
 
   stats(): LinkStats[] {
-    return this.peers.flatMap(({ routeTo, bytesSent, bytesReceived }, peer) => {
+    return this.peers.flatMap(({ link, bytesSent, bytesReceived }, peer) => {
       if (bytesSent + bytesReceived === 0) return [];
       return {
         peer,
-        kind: routeTo.link,
+        kind: link,
         bytesSent: narrowIfWhole(bytesSent),
         bytesReceived: narrowIfWhole(bytesReceived),
       };
@@ -74,8 +87,7 @@ export class CommLinks {
       worldRank: topology[peer].worldRank,
       distanceTo: wrap(peer - rank, topology.length),
       distanceFrom: wrap(rank - peer, topology.length),
-      routeTo: network.route(topology[rank], topology[peer]),
-      routeFrom: network.route(topology[peer], topology[rank]),
+      link: network.route(topology[rank], topology[peer]).link,
       bytesSent: DOUBLE_ZERO,
       bytesReceived: DOUBLE_ZERO,
     };

@@ -29,6 +29,16 @@ const answer = v.object({
   progress: finite,
 });
 
+/** A chunk that has to cross shared links to the rank that asks. Times are on the arbiter's clock. */
+const ticket = v.object({
+  id: finite,
+  epoch: finite,
+  sender: rank,
+  departedAt: finite,
+  loneMs: finite,
+  holdsMs: v.array(finite),
+});
+
 /** News reaches every rank, as each passes it on. */
 const news = v.variant('type', [
   v.object({ type: v.literal('fault'), fault: faultSchema }),
@@ -50,6 +60,9 @@ export const messageSchema = v.variant('type', [
   v.object({ type: v.literal('pong'), sent: finite, time: finite }),
   // Asks the peer to dial the data link from the sender.
   v.object({ type: v.literal('dial'), epoch: finite }),
+  // To the arbiter of shared links, and its answer: how long it held up each ticket's chunk.
+  v.object({ type: v.literal('tickets'), tickets: v.array(ticket) }),
+  v.object({ type: v.literal('passed'), delays: v.array(v.tuple([finite, finite])) }),
   // About a stalled call. `closed` says that the peer destroyed the communicator without making it.
   v.object({ type: v.literal('ask'), call: callId }),
   v.object({ type: v.literal('status'), call: callId, digest: v.nullable(finite), closed: v.boolean() }),
@@ -67,6 +80,7 @@ export type News = v.InferOutput<typeof news>;
 export type CallId = v.InferOutput<typeof callId>;
 export type StartedCalls = v.InferOutput<typeof startedCalls>;
 export type Answer = v.InferOutput<typeof answer>;
+export type Ticket = v.InferOutput<typeof ticket>;
 export type CensusPurpose = (News & { type: 'census' })['purpose'];
 
 export const channelKey = ({ comm, pair }: CallId | StartedCalls): string => `${comm} ${pair}`;

@@ -1,25 +1,26 @@
 // What one round receives from one peer. A chunk is copied or reduced as its bytes come off the socket, unless its task
 // still waits for others. It is done once it has been applied and, if paced, its time at the port is over.
 import { DOUBLE_ZERO } from '@hccl/base';
-import type { InboundChunk } from '@hccl/fabric';
+import { crossingOf, hasSharedHops, stretchOf, type InboundChunk, type Route } from '@hccl/fabric';
 import {
-  type ChunkSink,
   costOf,
+  NO_ADDRESS,
+  type ChunkSink,
   type Header,
   type Inflow,
   type InLink,
-  NO_ADDRESS,
   type PostedReceive,
   type UnexpectedChunk,
 } from '@hccl/link';
 import { SIGNAL_STEP, type Task, type Traffic } from '@hccl/schedule';
 import type { CommPeer } from '../links/comm-links.js';
-import { type RoundState, UNPACED } from './round-state.js';
+import { UNPACED, type RoundState } from './round-state.js';
 
 class ReceiveChunk implements ChunkSink, InboundChunk {
   readonly bytes: number;
   readonly distance: number;
   address = DOUBLE_ZERO;
+  stretch = DOUBLE_ZERO;
   /** Whether it has begun to arrive. */
   isAnnounced = false;
   /** Its bytes, if they came before the task was ready. */
@@ -97,7 +98,7 @@ class ReceiveChunk implements ChunkSink, InboundChunk {
 
   private pace(departedAt: number): void {
     const { state } = this;
-    const { loop, links } = state.setup;
+    const { loop, links, tickets } = state.setup;
     // A signal passes no port, and so arrives when it was sent.
     if (this.task.step === SIGNAL_STEP) {
       this.arrivedAt = Math.min(loop.clock.now(), departedAt);
@@ -105,7 +106,18 @@ class ReceiveChunk implements ChunkSink, InboundChunk {
     }
     state.inPorts++;
     this.isInPort = true;
-    this.headAt = links.epoch.pacer.receive(this, this.peer.routeFrom, departedAt, state.dilation);
+    const route = state.costs.receiveRoutes[this.task.traffic];
+    this.stretch = stretchOf(route, this.task.transferBytes);
+    if (!hasSharedHops(route)) return this.enterPort(route, departedAt);
+    const crossing = crossingOf(route, this, departedAt, state.dilation);
+    tickets.submit(links.epoch.id, this.peer.worldRank, crossing, (delayMs) =>
+      this.enterPort(route, departedAt + delayMs),
+    );
+  }
+
+  private enterPort(route: Route, departedAt: number): void {
+    const { setup, dilation } = this.state;
+    this.headAt = setup.links.epoch.pacer.receive(this, route, departedAt, dilation);
   }
 
   private finishIfDone(): void {
@@ -127,6 +139,7 @@ export class Receiving implements PostedReceive {
   private isSocketWriting: (() => boolean) | undefined = undefined;
 
   constructor(
+    /** The round's state, which flow control knows as the message's envelope. */
     readonly envelope: RoundState,
     traffic: Traffic,
   ) {

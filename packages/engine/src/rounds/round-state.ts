@@ -1,9 +1,12 @@
 // What a round shares with its sends and receives: where its memory lies, how it is paced, and how far it has got.
-import { DOUBLE_ZERO } from '@hccl/base';
+import { DOUBLE_ZERO, getOrInsert } from '@hccl/base';
 import type { Reducer } from '@hccl/device';
+import type { Network } from '@hccl/fabric';
 import type { Envelope } from '@hccl/link';
-import { type Place, type PlanRun, SIGNAL_STEP, type Task } from '@hccl/schedule';
-import type { CommLinks, CommPeer } from '../links/comm-links.js';
+import type { RoundTerms } from '@hccl/planner';
+import { SIGNAL_STEP, type Place, type PlanRun, type Task } from '@hccl/schedule';
+import type { CommLinks, CommPeer, RoundCosts } from '../links/comm-links.js';
+import type { Tickets } from '../links/tickets.js';
 import type { EventLoop } from '../loop/event-loop.js';
 import type { ThreadMemory } from '../loop/thread-memory.js';
 import type { PeerClocks } from '../membership/peer-clocks.js';
@@ -19,6 +22,7 @@ export interface RoundSetup {
   readonly peerClocks: PeerClocks;
   readonly tracer: Tracer | undefined;
   readonly links: CommLinks;
+  readonly tickets: Tickets;
   readonly channel: number;
   readonly digest: number;
   readonly reducer: Reducer;
@@ -40,8 +44,8 @@ export interface RoundInputs {
   /** The address of each of the plan's regions. That of the scratch memory is left to the round. */
   regions: number[];
   startAt: number;
-  /** Control traffic is neither paced nor counted. */
-  isPayload: boolean;
+  /** Undefined for control traffic, which is neither paced nor counted. */
+  terms: RoundTerms | undefined;
   /** 0 if it is not paced. */
   dilation: number;
 }
@@ -57,6 +61,8 @@ export class RoundState implements Envelope {
   isPayload = false;
   dilation = DOUBLE_ZERO;
   isCancelled = false;
+  /** Set if it is paced. */
+  costs!: RoundCosts;
   /** How many chunks wait in a port for their time, and whether any has been through one. */
   inPorts = 0;
   usedPorts = false;
@@ -64,6 +70,7 @@ export class RoundState implements Envelope {
   progress = 0;
   /** By how much the latest chunk missed its deadline. */
   lateMs = DOUBLE_ZERO;
+  private readonly costsByNetwork = new Map<Network, RoundCosts>();
 
   constructor(
     readonly setup: RoundSetup,
@@ -74,17 +81,19 @@ export class RoundState implements Envelope {
   }
 
   reset(owner: RoundOwner, inputs: RoundInputs): void {
+    const { terms, dilation } = inputs;
     this.owner = owner;
     this.seq = inputs.seq;
     this.round = inputs.round;
     this.regions = inputs.regions;
     this.startAt = inputs.startAt;
-    this.isPayload = inputs.isPayload;
-    this.dilation = inputs.dilation;
+    this.isPayload = terms !== undefined;
+    this.dilation = dilation;
     this.usedPorts = false;
     this.progress = 0;
     this.lateMs = 0;
-    this.run.reset(inputs.startAt);
+    this.run.reset(inputs.startAt + (terms?.callMs ?? 0) * dilation);
+    if (terms && dilation > 0) this.useCostsOn(terms.network);
   }
 
   addressOf(place: Place): number {
@@ -114,5 +123,10 @@ export class RoundState implements Envelope {
     if (isData && tracer)
       tracer.chunk(this, task, peer.worldRank, began, deadline === UNPACED ? loop.clock.now() : deadline);
     this.run.finish(task, deadline);
+  }
+
+  private useCostsOn(network: Network): void {
+    this.costs = getOrInsert(this.costsByNetwork, network, () => this.setup.links.costsOf(this.run.plan, network));
+    this.costs.sends.reset();
   }
 }

@@ -1,11 +1,11 @@
 // What one round sends to one peer. A chunk needs its data, then clearance from flow control, then, if paced, its turn
 // at the port. Only then is it written to the link.
 import { DOUBLE_ZERO } from '@hccl/base';
-import type { OutboundChunk } from '@hccl/fabric';
+import { stretchOf, type OutboundChunk } from '@hccl/fabric';
 import { costOf, type Outflow, type OutgoingFrame, type OutLink, type PendingSend } from '@hccl/link';
 import { SIGNAL_STEP, type Task, type Traffic } from '@hccl/schedule';
 import type { CommPeer } from '../links/comm-links.js';
-import { type RoundState, UNPACED } from './round-state.js';
+import { UNPACED, type RoundState } from './round-state.js';
 
 export class SendChunk implements OutgoingFrame, OutboundChunk {
   readonly digest: number;
@@ -17,6 +17,7 @@ export class SendChunk implements OutgoingFrame, OutboundChunk {
   round = 0;
   seq = 0;
   stamp = DOUBLE_ZERO;
+  stretch = DOUBLE_ZERO;
   private began = DOUBLE_ZERO;
   private deadline = DOUBLE_ZERO;
 
@@ -51,11 +52,17 @@ export class SendChunk implements OutgoingFrame, OutboundChunk {
     const readyAt = Math.max(state.run.readyAt(task), clearedAt);
     // A signal takes no emulated time, but its stamp tells the peer how long it had to wait for this rank.
     if (task.step === SIGNAL_STEP) return this.write(readyAt, readyAt, readyAt);
+    const route = state.costs.sends.sendRoutes[task.traffic];
+    this.stretch = stretchOf(route, task.transferBytes);
     state.inPorts++;
-    state.setup.links.epoch.pacer.send(this, peer.routeTo, readyAt, state.dilation);
+    state.setup.links.epoch.pacer.send(this, route, readyAt, state.dilation);
   }
 
-  /** It is written at its departure. Writing sooner would cost the sender nothing, but crowd out chunks that are due. */
+  takeSetupMs(): number {
+    return this.state.costs.sends.takeSetupMs(this.task) * this.state.dilation;
+  }
+
+  /** It is written when its turn comes. Writing sooner would cost the sender nothing, but crowd out chunks that are due. */
   departed(start: number, end: number): void {
     this.state.inPorts--;
     this.write(start, start, end);
@@ -69,6 +76,7 @@ export class SendChunk implements OutgoingFrame, OutboundChunk {
     state.finishChunk(this.task, sending.peer, this.began, this.deadline);
   }
 
+  /** `stamp` goes in its header. `began` and `deadline` are when it left the port and when it is through. */
   private write(stamp: number, began: number, deadline: number): void {
     this.stamp = stamp;
     this.began = began;
@@ -93,6 +101,7 @@ export class Sending implements PendingSend {
   private held: Task[] | undefined = undefined;
 
   constructor(
+    /** The round's state, which flow control knows as the message's envelope. */
     readonly envelope: RoundState,
     traffic: Traffic,
   ) {

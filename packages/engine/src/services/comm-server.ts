@@ -1,12 +1,11 @@
 // Serves the host's requests to make and to end communicators.
-import { createLog, HcclError, ignore, type Log, range } from '@hccl/base';
-import type { Topology } from '@hccl/cluster';
+import { createLog, HcclError, ignore, range, type Log } from '@hccl/base';
 import type { Remote } from '@hccl/device';
 import { loadCatalog } from '@hccl/planner';
 import { PreparedSpec } from '../calls/prepared-spec.js';
-import { type CommOptions, derivedId, WORLD_ID } from '../comms/device-comm.js';
+import { derivedId, WORLD_ID, type CommOptions } from '../comms/device-comm.js';
 import type { CallSpec } from '../contract/call-spec.js';
-import type { CommService, HostService, JoinConfig, Overrides, Stats } from '../contract/services.js';
+import type { CommService, HostService, JoinConfig, Joined, Overrides, Stats } from '../contract/services.js';
 import { Job, type ThreadContext } from '../job.js';
 import type { ComputePool } from '../loop/compute-pool.js';
 import { Joining } from '../rendezvous/join.js';
@@ -27,7 +26,7 @@ export class CommServer implements CommService {
     this.roots = new Roots(thread);
   }
 
-  async join(handle: number, config: JoinConfig): Promise<Topology> {
+  async join(handle: number, config: JoinConfig): Promise<Joined> {
     const { settings, rank, size } = config;
     const { platform } = this.thread;
     const log = createLog(platform.log, settings.logLevel, rank);
@@ -38,7 +37,7 @@ export class CommServer implements CommService {
       this.pool.cores = job.cores;
       this.open(handle, job, { id: WORLD_ID, members: range(size), settings });
       log('debug', `joined a job of ${size} ranks`);
-      return job.topology;
+      return { topology: job.topology, serverIds: job.serverIds };
     } finally {
       this.joinings.delete(handle);
     }

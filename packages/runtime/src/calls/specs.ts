@@ -1,9 +1,9 @@
 // Makes the spec of a call, or finds it in its communicator's cache.
 import { check, TEXT } from '@hccl/base';
-import { roundBytesOf } from '@hccl/cluster';
-import { type DType, elementBytesOf } from '@hccl/device';
-import { type CallKind, type CallSpec, isControlCall, isPointToPoint, type Layout } from '@hccl/engine';
-import { type Collective, elementsPerRound, type Pattern, traitsOf } from '@hccl/schedule';
+import { roundSizesOf } from '@hccl/cluster';
+import { elementBytesOf, type DType } from '@hccl/device';
+import { isControlCall, isPointToPoint, type CallKind, type CallSpec, type Layout } from '@hccl/engine';
+import { elementsPerRound, traitsOf, type Collective, type Pattern } from '@hccl/schedule';
 import type { HostComm } from '../host-comm.js';
 import type { CachedSpec } from '../spec-cache.js';
 import { NO_BLOCKS, packedLayout } from './layouts.js';
@@ -18,7 +18,7 @@ export interface EvenFields extends Omit<SpecFields, 'send' | 'recv'> {
 }
 
 function checkAlgorithm(comm: HostComm, kind: CallKind, algorithm: unknown, collective: Collective | undefined): void {
-  if (algorithm === undefined || algorithm === 'auto') return;
+  if (algorithm === undefined || comm.world.catalog.isChoice(algorithm)) return;
   const name = check(`${kind}: algorithm`, algorithm, { ...TEXT, expected: 'a name' });
   // A call that has no algorithm ignores a real one, so that one options object can serve all calls.
   if (collective) comm.world.catalog.fitting(name, collective, comm.topology);
@@ -29,7 +29,7 @@ export function newSpec(comm: HostComm, key: string, fields: SpecFields): Cached
   const { kind, dtype, algorithm } = fields;
   const collective = isControlCall(kind) || isPointToPoint(kind) ? undefined : kind;
   checkAlgorithm(comm, kind, algorithm, collective);
-  const roundBytes = roundBytesOf(comm.world.settings);
+  const { roundBytes } = roundSizesOf(comm.world.settings.bufferSizeMiB);
   // A send is one block, as a broadcast is.
   const perRound = elementsPerRound(collective ?? 'broadcast', comm.size, elementBytesOf(dtype), roundBytes);
   return { key, id: 0, spec: { ...fields, perRound } };

@@ -1,10 +1,10 @@
 // Decides which small calls of a group become one bundle. Every rank must bundle alike, so this looks at nothing that may
 // differ between them, and fuses only collectives in which all ranks have both buffers.
 import { getOrInsert, groupBy, KIB, MIB } from '@hccl/base';
-import { roundBytesOf } from '@hccl/cluster';
+import { roundSizesOf } from '@hccl/cluster';
 import { elementBytesOf, type Stream } from '@hccl/device';
-import { type CallSpec, isPointToPoint } from '@hccl/engine';
-import { type Pattern, widthOf } from '@hccl/schedule';
+import { isPointToPoint, type CallSpec } from '@hccl/engine';
+import { widthOf, type Pattern } from '@hccl/schedule';
 import type { Call } from '../calls/call.js';
 import type { HostComm } from '../host-comm.js';
 
@@ -69,7 +69,7 @@ export function unitsOf(calls: readonly Call[]): Unit[] {
     const isSmall = bytes <= MAX_PART_BYTES;
     const lanes = getOrInsert(lanesByComm, comm, () => new Lanes());
     const lane = lanes.get(stream, isSmall ? getOrInsert(keys, spec, () => keyOf(spec)) : UNFUSED);
-    const limit = Math.min(MAX_BUNDLE_BYTES, roundBytesOf(comm.world.settings));
+    const limit = Math.min(MAX_BUNDLE_BYTES, roundSizesOf(comm.world.settings.bufferSizeMiB).roundBytes);
     const unit = lane.open && lane.open.bytes + bytes <= limit ? lane.open : { calls: [], bytes: 0, lane };
     unit.calls.push(index);
     unit.bytes += bytes;

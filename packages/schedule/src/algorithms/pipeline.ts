@@ -1,6 +1,6 @@
 // A ring between servers that overlaps a mesh inside them, so that both kinds of link are busy.
 import { defineAlgorithm } from '../algorithm.js';
-import type { Slices } from '../slices.js';
+import { ofEach, type Slices } from '../slices.js';
 import type { Parts, Team } from '../team.js';
 import { Tiers } from '../tiers.js';
 import { withEveryPeer } from './mesh.js';
@@ -18,7 +18,7 @@ function passDown(tiers: Tiers, part: Parts, out: number, action: 'recv' | 'recv
 const carried =
   (tiers: Tiers, part: Parts, server: number): Parts =>
   (member) =>
-    tiers.lanesOf(member).flatMap((lane) => tiers.partAt(part, server, lane));
+    ofEach(tiers.lanesOf(member), (lane) => tiers.partAt(part, server, lane));
 
 function reduceScatter(team: Team, part: Parts): void {
   const tiers = new Tiers(team, 'server');

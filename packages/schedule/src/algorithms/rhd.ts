@@ -1,6 +1,6 @@
 // Recursive halving-doubling: partners swap half of what they hold, at half the distance each step.
 import { defineAlgorithm } from '../algorithm.js';
-import { several, type Slices } from '../slices.js';
+import { ofEach, several, type Slices } from '../slices.js';
 import type { Parts, Team } from '../team.js';
 import { Folding } from './folding.js';
 
@@ -31,7 +31,7 @@ function fanOut(core: Team, root: number, load: (member: number, distance: numbe
 const pairedParts =
   (folding: Folding, part: Parts): Parts =>
   (v) =>
-    folding.standsFor(v).flatMap((member) => part(member));
+    ofEach(folding.standsFor(v), part);
 
 function reduceScatter(team: Team, part: Parts): void {
   const folding = new Folding(team);

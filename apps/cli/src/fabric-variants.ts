@@ -1,0 +1,37 @@
+// The flags with which a command compares fabrics: `--fabric` several times, and `--set` to vary a figure.
+import { badArgument, show } from '@hccl/base';
+import { variable } from '@hccl/cluster';
+import { loadFabric, PRESETS, withValues, type Fabric } from '@hccl/fabric';
+import { text, type Flags, type FlagTable } from './flags.js';
+
+export const VARIANT_FLAGS: FlagTable = {
+  fabric: text(`${Object.keys(PRESETS).join(', ')}, or a fabric file; a2 by default. Repeat it to compare several`),
+  set: text('KEY=VALUE,VALUE... gives a key of the fabric each value in turn, as in interServer.bandwidthGBps=25,50'),
+};
+
+const MAX_VARIANTS = 16;
+
+type Setting = [key: string, value: string];
+
+function settingsIn(given: string): Setting[] {
+  const [, key, values] = /^([\w.]+)=(.+)$/s.exec(given) ?? [];
+  if (!key) throw badArgument(`--set is ${show(given)}, but must be like interServer.bandwidthGBps=25,50`);
+  return [...new Set(values.split(',').map((value) => value.trim()))].map((value) => [key, value]);
+}
+
+/** Each fabric, with each combination of the values that are set. */
+export function fabricsOf(flags: Flags): Fabric[] {
+  const named = flags.has('fabric') ? [...new Set(flags.all('fabric'))] : [variable(process.env, 'HCCL_FABRIC')];
+  const varied = flags.all('set').map(settingsIn);
+  const twice = varied.find(([[key]], i) => varied.findIndex(([[other]]) => other === key) < i);
+  if (twice) throw badArgument(`--set names ${twice[0][0]} twice; give its values once, with commas`);
+  const count = varied.reduce((product, { length }) => product * length, named.length);
+  if (count > MAX_VARIANTS)
+    throw badArgument(`--fabric and --set give ${count} fabrics, and the limit is ${MAX_VARIANTS}`);
+  let combinations: Setting[][] = [[]];
+  for (const settings of varied)
+    combinations = combinations.flatMap((others) => settings.map((setting) => [...others, setting]));
+  return named
+    .map(loadFabric)
+    .flatMap((fabric) => combinations.map((values) => (values.length > 0 ? withValues(fabric, values) : fabric)));
+}

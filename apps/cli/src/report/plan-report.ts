@@ -1,0 +1,47 @@
+// The page of `hccl plan --report`.
+import { range, sum } from '@hccl/base';
+import type { RankTable } from '@hccl/cluster';
+import { countOf, stepsOf, type Algorithm, type Catalog, type Problem } from '@hccl/schedule';
+import { basesOf, describeCloseRace, winnerOf, type FabricPlans } from '../plan-text.js';
+import { MAX_RANKS_DRAWN } from './data.js';
+import { writeReport } from './write.js';
+
+function linkBytes(algorithm: Algorithm, problem: Problem): number[][] {
+  const ranks = range(problem.topology.length);
+  return ranks.map((rank) => {
+    const sends = stepsOf(algorithm, problem, rank).flatMap((step) =>
+      step.transfers.filter(({ action }) => action === 'send'),
+    );
+    return ranks.map(
+      (to) => problem.elementBytes * sum(sends.filter(({ peer }) => peer === to).map(({ slices }) => countOf(slices))),
+    );
+  });
+}
+
+/** For one fabric it draws every candidate, and for several the winner on each. */
+export function writePlanReport(file: string, table: RankTable, results: FabricPlans[], catalog: Catalog): void {
+  const [{ network, plans, lastProblem }] = results;
+  const last = plans.at(-1)!;
+  const ofCandidates = plans.flatMap(({ bytes, candidates, chosen }) =>
+    candidates.map(({ algorithm, predictedUs }) => ({ algorithm, bytes, predictedUs, winner: algorithm === chosen })),
+  );
+  const ofFabrics = results.flatMap((each) =>
+    each.plans.map((plan, i) => {
+      const { predictedUs } = winnerOf(plan);
+      const winner = results.every((other) => winnerOf(other.plans[i]).predictedUs >= predictedUs);
+      return { algorithm: each.network.fabric.name, bytes: plan.bytes, predictedUs, winner };
+    }),
+  );
+  const drawn = table.topology.length <= MAX_RANKS_DRAWN ? last.candidates : [];
+  const basisOf = (each: FabricPlans): string[] =>
+    basesOf(each.plans).map((basis) => (results.length > 1 ? `${each.network.fabric.name}: ${basis}` : basis));
+  writeReport(file, lastProblem.collective, table, network.fabric, {
+    basis: [...(results.length === 1 ? describeCloseRace(last) : []), ...results.flatMap(basisOf)],
+    points: results.length === 1 ? ofCandidates : ofFabrics,
+    links: drawn.map(({ algorithm }) => ({
+      algorithm,
+      bytes: last.bytes,
+      sent: linkBytes(catalog.get(algorithm), lastProblem),
+    })),
+  });
+}

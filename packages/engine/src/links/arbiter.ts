@@ -1,0 +1,47 @@
+// A rank's own ports are paced in its process. An uplink or a shared NIC belongs to many processes, so one rank, the
+// arbiter, paces all of those, with the simulator's own code. Every rank is ready to be it, and `Tickets` picks one.
+import { getOrInsert, memoize } from '@hccl/base';
+import { Pacer, type Network } from '@hccl/fabric';
+import type { EventLoop } from '../loop/event-loop.js';
+import type { MessageOf, Ticket } from '../membership/messages.js';
+import type { Peers } from '../membership/peers.js';
+
+/**
+ * Tickets take real time to come, so the arbiter decides everything this much later than it is due, and has then heard
+ * of all that compete. Deadlines are absolute, so this adds nothing to emulated time.
+ */
+const LAG_MS = 2;
+const REMEMBERED_EPOCHS = 16;
+
+export class Arbiter {
+  /** By epoch, so that the chunks of a call that has failed do not hold the links after a `shrink`. */
+  private readonly pacers = new Map<number, Pacer>();
+  /** By the rank that asked. */
+  private readonly answers = new Map<number, MessageOf<'passed'>['delays']>();
+
+  constructor(
+    private readonly loop: EventLoop,
+    private readonly peers: Peers,
+    private readonly network: Network,
+  ) {
+    peers.on('tickets', (receiver, { tickets }) => {
+      for (const ticket of tickets) if (peers.roster.has(ticket.sender)) this.admit(receiver, ticket);
+      loop.turn();
+    });
+  }
+
+  flush(): void {
+    for (const [rank, delays] of this.answers) this.peers.send(rank, { type: 'passed', delays });
+    this.answers.clear();
+  }
+
+  private admit(receiver: number, ticket: Ticket): void {
+    const { loop, network, answers } = this;
+    const newPacer = (): Pacer => new Pacer((time, action) => loop.timers.at(time + LAG_MS, action));
+    const route = network.route(network.topology[ticket.sender], network.topology[receiver]);
+    memoize(this.pacers, ticket.epoch, REMEMBERED_EPOCHS, newPacer).cross(route, ticket, (delayMs) => {
+      if (answers.size === 0) loop.flushSoon(this);
+      getOrInsert(answers, receiver, () => []).push([ticket.id, delayMs]);
+    });
+  }
+}

@@ -1,0 +1,83 @@
+// The keys of a fabric file, and what each may hold.
+import * as v from 'valibot';
+import { anyList, closedObject, decimal, label, list, whole, type Field } from '@hccl/cluster';
+import { CALL_NAMES, LEVEL_NAMES, LIBRARIES, type Leaf } from './fabric.js';
+import { PRESETS } from './presets.js';
+
+const ONE_OR_TWO = 'a list of one or two ranks';
+const MAX_REGIMES = 256;
+
+const choice = <T extends string>(choices: readonly T[]): Field<T> =>
+  v.picklist(choices, `one of ${choices.join(', ')}`);
+const rate = v.optional(decimal(1e-9, 1e9));
+const time = v.optional(decimal(0, 1e9));
+
+const rates = { bandwidthGBps: rate, latencyUs: time };
+const startup = { stepUs: time, peerUs: time, rampBytes: v.optional(decimal(0, 1e12)) };
+const link = { link: v.optional(label), ...rates, wiring: v.optional(v.literal('switch', '"switch"')) };
+const level = { ...link, ...startup };
+
+const leaf = closedObject({
+  servers: v.optional(v.lazy((input): Field<Leaf['servers']> => (Array.isArray(input) ? list(list(label)) : whole(1)))),
+  uplinkGBps: rate,
+  oversubscription: v.optional(decimal(1e-3, 1e6)),
+  latencyUs: time,
+});
+
+const override = closedObject({
+  ranks: v.pipe(anyList(whole(0)), v.minLength(1, ONE_OR_TWO), v.maxLength(2, ONE_OR_TWO)),
+  level: v.optional(choice(LEVEL_NAMES)),
+  ...rates,
+});
+
+const levelInRegime = v.optional(closedObject({ efficiency: v.optional(decimal(1e-6, 1e3)), ...startup }));
+
+const regime = closedObject({
+  collectives: v.optional(list(choice(CALL_NAMES))),
+  servers: v.optional(choice(['one', 'several'] as const)),
+  upToRanks: v.optional(whole(1)),
+  upToBytesPerRank: v.optional(decimal(0, 1e15)),
+  callUs: time,
+  ncclAlgo: v.optional(choice(['ring', 'tree'] as const)),
+  intraServer: levelInRegime,
+  interGroup: levelInRegime,
+  interServer: levelInRegime,
+  interPod: levelInRegime,
+});
+
+const fittedLog = closedObject({
+  file: label,
+  collective: choice(CALL_NAMES),
+  shape: v.pipe(label, v.regex(/^[1-9]\d*([x+][1-9]\d*)*$/, 'a shape such as 2x8')),
+  minBytes: whole(0),
+  maxBytes: whole(0),
+  errorPercent: decimal(0, 1e12),
+});
+
+const anything = v.optional(v.unknown());
+export const NOTE_KEYS = { name: anything, description: anything, $schema: anything };
+
+export const fabricSchema = closedObject({
+  ...NOTE_KEYS,
+  extends: v.optional(choice(Object.keys(PRESETS))),
+  library: v.optional(choice(LIBRARIES)),
+  callUs: time,
+  intraServer: v.optional(
+    closedObject({
+      ...level,
+      wiring: v.optional(v.picklist(['mesh', 'switch'], '"mesh" or "switch"')),
+      onePort: v.optional(v.boolean('true or false')),
+    }),
+  ),
+  interServer: v.optional(closedObject({ ...level, nicsPerServer: v.optional(whole(1)) })),
+  groupSize: v.optional(whole(1)),
+  interGroup: v.optional(closedObject(level)),
+  interPod: v.optional(closedObject(level)),
+  hostLink: v.optional(closedObject(link)),
+  leaf: v.optional(leaf),
+  overrides: v.optional(anyList(override)),
+  regimes: v.optional(v.pipe(anyList(regime), v.maxLength(MAX_REGIMES, `a list of at most ${MAX_REGIMES}`))),
+  fittedTo: v.optional(anyList(fittedLog)),
+});
+
+export type FabricFile = v.InferOutput<typeof fabricSchema>;

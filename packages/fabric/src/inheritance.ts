@@ -1,0 +1,109 @@
+// Lays the keys of a fabric file over the fabric that it extends.
+import type { Source } from '@hccl/cluster';
+import { NOTE_KEYS, type FabricFile } from './fabric-schema.js';
+import { LEVEL_NAMES, type Fabric, type Leaf, type Level, type Override, type Rates, type Regime } from './fabric.js';
+
+const DEFAULT_LINKS = {
+  intraServer: 'hccs',
+  interServer: 'roce',
+  interGroup: 'pcie',
+  interPod: 'roce',
+  hostLink: 'pcie',
+};
+const STARTUP_KEYS = ['stepUs', 'peerUs', 'rampBytes'] as const;
+/** These say nothing about how long a call takes. */
+const NEUTRAL_KEYS = ['extends', 'hostLink', ...Object.keys(NOTE_KEYS)];
+
+const defined = <T extends object>(object: T): T =>
+  Object.fromEntries(Object.entries(object).filter(([, value]) => value !== undefined)) as T;
+
+const without = <T extends object>(object: T, keys: readonly string[]): T =>
+  Object.fromEntries(Object.entries(object).filter(([key]) => !keys.includes(key))) as T;
+
+const isWhole = (level: Partial<Rates> | undefined): boolean =>
+  level?.bandwidthGBps !== undefined && level.latencyUs !== undefined;
+
+/**
+ * What of a preset still holds for a file that extends it. A level's `latencyUs` stands for all of its delay, unless the
+ * file also gives its startup costs. A level with both its figures is other hardware, to which no fit applies.
+ */
+export function inheritedBy(file: FabricFile, preset: Fabric): Fabric {
+  const base = structuredClone(preset);
+  for (const name of LEVEL_NAMES.filter((each) => file[each]?.latencyUs !== undefined)) {
+    for (const level of [base[name], ...base.regimes.map((regime) => regime[name])])
+      for (const key of STARTUP_KEYS) delete level?.[key];
+    if (isWhole(file[name])) for (const regime of base.regimes) delete regime[name];
+  }
+  return isWhole(file.intraServer) ? { ...base, callUs: undefined, regimes: [], fittedTo: [] } : base;
+}
+
+/** A figure that the file gives must have its effect, so no inherited regime may outrank it. */
+function yieldingTo(file: FabricFile, inherited: Regime): Regime {
+  const regime = without(inherited, file.callUs === undefined ? [] : ['callUs']);
+  for (const name of LEVEL_NAMES) {
+    if (regime[name]) regime[name] = without(regime[name], Object.keys(defined(file[name] ?? {})));
+  }
+  return regime;
+}
+
+function mergeLeaf(source: Source, given: FabricFile['leaf'], inherited: Leaf | undefined): Leaf | undefined {
+  if (!given) return inherited;
+  const rateKeys = (['uplinkGBps', 'oversubscription'] as const).filter((key) => given[key] !== undefined);
+  if (rateKeys.length > 1) throw source.refuse('leaf has both uplinkGBps and oversubscription; give one of them');
+  const kept = without(inherited ?? {}, rateKeys.length > 0 ? ['uplinkGBps', 'oversubscription'] : []);
+  const leaf: Partial<Leaf> = { ...kept, ...defined(given) };
+  if (leaf.servers === undefined) throw source.refuse('leaf.servers is missing', 'EI0017');
+  if ((leaf.uplinkGBps ?? leaf.oversubscription) === undefined)
+    throw source.refuse('leaf needs uplinkGBps or oversubscription', 'EI0017');
+  return leaf as Leaf;
+}
+
+function checkOverride(source: Source, fabric: Fabric, override: Override, place: string): void {
+  const { ranks, level, bandwidthGBps, latencyUs } = override;
+  if (ranks[0] === ranks[1]) throw source.refuse(`${place}.ranks names rank ${ranks[0]} twice`);
+  if ((bandwidthGBps ?? latencyUs) === undefined) throw source.refuse(`${place} needs bandwidthGBps or latencyUs`);
+  if (level && !fabric[level]) throw source.refuse(`${place}.level is ${level}, but the fabric has no such level`);
+}
+
+export function merge(source: Source, name: string, file: FabricFile, base: Fabric | undefined): Fabric {
+  const givenKeys = Object.keys(defined(file));
+  if (base?.paced === false && givenKeys.some((key) => key !== 'extends' && !(key in NOTE_KEYS)))
+    throw source.refuse('it is based on "none", which paces nothing, so its figures would have no effect');
+
+  function mergeLevel(key: keyof typeof DEFAULT_LINKS): Level | undefined {
+    if (!file[key]) return base?.[key];
+    const level = { link: DEFAULT_LINKS[key], ...base?.[key], ...defined(file[key]) };
+    const missing = (['bandwidthGBps', 'latencyUs'] as const).find((figure) => level[figure] === undefined);
+    if (missing) throw source.refuse(`${key}.${missing} is missing`, 'EI0017');
+    return level as Level;
+  }
+
+  function required(key: 'intraServer' | 'interServer'): Level {
+    const level = mergeLevel(key);
+    if (!level) throw source.refuse(`${key} is missing; give it, or name a preset in "extends"`, 'EI0017');
+    return level;
+  }
+
+  const changesBase = givenKeys.some((key) => !NEUTRAL_KEYS.includes(key));
+  const fabric: Fabric = {
+    name,
+    paced: base?.paced ?? true,
+    library: file.library ?? base?.library,
+    callUs: file.callUs ?? base?.callUs,
+    intraServer: { wiring: 'mesh', ...required('intraServer') },
+    interServer: required('interServer'),
+    groupSize: file.groupSize ?? base?.groupSize,
+    interGroup: mergeLevel('interGroup'),
+    interPod: mergeLevel('interPod'),
+    hostLink: mergeLevel('hostLink'),
+    leaf: mergeLeaf(source, file.leaf, base?.leaf),
+    overrides: file.overrides ?? base?.overrides ?? [],
+    regimes: [...(file.regimes ?? []), ...(base?.regimes ?? []).map((regime) => yieldingTo(file, regime))],
+    fittedTo: file.fittedTo ?? base?.fittedTo ?? [],
+    fittedOnly: file.fittedTo ? undefined : base?.fittedOnly,
+    isAltered: !file.fittedTo && base !== undefined && (base.isAltered || changesBase),
+  };
+  if (!fabric.groupSize !== !fabric.interGroup) throw source.refuse('groupSize and interGroup must be given together');
+  fabric.overrides.forEach((override, i) => checkOverride(source, fabric, override, `overrides[${i}]`));
+  return fabric;
+}

@@ -1,0 +1,55 @@
+// A route: the resources that a chunk passes between two ranks, and what each costs it. Times are in emulated
+// milliseconds.
+import type { LevelName } from './fabric.js';
+import type { Resource } from './wiring.js';
+
+/** A route's use of one resource. */
+export interface Hop {
+  readonly resource: Resource;
+  /** The inverse of its peak rate. */
+  readonly msPerByte: number;
+  /** The world rank at this end of the route. On a shared link, those ranks take turns. */
+  readonly rank: number;
+}
+
+export interface Route {
+  readonly level: LevelName;
+  /** The kind of link, such as `hccs` or `roce`. */
+  readonly link: string;
+  /** The sender's port, then any shared links, then the receiver's port. */
+  readonly hops: readonly Hop[];
+  readonly latencyMs: number;
+  /** As in `Startup`. */
+  readonly stepMs: number;
+  readonly peerMs: number;
+  readonly rampBytes: number;
+}
+
+/** A chunk, as far as its time on a hop goes. */
+export interface Load {
+  readonly bytes: number;
+  /** How many times longer than at the peak rate the two ends take over it, as its transfer is small. */
+  readonly stretch: number;
+}
+
+export const sendHop = ({ hops }: Route): Hop => hops[0];
+export const receiveHop = ({ hops }: Route): Hop => hops[hops.length - 1];
+export const sharedHops = ({ hops }: Route): Hop[] => hops.slice(1, -1);
+export const isUplink = ({ resource }: Hop): boolean => resource.kind === 'uplink';
+export const hasSharedHops = ({ hops }: Route): boolean => hops.length > 2;
+
+export const msPerByte = (bandwidthGBps: number): number => 1e-6 / bandwidthGBps;
+
+export const stretchOf = ({ rampBytes }: Route, transferBytes: number): number =>
+  rampBytes > 0 && transferBytes > 0 ? 1 + Math.sqrt(rampBytes / transferBytes) : 1;
+
+/** How long a chunk holds a hop's resource. A sender that is slow leaves the uplink free for others. */
+export const occupancyMs = (hop: Hop, { bytes, stretch }: Load): number =>
+  bytes * hop.msPerByte * (isUplink(hop) ? 1 : stretch);
+
+/** Hops are cut-through, so a chunk that meets no other takes only the time of the slowest. */
+export function loneMs({ hops }: Route, load: Load): number {
+  let slowestMs = 0;
+  for (const hop of hops) slowestMs = Math.max(slowestMs, occupancyMs(hop, load));
+  return slowestMs;
+}

@@ -1,0 +1,82 @@
+// Lays a fabric out on one cluster: which leaf switch each server hangs from, and which NIC each device uses. It also
+// gives every resource an identity, so that routes which share one can tell.
+import { getOrInsert, groupBy, range, show, sum } from '@hccl/base';
+import { defaultServerId, serversOf, Source, type Topology } from '@hccl/cluster';
+import type { Fabric, Leaf, LevelName } from './fabric.js';
+
+export type Direction = 'out' | 'in';
+
+/** Something that chunks queue for, in one direction. Routes that hold the same object compete. */
+export interface Resource {
+  /** A port belongs to one rank. A NIC is shared by some devices of a server, and an uplink by a whole leaf. */
+  readonly kind: 'port' | 'nic' | 'uplink';
+  /** The rank, the server or the leaf. */
+  readonly owner: number;
+  /** Which of its owner's it is: a port's level or, in a mesh, its peer; a NIC's number. */
+  readonly name: LevelName | number;
+  readonly direction: Direction;
+}
+
+/** By server. Leaves are numbered by their lowest ranks, as servers are. */
+function leavesOfServers(source: Source, { servers }: Leaf, serverIds: readonly string[]): number[] {
+  if (typeof servers === 'number') return serverIds.map((_, server) => Math.floor(server / servers));
+  const listedIn = new Map<string, number>();
+  const known = new Set(serverIds);
+  servers.forEach((ids, leaf) => {
+    for (const id of ids) {
+      if (listedIn.has(id)) throw source.refuse(`leaf.servers names ${show(id)} twice`);
+      if (!known.has(id)) throw source.refuse(`leaf.servers names ${show(id)}, but the servers are ${show(serverIds)}`);
+      listedIn.set(id, leaf);
+    }
+  });
+  const unlisted = serverIds.find((id) => !listedIn.has(id));
+  if (unlisted !== undefined) throw source.refuse(`the server ${show(unlisted)} is in no list of leaf.servers`);
+  const order = [...new Set(serverIds.map((id) => listedIn.get(id)))];
+  return serverIds.map((id) => order.indexOf(listedIn.get(id)));
+}
+
+/** An override for a rank that does not exist is a typo, and ignoring it would give timings of the wrong fabric. */
+export function checkOverridesFit({ name, overrides }: Fabric, size: number): void {
+  overrides.forEach(({ ranks }, i) => {
+    const rank = ranks.find((each) => each >= size);
+    if (rank === undefined) return;
+    throw new Source('fabric', name).refuse(
+      `overrides[${i}].ranks names rank ${rank}, but the last rank is ${size - 1}`,
+    );
+  });
+}
+
+export class Wiring {
+  /** The cluster's seats, with their leaves. */
+  readonly topology: Topology;
+  /** By world rank, the number of the NIC that it shares. Undefined if it has one to itself. */
+  readonly sharedNics: (number | undefined)[] = [];
+  /** By leaf. */
+  readonly uplinksGBps: number[];
+  private readonly resources = new Map<string, Map<LevelName | number, Resource>[]>();
+
+  constructor(fabric: Fabric, topology: Topology, serverIds: readonly string[] | undefined) {
+    const { leaf, interServer } = fabric;
+    const servers = serversOf(topology);
+    const ids = serverIds ?? servers.map((_, server) => defaultServerId(server));
+    const leaves = leaf && leavesOfServers(new Source('fabric', fabric.name), leaf, ids);
+    checkOverridesFit(fabric, topology.length);
+    this.topology = leaves ? topology.map((seat) => ({ ...seat, leaf: leaves[seat.server] })) : topology;
+
+    const nicsIn = (server: number): number => interServer.nicsPerServer ?? servers[server].length;
+    servers.forEach((ranks, server) => {
+      const nicAt = (position: number): number => Math.floor((position * nicsIn(server)) / ranks.length);
+      for (const positions of groupBy(range(ranks.length), nicAt).filter(({ length }) => length > 1))
+        for (const position of positions) this.sharedNics[ranks[position]] = nicAt(position);
+    });
+
+    const uplinkOf = (members: number[]): number =>
+      leaf!.uplinkGBps ?? (sum(members.map(nicsIn)) * interServer.bandwidthGBps) / leaf!.oversubscription!;
+    this.uplinksGBps = leaves ? groupBy(range(servers.length), (server) => leaves[server]).map(uplinkOf) : [];
+  }
+
+  resource(kind: Resource['kind'], owner: number, name: Resource['name'], direction: Direction): Resource {
+    const byOwner = getOrInsert(this.resources, kind + direction, () => []);
+    return getOrInsert((byOwner[owner] ??= new Map()), name, () => ({ kind, owner, name, direction }));
+  }
+}

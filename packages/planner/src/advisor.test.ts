@@ -1,0 +1,99 @@
+import { expect, test } from 'vitest';
+import { random } from '../../../test/support/random.js';
+import { KIB, MIB } from '@hccl/base';
+import { parseShape, roundSizesOf } from '@hccl/cluster';
+import { loadFabric, networkOf } from '@hccl/fabric';
+import { Catalog, PATTERNS } from '@hccl/schedule';
+import { Advisor } from './advisor.js';
+import { problemOfBytes } from './sizes.js';
+import { FP32_SUM } from './vendors/call.js';
+
+const catalog = new Catalog();
+
+function planOn(fabric, collective, shape, bytes, names) {
+  const network = networkOf(
+    typeof fabric === 'string' || !fabric.paced ? loadFabric(fabric) : fabric,
+    parseShape(shape),
+  );
+  const advisor = new Advisor(catalog, network.topology, network, roundSizesOf(), FP32_SUM);
+  return advisor.plan(problemOfBytes(collective, network.topology, bytes, 4, 0), names);
+}
+
+function randomCase(seed) {
+  const below = random(seed);
+  const pick = (items) => items[below(items.length)];
+  const level = () => ({
+    bandwidthGBps: pick([5, 12, 25, 100]),
+    latencyUs: pick([0, 2, 20]),
+    stepUs: pick([0, 0, 10, 60]),
+    peerUs: pick([0, 0, 3]),
+  });
+  const fabric = {
+    intraServer: { ...level(), wiring: pick(['mesh', 'switch']) },
+    interServer: { ...level(), nicsPerServer: pick([1, 2]) },
+    interPod: level(),
+    leaf: pick([undefined, { servers: pick([1, 2]), uplinkGBps: pick([5, 25, 100]) }]),
+  };
+  const slower = structuredClone(fabric);
+  const [link, factor] = [pick(['intraServer', 'interServer', 'interPod', 'leaf', 'rank']), pick([1.1, 2, 8])];
+  if (link === 'leaf' && slower.leaf) slower.leaf.uplinkGBps /= factor;
+  else if (slower[link]) slower[link].bandwidthGBps /= factor;
+  else
+    slower.overrides = [
+      { ranks: [below(4)], level: 'interServer', bandwidthGBps: fabric.interServer.bandwidthGBps / factor },
+    ];
+  return {
+    fabric,
+    slower,
+    call: [pick(PATTERNS), pick(['2x2', '4x2', '3x2', '2x2x2', '2x2x1']), pick([4 * KIB, 200 * KIB, MIB])],
+  };
+}
+
+test('slowing a link never makes the best prediction more than 2% faster, and nothing beats the lower bound', () => {
+  for (let seed = 1; seed <= Number(process.env.RUNS ?? 25); seed++) {
+    const { fabric, slower, call } = randomCase(seed);
+    const plans = [fabric, slower].map((each) => planOn(each, ...call));
+    const [before, after] = plans.map(({ candidates }) => candidates[0].predictedUs);
+    expect.soft(after / before, `seed ${seed}`).toBeGreaterThan(0.98);
+    for (const { candidates, lowerBoundUs } of plans)
+      expect
+        .soft(candidates[0].predictedUs * (1 + 1e-9), `the bound of seed ${seed}`)
+        .toBeGreaterThanOrEqual(lowerBoundUs);
+  }
+});
+
+test('behind a narrow uplink, auto keeps traffic inside a leaf, wherever its servers are', () => {
+  const servers = [0, 1].map((leaf) => [0, 2, 4].map((server) => `server-${server + leaf}`));
+  const link = { bandwidthGBps: 100, latencyUs: 0 };
+  const fabric = { intraServer: link, interServer: link, leaf: { servers, uplinkGBps: 1 } };
+  // The least that can cross is the whole vector, or the other leaf's half of the blocks, once each way.
+  for (const [collective, uplinkUs] of [
+    ['allReduce', 1536],
+    ['allGather', 768],
+  ]) {
+    const { chosen, candidates, lowerBoundUs } = planOn(fabric, collective, '6x2', 1_536_000);
+    expect(lowerBoundUs).toBeCloseTo(uplinkUs);
+    expect(candidates[0]).toMatchObject({ algorithm: chosen, slowestLink: { kind: 'uplink', bytes: 1000 * uplinkUs } });
+    expect(candidates[0].predictedUs / uplinkUs).toBeLessThan(1.05);
+  }
+});
+
+test.each([
+  ['a3', 'allReduce', '1x8', MIB, 'measured'],
+  ['a3', 'allReduce', '4x16', MIB, 'extrapolated'],
+  ['a3', 'allReduce', '1x8', 2048 * MIB, 'extrapolated'],
+  ['a3', 'scatter', '1x8', MIB, 'extrapolated'],
+  [{ extends: 'a3', interServer: { bandwidthGBps: 50 } }, 'allReduce', '1x8', MIB, 'extrapolated'],
+  ['a2', 'allToAll', '1x8', MIB, 'measured'],
+  ['a2', 'allToAll', '2x8', MIB, 'extrapolated'],
+  ['a2', 'allReduce', '1x8', MIB, 'nominal'],
+  ['910a', 'allReduce', '1x8', MIB, 'nominal'],
+])('on %j, %s on %s of %i bytes is %s', (fabric, collective, shape, bytes, evidence) => {
+  expect(planOn(fabric, collective, shape, bytes, ['mesh']).evidence).toBe(evidence);
+});
+
+test('a race is too close to call only within a tenth', () => {
+  // Ring takes 14 steps of 60 µs and NHR 6, beside 0.0875 µs for each thousand bytes.
+  const rivalsAt = (bytes) => planOn('a2', 'allReduce', '8x1', bytes, ['ring', 'nhr']).tooCloseToCall;
+  expect([rivalsAt(16 * MIB), rivalsAt(64 * MIB)]).toEqual([[], ['ring']]);
+});

@@ -1,0 +1,51 @@
+// Fits each collective by itself, with the fit of all logs together as its prior. A library has other code for one server
+// than for several, and may have other code again for a few devices, so those are fitted apart too.
+import { ascending, groupBy, sum } from '@hccl/base';
+import { cheapest, type Fitter, type Observation, type Scored, type TwoRegimes } from './fit.js';
+import type { GroupFit } from './fitted-fabric.js';
+
+/** Calls on few devices get constants of their own only if that takes this much off the mean error. */
+const MIN_GAIN_FROM_SPLIT = 0.04;
+
+type ScoredGroup = Scored<GroupFit>;
+
+/** Parts the observations by their number of ranks, for as long as that pays. `together` is their fit as one. */
+function splitByRanks(fitter: Fitter, observations: Observation[], together: ScoredGroup): ScoredGroup[] {
+  const { matches } = together;
+  const worthwhileCost = together.cost - MIN_GAIN_FROM_SPLIT * observations.length;
+  const counts = ascending(new Set(observations.map(({ call }) => call.ranks)));
+  if (worthwhileCost <= 0 || counts.length === 1) return [together];
+  const splits = counts.slice(1).map((count, i) => {
+    const upToRanks = Math.floor(Math.sqrt(count * counts[i]));
+    const sides = [true, false].map((isFew) => {
+      const some = observations.filter(({ call }) => call.ranks <= upToRanks === isFew);
+      return { some, fit: { ...fitter.fitTwo(some, together), matches: isFew ? { ...matches, upToRanks } : matches } };
+    });
+    return { sides, cost: sum(sides.map(({ fit }) => fit.cost)) };
+  });
+  const { sides, cost } = cheapest(splits);
+  return cost < worthwhileCost ? sides.flatMap(({ some, fit }) => splitByRanks(fitter, some, fit)) : [together];
+}
+
+function fitOneServer(
+  fitter: Fitter,
+  observations: Observation[],
+  prior: TwoRegimes,
+  matches: GroupFit['matches'],
+): ScoredGroup[] {
+  return splitByRanks(fitter, observations, { ...fitter.fitTwo(observations, prior), matches });
+}
+
+/** In the order in which they must be matched. */
+export function fitCollectives(fitter: Fitter, observations: Observation[], pooled: TwoRegimes): GroupFit[] {
+  return groupBy(observations, ({ call }) => call.name).flatMap((all) => {
+    const collectives = [all[0].call.name];
+    const [inside, across] = [false, true].map((spansServers) =>
+      all.filter(({ call }) => call.spansServers === spansServers),
+    );
+    if (across.length === 0) return fitOneServer(fitter, inside, pooled, { collectives });
+    const ofOne = inside.length > 0 ? fitOneServer(fitter, inside, pooled, { collectives, servers: 'one' }) : [];
+    const ofSeveral = fitter.fitTwo(across, ofOne.at(-1) ?? pooled);
+    return [...ofOne, { ...ofSeveral, matches: { collectives } }];
+  });
+}

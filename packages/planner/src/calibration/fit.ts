@@ -1,0 +1,162 @@
+// Fits constants to measured times, in two regimes of size. The fit works on logarithms, of the times and of the
+// constants, and pulls each constant a little towards a prior. So what the logs cannot tell stays where it was.
+import { levenbergMarquardt } from 'ml-levenberg-marquardt';
+import { ascending, getOrInsert, range } from '@hccl/base';
+import { LEVEL_NAMES, type CallClass, type Regime } from '@hccl/fabric';
+import { CALL_INDEX, CONSTANT_COUNT, indexOfTerm, type Constants } from './constants.js';
+import { pricesOf, type Formula } from './formula.js';
+
+export type NcclAlgo = NonNullable<Regime['ncclAlgo']>;
+
+export interface Observation {
+  call: CallClass;
+  timeUs: number;
+  /** By what stands in for NCCL's all-reduce. For any other call, both are one object. */
+  models: Record<NcclAlgo, Model>;
+}
+
+export interface Model {
+  formula: Formula;
+  /** The simulator's time over the formula's, as last seen. */
+  correction: number;
+}
+
+export interface RegimeFit {
+  constants: Constants;
+  ncclAlgo: NcclAlgo;
+}
+
+export interface TwoRegimes {
+  upToBytesPerRank: number;
+  small: RegimeFit;
+  large: RegimeFit;
+}
+
+// A fit's cost is the sum of its errors, as shares of the times. These are in the same unit.
+/** For the square of each constant's logarithm over its prior's. */
+const PRIOR_COST = 0.01;
+/** The same for a constant that the logs can hardly tell from another, and for each observation. */
+const DOUBTFUL_PRIOR_COST = 0.02;
+/** For leaving the prior's threshold, or its stand-in. */
+const CHANGE_COST = 0.2;
+/** Errors below this count by their square and the rest by their size, so that one odd row does not bend the fit. */
+const SMOOTH_ERROR = 0.03;
+
+const RATES = LEVEL_NAMES.map((level) => indexOfTerm(level, 'usPerByte'));
+const INSIDE_RATE = [indexOfTerm('intraServer', 'usPerByte'), indexOfTerm('intraServer', 'rampBytes')];
+
+const FIRST_CALL_SHARE = 0.5;
+const MAX_FIRST_CALL_US = 60;
+const ITERATIONS = 25;
+/** No constant moves further from its prior than e to this power. */
+const MAX_LOG_CHANGE = 12;
+const MIN_SIZES_IN_REGIME = 3;
+const MIN_SIZE_RATIO = 1.05;
+/** Thresholds are tried this many sizes apart, and then one by one around the best. */
+const THRESHOLD_STRIDE = 3;
+
+export type Scored<T> = T & { cost: number };
+
+/** Its square is the cost of an error. */
+const residualOf = (logError: number): number =>
+  Math.sign(logError) * Math.sqrt(Math.hypot(logError, SMOOTH_ERROR) - SMOOTH_ERROR);
+
+export const cheapest = <T extends { cost: number }>(fits: T[]): T =>
+  fits.reduce((best, fit) => (fit.cost < best.cost ? fit : best));
+
+export class Fitter {
+  constructor(private readonly maySplit: boolean) {}
+
+  /** One set of constants for all sizes. No link is then faster than in `fastest`. */
+  fitOne(observations: Observation[], prior: RegimeFit, fastest?: Constants): Scored<RegimeFit> {
+    const hasChoice = observations.some(({ models }) => models.ring !== models.tree);
+    const choices: NcclAlgo[] = hasChoice ? ['ring', 'tree'] : [prior.ncclAlgo];
+    return cheapest(
+      choices.map((ncclAlgo) => {
+        const { constants, cost } = this.fitConstants(observations, prior.constants, ncclAlgo, fastest);
+        return { constants, ncclAlgo, cost: cost + (ncclAlgo === prior.ncclAlgo ? 0 : CHANGE_COST) };
+      }),
+    );
+  }
+
+  fitTwo(observations: Observation[], prior: TwoRegimes): Scored<TwoRegimes> {
+    if (!this.maySplit) {
+      const { cost, ...all } = this.fitOne(observations, prior.large);
+      return { upToBytesPerRank: 0, small: all, large: all, cost };
+    }
+    const splitAt = (upToBytesPerRank: number): Scored<TwoRegimes> => {
+      const isSmall = ({ call }: Observation): boolean => call.bytesPerRank <= upToBytesPerRank;
+
+      const large = this.fitOne(
+        observations.filter((each) => !isSmall(each)),
+        prior.large,
+      );
+      const small = this.fitOne(observations.filter(isSmall), prior.small, large.constants);
+      const changeCost = upToBytesPerRank === prior.upToBytesPerRank ? 0 : CHANGE_COST;
+      return { upToBytesPerRank, small, large, cost: small.cost + large.cost + changeCost };
+    };
+    const thresholds = thresholdsAmong(observations);
+    const tried = new Map<number, Scored<TwoRegimes>>();
+    const bestOf = (candidates: number[]): Scored<TwoRegimes> =>
+      cheapest(candidates.map((threshold) => getOrInsert(tried, threshold, () => splitAt(threshold))));
+    const rough = thresholds.length > 0 ? bestOf(thresholds.filter((_, i) => i % THRESHOLD_STRIDE === 0)) : undefined;
+    const at = thresholds.indexOf(rough?.upToBytesPerRank ?? 0);
+    return bestOf([prior.upToBytesPerRank, ...thresholds.filter((_, i) => Math.abs(i - at) < THRESHOLD_STRIDE)]);
+  }
+
+  private fitConstants(
+    observations: Observation[],
+    prior: Constants,
+    ncclAlgo: NcclAlgo,
+    fastest: Constants | undefined,
+  ): Scored<{ constants: Constants }> {
+    const models = observations.map((each) => each.models[ncclAlgo]);
+    const free = range(CONSTANT_COUNT).filter((i) => prior[i] > 0 && models.some(({ formula }) => formula.uses(i)));
+    const constantsOf = (logChanges: number[]): Constants => {
+      const constants = [...prior];
+      free.forEach((index, i) => (constants[index] *= Math.exp(logChanges[i])));
+      return constants;
+    };
+    if (observations.length === 0) return { constants: prior, cost: 0 };
+    // In a call across servers, slow links inside them look just like slow links between them.
+    const doubtful = observations.every(({ call }) => call.spansServers) ? INSIDE_RATE : [];
+    const pulls = free.map((index) =>
+      Math.sqrt(doubtful.includes(index) ? DOUBTFUL_PRIOR_COST * observations.length : PRIOR_COST),
+    );
+    const floors = free.map((index) =>
+      fastest && RATES.includes(index) ? Math.log(fastest[index] / prior[index]) : -MAX_LOG_CHANGE,
+    );
+    // The solver finds only the nearest minimum, and the shortest time tells most about the cost of a call.
+    const shortestUs = Math.min(...observations.map(({ timeUs }) => timeUs));
+    const firstCallChange = Math.log(Math.min(MAX_FIRST_CALL_US, FIRST_CALL_SHARE * shortestUs) / prior[CALL_INDEX]);
+    // To the solver, each observation and then each prior is a point that should be 0.
+    const residuals = (logChanges: number[]): ((point: number) => number) => {
+      const prices = pricesOf(constantsOf(logChanges));
+      return (point) => {
+        if (point >= models.length) return pulls[point - models.length] * logChanges[point - models.length];
+        const { formula, correction } = models[point];
+        return residualOf(Math.log((correction * formula.timeUs(prices)) / observations[point].timeUs));
+      };
+    };
+    const points = range(models.length + free.length);
+    const { parameterValues, parameterError } = levenbergMarquardt({ x: points, y: points.map(() => 0) }, residuals, {
+      initialValues: free.map((index, i) => (index === CALL_INDEX ? firstCallChange : Math.max(0, floors[i]))),
+      minValues: floors,
+      maxValues: free.map(() => MAX_LOG_CHANGE),
+      damping: 1,
+      dampingStepDown: 3,
+      gradientDifference: 1e-3,
+      maxIterations: ITERATIONS,
+    });
+    return { constants: constantsOf(parameterValues), cost: parameterError };
+  }
+}
+
+/** Midway between neighbouring sizes, on a logarithmic scale. Sizes that differ only by rounding count as one. */
+function thresholdsAmong(observations: Observation[]): number[] {
+  const sizes = ascending(observations.map(({ call }) => call.bytesPerRank));
+  const gaps = sizes
+    .slice(1)
+    .flatMap((size, i) => (size > MIN_SIZE_RATIO * sizes[i] ? Math.ceil(Math.sqrt(size * sizes[i])) : []));
+  return gaps.slice(MIN_SIZES_IN_REGIME - 1, Math.max(0, gaps.length - MIN_SIZES_IN_REGIME + 1));
+}

@@ -1,0 +1,71 @@
+// What a whole call costs beyond its bytes: which regime it is in, and which of its rounds pay the fixed costs. The
+// engine and the predictions both ask here.
+import { spans, type RoundSizes, type Topology } from '@hccl/cluster';
+import type { CallClass, CallName, Network } from '@hccl/fabric';
+import { meanCount, widthOf, type Collective, type Problem } from '@hccl/schedule';
+
+export interface RoundTerms {
+  /** With the startup costs that this round pays. */
+  readonly network: Network;
+  /** Passes before its first chunk. */
+  readonly callMs: number;
+}
+
+export class CallCosts {
+  private readonly first: RoundTerms;
+  private readonly restarting: RoundTerms;
+  private readonly continuing: RoundTerms;
+
+  /** `buffersPerRound` is how many times the library would start afresh in one of our rounds. */
+  constructor(
+    readonly network: Network,
+    size: number,
+    private readonly buffersPerRound: number,
+  ) {
+    this.first = { network, callMs: size > 1 ? network.callMs : 0 };
+    this.restarting = { network, callMs: 0 };
+    this.continuing = { network: network.withStartup(0), callMs: 0 };
+  }
+
+  termsOf(round: number): RoundTerms {
+    if (round === 0) return this.first;
+    return this.startsIn(round + 1) > this.startsIn(round) ? this.restarting : this.continuing;
+  }
+
+  /** How many of the first `rounds` pay the startup costs. */
+  startsIn(rounds: number): number {
+    return Math.max(1, Math.ceil(rounds * this.buffersPerRound));
+  }
+}
+
+export const callNameOf = (operation: Collective | 'sendRecv'): CallName =>
+  operation.replace(/V$/, '').toLowerCase() as CallName;
+
+export function classOf(problem: Problem): CallClass {
+  const { collective, topology, elementBytes } = problem;
+  const bytes = meanCount(problem) * elementBytes * widthOf(collective, topology.length);
+  return {
+    name: callNameOf(collective),
+    bytesPerRank: bytes / topology.length,
+    ranks: topology.length,
+    spansServers: spans(topology, 'server'),
+  };
+}
+
+/** HCCL runs a schedule again for each HCCL_BUFFSIZE of data. NCCL streams all of it through one. */
+export function costsOfCall(network: Network, problem: Problem, { roundBytes, bufferBytes }: RoundSizes): CallCosts {
+  const buffersPerRound = network.fabric.library === 'nccl' ? 0 : roundBytes / bufferBytes;
+  return new CallCosts(network.forCall(classOf(problem)), problem.topology.length, buffersPerRound);
+}
+
+export const classOfSend = (topology: Topology, bytes: number): CallClass => ({
+  name: 'sendrecv',
+  bytesPerRank: bytes,
+  ranks: topology.length,
+  spansServers: spans(topology, 'server'),
+});
+
+/** A send is one step, however large. `topology` is its communicator's. */
+export function costsOfSend(network: Network, topology: Topology, bytes: number): CallCosts {
+  return new CallCosts(network.forCall(classOfSend(topology, bytes)), topology.length, 0);
+}

@@ -1,0 +1,109 @@
+// The few ranks from whose steps a whole cluster's time is estimated.
+import { range } from '@hccl/base';
+import { serversOf, spans } from '@hccl/cluster';
+import type { Hop, Network, Resource, Route } from '@hccl/fabric';
+import { countOf, traitsOf, wrap, type Problem, type Step } from '@hccl/schedule';
+
+/** By rank: how many ranks it stands for on its leaf's uplink. That is 0 if it is there only for its own ports. */
+export type Sample = Map<number, number>;
+
+/** A cluster up to this size is sampled whole. Where ranks differ more, or the mean load counts, twice that is. */
+const SMALL_CLUSTER = 4;
+const OVERRIDES_SAMPLED = 4;
+/** Ranks spread through the cluster, as shares of its size. Ninths keep them off the powers of two. */
+const INNER_NINTHS = [2, 3, 5, 7];
+
+/** The first and the last stand for themselves, as rings enter and leave there. One in the middle stands for the rest. */
+function delegatesOf<T>(items: readonly T[]): [item: T, weight: number][] {
+  if (items.length <= 2) return items.map((item) => [item, 1]);
+  return [
+    [items[0], 1],
+    [items[items.length >> 1], items.length - 2],
+    [items.at(-1)!, 1],
+  ];
+}
+
+/** Adds what it takes to know the load on the shared links of the root's server and leaf. */
+function addSharers(sample: Sample, { topology, root, collective }: Problem, network: Network): void {
+  const servers = serversOf(topology).filter(([first]) => topology[first].leaf === topology[root].leaf);
+  const home = servers.find((ranks) => ranks.includes(root))!;
+  for (const rank of home) if (network.sharesNic(topology[rank])) sample.set(rank, 0);
+  if (!spans(topology, 'leaf')) return;
+  for (const [ranks, serverWeight] of delegatesOf(servers))
+    for (const [rank, weight] of delegatesOf(ranks)) sample.set(rank, serverWeight * weight);
+  if (traitsOf(collective).rooted) sample.set(root, 1);
+}
+
+/** All ranks of a small cluster; of a large one, those at the edges, where algorithms have their special cases. */
+export function sampleRanks(problem: Problem, network: Network): Sample {
+  const { topology, root, collective } = problem;
+  const size = topology.length;
+  const needsMore = traitsOf(collective).rooted || !network.paced;
+  if (size <= (needsMore ? 2 * SMALL_CLUSTER : SMALL_CLUSTER)) return new Map(range(size).map((rank) => [rank, 1]));
+  const servers = serversOf(topology).sort((a, b) => a.length - b.length);
+  const edges = [root, root + 1, root - 1, root + (size >> 1), servers[0][0], servers.at(-1)!.at(-1)!];
+  // Unpaced, the mean load counts too, and the edges alone would misjudge it.
+  const inner = network.paced ? [] : INNER_NINTHS.map((ninths) => Math.floor((ninths * size) / 9));
+  const degraded = new Set(network.degraded.slice(0, OVERRIDES_SAMPLED).flat());
+  const slow = range(size).filter((rank) => degraded.has(topology[rank].worldRank));
+  const sample = new Map([...edges, ...inner, ...slow].map((rank) => [wrap(rank, size), 0]));
+  if (network.hasSharedLinksOn(topology)) addSharers(sample, problem, network);
+  return sample;
+}
+
+/** What one sampled rank moves through one resource in one step. */
+export interface Use {
+  step: number;
+  route: Route;
+  hop: Hop;
+  bytes: number;
+  /** As in `Sample` for an uplink, and else 1. */
+  weight: number;
+  /** Whether it is the sender's own port, which alone pays for steps and peers, and whether this transfer pays each. */
+  paysStep: boolean;
+  paysPeer: boolean;
+  /** Whether later steps must wait for all of it, and not only for its first chunk. */
+  isFenced: boolean;
+}
+
+/** Calls `visit` for each transfer of one rank, on each resource at its own end of the route. */
+export function eachUse(
+  { topology, elementBytes }: Problem,
+  network: Network,
+  [rank, weight]: [number, number],
+  steps: Step[],
+  visit: (use: Use) => void,
+): void {
+  const lastPaid = new Map<Resource | number, number>();
+  const pays = (payee: Resource | number, step: number): boolean => {
+    const isFirst = lastPaid.get(payee) !== step;
+    lastPaid.set(payee, step);
+    return isFirst;
+  };
+  steps.forEach(({ transfers, fenced }, step) => {
+    for (const { action, peer, slices } of transfers) {
+      const isSend = action === 'send';
+      const route = isSend
+        ? network.route(topology[rank], topology[peer])
+        : network.route(topology[peer], topology[rank]);
+      const bytes = countOf(slices) * elementBytes;
+      for (const hop of route.hops) {
+        const { kind, direction } = hop.resource;
+        if (isSend !== (direction === 'out')) continue;
+        const isOwnPort = isSend && kind === 'port';
+        const paysStep = isOwnPort && pays(hop.resource, step);
+        const paysPeer = isOwnPort && pays(peer, step);
+        visit({
+          step,
+          route,
+          hop,
+          bytes,
+          weight: kind === 'uplink' ? weight : 1,
+          paysStep,
+          paysPeer,
+          isFenced: fenced,
+        });
+      }
+    }
+  });
+}
