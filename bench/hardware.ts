@@ -7,7 +7,7 @@ import { digits, printTable, runParts, verdict } from './common.js';
 import { groupBy, mean } from '@hccl/base';
 import { serversOf, shapeOf } from '@hccl/cluster';
 import { loadFabric } from '@hccl/fabric';
-import { calibrate, compareSweeps } from '@hccl/planner';
+import { calibrate, compareSweeps } from '@hccl/planner/calibration';
 import { Catalog } from '@hccl/schedule';
 
 const [directory] = process.argv.splice(2, 1);

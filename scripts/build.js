@@ -77,6 +77,24 @@ const ENTRY_POINTS = {
   testing: 'packages/launch/src/public.ts',
 };
 
+/**
+ * Entry points that may be loaded into one thread must share their code, as it holds the device. Each other one is built
+ * alone, or every rank would load, in both its threads, all that any of them needs.
+ */
+const SHARING_GROUPS = [
+  {
+    ...ENTRY_POINTS,
+    'testing-rank': 'packages/launch/src/testing-rank.ts',
+    'bench-rank': 'packages/bench/src/rank-main.ts',
+  },
+  { cli: 'apps/cli/src/main.ts' },
+
+  { 'device-thread': 'packages/engine/src/device-thread.ts' },
+  { 'compute-worker': 'packages/engine/src/loop/compute-worker.ts' },
+  { typescript: 'packages/base/src/typescript.ts' },
+  { 'typescript-hooks': 'packages/base/src/typescript-hooks.ts' },
+];
+
 /** A bundler that turns these modules into CommonJS leaves `import.meta` empty. */
 const MODULE_BANNER = `import { createRequire as requireFrom } from 'node:module';
 if (!import.meta.url) throw new Error('hccl-node has been bundled. Keep it external, as with --external:hccl-node in esbuild');
@@ -105,24 +123,19 @@ async function buildCommonJs() {
 
 async function buildBundles() {
   // All outputs lie side by side, so `new URL('./name.js', import.meta.url)` finds any of them from any other.
-  const node = await build({
-    ...NODE_BUNDLE,
-    entryPoints: {
-      ...ENTRY_POINTS,
-      cli: 'apps/cli/src/main.ts',
-      'bench-rank': 'packages/bench/src/rank-main.ts',
-      'testing-rank': 'packages/launch/src/testing-rank.ts',
-      'device-thread': 'packages/engine/src/device-thread.ts',
-      'compute-worker': 'packages/engine/src/loop/compute-worker.ts',
-      typescript: 'packages/base/src/typescript.ts',
-      'typescript-hooks': 'packages/base/src/typescript-hooks.ts',
-    },
-    outdir: 'dist',
-    splitting: true,
-    format: 'esm',
-    plugins: [requireDirectly],
-    banner: { js: MODULE_BANNER },
-  });
+  const node = await Promise.all(
+    SHARING_GROUPS.map((entryPoints) =>
+      build({
+        ...NODE_BUNDLE,
+        entryPoints,
+        outdir: 'dist',
+        splitting: true,
+        format: 'esm',
+        plugins: [requireDirectly],
+        banner: { js: MODULE_BANNER },
+      }),
+    ),
+  );
   const page = await build({
     entryPoints: { 'report-page': 'apps/cli/src/report/page.ts' },
     outdir: 'dist',
@@ -133,7 +146,7 @@ async function buildBundles() {
     logLevel: 'warning',
   });
   chmodSync('dist/cli.js', 0o755);
-  writeNotices([node.metafile, page.metafile, (await buildCommonJs()).metafile]);
+  writeNotices([...node, page, await buildCommonJs()].map(({ metafile }) => metafile));
 }
 
 const resolveWorkspaces = {

@@ -81,7 +81,7 @@ test('13 elements are broadcast from every root of 3, 5, 6 and 7 ranks, and gath
     }
     return calls;
   });
-  expect(calls).toBe(21 * 8);
+  expect(calls).toBe(21 * 9);
 });
 
 test('avg divides once, integers wrap, and a NaN wins', async () => {

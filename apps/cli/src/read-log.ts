@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { stripVTControlCharacters } from 'node:util';
 import { MIB, show } from '@hccl/base';
 import { readText, shapeOf, Source } from '@hccl/cluster';
-import { readSweeps, type Labels, type Sweep } from '@hccl/planner';
+import { readSweeps, type Labels, type Sweep } from '@hccl/planner/calibration';
 
 const MAX_LOG_BYTES = 64 * MIB;
 const KEYS = ['shape', 'collective', 'algo'];

@@ -1,10 +1,7 @@
 // What the packages above may use of this one.
 export { Advisor, type PlannedCandidate, type SizePlan } from './advisor.js';
-export { calibrate, compareSweeps, type Calibration, type FittedSweep } from './calibration/calibrate.js';
 export { CallCosts, callNameOf, costsOfCall, costsOfSend, type RoundTerms } from './call-costs.js';
 export { CLOSE_RACE_PERCENT, evidenceFor } from './evidence.js';
-export { readSweeps, type Sweep } from './logs/sweep.js';
-export type { Labels } from './logs/table.js';
 export { lowerBoundUs } from './lower-bound.js';
 export { loadCatalog } from './plugins.js';
 export { maxRanksPredicted, Predictor } from './predictor.js';

@@ -4,7 +4,7 @@ import { nameRanks, plural } from '@hccl/base';
 import { busFactorOf, type Operation } from '@hccl/bench';
 import { podsOf, serversOf, shapeOf, type RankTable, type Topology } from '@hccl/cluster';
 import type { Fabric, Leaf, Level } from '@hccl/fabric';
-import type { Calibration } from '@hccl/planner';
+import type { Calibration } from '@hccl/planner/calibration';
 import { writeOutput } from '../output.js';
 import { titleOfSweep } from '../read-log.js';
 import type { ReportData, Results } from './data.js';

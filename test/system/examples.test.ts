@@ -1,18 +1,13 @@
 // Each example runs by the command at its top, and must agree with the same computation done in one process.
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { entry } from '../apps/examples/data.js';
-import { backpropagate, initialWeights, RATE } from '../apps/examples/network.js';
-import { compiled } from './support/compile.js';
-import { hccl, inRepository, range } from './support/index.js';
+import { entry } from '../../apps/examples/data.js';
+import { backpropagate, initialWeights, RATE } from '../../apps/examples/network.js';
+import { hccl, inRepository, range } from '../support/index.js';
 
 async function example(name, status = 0) {
-  const path = `apps/examples/${name}.ts`;
-  const source = readFileSync(inRepository(path), 'utf8');
-  // TypeScript doubles the start of each rank, so only the examples with kernels load it for themselves.
-  const script = source.includes('kernels.ts') ? path : compiled(path);
-  const args = /npx hccl (.*)/.exec(source)[1].split(' ');
-  const result = await hccl(args.with(args.indexOf(path), script), { cwd: inRepository('') });
+  const [, command] = /npx hccl (.*)/.exec(readFileSync(inRepository(`apps/examples/${name}.ts`), 'utf8'));
+  const result = await hccl(command, { cwd: inRepository('') });
   expect(result.status, result.stderr).toBe(status);
   return result.stdout;
 }

@@ -2,7 +2,7 @@ import { existsSync, writeFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { chromium } from 'playwright-core';
 import { expect, onTestFinished, test } from 'vitest';
-import { hccl, scratch } from './support/index.js';
+import { hccl, scratch } from '../support/index.js';
 
 const executablePath = process.env.PATH.split(delimiter)
   .flatMap((directory) => ['chromium', 'chromium-browser'].map((name) => join(directory, name)))
