@@ -112,14 +112,13 @@ function presets() {
   for (const [fabric, some] of ascend)
     console.log(`library on ${fabric.name} (%): ${verdict(errorOn(fabric, some), 20)}`);
   const unfitted = ({ intraServer, interServer, library }) => {
-    const stated = ({ link, wiring, onePort, bandwidthGBps }) => ({
-      link,
-      wiring,
-      onePort,
-      bandwidthGBps,
-      latencyUs: 5,
+    const stated = ({ link, bandwidthGBps }) => ({ link, bandwidthGBps, latencyUs: 5 });
+    const { wiring, onePort } = intraServer;
+    return loadFabric({
+      library,
+      intraServer: { ...stated(intraServer), wiring, ...(onePort && { onePort }) },
+      interServer: stated(interServer),
     });
-    return loadFabric({ library, intraServer: stated(intraServer), interServer: stated(interServer) });
   };
   report(
     'From rates alone, with 5 µs of latency',

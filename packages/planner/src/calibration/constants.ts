@@ -2,7 +2,7 @@
 import { KIB } from '@hccl/base';
 import { LEVEL_NAMES, type Fabric, type LevelName } from '@hccl/fabric';
 
-export const LEVEL_TERMS = ['stepUs', 'peerUs', 'usPerByte', 'rampBytes'] as const;
+const LEVEL_TERMS = ['stepUs', 'peerUs', 'usPerByte', 'rampBytes'] as const;
 export type LevelTerm = (typeof LEVEL_TERMS)[number];
 
 /** The cost of a call, and then the terms of each level in turn. None is negative. */
