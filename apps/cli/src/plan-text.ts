@@ -10,6 +10,8 @@ const us = (time: number): string => time.toFixed(1);
 const ratio = (a: number, b: number): string => (b > 0 ? `${(a / b).toFixed(2)}x` : '-');
 const load = ({ slowestLink }: PlannedCandidate): string =>
   `${formatBytes(slowestLink.bytes)} ${slowestLink.kind}`.trim();
+const nameOf = ({ requested, algorithm }: PlannedCandidate): string =>
+  requested === algorithm ? algorithm : `${requested} (${algorithm})`;
 export const winnerOf = (plan: SizePlan): PlannedCandidate =>
   plan.candidates.find((each) => each.algorithm === plan.chosen)!;
 
@@ -27,7 +29,7 @@ const SAME_TIME_RATIO = 1.005;
 function describeCandidates(plan: SizePlan, busBytes: number): string[] {
   const { candidates, lowerBoundUs } = plan;
   const rows = candidates.map((each) => [
-    `${each === winnerOf(plan) ? '*' : ' '} ${each.requested === each.algorithm ? each.algorithm : `${each.requested} (${each.algorithm})`}`,
+    `${each === winnerOf(plan) ? '*' : ' '} ${nameOf(each)}`,
     (each.simulated ? '' : '~') + us(each.predictedUs),
     each.predictedUs > 0 ? (busBytes / each.predictedUs / 1000).toFixed(2) : '-',
     String(each.steps),
@@ -55,7 +57,7 @@ function describeWinner(plan: SizePlan, wereNamed: boolean): string[] {
   const winner = winnerOf(plan);
   const next = candidates.find((each) => each.predictedUs > SAME_TIME_RATIO * winner.predictedUs);
   const lines = [
-    `${wereNamed ? 'The fastest of these is' : 'auto chooses'} ${winner.algorithm}: ${plural(winner.steps, 'step')}, and ${load(winner)} on its slowest link, ` +
+    `${wereNamed ? 'The fastest of these is' : 'auto chooses'} ${winner.algorithm}: ${plural(winner.steps, 'step')}, and ${formatBytes(winner.slowestLink.bytes)} on its slowest link${winner.slowestLink.kind && ` (${winner.slowestLink.kind})`}, ` +
       `which is busy for ${us(winner.slowestLink.busyUs)} of its ${us(winner.predictedUs)} us.`,
   ];
   if (lowerBoundUs > 0)
@@ -65,7 +67,7 @@ function describeWinner(plan: SizePlan, wereNamed: boolean): string[] {
   const [fastest] = candidates;
   if (SAME_TIME_RATIO * fastest.predictedUs < winner.predictedUs)
     lines.push(
-      `${fastest.algorithm} takes ${ratio(fastest.predictedUs, winner.predictedUs)} that time. auto has less time to look than plan has, so name it to get it.`,
+      `${fastest.algorithm} takes ${ratio(fastest.predictedUs, winner.predictedUs)} that time. auto must choose quickly and missed it, so pass it as the algorithm.`,
     );
   else if (next)
     lines.push(
@@ -158,13 +160,14 @@ function describeSideBySide(results: FabricPlans[], wereNamed: boolean): string[
       const plan = plans[i];
       const { library } = plan;
       const others = [library?.algorithm ?? '-', library ? us(library.predictedUs) : '-', plan.evidence];
-      return (wereNamed ? plan.candidates : [winnerOf(plan)]).map(({ requested, algorithm, predictedUs }) => {
+      return (wereNamed ? plan.candidates : [winnerOf(plan)]).map((candidate) => {
+        const { requested, algorithm, predictedUs } = candidate;
         const before = (wereNamed && first.candidates.find((each) => each.requested === requested)) || winnerOf(first);
         const remark = algorithm === plan.chosen && plan.tooCloseToCall.length > 0 ? 'too close to call' : '';
         return [
           formatBytes(plan.bytes),
           printable(network.fabric.name),
-          algorithm,
+          wereNamed ? nameOf(candidate) : algorithm,
           us(predictedUs),
           ratio(predictedUs, before.predictedUs),
           ...others,

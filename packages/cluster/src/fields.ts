@@ -72,7 +72,8 @@ export const openObject = <E extends Entries>(entries: E): Field<OutputOf<E>> =>
 export function closedObject<E extends Entries>(entries: E): Field<OutputOf<E>> {
   const knownKeys = v.rawCheck<object>(({ dataset, addIssue }) => {
     const unknown = Object.keys(dataset.value as object).find((key) => !Object.hasOwn(entries, key));
-    if (unknown !== undefined) addIssue({ message: `has the unknown key ${show(unknown)}` });
+    if (unknown !== undefined)
+      addIssue({ message: `has the unknown key ${show(unknown)}; it may have ${Object.keys(entries).join(', ')}` });
   });
   return v.pipe(anyObject, knownKeys, withEntries(entries));
 }

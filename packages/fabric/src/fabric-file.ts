@@ -4,7 +4,7 @@ import { badSetting, MIB, printable, show } from '@hccl/base';
 import { readFields, readJson, Source } from '@hccl/cluster';
 import { fabricSchema, NOTE_KEYS } from './fabric-schema.js';
 import type { Fabric } from './fabric.js';
-import { inheritedBy, merge } from './inheritance.js';
+import { digestOf, inheritedBy, merge } from './inheritance.js';
 import { PRESETS } from './presets.js';
 
 const MAX_FABRIC_BYTES = MIB;
@@ -42,7 +42,8 @@ export function withValues(fabric: Fabric, values: readonly (readonly [key: stri
   return merge(source, `${fabric.name} ${changes}`, readFields(source, fabricSchema, document), fabric);
 }
 
-/** A file that holds all of a fabric, and so means the same whatever becomes of the presets. */
+/** A file that holds all of a fitted fabric, and so means the same whatever becomes of the presets. */
 export function fileOf({ name, paced, isAltered, fittedOnly, overrides, ...figures }: Fabric): object {
-  return { ...figures, overrides: overrides.length > 0 ? overrides : undefined };
+  const file = { ...figures, overrides: overrides.length > 0 ? overrides : undefined };
+  return { ...file, fitDigest: digestOf(readFields(new Source('fabric'), fabricSchema, file)) };
 }

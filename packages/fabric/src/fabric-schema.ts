@@ -78,6 +78,7 @@ export const fabricSchema = closedObject({
   overrides: v.optional(anyList(override)),
   regimes: v.optional(v.pipe(anyList(regime), v.maxLength(MAX_REGIMES, `a list of at most ${MAX_REGIMES}`))),
   fittedTo: v.optional(anyList(fittedLog)),
+  fitDigest: v.optional(label),
 });
 
 export type FabricFile = v.InferOutput<typeof fabricSchema>;

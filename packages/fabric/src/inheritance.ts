@@ -1,4 +1,5 @@
 // Lays the keys of a fabric file over the fabric that it extends.
+import { createHash } from 'node:crypto';
 import type { Source } from '@hccl/cluster';
 import { NOTE_KEYS, type FabricFile } from './fabric-schema.js';
 import { LEVEL_NAMES, type Fabric, type Leaf, type Level, type Override, type Rates, type Regime } from './fabric.js';
@@ -12,7 +13,7 @@ const DEFAULT_LINKS = {
 };
 const STARTUP_KEYS = ['stepUs', 'peerUs', 'rampBytes'] as const;
 /** These say nothing about how long a call takes. */
-const NEUTRAL_KEYS = ['extends', 'hostLink', ...Object.keys(NOTE_KEYS)];
+const NEUTRAL_KEYS = ['extends', 'hostLink', 'fittedTo', 'fitDigest', ...Object.keys(NOTE_KEYS)];
 
 const defined = <T extends object>(object: T): T =>
   Object.fromEntries(Object.entries(object).filter(([, value]) => value !== undefined)) as T;
@@ -20,7 +21,16 @@ const defined = <T extends object>(object: T): T =>
 const without = <T extends object>(object: T, keys: readonly string[]): T =>
   Object.fromEntries(Object.entries(object).filter(([key]) => !keys.includes(key))) as T;
 
-const isWhole = (level: Partial<Rates> | undefined): boolean =>
+const DIGEST_LENGTH = 12;
+
+/** Shows whether a fitted file has been edited since. Reading a file puts its keys in one order, whatever its layout. */
+export const digestOf = (file: FabricFile): string =>
+  createHash('sha256')
+    .update(JSON.stringify(without(file, NEUTRAL_KEYS)))
+    .digest('hex')
+    .slice(0, DIGEST_LENGTH);
+
+const isOtherHardware = (level: Partial<Rates> | undefined): boolean =>
   level?.bandwidthGBps !== undefined && level.latencyUs !== undefined;
 
 /**
@@ -32,9 +42,9 @@ export function inheritedBy(file: FabricFile, preset: Fabric): Fabric {
   for (const name of LEVEL_NAMES.filter((each) => file[each]?.latencyUs !== undefined)) {
     for (const level of [base[name], ...base.regimes.map((regime) => regime[name])])
       for (const key of STARTUP_KEYS) delete level?.[key];
-    if (isWhole(file[name])) for (const regime of base.regimes) delete regime[name];
+    if (isOtherHardware(file[name])) for (const regime of base.regimes) delete regime[name];
   }
-  return isWhole(file.intraServer) ? { ...base, callUs: undefined, regimes: [], fittedTo: [] } : base;
+  return isOtherHardware(file.intraServer) ? { ...base, callUs: undefined, regimes: [], fittedTo: [] } : base;
 }
 
 /** A figure that the file gives must have its effect, so no inherited regime may outrank it. */
@@ -52,7 +62,8 @@ function mergeLeaf(source: Source, given: FabricFile['leaf'], inherited: Leaf | 
   if (rateKeys.length > 1) throw source.refuse('leaf has both uplinkGBps and oversubscription; give one of them');
   const kept = without(inherited ?? {}, rateKeys.length > 0 ? ['uplinkGBps', 'oversubscription'] : []);
   const leaf: Partial<Leaf> = { ...kept, ...defined(given) };
-  if (leaf.servers === undefined) throw source.refuse('leaf.servers is missing', 'EI0017');
+  if (leaf.servers === undefined)
+    throw source.refuse('leaf.servers is missing; it says how many servers share a leaf', 'EI0017');
   if ((leaf.uplinkGBps ?? leaf.oversubscription) === undefined)
     throw source.refuse('leaf needs uplinkGBps or oversubscription', 'EI0017');
   return leaf as Leaf;
@@ -85,6 +96,7 @@ export function merge(source: Source, name: string, file: FabricFile, base: Fabr
   }
 
   const changesBase = givenKeys.some((key) => !NEUTRAL_KEYS.includes(key));
+  const wasEdited = file.fitDigest !== undefined && file.fitDigest !== digestOf(file);
   const fabric: Fabric = {
     name,
     paced: base?.paced ?? true,
@@ -101,7 +113,7 @@ export function merge(source: Source, name: string, file: FabricFile, base: Fabr
     regimes: [...(file.regimes ?? []), ...(base?.regimes ?? []).map((regime) => yieldingTo(file, regime))],
     fittedTo: file.fittedTo ?? base?.fittedTo ?? [],
     fittedOnly: file.fittedTo ? undefined : base?.fittedOnly,
-    isAltered: !file.fittedTo && base !== undefined && (base.isAltered || changesBase),
+    isAltered: file.fittedTo ? wasEdited : base !== undefined && (base.isAltered || changesBase),
   };
   if (!fabric.groupSize !== !fabric.interGroup) throw source.refuse('groupSize and interGroup must be given together');
   fabric.overrides.forEach((override, i) => checkOverride(source, fabric, override, `overrides[${i}]`));

@@ -57,6 +57,14 @@ export const PRESETS: Readonly<Record<string, Fabric>> = {
     regimes: A3_REGIMES,
     fittedTo: A3_LOGS,
   },
+  // Where a fit to NCCL's logs starts. Its servers are fast, so that a slow log is blamed on the network.
+  gpu: {
+    ...PLAIN,
+    name: 'gpu',
+    library: 'nccl',
+    intraServer: { ...level('nvlink', 300, 0), stepUs: 2, wiring: 'switch' },
+    interServer: { ...level('rdma', 25, 0), stepUs: 6 },
+  },
   none: {
     ...PLAIN,
     name: 'none',

@@ -21,6 +21,12 @@ export const CLOSE_RACE_PERCENT = 10;
 /** Sizes are rounded to whole blocks, so one that is this near the end of a sweep counts as in it. */
 const SIZE_SLACK = 1.01;
 
+const MIN_SIZE_RATIO = 16;
+
+/** Only times of sizes that are far apart can tell fixed costs from rates. */
+export const spansEnoughSizes = (sizes: number[]): boolean =>
+  largest(sizes) >= MIN_SIZE_RATIO * sizes.reduce((a, b) => Math.min(a, b), Infinity);
+
 function dimensionsOf(shape: string): number[] {
   const topology = parseShape(shape);
   const servers = serversOf(topology);
@@ -32,12 +38,12 @@ function dimensionsOf(shape: string): number[] {
   ];
 }
 
-/** Whether the logs have shapes on both sides of this one, in pods, servers and devices. */
+/** Whether one log's shape is no larger than this one in pods, servers and devices alike, and one no smaller. */
 function surround(logs: FittedLog[], shape: string): boolean {
   const measured = logs.map((log) => dimensionsOf(log.shape));
-  return dimensionsOf(shape).every(
-    (value, i) => measured.some((each) => each[i] <= value) && measured.some((each) => each[i] >= value),
-  );
+  const asked = dimensionsOf(shape);
+  const fitsIn = (inner: number[], outer: number[]): boolean => inner.every((value, i) => value <= outer[i]);
+  return measured.some((each) => fitsIn(each, asked)) && measured.some((each) => fitsIn(asked, each));
 }
 
 export function evidenceFor(fabric: Fabric, name: CallName, topology: Topology, bytes: number): Evidence {
@@ -60,6 +66,10 @@ export function evidenceFor(fabric: Fabric, name: CallName, topology: Topology, 
       `has logs of ${name} only on ${[...new Set(ofCall.map((log) => log.shape))].join(', ')}`,
     ],
     [!surround(ofSize, shape), `has no log of ${name} at ${formatBytes(bytes)} on such a cluster`],
+    [
+      !spansEnoughSizes(ofCall.flatMap(({ minBytes, maxBytes }) => [minBytes, maxBytes])),
+      `has too few sizes of ${name} to tell fixed costs from rates`,
+    ],
     [fabric.isAltered, 'has been changed since it was fitted'],
   ];
   const fitPercent = (logs: FittedLog[]): number => Math.ceil(mean(logs.map((log) => log.errorPercent)));

@@ -4,7 +4,7 @@ import { badArgument, formatBytes, moduleUrl, plural, printable, show, sum } fro
 import { shapeOf } from '@hccl/cluster';
 import { fileOf, LEVEL_NAMES, loadFabric, type LevelName } from '@hccl/fabric';
 import { loadCatalog } from '@hccl/planner';
-import { calibrate, type Calibration, type FittedSweep } from '@hccl/planner/calibration';
+import { calibrate, doubtsAbout, type Calibration, type FittedSweep } from '@hccl/planner/calibration';
 import { PLUGIN_FLAG } from '../cluster-flags.js';
 import { JSON_FLAG, parseFlags, text } from '../flags.js';
 import { alignColumns, printJson, refuseExisting, showProgress, writeDocument } from '../output.js';
@@ -76,6 +76,7 @@ export default async function calibrateCommand(args: string[]): Promise<number> 
   const sweeps = flags.words.flatMap((word) => readLog(word, (note) => notes.push(note)));
   if (reportFile && (reportFile === outFile || sweeps.some(({ file }) => resolve(file) === reportFile)))
     throw badArgument(`--report ${show(flags.text('report'))} would overwrite the fabric file or a log`);
+  notes.push(...doubtsAbout(sweeps, base));
   notes.forEach(printNote);
 
   showProgress(`fitting ${plural(sweeps.length, 'table')}`);

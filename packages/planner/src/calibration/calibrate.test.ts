@@ -4,8 +4,10 @@ import { KIB, MIB, range } from '@hccl/base';
 import { parseShape } from '@hccl/cluster';
 import { fileOf, loadFabric } from '@hccl/fabric';
 import { Catalog } from '@hccl/schedule';
+import { evidenceFor } from '../evidence.js';
 import { FP32_SUM } from '../vendors/call.js';
 import { calibrate, compareSweeps } from './calibrate.js';
+import { doubtsAbout } from './doubts.js';
 
 const catalog = new Catalog();
 const SIZES = range(10).map((i) => 4 * KIB * 4 ** i);
@@ -76,4 +78,39 @@ test('the product is told by its rates, and two vendors are refused', () => {
     'a3',
   ]);
   expect(() => calibrate([at(1000), at(1000, 'nccl')], undefined, catalog)).toThrow(/each cluster by itself/);
+});
+
+const linear = (bytes) => 20 + bytes / 10_000;
+const evidenceOn = (fabric, shape, bytes = MIB) => evidenceFor(fabric, 'allreduce', parseShape(shape), bytes).kind;
+
+test('a fitted file counts as measured in any layout, until a figure in it is edited', () => {
+  const file = fileOf(calibrate([sweep('nccl', 'allReduce', '2x2', linear)], undefined, catalog).fabric);
+  const reordered = { description: 'ours', ...Object.fromEntries(Object.entries(file).reverse()) };
+  const edited = { ...file, interServer: { ...file.interServer, bandwidthGBps: 1 } };
+  expect([file, reordered, edited].map((each) => evidenceOn(loadFabric(each), '2x2'))).toEqual([
+    'measured',
+    'measured',
+    'extrapolated',
+  ]);
+});
+
+test('logs of one server and of single devices do not cover several servers of several devices', () => {
+  const sweeps = ['1x4', '4x1'].map((shape) => sweep('nccl', 'allReduce', shape, linear));
+  const fabric = saved(calibrate(sweeps, undefined, catalog));
+  expect(['1x4', '4x1', '4x4'].map((shape) => evidenceOn(fabric, shape))).toEqual([
+    'measured',
+    'measured',
+    'extrapolated',
+  ]);
+});
+
+test("a lone size and another vendor's base are doubted", () => {
+  const whole = sweep('nccl', 'allReduce', '2x2', linear);
+  const lone = { ...whole, points: whole.points.slice(4, 5) };
+  expect(doubtsAbout([whole], loadFabric({ extends: 'gpu', leaf: { servers: 1, uplinkGBps: 5 } }))).toEqual([]);
+  expect(doubtsAbout([lone], loadFabric('a2'))).toEqual([
+    expect.stringMatching(/logs are of NCCL.*mesh wiring.*extend gpu/),
+    expect.stringMatching(/sizes of allReduce are too alike/),
+  ]);
+  expect(evidenceOn(saved(calibrate([lone], undefined, catalog)), '2x2')).toBe('extrapolated');
 });

@@ -8,7 +8,7 @@ import { callNameOf } from '../call-costs.js';
 import type { Sweep } from '../logs/sweep.js';
 import { fitCollectives } from './collective-fits.js';
 import { indexOfTerm, startingConstants, type Omission } from './constants.js';
-import { cheapest, Fitter, type Model, type Observation, type TwoRegimes } from './fit.js';
+import { bestOf, Fitter, type Model, type Observation, type TwoRegimes } from './fit.js';
 import { fittedFabric, type GroupFit } from './fitted-fabric.js';
 import { pricesOf } from './formula.js';
 import { Subject } from './subject.js';
@@ -35,13 +35,6 @@ const USUAL_THRESHOLD_BYTES = 64 * KIB;
 /** The fit is made again if the formulas are further than this from the simulator, on average. */
 const MAX_MEAN_CORRECTION = 0.02;
 const MAX_PASSES = 3;
-
-/** What stands for a cluster of GPUs before any fit. Its servers are fast, so that a slow log is blamed on the network. */
-const GPU_CLUSTER = {
-  library: 'nccl',
-  intraServer: { link: 'nvlink', wiring: 'switch', bandwidthGBps: 300, latencyUs: 0, stepUs: 2 },
-  interServer: { link: 'rdma', bandwidthGBps: 25, latencyUs: 0, stepUs: 6 },
-};
 
 const errorsOf = ({ sweep, predictedUs }: Omit<FittedSweep, 'errorPercent'>): number[] =>
   sweep.points.map(({ timeUs }, i) => 100 * Math.abs(predictedUs[i] / timeUs - 1));
@@ -165,9 +158,9 @@ function likelierPreset(sweeps: Sweep[], catalog: Catalog): Fabric {
       const point = sweep.points.at(-1)!;
       return Math.abs(Math.log(new Subject(sweep, fabric, catalog).predictedUs(point) / point.timeUs));
     });
-    return { fabric, cost: mean(gaps) };
+    return { fabric, loss: mean(gaps) };
   });
-  return cheapest(presets).fabric;
+  return bestOf(presets).fabric;
 }
 
 function baseFor(sweeps: Sweep[], given: Fabric | undefined, catalog: Catalog): Fabric {
@@ -177,7 +170,7 @@ function baseFor(sweeps: Sweep[], given: Fabric | undefined, catalog: Catalog): 
       `${show(ofNccl.file)} is of NCCL and ${show(ofHccl.file)} of HCCL; calibrate each cluster by itself`,
     );
   if (given && !given.paced) throw badArgument('the fabric none paces nothing, so it cannot be the base of a fit');
-  if (ofNccl) return { ...(given ?? loadFabric(GPU_CLUSTER)), library: 'nccl' };
+  if (ofNccl) return { ...(given ?? loadFabric('gpu')), library: 'nccl' };
   if (!given) return likelierPreset(sweeps, catalog);
   return { ...given, library: ofHccl && given.library === 'nccl' ? 'a2' : (given.library ?? 'a2') };
 }

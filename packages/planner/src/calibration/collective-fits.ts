@@ -1,7 +1,7 @@
 // Fits each collective by itself, with the fit of all logs together as its prior. A library has other code for one server
 // than for several, and may have other code again for a few devices, so those are fitted apart too.
 import { ascending, groupBy, sum } from '@hccl/base';
-import { cheapest, type Fitter, type Observation, type Scored, type TwoRegimes } from './fit.js';
+import { bestOf, type Fitter, type Observation, type Scored, type TwoRegimes } from './fit.js';
 import type { GroupFit } from './fitted-fabric.js';
 
 /** Calls on few devices get constants of their own only if that takes this much off the mean error. */
@@ -12,19 +12,19 @@ type ScoredGroup = Scored<GroupFit>;
 /** Parts the observations by their number of ranks, for as long as that pays. `together` is their fit as one. */
 function splitByRanks(fitter: Fitter, observations: Observation[], together: ScoredGroup): ScoredGroup[] {
   const { matches } = together;
-  const worthwhileCost = together.cost - MIN_GAIN_FROM_SPLIT * observations.length;
+  const worthwhileLoss = together.loss - MIN_GAIN_FROM_SPLIT * observations.length;
   const counts = ascending(new Set(observations.map(({ call }) => call.ranks)));
-  if (worthwhileCost <= 0 || counts.length === 1) return [together];
+  if (worthwhileLoss <= 0 || counts.length === 1) return [together];
   const splits = counts.slice(1).map((count, i) => {
     const upToRanks = Math.floor(Math.sqrt(count * counts[i]));
     const sides = [true, false].map((isFew) => {
       const some = observations.filter(({ call }) => call.ranks <= upToRanks === isFew);
       return { some, fit: { ...fitter.fitTwo(some, together), matches: isFew ? { ...matches, upToRanks } : matches } };
     });
-    return { sides, cost: sum(sides.map(({ fit }) => fit.cost)) };
+    return { sides, loss: sum(sides.map(({ fit }) => fit.loss)) };
   });
-  const { sides, cost } = cheapest(splits);
-  return cost < worthwhileCost ? sides.flatMap(({ some, fit }) => splitByRanks(fitter, some, fit)) : [together];
+  const { sides, loss } = bestOf(splits);
+  return loss < worthwhileLoss ? sides.flatMap(({ some, fit }) => splitByRanks(fitter, some, fit)) : [together];
 }
 
 function fitOneServer(

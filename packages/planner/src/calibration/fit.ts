@@ -32,21 +32,21 @@ export interface TwoRegimes {
   large: RegimeFit;
 }
 
-// A fit's cost is the sum of its errors, as shares of the times. These are in the same unit.
+// A fit's loss is the sum of its errors, as shares of the times. These are in the same unit.
 /** For the square of each constant's logarithm over its prior's. */
-const PRIOR_COST = 0.01;
+const PRIOR_LOSS = 0.01;
 /** The same for a constant that the logs can hardly tell from another, and for each observation. */
-const DOUBTFUL_PRIOR_COST = 0.02;
+const DOUBTFUL_PRIOR_LOSS = 0.02;
 /** For leaving the prior's threshold, or its stand-in. */
-const CHANGE_COST = 0.2;
+const CHANGE_LOSS = 0.2;
 /** Errors below this count by their square and the rest by their size, so that one odd row does not bend the fit. */
 const SMOOTH_ERROR = 0.03;
 
 const RATES = LEVEL_NAMES.map((level) => indexOfTerm(level, 'usPerByte'));
 const INSIDE_RATE = [indexOfTerm('intraServer', 'usPerByte'), indexOfTerm('intraServer', 'rampBytes')];
 
-const FIRST_CALL_SHARE = 0.5;
-const MAX_FIRST_CALL_US = 60;
+const GUESSED_CALL_SHARE = 0.5;
+const MAX_GUESSED_CALL_US = 60;
 const ITERATIONS = 25;
 /** No constant moves further from its prior than e to this power. */
 const MAX_LOG_CHANGE = 12;
@@ -55,14 +55,14 @@ const MIN_SIZE_RATIO = 1.05;
 /** Thresholds are tried this many sizes apart, and then one by one around the best. */
 const THRESHOLD_STRIDE = 3;
 
-export type Scored<T> = T & { cost: number };
+export type Scored<T> = T & { loss: number };
 
-/** Its square is the cost of an error. */
+/** Its square is the loss of an error. */
 const residualOf = (logError: number): number =>
   Math.sign(logError) * Math.sqrt(Math.hypot(logError, SMOOTH_ERROR) - SMOOTH_ERROR);
 
-export const cheapest = <T extends { cost: number }>(fits: T[]): T =>
-  fits.reduce((best, fit) => (fit.cost < best.cost ? fit : best));
+export const bestOf = <T extends { loss: number }>(fits: T[]): T =>
+  fits.reduce((best, fit) => (fit.loss < best.loss ? fit : best));
 
 export class Fitter {
   constructor(private readonly maySplit: boolean) {}
@@ -71,18 +71,18 @@ export class Fitter {
   fitOne(observations: Observation[], prior: RegimeFit, fastest?: Constants): Scored<RegimeFit> {
     const hasChoice = observations.some(({ models }) => models.ring !== models.tree);
     const choices: NcclAlgo[] = hasChoice ? ['ring', 'tree'] : [prior.ncclAlgo];
-    return cheapest(
+    return bestOf(
       choices.map((ncclAlgo) => {
-        const { constants, cost } = this.fitConstants(observations, prior.constants, ncclAlgo, fastest);
-        return { constants, ncclAlgo, cost: cost + (ncclAlgo === prior.ncclAlgo ? 0 : CHANGE_COST) };
+        const { constants, loss } = this.fitConstants(observations, prior.constants, ncclAlgo, fastest);
+        return { constants, ncclAlgo, loss: loss + (ncclAlgo === prior.ncclAlgo ? 0 : CHANGE_LOSS) };
       }),
     );
   }
 
   fitTwo(observations: Observation[], prior: TwoRegimes): Scored<TwoRegimes> {
     if (!this.maySplit) {
-      const { cost, ...all } = this.fitOne(observations, prior.large);
-      return { upToBytesPerRank: 0, small: all, large: all, cost };
+      const { loss, ...all } = this.fitOne(observations, prior.large);
+      return { upToBytesPerRank: 0, small: all, large: all, loss };
     }
     const splitAt = (upToBytesPerRank: number): Scored<TwoRegimes> => {
       const isSmall = ({ call }: Observation): boolean => call.bytesPerRank <= upToBytesPerRank;
@@ -92,16 +92,17 @@ export class Fitter {
         prior.large,
       );
       const small = this.fitOne(observations.filter(isSmall), prior.small, large.constants);
-      const changeCost = upToBytesPerRank === prior.upToBytesPerRank ? 0 : CHANGE_COST;
-      return { upToBytesPerRank, small, large, cost: small.cost + large.cost + changeCost };
+      const changeLoss = upToBytesPerRank === prior.upToBytesPerRank ? 0 : CHANGE_LOSS;
+      return { upToBytesPerRank, small, large, loss: small.loss + large.loss + changeLoss };
     };
     const thresholds = thresholdsAmong(observations);
     const tried = new Map<number, Scored<TwoRegimes>>();
-    const bestOf = (candidates: number[]): Scored<TwoRegimes> =>
-      cheapest(candidates.map((threshold) => getOrInsert(tried, threshold, () => splitAt(threshold))));
-    const rough = thresholds.length > 0 ? bestOf(thresholds.filter((_, i) => i % THRESHOLD_STRIDE === 0)) : undefined;
+    const bestSplit = (candidates: number[]): Scored<TwoRegimes> =>
+      bestOf(candidates.map((threshold) => getOrInsert(tried, threshold, () => splitAt(threshold))));
+    const rough =
+      thresholds.length > 0 ? bestSplit(thresholds.filter((_, i) => i % THRESHOLD_STRIDE === 0)) : undefined;
     const at = thresholds.indexOf(rough?.upToBytesPerRank ?? 0);
-    return bestOf([prior.upToBytesPerRank, ...thresholds.filter((_, i) => Math.abs(i - at) < THRESHOLD_STRIDE)]);
+    return bestSplit([prior.upToBytesPerRank, ...thresholds.filter((_, i) => Math.abs(i - at) < THRESHOLD_STRIDE)]);
   }
 
   private fitConstants(
@@ -117,18 +118,20 @@ export class Fitter {
       free.forEach((index, i) => (constants[index] *= Math.exp(logChanges[i])));
       return constants;
     };
-    if (observations.length === 0) return { constants: prior, cost: 0 };
+    if (observations.length === 0) return { constants: prior, loss: 0 };
     // In a call across servers, slow links inside them look just like slow links between them.
     const doubtful = observations.every(({ call }) => call.spansServers) ? INSIDE_RATE : [];
     const pulls = free.map((index) =>
-      Math.sqrt(doubtful.includes(index) ? DOUBTFUL_PRIOR_COST * observations.length : PRIOR_COST),
+      Math.sqrt(doubtful.includes(index) ? DOUBTFUL_PRIOR_LOSS * observations.length : PRIOR_LOSS),
     );
     const floors = free.map((index) =>
       fastest && RATES.includes(index) ? Math.log(fastest[index] / prior[index]) : -MAX_LOG_CHANGE,
     );
     // The solver finds only the nearest minimum, and the shortest time tells most about the cost of a call.
     const shortestUs = Math.min(...observations.map(({ timeUs }) => timeUs));
-    const firstCallChange = Math.log(Math.min(MAX_FIRST_CALL_US, FIRST_CALL_SHARE * shortestUs) / prior[CALL_INDEX]);
+    const guessedCallChange = Math.log(
+      Math.min(MAX_GUESSED_CALL_US, GUESSED_CALL_SHARE * shortestUs) / prior[CALL_INDEX],
+    );
     // To the solver, each observation and then each prior is a point that should be 0.
     const residuals = (logChanges: number[]): ((point: number) => number) => {
       const prices = pricesOf(constantsOf(logChanges));
@@ -140,7 +143,7 @@ export class Fitter {
     };
     const points = range(models.length + free.length);
     const { parameterValues, parameterError } = levenbergMarquardt({ x: points, y: points.map(() => 0) }, residuals, {
-      initialValues: free.map((index, i) => (index === CALL_INDEX ? firstCallChange : Math.max(0, floors[i]))),
+      initialValues: free.map((index, i) => (index === CALL_INDEX ? guessedCallChange : Math.max(0, floors[i]))),
       minValues: floors,
       maxValues: free.map(() => MAX_LOG_CHANGE),
       damping: 1,
@@ -148,7 +151,7 @@ export class Fitter {
       gradientDifference: 1e-3,
       maxIterations: ITERATIONS,
     });
-    return { constants: constantsOf(parameterValues), cost: parameterError };
+    return { constants: constantsOf(parameterValues), loss: parameterError };
   }
 }
 

@@ -2,3 +2,4 @@
 export { readSweeps, type Sweep } from '../logs/sweep.js';
 export type { Labels } from '../logs/table.js';
 export { calibrate, compareSweeps, type Calibration, type FittedSweep } from './calibrate.js';
+export { doubtsAbout } from './doubts.js';

@@ -105,9 +105,16 @@ test.each([
   ['Segmentation fault\n', /no whole row of times/],
   [HCCL, /gives the collective or the shape; add that as in x.log@collective=allreduce,shape=2x8/],
   [NCCL.replace(/.*Rank {2}1.*\n/, ''), /gives the shape/],
+  [NCCL.replace('107374 ', '107.374 '), /not in microseconds, as 1073741824 bytes at 10 GB.s cannot take 107.374 us/],
   [CSV.replace('131.1', 'fast'), /line 3: timeUs is "fast"/],
   [CSV.replace('1048576', '1,048,576'), /line 3: it has 7 cells/],
   [CSV.replaceAll('allreduce', 'scan'), /"scan" is not a collective/],
   [CSV.replaceAll('2,2', '1,1'), /of one rank/],
   [CSV.replaceAll('2,2', '1000,8'), /the limit for allReduce is 4096/],
 ])('bad log %# is refused', (text, message) => expect(() => read(text)).toThrow(message));
+
+test('a log that forces an algorithm gets a note, unless the algorithm is given', () => {
+  const text = `$ export NCCL_ALGO=Tree\n${NCCL}`;
+  expect(read(text)).toEqual([WHOLE, expect.stringMatching(/it sets NCCL_ALGO.*add @algo/)]);
+  expect(read(text, 'x.log', { algo: 'ring+tree' })).toEqual([WHOLE]);
+});

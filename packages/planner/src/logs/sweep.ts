@@ -32,6 +32,9 @@ const MAX_POINTS = 64;
 const MAX_SWEEP_BYTES = 2 ** 44;
 const TIME_RANGE_US = [1e-3, 1e12];
 const BUS_FACTOR_TOLERANCE = 0.05;
+/** A time that gives this many times the printed rate is in another unit. */
+const MAX_RATE_RATIO = 100;
+const FORCED_ALGORITHM = /\b([HN]CCL_ALGO)(?:=["']?\w| set by environment)/;
 const DTYPES: Record<string, string> = { float: 'fp32', half: 'fp16', double: 'fp64', bfloat16: 'bf16' };
 const EXAMPLES = { collective: 'allreduce', shape: '2x8' };
 
@@ -45,12 +48,20 @@ function labelsInName(file: string): Labels {
   return { collective, shape: shapes.length === 1 ? shapes[0] : undefined };
 }
 
+/** The first releases of nccl-tests print milliseconds, and count the bytes of some collectives in another way. */
+function checkUnit({ bytes, timeUs, rateGBps }: TableRow, source: LogReading['source']): void {
+  if (!rateGBps || bytes / timeUs / 1000 < MAX_RATE_RATIO * rateGBps) return;
+  const row = `${bytes} bytes at ${rateGBps} GB/s cannot take ${timeUs} us`;
+  throw source.refuse(`its times are not in microseconds, as ${row}; use a newer nccl-tests, or give them as CSV`);
+}
+
 function pointsOf(rows: TableRow[], { source, note }: LogReading): Measurement[] {
   const odd = rows.find(
     ({ bytes, timeUs }) => bytes > MAX_SWEEP_BYTES || timeUs !== clamp(timeUs, TIME_RANGE_US[0], TIME_RANGE_US[1]),
   );
   if (odd) throw source.refuse(`a row says that ${odd.bytes} bytes took ${odd.timeUs} us, which cannot be`);
   const sorted = rows.toSorted((a, b) => a.bytes - b.bytes);
+  checkUnit(sorted.at(-1)!, source);
   const count = Math.min(rows.length, MAX_POINTS);
   if (rows.length > count) note(`${count} of a table's ${rows.length} rows are used, spread over its sizes`);
   return range(count).map((i) => {
@@ -115,6 +126,11 @@ export function readSweeps(file: string, text: string, given: Labels, reading: L
   const timed = tables
     .map((table) => ({ ...table, rows: table.rows.filter(({ bytes }) => bytes > 0) }))
     .filter(({ rows }) => rows.length > 0);
+  const [, variable] = FORCED_ALGORITHM.exec(text) ?? [];
+  if (variable && given.algo === undefined && timed.some(({ algo }) => algo === undefined))
+    reading.note(
+      `it sets ${variable}, but is taken to be of the library's own choice; add @algo=NAME to say otherwise`,
+    );
   if (timed.length > 0) return timed.map((table) => sweepOf(file, table, given, reading));
   const formats =
     'hccl_test, nccl-tests or rccl-tests, or of CSV with the columns collective, servers, devices, bytes and timeUs';

@@ -8,6 +8,8 @@ export interface TableRow {
   /** As the log names them, if it does. */
   dtype?: string;
   op?: string;
+  /** As the log prints it. */
+  rateGBps?: number;
   /** Bus bandwidth over algorithm bandwidth, where both are printed precisely enough. */
   busFactor?: number;
 }

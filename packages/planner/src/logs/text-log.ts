@@ -20,6 +20,7 @@ class Draft {
   readonly table: Table = { vendor: undefined, rows: [] };
   /** By rank. */
   readonly hosts = new Map<number, string>();
+  /** A row has cells for the call out of place, and mostly the same again for the call in place. */
   halves = 2;
   brokenRows = 0;
   wrongRows = 0;
@@ -90,7 +91,7 @@ export function readTextLog(lines: string[], { note }: LogReading): Table[] {
       if (i > 0 && wrongRows === 0) note(`${name} is cut off before its first whole row`);
       return [];
     }
-    if (brokenRows > 0) note(`${name} has ${plural(brokenRows, 'row')} cut off, left out; its whole rows are used`);
+    if (brokenRows > 0) note(`${name} has ${plural(brokenRows, 'row')} cut off; its whole rows are used`);
     else if (draft.isCutOff)
       note(`${name} seems to be cut off after ${formatBytes(table.rows.at(-1)!.bytes)}; its whole rows are used`);
     return { ...table, shape: table.shape ?? draft.shape };

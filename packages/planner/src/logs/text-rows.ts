@@ -35,7 +35,14 @@ function readNcclRow([, size, dtype, rest]: RegExpExecArray, halves: number): Ro
   if (mayBeRoot && (timeFitsRate(bytes, cells.slice(1)) || !timeFitsRate(bytes, cells))) cells.shift();
   if (cells.length < halves * HALF_CELLS || !cells.slice(0, HALF_CELLS - 1).every(isNumber)) return 'broken';
   const [timeUs, algbw, busbw] = cells.map(Number);
-  const row = { bytes, timeUs, dtype, op, busFactor: algbw > PRECISE_GBPS ? busbw / algbw : undefined };
+  const row = {
+    bytes,
+    timeUs,
+    dtype,
+    op,
+    rateGBps: algbw,
+    busFactor: algbw > PRECISE_GBPS ? busbw / algbw : undefined,
+  };
   // Older releases print the largest rounding error there, which is no count.
   return { vendor: 'nccl', row, hasWrongResult: /^[1-9]\d*\*?$/.test(cells[HALF_CELLS - 1]) };
 }
