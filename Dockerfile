@@ -4,7 +4,7 @@ FROM ${NODE_IMAGE} AS build
 WORKDIR /app
 COPY . .
 # esbuild's binary comes as a package of its own, so no dependency needs its install script.
-RUN npm ci --ignore-scripts && npm run build
+RUN npm ci --ignore-scripts && npm run build -- --no-types
 RUN npm prune --omit=dev --ignore-scripts && rm -rf node_modules/@hccl
 
 FROM ${NODE_IMAGE}

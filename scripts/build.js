@@ -15,8 +15,6 @@ import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
-import { rollup } from 'rollup';
-import { dts } from 'rollup-plugin-dts';
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 const require = createRequire(import.meta.url);
@@ -88,7 +86,6 @@ const SHARING_GROUPS = [
     'bench-rank': 'packages/bench/src/rank-main.ts',
   },
   { cli: 'apps/cli/src/main.ts' },
-
   { 'device-thread': 'packages/engine/src/device-thread.ts' },
   { 'compute-worker': 'packages/engine/src/loop/compute-worker.ts' },
   { typescript: 'packages/base/src/typescript.ts' },
@@ -99,6 +96,9 @@ const SHARING_GROUPS = [
 const MODULE_BANNER = `import { createRequire as requireFrom } from 'node:module';
 if (!import.meta.url) throw new Error('hccl-node has been bundled. Keep it external, as with --external:hccl-node in esbuild');
 const require = requireFrom(import.meta.url);`;
+
+/** These have no CommonJS form, so the CommonJS bundle holds a copy. */
+const MODULE_ONLY_DEPENDENCIES = ['p-limit'];
 
 /** For loaders that cannot require a module, such as jest's. It is one bundle, so that the entry points share a device. */
 async function buildCommonJs() {
@@ -116,6 +116,7 @@ async function buildCommonJs() {
     stdin: { contents, resolveDir: '.' },
     outfile: 'dist/common.cjs',
     format: 'cjs',
+    external: NODE_BUNDLE.external.filter((name) => !MODULE_ONLY_DEPENDENCIES.includes(name)),
     define: { 'import.meta.url': 'ownUrl' },
     banner: { js: "'use strict'; const ownUrl = require('node:url').pathToFileURL(__filename).href;" },
   });
@@ -156,6 +157,9 @@ const resolveWorkspaces = {
 
 /** The workspaces are not installed with the package, so each entry point's declarations are bundled too. */
 async function buildTypes() {
+  // Rollup has native code, which a build without types has no need to load.
+  const { rollup } = await import('rollup');
+  const { dts } = await import('rollup-plugin-dts');
   const bundle = await rollup({
     input: ENTRY_POINTS,
     external: (id) => id.startsWith('node:') || id in dependencies,
@@ -169,5 +173,5 @@ rmSync('dist', { recursive: true, force: true });
 mkdirSync('dist');
 buildKernels();
 await buildBundles();
-// They take most of the time, and tests do not need them.
+// They take most of the time, and neither tests nor the Docker image need them.
 if (!process.argv.includes('--no-types')) await buildTypes();
