@@ -9,6 +9,7 @@ const LAYERS = [
   ['runtime'],
   ['engine'],
   ['link', 'device'],
+  ['workload'],
   ['planner'],
   ['schedule'],
   ['fabric'],

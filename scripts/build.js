@@ -83,6 +83,7 @@ const SHARING_GROUPS = [
   {
     ...ENTRY_POINTS,
     'testing-rank': 'packages/launch/src/testing-rank.ts',
+    'replay-rank': 'packages/bench/src/replay-rank.ts',
     'bench-rank': 'packages/bench/src/rank-main.ts',
   },
   { cli: 'apps/cli/src/main.ts' },

@@ -102,3 +102,9 @@ export function settingsFor({ table }: Cluster, env: Environment): { settings: S
 
 export const dilationOf = (flags: Flags): number | undefined =>
   flags.number('dilation', 'a number above 0', (value) => value > 0);
+
+/** For commands that time things, and can pick a dilation for themselves. */
+export function dilationOrAutoOf(flags: Flags): number | 'auto' {
+  const given = flags.text('dilation') ?? variable(process.env, 'HCCL_DILATION') ?? 'auto';
+  return given === 'auto' ? given : (dilationOf(flags) ?? readSettings({}, process.env).dilation);
+}

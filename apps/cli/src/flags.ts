@@ -53,7 +53,7 @@ export class Flags {
   number(name: string, expected: string, accept: (value: number) => boolean): number | undefined {
     const given = this.text(name);
     if (given === undefined) return undefined;
-    if (/^\d+(\.\d+)?(e\d+)?$/i.test(given) && Number.isFinite(Number(given)) && accept(Number(given)))
+    if (/^\d+(\.\d+)?(e-?\d+)?$/i.test(given) && Number.isFinite(Number(given)) && accept(Number(given)))
       return Number(given);
     throw badArgument(`--${name} is ${show(given)}, but must be ${expected}`);
   }
@@ -83,13 +83,14 @@ export class Flags {
     throw badArgument(`--${name} is ${show(given)}, but must be a size such as 4096, 64K or 16M, up to 16T`);
   }
 
-  /** A file to write. It is checked now, so that a long run is not lost to a typo. */
-  outputFile(name: string): string | undefined {
+  /** A file to write. It is checked now, so that a long run is not lost to a typo. It may be none of `inputs`. */
+  outputFile(name: string, inputs: readonly string[] = []): string | undefined {
     const given = this.text(name);
     if (given === undefined) return undefined;
     const file = resolve(given);
     try {
       if (existsSync(file) && statSync(file).isDirectory()) throw new Error('it is a directory');
+      if (inputs.some((input) => resolve(input) === file)) throw new Error('it is an input of this command');
       if (!existsSync(dirname(file)) || !statSync(dirname(file)).isDirectory())
         throw new Error('its directory does not exist');
       accessSync(existsSync(file) ? file : dirname(file), constants.W_OK);

@@ -1,16 +1,17 @@
-// What `hccl run` and `hccl bench` share: starting this machine's ranks, supervising them, and writing their trace.
+// What `run`, `bench` and `replay` share: starting this machine's ranks, supervising them, and writing their trace.
 import { badArgument } from '@hccl/base';
 import {
   checkExposure,
-  type Environment,
+  RECORD_VARIABLE,
   REPORT_VARIABLE,
   rootAddress,
-  type Settings,
   TRACE_VARIABLE,
+  type Environment,
+  type Settings,
 } from '@hccl/cluster';
-import { GRACE_MS, type JobOptions, LocalJob, mergeTrace, supervise } from '@hccl/launch';
-import { type Cluster, ranksOfServer } from './cluster-flags.js';
-import { type Flags, type FlagTable, text } from './flags.js';
+import { GRACE_MS, LocalJob, mergeTrace, supervise, type JobOptions } from '@hccl/launch';
+import { ranksOfServer, type Cluster } from './cluster-flags.js';
+import { text, type Flags, type FlagTable } from './flags.js';
 import { writeOutput } from './output.js';
 import { endOpenLine, printNote } from './tagged-output.js';
 
@@ -32,13 +33,14 @@ export function graceMsOf(flags: Flags): number | undefined {
   return graceSeconds === undefined ? undefined : 1000 * graceSeconds;
 }
 
-/** Runs a job on this machine to its end, and gives the exit status. */
+/** Runs a job on this machine to its end, and gives the exit status. `onSuccess` may read its directory. */
 export async function launch(
   flags: Flags,
   cluster: Cluster,
   env: Environment,
   settings: Settings,
-  program: Pick<JobOptions, 'script' | 'args' | 'onLine'>,
+  program: Pick<JobOptions, 'script' | 'args' | 'files' | 'onLine'>,
+  onSuccess?: (directory: string) => void,
 ): Promise<number> {
   const { entries } = cluster.table;
   const only = ranksOfServer(cluster, flags.text('server'));
@@ -54,13 +56,19 @@ export async function launch(
     ...program,
     table: cluster.input,
     only,
-    env: (directory) => ({ ...env, [REPORT_VARIABLE]: '1', [TRACE_VARIABLE]: traceFile && directory }),
+    env: (directory) => ({
+      ...env,
+      [REPORT_VARIABLE]: '1',
+      [TRACE_VARIABLE]: traceFile && directory,
+      [RECORD_VARIABLE]: flags.has('record') ? directory : undefined,
+    }),
   });
   try {
     const { status, diagnosis } = await supervise(job, supervision);
     endOpenLine();
     diagnosis.forEach(printNote);
     if (traceFile) writeOutput(traceFile, mergeTrace(job.directory));
+    if (status === 0) onSuccess?.(job.directory);
     return status;
   } finally {
     await job.close();

@@ -14,6 +14,14 @@ const COMMANDS: Record<string, Command> = {
   run: { summary: 'start a process for each rank', load: () => import('./commands/run.js') },
   bench: { summary: 'time and check a collective on real links', load: () => import('./commands/bench.js') },
   plan: { summary: 'predict each algorithm, and explain the choice', load: () => import('./commands/plan.js') },
+  replay: {
+    summary: 'simulate a whole training step, or run it on real links',
+    load: () => import('./commands/replay.js'),
+  },
+  workload: {
+    summary: "write a transformer's step, or convert a trace, for replay",
+    load: () => import('./commands/workload.js'),
+  },
   calibrate: { summary: "fit a fabric file to a real cluster's logs", load: () => import('./commands/calibrate.js') },
   verify: { summary: 'prove schedules over many shapes', load: () => import('./commands/verify.js') },
   table: { summary: 'check a rank table, or write a new one', load: () => import('./commands/table.js') },

@@ -51,3 +51,11 @@ export function writeDocument(file: string | undefined, text: string): void {
   if (file === undefined) process.stdout.write(text);
   else writeOutput(file, [text], 'wx');
 }
+
+export const percentOf = (part: number, whole: number): string =>
+  `${whole > 0 ? Math.round((100 * part) / whole) : 0}%`;
+
+export function changeOf(time: number, before: number): string {
+  const percent = before > 0 ? 100 * (time / before - 1) : 0;
+  return `${percent >= 0 ? '+' : ''}${percent.toFixed(1)}%`;
+}

@@ -1,5 +1,5 @@
 // The text that `hccl plan` prints.
-import { formatBytes, groupBy, plural, printable } from '@hccl/base';
+import { formatBytes, formatUs, groupBy, plural, printable } from '@hccl/base';
 import { shapeOf } from '@hccl/cluster';
 import type { Network } from '@hccl/fabric';
 import { busFactor, CLOSE_RACE_PERCENT, type PlannedCandidate, type SizePlan } from '@hccl/planner';
@@ -43,7 +43,7 @@ function describeCandidates(plan: SizePlan, busBytes: number): string[] {
   return candidates.some((each) => !each.simulated) ? [...lines, '  ~ estimated by steps, not simulated'] : lines;
 }
 
-export function describeCloseRace({ chosen, tooCloseToCall, bytes }: SizePlan): string[] {
+function describeCloseRace({ chosen, tooCloseToCall, bytes }: SizePlan): string[] {
   if (tooCloseToCall.length === 0) return [];
   const more = tooCloseToCall.length - MAX_RIVALS_NAMED;
   const rivals = tooCloseToCall.slice(0, MAX_RIVALS_NAMED).join(', ') + (more > 0 ? ` and ${more} more` : '');
@@ -89,6 +89,14 @@ function describeLibrary({ library, hcclAlgo }: SizePlan, isNccl: boolean): stri
   ];
 }
 
+/** The answer for one fabric, as a page opens with it. */
+export function conclusionOfPlans({ network, plans }: FabricPlans, wereNamed: boolean): string[] {
+  const last = plans.at(-1)!;
+  const library = describeLibrary(last, network.fabric.library === 'nccl').join(' ');
+  const answer = `At ${formatBytes(last.bytes)}, ${last.chosen} wins, at ${formatUs(winnerOf(last).predictedUs)}.`;
+  return [answer, ...describeChanges(plans), ...describeWinner(last, wereNamed), library];
+}
+
 /** What the times rest on, for each kind of evidence among the sizes. */
 export function basesOf(plans: readonly SizePlan[]): string[] {
   const kinds = groupBy(plans, ({ evidence }) => evidence);
@@ -111,6 +119,14 @@ export const crossoversOf = (plans: readonly SizePlan[]): Crossover[] =>
       : [],
   );
 
+function describeChanges(plans: readonly SizePlan[]): string[] {
+  const changes = crossoversOf(plans).map(
+    ({ afterBytes, atBytes, from, to }) =>
+      `The winner changes from ${from} to ${to} between ${formatBytes(afterBytes)} and ${formatBytes(atBytes)}.`,
+  );
+  return changes.length > 0 || plans.length === 1 ? changes : [`${plans[0].chosen} wins at every size.`];
+}
+
 function describeRange(plans: readonly SizePlan[]): string[] {
   const rows = plans.map((plan) => {
     const { predictedUs } = winnerOf(plan);
@@ -125,14 +141,10 @@ function describeRange(plans: readonly SizePlan[]): string[] {
       plan.tooCloseToCall.length > 0 ? 'too close to call' : '',
     ];
   });
-  const changes = crossoversOf(plans).map(
-    ({ afterBytes, atBytes, from, to }) =>
-      `The winner changes from ${from} to ${to} between ${formatBytes(afterBytes)} and ${formatBytes(atBytes)}.`,
-  );
   return [
     ...alignColumns([['size', 'winner', 'time(us)', 'over bound', 'library', 'time(us)', ''], ...rows], [1, 4, 6]),
     '',
-    ...(changes.length > 0 ? changes : [`${plans[0].chosen} wins at every size.`]),
+    ...describeChanges(plans),
   ];
 }
 

@@ -49,7 +49,7 @@ export { getOrInsert, memoize } from './maps.js';
 export { importModule, moduleUrl, ownFile, pathOf } from './modules.js';
 export { Queue } from './queue.js';
 export { MAX_TIMER_MS, systemClock } from './system-clock.js';
-export { formatBytes, nameRanks, plural, printable, ranksHave, seconds, show } from './text.js';
+export { formatBytes, formatUs, nameRanks, plural, printable, ranksHave, seconds, show } from './text.js';
 export { TimeHeap } from './time-heap.js';
 export { KIB, MIB } from './units.js';
 export { DOUBLE_ZERO, narrowIfWhole } from './v8-hints.js';

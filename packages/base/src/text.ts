@@ -40,3 +40,10 @@ export function formatBytes(bytes: number): string {
   const power = Math.min(units.length - 1, Math.floor(Math.log2(Math.max(bytes, 1)) / 10));
   return `${Number((bytes / 1024 ** power).toFixed(1))} ${units[power]}`;
 }
+
+/** With four significant digits. */
+export function formatUs(us: number): string {
+  const units = ['us', 'ms', 's'];
+  const power = Math.min(units.length - 1, Math.floor(Math.log10(Math.max(us, 1)) / 3));
+  return `${us < 0.05 ? 0 : Number((us / 1000 ** power).toPrecision(4))} ${units[power]}`;
+}

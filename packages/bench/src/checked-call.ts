@@ -1,13 +1,11 @@
 // One collective at one size: this rank's buffers, the call, and the check of its result.
 import { getOrInsert, range, runningTotals, sum } from '@hccl/base';
-import { bytesIn, type TypedArray } from '@hccl/device';
+import { bytesIn, type Stream, type TypedArray } from '@hccl/device';
 import type { Communicator } from '@hccl/runtime';
-import { blockCount, type Problem, traitsOf } from '@hccl/schedule';
+import { blockCount, traitsOf, type Problem } from '@hccl/schedule';
 import type { BenchJob } from './job.js';
-import { compareWith, fillWith, TestData } from './test-data.js';
-
-/** Output is overwritten with this before a call, so that a result left by an earlier call cannot pass. */
-const SPOILT = Uint8Array.of(0xff);
+import type { Timed } from './stopwatch.js';
+import { compareWith, fillWith, SPOILT, TestData } from './test-data.js';
 
 interface Block {
   index: number;
@@ -28,7 +26,7 @@ export class CheckedCall {
 
   constructor(
     private readonly comm: Communicator,
-    private readonly job: BenchJob,
+    private readonly job: Pick<BenchJob, 'collective' | 'dtype' | 'op' | 'check'>,
     private readonly problem: Problem,
     inPlace: boolean,
   ) {
@@ -61,10 +59,10 @@ export class CheckedCall {
     }
   }
 
-  run(algorithm: string | undefined): Promise<void> {
+  run(algorithm: string | undefined, stream?: Stream): Promise<void> {
     const { comm, send, recv, problem, job } = this;
     const { rank, size } = comm;
-    const options = { algorithm, dtype: job.dtype, op: job.op, root: problem.root };
+    const options = { algorithm, stream, dtype: job.dtype, op: job.op, root: problem.root };
     switch (job.collective) {
       case 'sendRecv': {
         const [next, previous] = [(rank + 1) % size, (rank + size - 1) % size];
@@ -92,6 +90,11 @@ export class CheckedCall {
       default:
         return (comm[job.collective] as Communicator['gather'])(send, recv, options);
     }
+  }
+
+  /** The call with one algorithm, for a stopwatch. */
+  using(algorithm: string | undefined): Timed {
+    return { prepare: () => this.prepare(), run: () => this.run(algorithm), check: () => this.check() };
   }
 
   /** How many elements of the result are wrong. */

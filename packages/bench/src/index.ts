@@ -1,4 +1,14 @@
 // What the packages above may use of this one.
-export { type BenchEvent, type BenchJob, EVENT_MARK, type Operation, type Row, type Timing } from './job.js';
+export {
+  EVENT_MARK,
+  type BenchEvent,
+  type BenchJob,
+  type Operation,
+  type Row,
+  type TimedRuns,
+  type Timing,
+} from './job.js';
 export { measure } from './measure.js';
 export { busFactorOf, collectiveOf } from './problems.js';
+export type { ReplayEvent, ReplayJob } from './replay.js';
+export { buffersOf } from './workload-run.js';

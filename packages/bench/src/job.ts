@@ -26,19 +26,22 @@ export interface BenchJob {
   countLinks: boolean;
 }
 
-export interface Timing {
+export interface TimedRuns {
   dilation: number;
   /** Emulated time for one call, from a common start until the slowest rank has finished: the median. */
   timeUs: number;
   /** Null if only one call was timed. */
   spread: number | null;
-  algbwGBps: number;
-  busbwGBps: number;
   /** Null if unchecked. */
   wrong: number | null;
   hostBound: boolean;
   iterations: number;
   warmups: number;
+}
+
+export interface Timing extends TimedRuns {
+  algbwGBps: number;
+  busbwGBps: number;
 }
 
 export interface Row extends Timing {

@@ -7,7 +7,7 @@ import { adapterOf, type CommAdapter, type Communicator } from '@hccl/runtime';
 import { meanCount, strict, type Problem } from '@hccl/schedule';
 import { CheckedCall } from './checked-call.js';
 import type { BenchEvent, BenchJob, Row, Timing } from './job.js';
-import { problemOf } from './problems.js';
+import { busFactorOf, problemOf } from './problems.js';
 import { RowTimer, type RowInputs } from './row-timer.js';
 import { Stopwatch } from './stopwatch.js';
 
@@ -79,9 +79,9 @@ class Bench {
     this.emit({ type: 'progress', text: this.label });
     await stopwatch.setDilation(0);
     // The first call dials links and builds the plan, so a second one shows the unpaced time and the traffic.
-    const first = await stopwatch.time(call, name, job.check > 0);
+    const first = await stopwatch.time(call.using(name), job.check > 0);
     const sentBefore = await this.bytesSent();
-    const second = await stopwatch.time(call, name, false);
+    const second = await stopwatch.time(call.using(name), false);
     const sent = (await this.bytesSent()).map((total, peer) => total - sentBefore[peer]);
 
     const isSendRecv = job.collective === 'sendRecv';
@@ -89,13 +89,11 @@ class Bench {
     const [[predictedUs]] = await adapter.exchange([comm.rank === 0 ? this.predictedUs(algorithm, problem) : 0]);
     const unpacedMs = Math.min(first.wallMs, second.wallMs);
     const inputs = {
-      problem,
-      algorithm: name,
       unpacedMs,
       predictedUs,
       isPaced: this.network.paced && predictedUs > 0,
     };
-    const timing = await this.timeRow({ ...inputs, call });
+    const timing = await this.timeRow(problem, { ...inputs, call: call.using(name) });
     return {
       requested: (isSendRecv ? DIRECT : name) ?? variable(process.env, 'HCCL_ALGO') ?? 'auto',
       algorithm,
@@ -105,15 +103,17 @@ class Bench {
       wrong: timing.wrong === null ? null : Math.max(timing.wrong, first.wrong),
       predictedUs,
       winner: false,
-      ...(inPlace && { inPlace: await this.timeRow({ ...inputs, call: inPlace }) }),
+      ...(inPlace && { inPlace: await this.timeRow(problem, { ...inputs, call: inPlace.using(name) }) }),
       ...(job.countLinks && { linkBytes: await adapter.exchange(sent) }),
     };
   }
 
-  private timeRow(inputs: RowInputs): Promise<Timing> {
-    return new RowTimer(this.stopwatch, this.job, inputs).measure((dilation) =>
+  private async timeRow(problem: Problem, inputs: RowInputs): Promise<Timing> {
+    const runs = await new RowTimer(this.stopwatch, this.job, inputs).measure((dilation) =>
       this.emit({ type: 'progress', text: inputs.isPaced ? `${this.label}, dilation ${dilation}` : this.label }),
     );
+    const algbwGBps = bytesOf(problem) / runs.timeUs / 1000;
+    return { ...runs, algbwGBps, busbwGBps: algbwGBps * busFactorOf(this.job.collective, problem.topology.length) };
   }
 
   private predictedUs(name: string, problem: Problem): number {

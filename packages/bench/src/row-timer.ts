@@ -1,12 +1,8 @@
 // Times one row of a benchmark: it picks the dilation and the number of calls, and doubles the dilation for as long as the
 // machine cannot keep the fabric's pace. Every decision comes from numbers that all ranks share, so they stay in step.
 import { clamp, largest, median } from '@hccl/base';
-import { bytesOf } from '@hccl/planner';
-import type { Problem } from '@hccl/schedule';
-import type { CheckedCall } from './checked-call.js';
-import type { BenchJob, Timing } from './job.js';
-import { busFactorOf } from './problems.js';
-import type { Sample, Stopwatch } from './stopwatch.js';
+import type { BenchJob, TimedRuns } from './job.js';
+import type { Sample, Stopwatch, Timed } from './stopwatch.js';
 
 /** A dilated call lasts this many times its unpaced self, and long enough that timer error is small beside it. */
 const HEADROOM = 3;
@@ -21,9 +17,7 @@ const MIN_ITERATIONS = 3;
 const MAX_ITERATIONS = { paced: 20, unpaced: 200 };
 
 export interface RowInputs {
-  problem: Problem;
-  call: CheckedCall;
-  algorithm: string | undefined;
+  call: Timed;
   /** How long the call took without pacing. */
   unpacedMs: number;
   predictedUs: number;
@@ -41,12 +35,12 @@ export class RowTimer {
 
   constructor(
     private readonly stopwatch: Stopwatch,
-    private readonly job: BenchJob,
+    private readonly job: Pick<BenchJob, 'dilation' | 'iterations' | 'warmups' | 'check'>,
     private readonly row: RowInputs,
   ) {}
 
   /** `onAttempt` hears of each dilation that is tried. */
-  async measure(onAttempt: (dilation: number) => void): Promise<Timing> {
+  async measure(onAttempt: (dilation: number) => void): Promise<TimedRuns> {
     const isAutomatic = this.row.isPaced && this.job.dilation === 'auto';
     let dilation = this.firstDilation();
     for (let doublings = 0; ; doublings++) {
@@ -72,9 +66,9 @@ export class RowTimer {
   }
 
   /** If it `mayGiveUp`, it gives undefined once half the calls have been spoilt by lateness. */
-  private async attempt(dilation: number, mayGiveUp: boolean): Promise<Timing | undefined> {
+  private async attempt(dilation: number, mayGiveUp: boolean): Promise<TimedRuns | undefined> {
     const { job, stopwatch } = this;
-    const { problem, call, algorithm, isPaced, predictedUs } = this.row;
+    const { call, isPaced, predictedUs } = this.row;
     const fitting = Math.floor(ROW_MS / this.callMs(dilation));
     const iterations = job.iterations ?? clamp(fitting, MIN_ITERATIONS, MAX_ITERATIONS[isPaced ? 'paced' : 'unpaced']);
     const warmups = job.warmups ?? (isPaced ? 0 : Math.ceil(iterations / 2));
@@ -87,20 +81,17 @@ export class RowTimer {
       const spoilt = samples.filter((sample) => sample.isLate && isOff(usOf(sample)));
       if (mayGiveUp && 2 * spoilt.length >= iterations) return undefined;
       // Checking would evict the caches between unpaced calls, so of those only the last is checked.
-      const sample = await stopwatch.time(call, algorithm, job.check > 0 && (isPaced || i === iterations - 1));
+      const sample = await stopwatch.time(call, job.check > 0 && (isPaced || i === iterations - 1));
       this.wrong = Math.max(this.wrong, sample.wrong);
       if (i >= 0) samples.push(sample);
     }
 
     const times = samples.map(usOf);
     const timeUs = median(times);
-    const algbwGBps = bytesOf(problem) / timeUs / 1000;
     return {
       dilation,
       timeUs,
       spread: times.length > 1 ? (largest(times) - Math.min(...times)) / timeUs : null,
-      algbwGBps,
-      busbwGBps: algbwGBps * busFactorOf(job.collective, problem.topology.length),
       wrong: job.check > 0 ? this.wrong : null,
       hostBound: samples.some((sample) => sample.isLate) && isOff(timeUs),
       iterations,

@@ -1,7 +1,6 @@
 // Times single calls by the device's own clock readings, from a common start until the slowest rank has finished.
 import { largest, sum, systemClock } from '@hccl/base';
 import { adapterOf, type CommAdapter, type Communicator } from '@hccl/runtime';
-import type { CheckedCall } from './checked-call.js';
 
 /** How far ahead the first common start is set, and more for each rank. */
 const FIRST_MARGIN_MS = 10;
@@ -10,6 +9,16 @@ const MARGIN_MS_PER_RANK = 1;
 const QUEUEING_MS = 1;
 /** Holds the stream just long enough for the barrier and the call to be queued together. */
 const HOLD_MS = 0.3;
+
+/** A call, or a whole workload. It runs on the communicator's stream. */
+export interface Timed {
+  /** Fills the inputs, and spoils the outputs. */
+  prepare(): void;
+  /** `dilation` is 0 while pacing is off. */
+  run(dilation: number): Promise<void>;
+  /** How many elements of the result are wrong. */
+  check(): number;
+}
 
 /** One call, as all ranks saw it. */
 export interface Sample {
@@ -26,29 +35,34 @@ interface Reading {
 
 export class Stopwatch {
   private readonly adapter: CommAdapter;
-  private isPaced = false;
+  private dilation = 0;
   /** How far rank 0's clock is ahead of ours. */
   private offsetMs = 0;
   /** How far ahead a start is set. It grows until every rank has its call queued by then. */
   private marginMs: number;
 
-  constructor(private readonly comm: Communicator) {
+  /** `paced` are the communicators that the timed work uses. */
+  constructor(
+    private readonly comm: Communicator,
+    private readonly paced: Communicator[] = [comm],
+  ) {
     this.adapter = adapterOf(comm);
     this.marginMs = FIRST_MARGIN_MS + MARGIN_MS_PER_RANK * comm.size;
   }
 
   /** 0 turns pacing off. */
   async setDilation(dilation: number): Promise<void> {
-    this.isPaced = dilation > 0;
-    await this.adapter.setDilation(dilation);
-    if (this.isPaced) this.offsetMs = await this.adapter.clockOffset();
+    this.dilation = dilation;
+    await Promise.all(this.paced.map((comm) => adapterOf(comm).setDilation(dilation)));
+    if (dilation > 0) this.offsetMs = await this.adapter.clockOffset();
   }
 
-  async time(call: CheckedCall, algorithm: string | undefined, checks: boolean): Promise<Sample> {
-    const { comm, isPaced } = this;
+  async time(call: Timed, checks: boolean): Promise<Sample> {
+    const { comm } = this;
+    const isPaced = this.dilation > 0;
     for (;;) {
       if (checks) call.prepare();
-      const own = await (isPaced ? this.fromAgreedTime(call, algorithm) : this.fromBarrier(call, algorithm));
+      const own = await (isPaced ? this.fromAgreedTime(call) : this.fromBarrier(call));
       // No rank may spend processor time on checking while another is still in the call.
       await comm.barrier();
       const isLate = isPaced && (await comm.stats()).hostBound;
@@ -62,12 +76,12 @@ export class Stopwatch {
   }
 
   /** Ranks leave a barrier milliseconds apart on a busy machine, so paced calls start at a time that they agree on. */
-  private async fromAgreedTime(call: CheckedCall, algorithm: string | undefined): Promise<Reading> {
+  private async fromAgreedTime(call: Timed): Promise<Reading> {
     const { adapter } = this;
     const clocks = await adapter.exchange([systemClock.now() + this.offsetMs]);
     const start = Math.max(...clocks.flat()) + this.marginMs - this.offsetMs;
     adapter.holdUntil(start);
-    const running = call.run(algorithm);
+    const running = call.run(this.dilation);
     const end = this.comm.stream.record();
     const missedStart = systemClock.now() > start - QUEUEING_MS;
     await running;
@@ -75,12 +89,12 @@ export class Stopwatch {
   }
 
   /** A timer is too coarse for an unpaced call. The barrier is queued with it, so the host adds nothing. */
-  private async fromBarrier(call: CheckedCall, algorithm: string | undefined): Promise<Reading> {
+  private async fromBarrier(call: Timed): Promise<Reading> {
     const { comm } = this;
     this.adapter.holdUntil(systemClock.now() + HOLD_MS);
     const barrier = comm.barrier();
     const start = comm.stream.record();
-    const running = call.run(algorithm);
+    const running = call.run(this.dilation);
     const end = comm.stream.record();
     await Promise.all([barrier, running, end.synchronize()]);
     return { wallMs: end.elapsedMs(start), missedStart: false };

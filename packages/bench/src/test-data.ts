@@ -5,6 +5,9 @@ import { bytesIn, copyBytes, decode, type DType, encode, type ReduceOp, type Typ
 /** Values repeat after this many elements. It is prime, so data that lands in the wrong chunk or slice still shows. */
 const PERIOD = 2039;
 
+/** Output is overwritten with this before a call, so that a result left by an earlier call cannot pass. */
+export const SPOILT = Uint8Array.of(0xff);
+
 const COMBINE: Record<ReduceOp, (a: number, b: number) => number> = {
   sum: (a, b) => a + b,
   avg: (a, b) => a + b,

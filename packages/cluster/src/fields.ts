@@ -46,8 +46,8 @@ export const remark = v.optional(
   ),
 );
 
-export const anyList = <T>(item: Field<T>): Field<T[]> =>
-  v.pipe(v.array(v.unknown(), 'a list'), v.maxLength(MAX_RANKS, `a list of at most ${MAX_RANKS}`), v.array(item));
+export const anyList = <T>(item: Field<T>, maxItems: number = MAX_RANKS): Field<T[]> =>
+  v.pipe(v.array(v.unknown(), 'a list'), v.maxLength(maxItems, `a list of at most ${maxItems}`), v.array(item));
 
 export const list = <T>(item: Field<T>): Field<T[]> =>
   v.pipe(anyList(item), v.minLength(1, 'a list that is not empty'));
@@ -57,6 +57,14 @@ const anyObject = v.custom<object>(
   (value) => typeof value === 'object' && value !== null && !Array.isArray(value),
   'an object',
 );
+
+/** An object whose keys are the user's own names, which may be any, such as `constructor`. */
+export const byName = <T>(item: Field<T>): Field<Map<string, T>> =>
+  v.pipe(
+    anyObject,
+    v.transform((object) => new Map(Object.entries(object))),
+    v.map(label, item),
+  );
 
 type Entries = v.ObjectEntries;
 type OutputOf<E extends Entries> = v.InferOutput<v.ObjectSchema<E, undefined>>;

@@ -10,14 +10,29 @@ export {
   type Address,
 } from './addresses.js';
 export { describeAlgoSetting, HCCL_NAMES, parseAlgoSetting, type AlgoSetting, type Levels } from './algo-setting.js';
-export { anyList, closedObject, decimal, label, list, readFields, whole, type Field } from './fields.js';
-export { parseJson, readJson, readText, Source } from './json-file.js';
+export {
+  anyList,
+  byName,
+  closedObject,
+  decimal,
+  label,
+  list,
+  openObject,
+  readFields,
+  whole,
+  type Field,
+} from './fields.js';
+export { encodingOf, parseJson, readJson, readText, Source } from './json-file.js';
 export {
   INLINE_TABLE_VARIABLE,
+  RECORD_VARIABLE,
+  recordFileOf,
   REPORT_MARK,
   REPORT_VARIABLE,
   reportToLauncher,
   TRACE_VARIABLE,
+  type CallRecording,
+  type RecordedOp,
   type Report,
   type TraceRecord,
 } from './launch-contract.js';

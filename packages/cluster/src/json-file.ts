@@ -48,16 +48,21 @@ function readBytes(source: Source, path: string, maxBytes: number): Buffer {
   }
 }
 
-function decode(source: Source, bytes: Buffer): string {
+/** Tells the encoding of a text file by its first bytes. */
+export function encodingOf(source: Source, bytes: Buffer): string {
   const [a, b, c, d] = bytes;
   if ((a === 0 && b === 0) || (c === 0 && d === 0)) {
     throw source.refuse('the file is binary or UTF-32; save it as UTF-8 or UTF-16', UNREADABLE);
   }
   if (a === 0x1f && b === 0x8b) throw source.refuse('the file is compressed with gzip; unpack it first', UNREADABLE);
-  if ((a === 0xff && b === 0xfe) || b === 0) return new TextDecoder('utf-16le').decode(bytes);
-  if ((a === 0xfe && b === 0xff) || a === 0) return new TextDecoder('utf-16be').decode(bytes);
+  if ((a === 0xff && b === 0xfe) || b === 0) return 'utf-16le';
+  return (a === 0xfe && b === 0xff) || a === 0 ? 'utf-16be' : 'utf-8';
+}
+
+function decode(source: Source, bytes: Buffer): string {
+  const encoding = encodingOf(source, bytes);
   try {
-    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
+    return new TextDecoder(encoding, { fatal: encoding === 'utf-8' }).decode(bytes);
   } catch {
     // A legacy code page. Latin-1 keeps different names different, which is all that matters here.
     return bytes.toString('latin1');
@@ -89,7 +94,7 @@ function parseStrict(text: string): unknown {
   }
 }
 
-function parseLenient(source: Source, text: string): unknown {
+function parseLenient(source: Source, text: string, maxItems: number): unknown {
   const jsonc = createRequire(import.meta.url)('jsonc-parser') as typeof import('jsonc-parser');
   const top: unknown[] = [];
   const open: (unknown[] | Record<string, unknown>)[] = [top];
@@ -101,7 +106,7 @@ function parseLenient(source: Source, text: string): unknown {
     const parent = open[open.length - 1];
     if (Array.isArray(parent)) {
       // One item past the limit is enough to have the list refused.
-      if (parent.length <= MAX_RANKS) parent.push(value);
+      if (parent.length <= maxItems) parent.push(value);
     } else if (key in parent && parent[key] !== value) refuse(line, column, `the key ${show(key)} is given twice`);
     else parent[key] = value;
   };
@@ -132,14 +137,14 @@ function parseLenient(source: Source, text: string): unknown {
 }
 
 /** Parses JSON as people write it: comments, trailing commas and pasted no-break spaces are fine. */
-export function parseJson(source: Source, text: string): unknown {
+export function parseJson(source: Source, text: string, maxItems: number = MAX_RANKS): unknown {
   // Some files from Windows end in Ctrl-Z.
   const clean = text
     .replace(/^\uFEFF+/, '')
     .replace(/\p{Cc}\s*$/u, '')
     .replace(/[\u00a0\u3000]/g, ' ');
   if (clean.trim() === '') throw source.refuse('the file is empty', UNREADABLE);
-  return parseStrict(clean) ?? parseLenient(source, clean);
+  return parseStrict(clean) ?? parseLenient(source, clean, maxItems);
 }
 
 export function readText(source: Source, path: string, maxBytes: number): string {

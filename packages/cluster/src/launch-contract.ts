@@ -1,5 +1,6 @@
 // What passes between `hccl run` and the ranks that it starts, besides their settings.
 import { writeSync } from 'node:fs';
+import { join } from 'node:path';
 import type { ErrorRecord } from '@hccl/base';
 
 /** Where each rank appends its trace records, one JSON line each. */
@@ -17,6 +18,31 @@ export interface TraceRecord {
   arrow?: string;
   args?: Record<string, string | number>;
 }
+
+/** Where each rank appends what it records for `--record`, one JSON line each. */
+export const RECORD_VARIABLE = 'HCCL_RECORD_DIR';
+export const recordFileOf = (directory: string, rank: number): string => join(directory, `${rank}.record`);
+
+export interface CallRecording {
+  call: string;
+  /** A name that the communicator has on all its members, and their world ranks. */
+  comm: string;
+  members: number[];
+  /** Or the peer, as a rank of the communicator. */
+  root: number;
+  algorithm: string | undefined;
+  /** The size of the larger buffer. A V form has the bytes of its blocks, and an allToAllV those that it sends. */
+  bytes: number;
+  blocks?: number[];
+}
+
+/** An op that was queued, behind those whose ids are in `after`. A mark only orders others. The calls of a group may have no stream. */
+type QueuedRecording = { id: number; after: number[]; stream: number | undefined } & (
+  ({ kind: 'call' } & CallRecording) | { kind: 'kernel'; ms: number } | { kind: 'mark' }
+);
+
+/** Or the host computed, or it waited for an op. */
+export type RecordedOp = QueuedRecording | { kind: 'host'; ms: number } | { kind: 'wait'; id: number };
 
 /** When set, a rank that dies of a fatal error reports it as one marked line on stderr, in place of a stack trace. */
 export const REPORT_VARIABLE = 'HCCL_REPORT_FAULTS';

@@ -1,8 +1,8 @@
 // The host's end of its conversation with the device thread. It hands each notice to the op that it is about, and keeps
 // the process alive only while something is pending.
-import { type ErrorRecord, IdMap } from '@hccl/base';
+import { IdMap, type ErrorRecord } from '@hccl/base';
 import type { MailReader, MailWriter } from './mailbox.js';
-import type { Command, Notice } from './protocol.js';
+import type { Command, Notice, OpCommand } from './protocol.js';
 import { Rpc } from './rpc.js';
 
 /** Hears what becomes of one op. */
@@ -12,7 +12,14 @@ export interface OpListener {
   onStage?(round: number): void;
 }
 
+/** Hears of every op. `stream` is undefined on a branch of one, and `promise` is what the program may await. */
+export interface OpObserver {
+  onQueued(op: OpCommand, needs: readonly number[], stream: object | undefined, promise: Promise<unknown>): void;
+  onEnded(id: number, time: number | undefined): void;
+}
+
 export class Bridge {
+  observer: OpObserver | undefined = undefined;
   readonly rpc = new Rpc((message) => this.post(message));
   private readonly ops = new IdMap<OpListener>();
   private lastId = 0;
@@ -71,10 +78,12 @@ export class Bridge {
   private readonly onNotice = (notice: Notice): void => {
     switch (notice.type) {
       case 'done':
+        this.observer?.onEnded(notice.id, notice.time);
         return this.ops.take(notice.id)?.onDone(notice.time);
       case 'stage':
         return this.ops.get(notice.id)?.onStage?.(notice.round);
       case 'failed':
+        this.observer?.onEnded(notice.id, undefined);
         return this.ops.take(notice.id)?.onFailed(notice.error, notice.isSticky);
       default:
         return this.rpc.receive(notice);

@@ -69,6 +69,8 @@ export type OpSpec =
   /** Holds the place of one part of a bundle. */
   | { type: 'gate' }
   | { type: 'hold'; until: number }
+  /** Stands for compute that takes this long. Such ops run one at a time, whatever their streams. */
+  | { type: 'occupy'; ms: number }
   | { type: 'copy'; copy: CopySpec }
   | { type: 'launch'; launch: KernelLaunch }
   | ({ type: 'call' } & CallArguments)

@@ -1,23 +1,23 @@
 // The device thread. It makes an op of each of the host's commands, and serves the host's requests.
 import type { ErrorRecord } from '@hccl/base';
 import {
+  Rpc,
   type CallArguments,
   type Command,
   type DeviceMail,
   type OpCommand,
   type Remote,
-  Rpc,
   type SharedHeap,
 } from '@hccl/device';
 import { Bundle } from './calls/bundle.js';
 import { CallOp } from './calls/call-op.js';
-import { COMM_SERVICE, FAULT_SERVICE, HOST_SERVICE, type HostService, MEASURE_SERVICE } from './contract/services.js';
+import { COMM_SERVICE, FAULT_SERVICE, HOST_SERVICE, MEASURE_SERVICE, type HostService } from './contract/services.js';
 import type { ThreadContext } from './job.js';
 import { ComputePool, LaunchOp } from './loop/compute-pool.js';
-import { type CopyContext, CopyOp, HostLink } from './loop/copy.js';
+import { CopyOp, HostLink, type CopyContext } from './loop/copy.js';
 import { EventLoop, type SpanObserver } from './loop/event-loop.js';
 import type { Op } from './loop/op-graph.js';
-import { GateOp, HoldOp, MarkOp, SyncOp } from './loop/stream-ops.js';
+import { GateOp, HoldOp, MarkOp, Occupancy, OccupyOp, SyncOp } from './loop/stream-ops.js';
 import { ThreadMemory } from './loop/thread-memory.js';
 import type { Platform } from './platform.js';
 import { CommServer } from './services/comm-server.js';
@@ -35,6 +35,7 @@ export class Engine {
   private readonly rpc: Rpc;
   private readonly host: Remote<HostService>;
   private readonly handles = new Handles();
+  private readonly occupancy = new Occupancy();
   private readonly faults: FaultServer;
   /** The host's answer, while it is being asked whether it is idle. */
   private idleAnswer: Promise<boolean> | undefined;
@@ -112,6 +113,8 @@ export class Engine {
         return new GateOp(id);
       case 'hold':
         return new HoldOp(id, this.loop.timers, command.until);
+      case 'occupy':
+        return new OccupyOp(id, this.loop.timers, this.occupancy, command.ms);
       case 'copy':
         return new CopyOp(id, this.copying, command.copy);
       case 'launch':

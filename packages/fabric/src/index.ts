@@ -1,4 +1,5 @@
 // What the packages above may use of this one.
+export { costOf, EAGER_LIMIT } from './eager.js';
 export { fileOf, loadFabric, withValues } from './fabric-file.js';
 export {
   CALL_NAMES,
@@ -12,9 +13,19 @@ export {
   type Regime,
   type Startup,
 } from './fabric.js';
-export { Network, networkOf, regimeMatches, type CallClass } from './network.js';
+export { Network, networkOf, regimeMatches, type CallClass, type Crowding } from './network.js';
 export { crossingOf, Pacer, type Crossing, type OutboundChunk } from './pacing.js';
 export { PRESETS } from './presets.js';
 export type { InboundChunk } from './receive-port.js';
-export { hasSharedHops, isUplink, msPerByte, occupancyMs, sendHop, stretchOf, type Hop, type Route } from './route.js';
-export { checkOverridesFit, type Direction, type Resource } from './wiring.js';
+export {
+  hasSharedHops,
+  isUplink,
+  loneMs,
+  msPerByte,
+  occupancyMs,
+  sendHop,
+  stretchOf,
+  type Hop,
+  type Route,
+} from './route.js';
+export { checkOverridesFit, classOfResource, type Direction, type Resource, type ResourceClass } from './wiring.js';

@@ -4,7 +4,7 @@ import { getOrInsert } from '@hccl/base';
 import { serversOf, spans, type Seat, type Topology } from '@hccl/cluster';
 import { LEVEL_NAMES, type CallName, type Fabric, type LevelName, type Rates, type Regime } from './fabric.js';
 import { msPerByte, type Hop, type Route } from './route.js';
-import { Wiring, type Direction, type Resource } from './wiring.js';
+import { classOfResource, Wiring, type Direction, type Resource, type ResourceClass } from './wiring.js';
 
 /** What decides a call's regime. */
 export interface CallClass {
@@ -13,6 +13,9 @@ export interface CallClass {
   ranks: number;
   spansServers: boolean;
 }
+
+/** How many times slower each class of resource looks to one call, because other calls take turns on it. */
+export type Crowding = Partial<Record<ResourceClass, number>>;
 
 const NO_REGIME = -1;
 const REMEMBERED_ROUTES = 50_000;
@@ -48,6 +51,7 @@ export class Network {
     private readonly variants: Map<string, Network> = new Map(),
     private readonly regimeIndex: number = NO_REGIME,
     private readonly startupShare: number = 1,
+    private readonly crowding: Crowding = {},
   ) {
     this.paced = fabric.paced;
     this.topology = wiring.topology;
@@ -74,7 +78,32 @@ export class Network {
 
   /** The same network with no link degraded. */
   healthy(): Network {
-    return new Network({ ...this.fabric, overrides: [] }, this.wiring, new Map(), this.regimeIndex, this.startupShare);
+    const { fabric, wiring, regimeIndex, startupShare, crowding } = this;
+    return new Network({ ...fabric, overrides: [] }, wiring, new Map(), regimeIndex, startupShare, crowding);
+  }
+
+  /** The network as one call finds it among others. */
+  crowded(crowding: Crowding): Network {
+    return new Network(this.fabric, this.wiring, new Map(), this.regimeIndex, this.startupShare, crowding);
+  }
+
+  /** Equal for communicators whose ranks are linked alike, wherever in the cluster they are. */
+  likenessOf(topology: Topology): string {
+    const { sharedNics, uplinksGBps } = this.wiring;
+    const { groupSize = Infinity } = this.fabric;
+    const degraded = new Set(this.degraded.flat());
+    const numbers = new Map<string, number>();
+    const numberOf = (part: string): number => getOrInsert(numbers, part, () => numbers.size);
+    const describe = ({ worldRank, server, pod, leaf, device }: Seat): unknown[] => [
+      numberOf(`server ${server}`),
+      numberOf(`pod ${pod}`),
+      numberOf(`leaf ${leaf}`),
+      numberOf(`group ${server} ${Math.floor(device / groupSize)}`),
+      sharedNics[worldRank] === undefined ? '' : numberOf(`nic ${server} ${sharedNics[worldRank]}`),
+      leaf === undefined ? '' : uplinksGBps[leaf],
+      degraded.has(worldRank) ? worldRank : '',
+    ];
+    return topology.map(describe).join(';');
   }
 
   /** Whether all servers look the same: they are of one size, and no link is degraded. */
@@ -115,22 +144,27 @@ export class Network {
     const limitGBps = this.isDedicated(name) ? Math.min(near.bandwidthGBps, far.bandwidthGBps) : Infinity;
     const outbound = this.hopsOf(from, to, 'out', name, Math.min(near.bandwidthGBps, limitGBps), efficiency);
     const inbound = this.hopsOf(to, from, 'in', name, Math.min(far.bandwidthGBps, limitGBps), efficiency);
+    const setupShare = startupShare * this.crowdingAt(outbound[0].resource);
     return {
       level: name,
       link: level.link,
       hops: [...outbound, ...inbound.reverse()],
       latencyMs: latencyUs / 1000,
-      stepMs: (startupShare * (inRegime?.stepUs ?? level.stepUs ?? 0)) / 1000,
-      peerMs: (startupShare * (inRegime?.peerUs ?? level.peerUs ?? 0)) / 1000,
+      stepMs: (setupShare * (inRegime?.stepUs ?? level.stepUs ?? 0)) / 1000,
+      peerMs: (setupShare * (inRegime?.peerUs ?? level.peerUs ?? 0)) / 1000,
       // Its cost goes with its square root.
       rampBytes: startupShare ** 2 * (inRegime?.rampBytes ?? level.rampBytes ?? 0),
     };
   }
 
   private variant(regimeIndex: number, startupShare: number): Network {
-    const { fabric, wiring, variants } = this;
-    const create = (): Network => new Network(fabric, wiring, variants, regimeIndex, startupShare);
+    const { fabric, wiring, variants, crowding } = this;
+    const create = (): Network => new Network(fabric, wiring, variants, regimeIndex, startupShare, crowding);
     return getOrInsert(variants, `${regimeIndex} ${startupShare}`, create);
+  }
+
+  private crowdingAt(resource: Resource): number {
+    return this.crowding[classOfResource(resource)] ?? 1;
   }
 
   private levelBetween(from: Seat, to: Seat): LevelName {
@@ -166,11 +200,10 @@ export class Network {
   ): Hop[] {
     const { fabric, wiring } = this;
     const rank = seat.worldRank;
-    const hop = (kind: Resource['kind'], owner: number, name: Resource['name'], bandwidthGBps: number): Hop => ({
-      resource: wiring.resource(kind, owner, name, direction),
-      msPerByte: msPerByte(bandwidthGBps),
-      rank,
-    });
+    const hop = (kind: Resource['kind'], owner: number, name: Resource['name'], bandwidthGBps: number): Hop => {
+      const resource = wiring.resource(kind, owner, name, direction);
+      return { resource, msPerByte: msPerByte(bandwidthGBps) * this.crowdingAt(resource), rank };
+    };
     const portName = this.isDedicated(level) ? peer.worldRank : this.portLevelOf(level);
     const hops = [hop('port', rank, portName, portGBps * efficiency)];
     const nic = wiring.sharedNics[rank];

@@ -17,6 +17,14 @@ export interface Resource {
   readonly direction: Direction;
 }
 
+/** Resources that do the same job: the ports of one level, the shared NICs, or the uplinks. */
+export type ResourceClass = LevelName | 'nic' | 'uplink';
+
+export function classOfResource({ kind, name }: Resource): ResourceClass {
+  if (kind !== 'port') return kind;
+  return typeof name === 'number' ? 'intraServer' : name;
+}
+
 /** By server. Leaves are numbered by their lowest ranks, as servers are. */
 function leavesOfServers(source: Source, { servers }: Leaf, serverIds: readonly string[]): number[] {
   if (typeof servers === 'number') return serverIds.map((_, server) => Math.floor(server / servers));

@@ -18,6 +18,8 @@ export interface JobOptions {
   only?: number[];
   script: string;
   args: string[];
+  /** Texts by name. Each is written to the job's temporary directory, and its path follows the arguments. */
+  files?: Record<string, string>;
   /** Given the job's own temporary directory. */
   env(directory: string): Environment;
   onLine: OnLine;
@@ -69,12 +71,18 @@ export class LocalJob {
     await this.reaper.dismiss();
   }
 
+  private write(name: string, text: string): string {
+    const path = join(this.directory, name);
+    inTemporaryDirectory(() => writeFileSync(path, text));
+    return path;
+  }
+
   private async spawnAll(
-    { table: input, only, script, args, env: envFor, onLine, ipc = false }: JobOptions,
+    { table: input, only, script, args, files = {}, env: envFor, onLine, ipc = false }: JobOptions,
     table: RankTable,
   ): Promise<void> {
-    const file = typeof input === 'string' ? resolve(input) : join(this.directory, 'rank-table.json');
-    if (typeof input !== 'string') inTemporaryDirectory(() => writeFileSync(file, JSON.stringify(input)));
+    const file = typeof input === 'string' ? resolve(input) : this.write('rank-table.json', JSON.stringify(input));
+    const paths = Object.entries(files).map(([name, text]) => this.write(name, text));
     const env: Record<string, string | undefined> = {
       ...envFor(this.directory),
       RANK_TABLE_FILE: file,
@@ -96,7 +104,13 @@ export class LocalJob {
         RANK_ID: String(rank),
         ASCEND_DEVICE_ID: String(table.entries[rank].device ?? table.topology[rank].device),
       };
-      const started = new RankProcess(rank, [...preloads, resolve(script), ...args], { ...env, ...own }, onLine, ipc);
+      const started = new RankProcess(
+        rank,
+        [...preloads, resolve(script), ...args, ...paths],
+        { ...env, ...own },
+        onLine,
+        ipc,
+      );
       const { pid } = started.child;
       this.processes.push(started);
       if (pid !== undefined) {

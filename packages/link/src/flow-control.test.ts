@@ -1,6 +1,7 @@
 import { expect, test, vi } from 'vitest';
 import { MIB, range } from '@hccl/base';
-import { costOf, headerFor } from './flow-control.js';
+import { costOf } from '@hccl/fabric';
+import { headerFor } from './flow-control.js';
 import { DATA, EAGER, emptyHeader } from './frame.js';
 import { Inflow } from './inflow.js';
 import { Outflow } from './outflow.js';

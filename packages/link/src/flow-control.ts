@@ -5,16 +5,10 @@
 import { MIB } from '@hccl/base';
 import type { Header } from './frame.js';
 
-/** Counted for each frame, so that a flood of empty ones is bounded too. */
-const FRAME_COST = 256;
-/** A message of one MiB is still eager, with the cost of its frames. */
-export const EAGER_LIMIT = MIB + 16 * FRAME_COST;
 /** What a sender starts with, for each channel of each link. */
 export const INITIAL_CREDIT = 6 * MIB;
 /** Credit is given back in a frame of its own only once this much is owed. */
 export const CREDIT_BATCH = 3 * MIB;
-
-export const costOf = (bytes: number, chunks: number): number => bytes + chunks * FRAME_COST;
 
 /** Says which round of which call a message belongs to. Both ends work it out for themselves. */
 export interface Envelope {

@@ -1,9 +1,10 @@
 // The receiver's half of flow control, for one channel of one link. It matches frames to posted receives.
 import { IdMap } from '@hccl/base';
+import { costOf, EAGER_LIMIT } from '@hccl/fabric';
 import type { LinkMemory } from './context.js';
-import { costOf, CREDIT_BATCH, EAGER_LIMIT, type Envelope, headerFor, INITIAL_CREDIT } from './flow-control.js';
+import { CREDIT_BATCH, headerFor, INITIAL_CREDIT, type Envelope } from './flow-control.js';
 import type { ChunkSink } from './frame-reader.js';
-import { CREDIT, CTS, CTS_REPLY, DATA, EAGER, emptyHeader, type Header, ProtocolError, RTS } from './frame.js';
+import { CREDIT, CTS, CTS_REPLY, DATA, EAGER, emptyHeader, ProtocolError, RTS, type Header } from './frame.js';
 import { UnexpectedChunk } from './unexpected-chunk.js';
 
 /** A message that its receiver is ready for. */

@@ -1,6 +1,7 @@
 // The sender's half of flow control, for one channel of one link.
-import { EAGER_LIMIT, type Envelope, headerFor, INITIAL_CREDIT } from './flow-control.js';
-import { CREDIT, CTS, DATA, EAGER, type Header, HeaderCopy, RTS } from './frame.js';
+import { EAGER_LIMIT } from '@hccl/fabric';
+import { headerFor, INITIAL_CREDIT, type Envelope } from './flow-control.js';
+import { CREDIT, CTS, DATA, EAGER, HeaderCopy, RTS, type Header } from './frame.js';
 
 /** A message that its sender has begun. */
 export interface PendingSend {

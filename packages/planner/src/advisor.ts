@@ -148,6 +148,14 @@ export class Advisor {
     };
   }
 
+  /** The algorithm that a name, such as `auto`, stands for in a call. It throws if that does not fit, or is flawed. */
+  resolve(name: string, problem: Problem): Algorithm {
+    const { selector, catalog, data } = this;
+    const proved = (algorithm: Algorithm): Algorithm => this.proved(algorithm, problem);
+    if (!catalog.isChoice(name)) return proved(catalog.fitting(name, problem.collective, problem.topology));
+    return selector.pickSound((flawed) => selector.resolve(name, problem, data, flawed), proved);
+  }
+
   private get hasWorkLeft(): boolean {
     const planWork = this.network.topology.length > LARGE_CLUSTER ? LARGE_PLAN_WORK : PLAN_WORK;
     return sum([...this.predicted.byName.values()].map(({ work }) => work)) < planWork;
@@ -163,13 +171,6 @@ export class Advisor {
       .map(([first]) => first)
       .sort(byTime);
     return { chosen: candidates[0].algorithm, candidates };
-  }
-
-  private resolve(name: string, problem: Problem): Algorithm {
-    const { selector, catalog, data } = this;
-    const proved = (algorithm: Algorithm): Algorithm => this.proved(algorithm, problem);
-    if (!catalog.isChoice(name)) return proved(catalog.fitting(name, problem.collective, problem.topology));
-    return selector.pickSound((flawed) => selector.resolve(name, problem, data, flawed), proved);
   }
 
   private proved(algorithm: Algorithm, problem: Problem): Algorithm {

@@ -1,13 +1,14 @@
 // What the packages above may use of this one.
 export { Advisor, type PlannedCandidate, type SizePlan } from './advisor.js';
 export { CallCosts, callNameOf, costsOfCall, costsOfSend, type RoundTerms } from './call-costs.js';
-export { CLOSE_RACE_PERCENT, evidenceFor } from './evidence.js';
+export { CLOSE_RACE_PERCENT, evidenceFor, type Evidence } from './evidence.js';
 export { lowerBoundUs } from './lower-bound.js';
 export { loadCatalog } from './plugins.js';
-export { maxRanksPredicted, Predictor } from './predictor.js';
+export { MAX_WORK, maxRanksPredicted, Predictor } from './predictor.js';
 export { simulate } from './public.js';
 export { Selector } from './selector.js';
 export { sendRecvProblem } from './send-recv.js';
+export { SimulatedClock, Simulator } from './simulator.js';
 export { busFactor, bytesOf, problemOfBytes } from './sizes.js';
 export { FP32_SUM } from './vendors/call.js';
 export { libraryChoice } from './vendors/library.js';

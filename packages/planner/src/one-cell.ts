@@ -4,8 +4,8 @@
 import { getOrInsert } from '@hccl/base';
 import { groupsOf, type Tier } from '@hccl/cluster';
 import type { Direction, Hop, Network, Route } from '@hccl/fabric';
-import { isReceive, stepsOf, traitsOf, type Algorithm, type Problem, type Task, type Traffic } from '@hccl/schedule';
-import { Simulator, type SimulatedRank, type Simulation } from './simulator.js';
+import { isReceive, traitsOf, type Algorithm, type Problem, type Task, type Traffic } from '@hccl/schedule';
+import { simulatedPlan, Simulator, type SimulatedRank, type Simulation } from './simulator.js';
 
 interface End {
   rank: SimulatedRank;
@@ -55,8 +55,8 @@ export function simulateOneCell(
   const cells = cellsOf(problem, network);
   if (!cells) return undefined;
 
-  const simulator = new Simulator(problem, network, chunkBytes);
-  for (const rank of cells[0]) simulator.addRank(rank, stepsOf(algorithm, problem, rank));
+  const simulator = new Simulator(topology, network);
+  for (const rank of cells[0]) simulator.addRank(rank, simulatedPlan(algorithm, problem, rank, network, chunkBytes));
   const incoming = endsOf(simulator, 'receives', cells);
   const routes = new Map<Traffic, Route>();
   for (const [key, sends] of endsOf(simulator, 'sends', cells)) {

@@ -1,19 +1,29 @@
 // Runs the plans of all ranks on the network model, with the engine's own pacing and no clock.
 import { ignore, largest, range, sum, TimeHeap } from '@hccl/base';
-import { crossingOf, hasSharedHops, Pacer, stretchOf, type InboundChunk, type Network, type Route } from '@hccl/fabric';
+import type { Topology } from '@hccl/cluster';
+import {
+  costOf,
+  crossingOf,
+  EAGER_LIMIT,
+  hasSharedHops,
+  Pacer,
+  stretchOf,
+  type InboundChunk,
+  type Network,
+  type Route,
+} from '@hccl/fabric';
 import {
   isReceive,
   lower,
   loweringStyleFor,
   PlanCosts,
   PlanRun,
+  SIGNAL_STEP,
   stepsOf,
   wrap,
   type Algorithm,
-  type LoweringStyle,
   type Plan,
   type Problem,
-  type Step,
   type Task,
 } from '@hccl/schedule';
 
@@ -26,6 +36,10 @@ export interface SimulatedRank {
   costs: PlanCosts;
   /** The receives from each peer, by ordinal. */
   receivesFrom: Map<number, Task[]>;
+  /** When it began the round. Undefined until it has. */
+  postedAt: number | undefined;
+  /** The sends of its peers that wait for that. */
+  held: (() => void)[];
 }
 
 /** Where a chunk lands, and how it gets there. */
@@ -46,46 +60,72 @@ export interface Simulation {
 
 const UNDILATED = 1;
 
+/** Simulated time, and the queues of the network. Rounds that share one compete for its links. */
+export class SimulatedClock {
+  now = 0;
+  readonly pacer = new Pacer((time, action) => this.at(time, action));
+  private readonly events = new TimeHeap<() => void>();
+
+  at(time: number, action: () => void): void {
+    this.events.push(time, action);
+  }
+
+  /** Runs until nothing is left to happen. */
+  run(): void {
+    const { events } = this;
+    while (events.nextTime < Infinity) {
+      this.now = events.nextTime;
+      events.pop()();
+    }
+  }
+}
+
+/** One round. */
 export class Simulator {
   readonly ranks = new Map<number, SimulatedRank>();
   /** Sends that go elsewhere than to the receive of the same ordinal at their peer. */
   readonly diverted = new Map<Task, Delivery>();
-  private readonly style: LoweringStyle;
-  private readonly events = new TimeHeap<() => void>();
-  private readonly pacer = new Pacer((time, action) => this.events.push(time, action));
 
   constructor(
-    private readonly problem: Problem,
+    private readonly topology: Topology,
     private readonly network: Network,
-    chunkBytes?: number,
-  ) {
-    const style = loweringStyleFor(network);
-    this.style = { ...style, chunkBytes: chunkBytes ?? style.chunkBytes };
-  }
+    private readonly clock: SimulatedClock = new SimulatedClock(),
+  ) {}
 
-  addRank(index: number, steps: Step[]): void {
-    const { problem, network } = this;
-    const { topology } = problem;
-    // Signals take no emulated time when all ranks start together, so they are left out.
-    const plan = lower(steps, problem, index, this.style, true);
+  /** `onEnd` hears when the rank will be done, as soon as that is known. */
+  addRank(index: number, plan: Plan, onEnd: (time: number) => void = ignore): void {
     const rank: SimulatedRank = {
       index,
       plan,
-      run: new PlanRun(plan, (task) => this.begin(rank, task), ignore),
+      run: new PlanRun(
+        plan,
+        (task) => this.begin(rank, task),
+        () => onEnd(rank.run.endAt),
+      ),
       arrivals: new Array(plan.tasks.length),
-      costs: new PlanCosts(plan, network, topology, index),
+      costs: new PlanCosts(plan, this.network, this.topology, index),
       receivesFrom: new Map(plan.receives.map(({ peer, tasks }) => [peer, tasks])),
+      postedAt: undefined,
+      held: [],
     };
     this.ranks.set(index, rank);
   }
 
+  /** One rank begins now, and its first chunk may leave `callMs` later. All ranks must have been added. */
+  start(index: number, callMs: number): void {
+    const rank = this.ranks.get(index)!;
+    rank.postedAt = this.clock.now;
+    for (const send of rank.held.splice(0)) send();
+    rank.run.reset(this.clock.now + callMs);
+    rank.run.start();
+  }
+
+  /** Runs it alone, with all ranks starting together. */
   run(): Simulation {
     const ranks = [...this.ranks.values()];
-    for (const { run } of ranks) {
-      run.reset(0);
-      run.start();
-    }
-    while (this.events.nextTime < Infinity) this.events.pop()();
+    for (const rank of ranks) rank.postedAt = this.clock.now;
+    for (const { index } of ranks) this.start(index, 0);
+    this.clock.run();
     const hasEnded = ranks.every(({ run }) => run.left === 0);
     return {
       ms: hasEnded ? largest(ranks.map(({ run }) => run.endAt)) : Infinity,
@@ -100,32 +140,41 @@ export class Simulator {
   }
 
   /** A receive is done once it is ready and its chunk has arrived, in either order. */
-  private tryReceive({ run, arrivals }: SimulatedRank, task: Task): void {
+  private tryReceive({ run, arrivals, postedAt }: SimulatedRank, task: Task): void {
     const arrivedAt = arrivals[task.index];
-    if (arrivedAt !== undefined && run.isReady(task)) run.finish(task, Math.max(arrivedAt, run.readyAt(task)));
+    if (arrivedAt === undefined || postedAt === undefined || !run.isReady(task)) return;
+    run.finish(task, Math.max(arrivedAt, run.readyAt(task)));
   }
 
   private send(sender: SimulatedRank, task: Task): void {
-    const { pacer } = this;
+    const { pacer } = this.clock;
     const { bytes } = task;
-    const { peer } = sender.plan.sends[task.traffic];
+    const traffic = sender.plan.sends[task.traffic];
+    const { peer } = traffic;
     const { receiver, receive, route } = this.diverted.get(task) ?? this.deliveryOf(sender, task, peer);
-    const distance = wrap(peer - sender.index, this.problem.topology.length);
-    const stretch = stretchOf(route, task.transferBytes);
+    const clearedAt = costOf(traffic.bytes, traffic.tasks.length) <= EAGER_LIMIT ? 0 : receiver.postedAt;
+    if (clearedAt === undefined) return void receiver.held.push(() => this.send(sender, task));
+    const readyAt = Math.max(sender.run.readyAt(task), clearedAt);
     const arrived = (time: number): void => {
       receiver.arrivals[receive.index] = time;
       this.tryReceive(receiver, receive);
     };
+    if (task.step === SIGNAL_STEP) {
+      sender.run.finish(task, readyAt);
+      return this.clock.at(readyAt, () => arrived(readyAt));
+    }
+    const distance = wrap(peer - sender.index, this.topology.length);
+    const stretch = stretchOf(route, task.transferBytes);
     const departed = (start: number, end: number): void => {
       this.deliver(chunk, route, start);
       sender.run.finish(task, end);
     };
     const chunk = { bytes, stretch, distance, takeSetupMs: () => sender.costs.takeSetupMs(task), departed, arrived };
-    pacer.send(chunk, route, sender.run.readyAt(task), UNDILATED);
+    pacer.send(chunk, route, readyAt, UNDILATED);
   }
 
   private deliver(chunk: InboundChunk, route: Route, departedAt: number): void {
-    const { pacer } = this;
+    const { pacer } = this.clock;
     const receive = (delayMs: number): void => void pacer.receive(chunk, route, departedAt + delayMs, UNDILATED);
     if (hasSharedHops(route)) pacer.cross(route, crossingOf(route, chunk, departedAt, UNDILATED), receive);
     else receive(0);
@@ -138,6 +187,19 @@ export class Simulator {
   }
 }
 
+/** A rank's plan for a round that all start together. Signals then take no emulated time, so they are left out. */
+export function simulatedPlan(
+  algorithm: Algorithm,
+  problem: Problem,
+  rank: number,
+  network: Network,
+  chunkBytes?: number,
+): Plan {
+  const style = loweringStyleFor(network);
+  const steps = stepsOf(algorithm, problem, rank);
+  return lower(steps, problem, rank, { ...style, chunkBytes: chunkBytes ?? style.chunkBytes }, true);
+}
+
 /** Runs one round on every rank. */
 export function simulateRound(
   algorithm: Algorithm,
@@ -145,7 +207,8 @@ export function simulateRound(
   network: Network,
   chunkBytes?: number,
 ): Simulation {
-  const simulator = new Simulator(problem, network, chunkBytes);
-  for (const rank of range(problem.topology.length)) simulator.addRank(rank, stepsOf(algorithm, problem, rank));
+  const simulator = new Simulator(problem.topology, network);
+  for (const rank of range(problem.topology.length))
+    simulator.addRank(rank, simulatedPlan(algorithm, problem, rank, network, chunkBytes));
   return simulator.run();
 }

@@ -34,6 +34,10 @@ export class CommAdapter {
     return networkOf(fabric, topology, serverIds);
   }
 
+  get isPaced(): boolean {
+    return this.state.world.fabric.paced;
+  }
+
   get catalog(): Catalog {
     return this.state.world.catalog;
   }
@@ -89,6 +93,11 @@ export class CommAdapter {
   /** Holds later work on the communicator's stream until a time on this rank's clock. */
   holdUntil(time: number): void {
     new Mark().submit(this.comm.stream, { type: 'hold', until: time });
+  }
+
+  /** Stands in for compute: holds a stream for so long, once the rank's other such holds are over. */
+  occupy(stream: Stream, ms: number): void {
+    new Mark().submit(stream, { type: 'occupy', ms });
   }
 
   /** When an event was reached, on this rank's clock. */

@@ -2,20 +2,21 @@
 import {
   badArgument,
   check,
-  type ErrorRecord,
   fromRecord,
   getOrInsert,
-  type HcclError,
   ignore,
   LIST,
   rankBelow,
   show,
+  type ErrorRecord,
+  type HcclError,
 } from '@hccl/base';
 import type { Settings, Topology } from '@hccl/cluster';
 import type { Device, Remote, Stream } from '@hccl/device';
-import type { CommService, Overrides } from '@hccl/engine';
+import type { CallSpec, CommService, Overrides } from '@hccl/engine';
 import type { Fabric } from '@hccl/fabric';
 import type { Catalog } from '@hccl/schedule';
+import type { Recorder } from './recorder.js';
 import { SpecCache } from './spec-cache.js';
 
 /** What all communicators of one process share. */
@@ -24,6 +25,7 @@ export interface HostContext {
   readonly engine: Remote<CommService>;
   /** The open ones by handle, oldest first. */
   readonly comms: Map<number, HostComm>;
+  readonly recorder: Recorder | undefined;
   /** A number by which both threads can know a communicator or a spec. */
   newHandle(): number;
 }
@@ -67,6 +69,8 @@ export class HostComm {
     readonly handle: number,
     readonly worldRanks: readonly number[],
     readonly stream: Stream,
+    /** The same on all members, and another for each communicator that they share. */
+    readonly name: string = 'world',
     private readonly parent?: HostComm,
   ) {
     const { host, fabric, settings } = world;
@@ -76,7 +80,7 @@ export class HostComm {
     this.size = worldRanks.length;
     this.topology = worldRanks.map((rank) => world.topology[rank]);
     this.dilation = dilationOn(fabric, settings);
-    this.specs = new SpecCache(host.engine, handle, () => host.newHandle());
+    this.specs = new SpecCache(host.engine, (spec) => this.defineSpec(spec));
     parent?.children.add(this);
     host.comms.set(handle, this);
     this.updateDeviceDefaults();
@@ -125,7 +129,14 @@ export class HostComm {
     if (this.failure) throw this.failure;
     const world = { ...this.world, settings: { ...this.world.settings, ...overrides } };
     const worldRanks = ranks.map((rank) => this.worldRanks[rank]);
-    const child = new HostComm(world, world.host.newHandle(), worldRanks, this.device.createStream(), this);
+    const child = new HostComm(
+      world,
+      world.host.newHandle(),
+      worldRanks,
+      this.device.createStream(),
+      `${this.name}, ${name}`,
+      this,
+    );
     this.engine.tell.subComm(child.handle, this.handle, name, worldRanks, overrides);
     return child;
   }
@@ -147,6 +158,15 @@ export class HostComm {
     }
     await Promise.all([aborted, ...family.map((comm) => comm.callsEnded())]);
     for (const comm of family) comm.retire();
+  }
+
+  /** Sends a spec to the device thread, and gives the number that it has there. */
+  private defineSpec(spec: CallSpec): number {
+    const { host } = this.world;
+    const id = host.newHandle();
+    this.engine.tell.defineSpec(id, this.handle, spec);
+    host.recorder?.defineSpec(id, this.name, this.worldRanks, spec);
+    return id;
   }
 
   private async finishAndClose(): Promise<void> {

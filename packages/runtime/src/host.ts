@@ -2,9 +2,10 @@
 // is global, so that tests can run many hosts in one process.
 import type { LogSink } from '@hccl/base';
 import type { Device, Remote } from '@hccl/device';
-import { COMM_SERVICE, type CommService, HOST_SERVICE } from '@hccl/engine';
+import { COMM_SERVICE, HOST_SERVICE, type CommService } from '@hccl/engine';
 import { Groups } from './groups/groups.js';
 import type { HostComm, HostContext } from './host-comm.js';
+import { Recorder } from './recorder.js';
 
 /** What a host needs of its process. */
 export interface HostPlatform {
@@ -17,6 +18,7 @@ export class Host implements HostContext {
   readonly engine: Remote<CommService>;
   readonly comms = new Map<number, HostComm>();
   readonly groups = new Groups();
+  recorder: Recorder | undefined;
   private lastHandle = 0;
 
   constructor(
@@ -29,6 +31,13 @@ export class Host implements HostContext {
       onCommFailed: (handle, error) => this.comms.get(handle)?.fail(error),
       isIdle: () => platform.isIdle(),
     });
+  }
+
+  /** Records all that is queued from now on, into a file. */
+  record(file: string): void {
+    this.recorder ??= new Recorder(file);
+    this.groups.recorder = this.recorder;
+    this.device.bridge.observer = this.recorder;
   }
 
   newHandle(): number {

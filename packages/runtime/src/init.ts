@@ -3,6 +3,8 @@ import { badArgument, badSetting, checkOptions, createLog, HcclError, messageOf,
 import {
   parseShape,
   readSettings,
+  RECORD_VARIABLE,
+  recordFileOf,
   TRACE_VARIABLE,
   variable,
   VARIABLES,
@@ -78,6 +80,8 @@ export async function joinJob(
   };
   const handle = host.newHandle();
   const { topology, serverIds } = await joinOnDevice(host, handle, config, options.signal);
+  const recordDirectory = variable(env, RECORD_VARIABLE);
+  if (recordDirectory !== undefined) host.record(recordFileOf(recordDirectory, rank));
   const world = { host, rank, topology, settings, fabric, catalog, serverIds };
   return new Communicator(new HostComm(world, handle, range(size), host.device.createStream()), host.groups);
 }

@@ -29,7 +29,7 @@ export class Shrinking {
     const { world, engine, worldRanks, stream, splitStrategy } = this.old;
     const handle = world.host.newHandle();
     const survivors = await engine.ask.shrink(handle, from.handle, worldRanks);
-    this.unconfirmed = new HostComm(world, handle, survivors, stream);
+    this.unconfirmed = new HostComm(world, handle, survivors, stream, `${from.name}, shrunk`);
     this.unconfirmed.splitStrategy = splitStrategy;
     return this.unconfirmed;
   }

@@ -19,8 +19,7 @@ export class SpecCache {
 
   constructor(
     private readonly engine: Remote<CommService>,
-    private readonly handle: number,
-    private readonly newId: () => number,
+    private readonly define: (spec: CallSpec) => number,
   ) {}
 
   get(key: string): CachedSpec | undefined {
@@ -34,9 +33,8 @@ export class SpecCache {
     const twin = this.defined.get(cached.key);
     if (twin) return twin.id;
     if (this.defined.size === MAX_SPECS) this.forgetOldest();
-    cached.id = this.newId();
+    cached.id = this.define(cached.spec);
     this.defined.set(cached.key, cached);
-    this.engine.tell.defineSpec(cached.id, this.handle, cached.spec);
     return cached.id;
   }
 

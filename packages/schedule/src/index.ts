@@ -18,7 +18,7 @@ export {
   type Problem,
 } from './collectives.js';
 export { lower } from './lower.js';
-export { loweringStyleFor, UNPACED_STYLE, type LoweringStyle } from './lowering-style.js';
+export { loweringStyleFor, UNPACED_STYLE } from './lowering-style.js';
 export { asModules, levelsIn } from './names.js';
 export { PlanCosts } from './plan-costs.js';
 export { PlanRun } from './plan-run.js';

@@ -18,7 +18,7 @@ export interface Format {
   end?(setup: Setup, all: Row[]): string[];
 }
 
-const HOST_BOUND =
+export const HOST_BOUND =
   'host-bound: this machine could not keep the pace, so the time says nothing about the fabric. Raise --dilation, or use auto.';
 
 /** A longer request can only be HCCL_ALGO's text, which would break the table. */

@@ -2,13 +2,10 @@
 import type { BenchEvent, BenchJob, Row } from '@hccl/bench';
 import { shapeOf } from '@hccl/cluster';
 import type { Fabric } from '@hccl/fabric';
-import { callNameOf, evidenceFor } from '@hccl/planner';
 import { showProgress } from '../output.js';
-import { writeReport, type Seating } from '../report/write.js';
+import { writeBenchReport } from '../report/bench-report.js';
+import type { Seating } from '../report/cluster-view.js';
 import { FORMATS, hostBoundWarnings, type Setup } from './formats.js';
-
-const EMULATED = 'Measured times are those of real ranks on emulated links, and so are only as true as the fabric.';
-const UNPACED = 'These times are those of unthrottled sockets on this machine, and say nothing about a cluster.';
 
 /** Turns rank 0's events into output. Where rank 0 is on another machine, it prints nothing. */
 export class Printer {
@@ -54,25 +51,7 @@ export class Printer {
     this.print(FORMATS[format].end?.(this.setup, rows));
     if (format === 'hccl_test' || format === 'nccl-tests')
       for (const warning of hostBoundWarnings(rows)) console.error(warning);
-    if (reportFile === undefined) return;
-    const nameOf = (row: Row): string => (row.requested === 'auto' ? 'auto' : row.algorithm);
-    const { collective } = this.setup.job;
-    const basisAt = ({ bytes }: Row): string =>
-      evidenceFor(this.fabric, callNameOf(collective), this.table.topology, bytes).basis;
-    writeReport(reportFile, collective, this.table, this.fabric, {
-      basis: this.fabric.paced ? [EMULATED, ...new Set([rows[0], rows.at(-1)!].map(basisAt))] : [UNPACED],
-      points: rows.map((row) => ({
-        algorithm: nameOf(row),
-        bytes: row.bytes,
-        timeUs: row.timeUs,
-        predictedUs: row.predictedUs,
-        hostBound: row.hostBound,
-        winner: row.winner,
-      })),
-      links: rows
-        .flatMap((row) => (row.linkBytes ? [{ algorithm: nameOf(row), bytes: row.bytes, sent: row.linkBytes }] : []))
-        .reverse(),
-    });
+    if (reportFile) writeBenchReport(reportFile, this.setup.job.collective, this.table, this.fabric, rows);
   }
 
   private print(lines: string[] = []): void {

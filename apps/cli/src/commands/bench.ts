@@ -1,39 +1,41 @@
 // `hccl bench`: times and checks a collective on real ranks, which it either starts or is one of.
 import { fileURLToPath } from 'node:url';
 import { badArgument, ownFile } from '@hccl/base';
-import { type BenchJob, collectiveOf, EVENT_MARK, measure } from '@hccl/bench';
+import { collectiveOf, measure, type BenchEvent, type BenchJob } from '@hccl/bench';
 import {
-  type Environment,
   INLINE_TABLE_VARIABLE,
   launchedRank,
   MAX_RANKS,
-  type Topology,
   variable,
+  type Environment,
+  type Topology,
 } from '@hccl/cluster';
 import { OPS } from '@hccl/device';
 import type { Fabric } from '@hccl/fabric';
 import { loadCatalog } from '@hccl/planner';
 import { adapterOf, initIn } from '@hccl/runtime';
-import { type Catalog, parseCollective, provePlugins } from '@hccl/schedule';
+import { parseCollective, provePlugins, type Catalog } from '@hccl/schedule';
+import { BASELINE_FLAGS, benchBaselineOf, figuresOfBench, type Baseline } from '../baseline.js';
 import { FORMATS } from '../bench/formats.js';
-import { type Dialect, translate } from '../bench/pasted.js';
+import { translate, type Dialect } from '../bench/pasted.js';
 import { Printer } from '../bench/printer.js';
 import {
   CLUSTER_FLAGS,
   clusterOf,
   clusterOfShape,
-  dilationOf,
+  dilationOrAutoOf,
   environmentOf,
   FABRIC_FLAGS,
   hasCluster,
   settingsFor,
 } from '../cluster-flags.js';
-import { type Flags, JSON_FLAG, parseFlags, text } from '../flags.js';
+import { JSON_FLAG, parseFlags, text, type Flags } from '../flags.js';
 import { launch, LAUNCH_FLAGS } from '../launch.js';
+import { onEvents } from '../rank-events.js';
+import type { Seating } from '../report/cluster-view.js';
 import { MAX_RANKS_DRAWN } from '../report/data.js';
-import type { Seating } from '../report/write.js';
 import { dtypeOf, SIZE_FLAGS, sizesOf } from '../size-flags.js';
-import { printNote, printTagged } from '../tagged-output.js';
+import { printNote } from '../tagged-output.js';
 
 const FORMAT_NAMES = Object.keys(FORMATS) as (keyof typeof FORMATS)[];
 
@@ -54,6 +56,7 @@ const FLAGS = {
   check: text('0 for no check, 1 to check (the default), 2 to describe wrong elements too', 'c'),
   format: text(FORMAT_NAMES.join(', ')),
   ...JSON_FLAG,
+  ...BASELINE_FLAGS,
   report: text('also write a page of charts to this HTML file'),
 };
 
@@ -68,7 +71,6 @@ function note(text: string): void {
 
 function jobOf(flags: Flags, format: string, dialect: Dialect | undefined): BenchJob {
   if (flags.words.length === 0) throw badArgument('no collective is given, such as allreduce; see hccl bench --help');
-  const fromEnvironment = variable(process.env, 'HCCL_DILATION') ?? 'auto';
   const isSendRecv = /^send[_-]?recv$/i.test(flags.words[0]);
   if (isSendRecv && flags.has('algo')) note('--algo has no meaning for sendrecv, and is ignored');
   return {
@@ -86,8 +88,7 @@ function jobOf(flags: Flags, format: string, dialect: Dialect | undefined): Benc
     iterations: flags.whole('iters', 1, 100_000),
     warmups: flags.whole('warmup_iters', 0, 100_000),
     check: flags.whole('check', 0, 2) ?? 1,
-    dilation:
-      (flags.text('dilation') ?? fromEnvironment) === 'auto' ? 'auto' : (dilationOf(flags) ?? Number(fromEnvironment)),
+    dilation: dilationOrAutoOf(flags),
     inPlaceToo: format === 'nccl-tests',
     sizedAsHcclTest: format === 'hccl_test' || (dialect === 'hccl_test' && format !== 'nccl-tests'),
     countLinks: false,
@@ -102,6 +103,10 @@ function fitted(job: BenchJob, flags: Flags, catalog: Catalog, topology: Topolog
   return { ...job, countLinks: flags.has('report') && topology.length <= MAX_RANKS_DRAWN };
 }
 
+/** Only where rank 0 is are there any rows. */
+const compared = (baseline: Baseline | undefined, { rows }: Printer): number =>
+  baseline && rows.length > 0 ? baseline.compare(figuresOfBench(rows)) : 0;
+
 type PrinterFor = (job: BenchJob, table: Seating, fabric: Fabric) => Printer;
 
 /** Under mpirun, srun, torchrun or `hccl run`, this process is one rank. */
@@ -113,13 +118,15 @@ async function asRank(flags: Flags, given: BenchJob, env: Environment, printerFo
   const { catalog, topology } = adapter;
   const job = fitted(given, flags, catalog, topology);
   const printer = printerFor(job, { topology }, adapter.modelNetwork().fabric);
+  const baseline = comm.rank === 0 ? benchBaselineOf(flags, job.collective, topology.length) : undefined;
+  let isRight: boolean;
   try {
-    const right = await measure(comm, job, (event) => printer.onEvent(event));
+    isRight = await measure(comm, job, (event) => printer.onEvent(event));
     await comm.destroy();
-    return right ? 0 : 1;
   } finally {
     printer.end();
   }
+  return isRight ? compared(baseline, printer) : 1;
 }
 
 async function asLauncher(flags: Flags, given: BenchJob, env: Environment, printerFor: PrinterFor): Promise<number> {
@@ -131,19 +138,17 @@ async function asLauncher(flags: Flags, given: BenchJob, env: Environment, print
   catalog.namedBy(settings.algorithm);
   provePlugins(catalog, topology);
   const job = fitted(given, flags, catalog, topology);
-  const printer = printerFor(job, cluster.table, fabric);
+  const baseline = benchBaselineOf(flags, job.collective, topology.length);
+  const printer = printerFor(job, { ...cluster.table, topology }, fabric);
   const status = await launch(flags, cluster, env, settings, {
     script: fileURLToPath(ownFile('bench-rank.js')),
     args: [JSON.stringify(job), flags.has('server') ? 'elsewhere' : 'here'],
-    onLine: (rank, _, line, ends) =>
-      line.startsWith(EVENT_MARK)
-        ? printer.onEvent(JSON.parse(line.slice(EVENT_MARK.length)))
-        : printTagged(rank, 'stderr', line, ends),
+    onLine: onEvents((event: BenchEvent) => printer.onEvent(event)),
   });
   printer.end();
   const wrong = printer.rows.some((row) => row.wrong || row.inPlace?.wrong);
   if (wrong) console.error('hccl: some results were wrong');
-  return status || Number(wrong);
+  return status || Number(wrong) || compared(baseline, printer);
 }
 
 export default async function bench(given: string[]): Promise<number> {
@@ -157,8 +162,8 @@ export default async function bench(given: string[]): Promise<number> {
   const job = jobOf(flags, format, dialect);
   notes.forEach(note);
   const reportFile = flags.outputFile('report');
-  // Each row sets its own dilation. A wrong HCCL_DILATION stays, to be refused with the other settings.
-  const env = environmentOf(flags, job.dilation === 'auto' ? 1 : job.dilation || undefined);
+  // Each row sets its own dilation.
+  const env = environmentOf(flags, job.dilation === 'auto' ? 1 : job.dilation);
   // The one task of an allocation is not a rank of the cluster that it is told to start.
   const isRank = launched !== undefined && !flags.has('server') && !(launched.size === 1 && hasCluster(flags));
   return (isRank ? asRank : asLauncher)(

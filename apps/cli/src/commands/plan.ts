@@ -79,6 +79,6 @@ export default async function plan(args: string[]): Promise<number> {
         ...jsonOf(each.plans),
       })),
     });
-  if (reportFile) writePlanReport(reportFile, table, results, catalog);
+  if (reportFile) writePlanReport(reportFile, table, results, catalog, names.length > 0);
   return 0;
 }

@@ -5,13 +5,14 @@ import { CLUSTER_FLAGS, clusterOf, dilationOf, environmentOf, FABRIC_FLAGS, sett
 import { parseFlags, text, toggle } from '../flags.js';
 import { launch, LAUNCH_FLAGS } from '../launch.js';
 import { programOf } from '../script.js';
-import { printTagged } from '../tagged-output.js';
+import { printNote, printTagged } from '../tagged-output.js';
 
 const FLAGS = {
   ...CLUSTER_FLAGS,
   ...LAUNCH_FLAGS,
   ...FABRIC_FLAGS,
   dilation: text('how many times slower than the fabric the links really run; 1 by default'),
+  record: text("write the program's calls, and the compute between them, to this file, for hccl replay"),
   'keep-going': toggle("let the others go on after a rank's failure"),
 };
 
@@ -23,5 +24,15 @@ export default async function run(args: string[]): Promise<number> {
   const { settings } = settingsFor(cluster, env);
   const missing = settings.plugins.map(pathOf).find((path) => !existsSync(path));
   if (missing) throw badArgument(`there is no plug-in ${show(missing)}`);
-  return launch(flags, cluster, env, settings, { ...program, onLine: printTagged });
+  const recordFile = flags.outputFile('record', [program.script]);
+  if (recordFile === undefined) return launch(flags, cluster, env, settings, { ...program, onLine: printTagged });
+  if (flags.has('server'))
+    throw badArgument('--record needs all ranks on this machine, and so cannot go with --server');
+  // Loaded only here, so that other jobs start without it.
+  const { writeRecording } = await import('../record.js');
+  const status = await launch(flags, cluster, env, settings, { ...program, onLine: printTagged }, (directory) =>
+    writeRecording(recordFile, directory, cluster.table.entries.length),
+  );
+  if (status !== 0) printNote('the job failed, so nothing was recorded');
+  return status;
 }

@@ -1,33 +1,72 @@
 // Runs in the browser, and draws the report of `bench` or `plan`.
 import * as Plot from '@observablehq/plot';
+import { drawCluster } from './cluster-page.js';
 import type { CallsReport, LinkLoad, Point } from './data.js';
-import { element, section, size, table } from './dom.js';
+import { chooser, duration, element, marginFor, opening, PALETTE, section, shortened, size, table } from './dom.js';
 
-const MAX_SERVERS_SHOWN = 32;
+/** Up to this many series all get a colour. Of more, only the winners and the notable ones do. */
+const FEW_SERIES = 6;
+const OTHERS = 'others';
+const OTHERS_COLOR = '#c9d0d9';
+const BAR_HEIGHT = 24;
+
+const timeOf = (point: Point): number => point.timeUs ?? point.predictedUs;
 
 export function drawCalls(data: CallsReport): HTMLElement[] {
   const { points } = data;
   const measured = points.some((point) => point.timeUs !== undefined);
   const sizes = [...new Set(points.map((point) => point.bytes))];
-  const drawable = points.filter((point) => point.bytes > 0 && point.predictedUs > 0);
-
   const names = [...new Set(points.map((point) => point.algorithm))];
-  const palette = Plot.scale({ color: { type: 'categorical', domain: names } });
-  const color = {
-    domain: names,
-    range: names.map((name, i) =>
-      names.length > 10 ? `hsl(${(i * 137.5) % 360} 62% ${i % 2 ? 36 : 54}%)` : palette.apply(name),
-    ),
-  };
+  const winning = points.filter((point) => point.winner).map((point) => point.algorithm);
+  const notable = [...new Set([...winning.toReversed(), ...data.notable])].filter((name) => names.includes(name));
+  const colored = names.length <= FEW_SERIES ? names : notable.slice(0, PALETTE.length);
+  const seriesOf = ({ algorithm }: Point): string => (colored.includes(algorithm) ? algorithm : OTHERS);
+  const legend = colored.length < names.length ? [...colored, OTHERS] : colored;
+  const color = { domain: legend, range: [...PALETTE.slice(0, colored.length), OTHERS_COLOR] };
+  // The grey lines come first, so that they lie beneath the rest.
+  const drawable = points
+    .filter((point) => point.bytes > 0 && point.predictedUs > 0)
+    .sort((a, b) => Number(seriesOf(b) === OTHERS) - Number(seriesOf(a) === OTHERS));
+
+  /** For a single size. */
+  function ranking(): Element {
+    const ranked = points.toSorted((a, b) => timeOf(a) - timeOf(b));
+    const remarkOn = (point: Point): string => (point.hostBound ? ', host-bound' : '');
+    return Plot.plot({
+      width: 1110,
+      height: 50 + BAR_HEIGHT * ranked.length,
+      marginLeft: marginFor(names),
+      marginRight: 120,
+      x: { label: 'time (µs)', grid: true },
+      y: { label: null, domain: ranked.map((point) => point.algorithm), tickFormat: shortened },
+      marks: [
+        Plot.barX(ranked, {
+          y: 'algorithm',
+          x1: 0,
+          x2: timeOf,
+          fill: (point) => (point.winner ? PALETTE[0] : OTHERS_COLOR),
+        }),
+        measured ? Plot.tickX(ranked, { y: 'algorithm', x: 'predictedUs' }) : null,
+        Plot.text(ranked, {
+          y: 'algorithm',
+          x: timeOf,
+          text: (point) => duration(timeOf(point)) + remarkOn(point),
+          dx: 6,
+          textAnchor: 'start',
+        }),
+      ],
+    });
+  }
 
   function chart(label: string, type: 'log' | 'linear', y: (point: Point, us: number) => number): Element {
     const at = (key: 'timeUs' | 'predictedUs'): Plot.DotOptions & Plot.LineOptions => ({
       x: 'bytes',
       y: (point: Point) => y(point, point[key]!),
-      stroke: 'algorithm',
+      z: 'algorithm',
+      stroke: seriesOf,
     });
     const title = (point: Point): string =>
-      `${point.algorithm}, ${size(point.bytes)}: ${(point.timeUs ?? point.predictedUs).toFixed(1)} µs${point.hostBound ? ', host-bound' : ''}`;
+      `${point.algorithm}, ${size(point.bytes)}: ${timeOf(point).toFixed(1)} µs${point.hostBound ? ', host-bound' : ''}`;
     const trusted = drawable.filter((point) => !point.hostBound);
     return Plot.plot({
       width: 545,
@@ -49,7 +88,7 @@ export function drawCalls(data: CallsReport): HTMLElement[] {
         Plot.line(drawable, { ...at('predictedUs'), strokeDasharray: measured ? '4 3' : undefined }),
         Plot.dot(trusted, {
           ...at(measured ? 'timeUs' : 'predictedUs'),
-          fill: 'algorithm',
+          fill: seriesOf,
           r: measured ? 3.5 : 2,
           title,
         }),
@@ -59,24 +98,6 @@ export function drawCalls(data: CallsReport): HTMLElement[] {
         ),
       ],
     });
-  }
-
-  function topology(): HTMLElement {
-    const box = ({ name, pod, ranks }: CallsReport['servers'][number]): HTMLElement =>
-      element(
-        'div',
-        'server',
-        element('div', '', pod === undefined ? name : `${name} (pod ${pod})`),
-        ...ranks.map((rank) => element('span', 'rank', String(rank))),
-      );
-    const more = data.servers.length - MAX_SERVERS_SHOWN;
-    const servers = element(
-      'div',
-      'row servers',
-      ...data.servers.slice(0, MAX_SERVERS_SHOWN).map(box),
-      more > 0 ? `and ${more} more servers` : '',
-    );
-    return section('Topology', servers, ...data.levels.map((line) => element('p', '', line)));
   }
 
   function winners(): HTMLElement {
@@ -124,21 +145,13 @@ export function drawCalls(data: CallsReport): HTMLElement[] {
   function links(): HTMLElement {
     if (data.links.length === 0)
       return section('Bytes on each link', element('p', '', 'There are too many ranks to draw.'));
-    const select = element(
-      'select',
-      '',
-      ...data.links.map((load) => element('option', '', `${load.algorithm}, ${size(load.bytes)}`)),
-    ) as HTMLSelectElement;
-    const holder = element('div', '');
-    select.ariaLabel = 'algorithm and size';
-    select.onchange = (): void => holder.replaceChildren(heatMap(data.links[select.selectedIndex]));
     const last = points.findLast((point) => point.winner);
-    select.selectedIndex = Math.max(
-      0,
-      data.links.findIndex((load) => load.algorithm === last?.algorithm && load.bytes === last.bytes),
+    const first = data.links.findIndex((load) => load.algorithm === last?.algorithm && load.bytes === last.bytes);
+    const choices = data.links.map((load) => `${load.algorithm}, ${size(load.bytes)}`);
+    return section(
+      'Bytes on each link',
+      ...chooser('algorithm and size', choices, Math.max(0, first), (i) => [heatMap(data.links[i])]),
     );
-    holder.append(heatMap(data.links[select.selectedIndex]));
-    return section('Bytes on each link', select, holder);
   }
 
   const key = measured
@@ -152,9 +165,7 @@ export function drawCalls(data: CallsReport): HTMLElement[] {
     point.hostBound ? 'host-bound' : '',
   ]);
 
-  return [
-    section('What this rests on', ...data.basis.map((line) => element('p', '', line))),
-    topology(),
+  const bySize = (): HTMLElement =>
     section(
       'Time and bus bandwidth',
       element('p', '', key),
@@ -165,8 +176,19 @@ export function drawCalls(data: CallsReport): HTMLElement[] {
         chart('time (µs)', 'log', (_, us) => us),
         chart('bus bandwidth (GB/s)', 'linear', (point, us) => (data.busFactor * point.bytes) / us / 1000),
       ),
-    ),
-    element('div', 'row', links(), winners()),
+    );
+  const atOneSize = (): HTMLElement =>
+    section(
+      `Time at ${size(sizes[0])}`,
+      element('p', '', measured ? 'Bars are measured, and ticks predicted.' : key),
+      ranking(),
+    );
+
+  return [
+    ...opening(data),
+    sizes.length > 1 ? bySize() : atOneSize(),
+    element('div', 'row', links(), sizes.length > 1 ? winners() : ''),
+    section('Topology', ...drawCluster(data.cluster)),
     element(
       'details',
       '',

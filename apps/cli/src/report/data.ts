@@ -19,10 +19,39 @@ export interface LinkLoad {
   sent: number[][];
 }
 
-export interface Results {
+/** Rows of cells under a heading. The columns listed in `left` are text, and the rest are numbers. */
+export interface TextTable {
+  rows: string[][];
+  left: number[];
+}
+
+/** What a page begins with. */
+export interface Opening {
+  /** The first line is the answer. */
+  conclusion: string[];
   /** What the figures rest on, and how far off they may be. */
   basis: string[];
+}
+
+export interface ServerView {
+  name: string;
+  pod: string | undefined;
+  leaf: number | undefined;
+  ranks: number[];
+}
+
+export interface ClusterView {
+  servers: ServerView[];
+  /** A line for each level of the fabric. */
+  levels: string[];
+  /** The share of a step for which the busiest such link of each rank, server and leaf carries data. */
+  busy?: Record<'port' | 'nic' | 'uplink', number[]>;
+}
+
+export interface Results extends Opening {
   points: Point[];
+  /** The series that get a colour besides the winners, such as what the vendor's library runs. */
+  notable: string[];
   links: LinkLoad[];
 }
 
@@ -31,9 +60,38 @@ export interface CallsReport extends Results {
   title: string;
   /** Bus bandwidth over algorithm bandwidth. */
   busFactor: number;
-  servers: { name: string; pod: string | undefined; ranks: number[] }[];
-  /** A line for each level of the fabric. */
-  levels: string[];
+  cluster: ClusterView;
+}
+
+/** It fills its row of a timeline from `bottom` to `top`, which are between 0 and 1. */
+export interface Bar {
+  label: string;
+  title: string;
+  startMs: number;
+  endMs: number;
+  bottom: number;
+  top: number;
+}
+
+export interface StepDetail {
+  name: string;
+  predictedUs: number;
+  /** They add up to the step. */
+  parts: { label: string; us: number }[];
+  exposure: TextTable;
+  links: TextTable;
+  advice: TextTable;
+  timeline: { name: string; bars: Bar[] }[];
+  cluster: ClusterView;
+}
+
+export interface StepReport extends Opening {
+  kind: 'step';
+  title: string;
+  comparison: TextTable | undefined;
+  details: StepDetail[];
+  /** An index into those. */
+  fastest: number;
 }
 
 export interface FittedSeries {
@@ -48,4 +106,4 @@ export interface FitReport {
   series: FittedSeries[];
 }
 
-export type ReportData = CallsReport | FitReport;
+export type ReportData = CallsReport | FitReport | StepReport;

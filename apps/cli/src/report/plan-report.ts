@@ -2,7 +2,8 @@
 import { range, sum } from '@hccl/base';
 import type { RankTable } from '@hccl/cluster';
 import { countOf, stepsOf, type Algorithm, type Catalog, type Problem } from '@hccl/schedule';
-import { basesOf, describeCloseRace, winnerOf, type FabricPlans } from '../plan-text.js';
+import { changeOf } from '../output.js';
+import { basesOf, conclusionOfPlans, winnerOf, type FabricPlans } from '../plan-text.js';
 import { MAX_RANKS_DRAWN } from './data.js';
 import { writeReport } from './write.js';
 
@@ -18,8 +19,23 @@ function linkBytes(algorithm: Algorithm, problem: Problem): number[][] {
   });
 }
 
+function compareFabrics(results: FabricPlans[], wereNamed: boolean): string[] {
+  const timeOn = ({ plans }: FabricPlans): number => winnerOf(plans.at(-1)!).predictedUs;
+  const [first] = results;
+  const [best] = results.toSorted((a, b) => timeOn(a) - timeOn(b));
+  const against =
+    best === first ? '' : `, ${changeOf(timeOn(best), timeOn(first))} against ${first.network.fabric.name}`;
+  return [`The fastest fabric is ${best.network.fabric.name}${against}.`, ...conclusionOfPlans(best, wereNamed)];
+}
+
 /** For one fabric it draws every candidate, and for several the winner on each. */
-export function writePlanReport(file: string, table: RankTable, results: FabricPlans[], catalog: Catalog): void {
+export function writePlanReport(
+  file: string,
+  table: RankTable,
+  results: FabricPlans[],
+  catalog: Catalog,
+  wereNamed: boolean,
+): void {
   const [{ network, plans, lastProblem }] = results;
   const last = plans.at(-1)!;
   const ofCandidates = plans.flatMap(({ bytes, candidates, chosen }) =>
@@ -35,8 +51,13 @@ export function writePlanReport(file: string, table: RankTable, results: FabricP
   const drawn = table.topology.length <= MAX_RANKS_DRAWN ? last.candidates : [];
   const basisOf = (each: FabricPlans): string[] =>
     basesOf(each.plans).map((basis) => (results.length > 1 ? `${each.network.fabric.name}: ${basis}` : basis));
-  writeReport(file, lastProblem.collective, table, network.fabric, {
-    basis: [...(results.length === 1 ? describeCloseRace(last) : []), ...results.flatMap(basisOf)],
+  writeReport(file, lastProblem.collective, { ...table, topology: network.topology }, network.fabric, {
+    conclusion: results.length === 1 ? conclusionOfPlans(results[0], wereNamed) : compareFabrics(results, wereNamed),
+    basis: results.flatMap(basisOf),
+    notable:
+      results.length === 1
+        ? plans.flatMap(({ library }) => library?.algorithm ?? [])
+        : results.map((each) => each.network.fabric.name),
     points: results.length === 1 ? ofCandidates : ofFabrics,
     links: drawn.map(({ algorithm }) => ({
       algorithm,

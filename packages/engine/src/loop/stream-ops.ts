@@ -31,6 +31,28 @@ export class HoldOp extends Op {
   }
 }
 
+/** The device's compute units, in so far as a workload stands in for their work. */
+export class Occupancy {
+  freeAt = -Infinity;
+}
+
+export class OccupyOp extends Op {
+  constructor(
+    id: number,
+    private readonly timers: TimerQueue,
+    private readonly occupancy: Occupancy,
+    private readonly ms: number,
+  ) {
+    super(id);
+  }
+
+  start(graph: OpGraph): void {
+    const end = Math.max(this.readyAt, this.occupancy.freeAt) + this.ms;
+    this.occupancy.freeAt = end;
+    this.timers.at(end, () => graph.finish(this, end));
+  }
+}
+
 /** Holds a place in the graph for a piece of work that another op does. That op waits for it to open, and ends it. */
 export class GateOp extends Op {
   isOpen = false;

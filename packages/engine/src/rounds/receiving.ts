@@ -1,9 +1,8 @@
 // What one round receives from one peer. A chunk is copied or reduced as its bytes come off the socket, unless its task
 // still waits for others. It is done once it has been applied and, if paced, its time at the port is over.
 import { DOUBLE_ZERO } from '@hccl/base';
-import { crossingOf, hasSharedHops, stretchOf, type InboundChunk, type Route } from '@hccl/fabric';
+import { costOf, crossingOf, hasSharedHops, stretchOf, type InboundChunk, type Route } from '@hccl/fabric';
 import {
-  costOf,
   NO_ADDRESS,
   type ChunkSink,
   type Header,

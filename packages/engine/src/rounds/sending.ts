@@ -1,8 +1,8 @@
 // What one round sends to one peer. A chunk needs its data, then clearance from flow control, then, if paced, its turn
 // at the port. Only then is it written to the link.
 import { DOUBLE_ZERO } from '@hccl/base';
-import { stretchOf, type OutboundChunk } from '@hccl/fabric';
-import { costOf, type Outflow, type OutgoingFrame, type OutLink, type PendingSend } from '@hccl/link';
+import { costOf, stretchOf, type OutboundChunk } from '@hccl/fabric';
+import type { Outflow, OutgoingFrame, OutLink, PendingSend } from '@hccl/link';
 import { SIGNAL_STEP, type Task, type Traffic } from '@hccl/schedule';
 import type { CommPeer } from '../links/comm-links.js';
 import { UNPACED, type RoundState } from './round-state.js';

@@ -4,6 +4,7 @@ import { types } from 'node:util';
 import { badArgument, Deferred, ignore, show } from '@hccl/base';
 import type { Call } from '../calls/call.js';
 import { queueCall } from '../calls/queued-call.js';
+import type { Recorder } from '../recorder.js';
 import { queueGroup } from './group-order.js';
 import { refusal } from './refusals.js';
 
@@ -38,6 +39,7 @@ function allEnded(calls: readonly Call[]): Promise<void> {
 }
 
 export class Groups {
+  recorder: Recorder | undefined;
   private open: OpenGroup | undefined;
 
   get isOpen(): boolean {
@@ -86,7 +88,9 @@ export class Groups {
     this.open = undefined;
     try {
       if (group.refusal !== undefined) throw group.refusal;
-      queueGroup(calls);
+      if (this.recorder)
+        this.recorder.recordGroup([ended, ...calls.map(({ deferred }) => deferred.promise)], () => queueGroup(calls));
+      else queueGroup(calls);
       return ended;
     } catch (error) {
       ended.catch(ignore);

@@ -1,0 +1,146 @@
+// `--baseline`: compares times with those of an earlier `--json`, so that CI can fail when one has grown.
+import * as v from 'valibot';
+import { badArgument, formatUs, MIB, plural, printable, show } from '@hccl/base';
+import { decimal, label, list, openObject, readFields, readJson, Source, whole, type Field } from '@hccl/cluster';
+import { text, type Flags, type FlagTable } from './flags.js';
+import { alignColumns, changeOf } from './output.js';
+import { printNote } from './tagged-output.js';
+
+const DEFAULT_THRESHOLD_PERCENT = 5;
+const MAX_BASELINE_BYTES = 64 * MIB;
+
+export const BASELINE_FLAGS: FlagTable = {
+  baseline: text('an earlier --json of this command; the status is 1 if a time has grown past the threshold'),
+  threshold: text(`by how many percent a time may exceed the baseline's; ${DEFAULT_THRESHOLD_PERCENT} by default`),
+};
+
+/** One time that can be compared. */
+export interface Figure {
+  /** What it is of. Figures are matched by all of these that tell the figures of one run apart. */
+  names: string[];
+  isMeasured: boolean;
+  us: number;
+  hostBound?: boolean;
+}
+
+const time = decimal(0, Infinity);
+const hostBound = v.optional(v.boolean('true or false'));
+const version = v.literal(1, '1');
+
+const benchSchema = openObject({
+  version,
+  rows: list(openObject({ requested: label, bytes: whole(0), timeUs: time, hostBound })),
+  inputs: openObject({ collective: label, ranks: whole(1) }),
+});
+
+const replaySchema = openObject({
+  version,
+  results: list(
+    openObject({
+      workload: v.optional(label, ''),
+      fabric: label,
+      algorithm: label,
+      predictedUs: time,
+      timeUs: v.optional(time),
+      hostBound,
+    }),
+  ),
+  inputs: v.optional(openObject({ ranks: whole(1) })),
+});
+
+export const figuresOfBench = (rows: v.InferOutput<typeof benchSchema>['rows']): Figure[] =>
+  rows.map(({ requested, bytes, timeUs, hostBound }) => ({
+    names: [`${bytes} B`, requested],
+    isMeasured: true,
+    us: timeUs,
+    hostBound,
+  }));
+
+export const figuresOfReplay = (results: v.InferOutput<typeof replaySchema>['results']): Figure[] =>
+  results.flatMap(({ workload, fabric, algorithm, predictedUs, timeUs, hostBound }) => {
+    const names = [workload, fabric, algorithm];
+    const predicted = { names, isMeasured: false, us: predictedUs };
+    return timeUs === undefined ? [predicted] : [predicted, { names, isMeasured: true, us: timeUs, hostBound }];
+  });
+
+export class Baseline {
+  /** `fixed` is how many of the first names must match in any case. */
+  constructor(
+    private readonly source: Source,
+    private readonly figures: Figure[],
+    private readonly thresholdPercent: number,
+    private readonly fixed: number,
+  ) {}
+
+  /** Says on stderr how each figure has changed, and gives the exit status. */
+  compare(figures: Figure[]): number {
+    const { source, thresholdPercent } = this;
+    const varies = (all: Figure[], at: number): boolean => all.some(({ names }) => names[at] !== all[0].names[at]);
+    const keyOf = ({ names, isMeasured }: Figure): string =>
+      JSON.stringify([
+        isMeasured,
+        names.filter((_, at) => at < this.fixed || varies(figures, at) || varies(this.figures, at)),
+      ]);
+    const before = new Map(this.figures.map((figure) => [keyOf(figure), figure]));
+    const pairs = figures.map((now) => ({ now, then: before.get(keyOf(now)) }));
+    const verdicts = pairs.map(({ now, then }) => {
+      if (!then) return 'not in the baseline';
+      if (now.hostBound || then.hostBound) return 'host-bound, and not compared';
+      return now.us > then.us * (1 + thresholdPercent / 100) ? 'SLOWER' : 'ok';
+    });
+    const rows = pairs.map(({ now, then }, i) => [
+      printable(`${now.names.join(', ')} (${now.isMeasured ? 'measured' : 'predicted'})`),
+      then ? formatUs(then.us) : '-',
+      formatUs(now.us),
+      then ? changeOf(now.us, then.us) : '-',
+      verdicts[i],
+    ]);
+    console.error(['', ...alignColumns([['', 'baseline', 'now', 'change', ''], ...rows], [0, 4])].join('\n'));
+    const slower = verdicts.filter((verdict) => verdict === 'SLOWER').length;
+    if (slower === 0 && !verdicts.includes('ok'))
+      throw source.refuse('none of its times can be compared with those of this run');
+    if (slower > 0)
+      printNote(`${plural(slower, 'time')} grew by more than ${thresholdPercent}% over the baseline (--threshold)`);
+    return Number(slower > 0);
+  }
+}
+
+/** It is read before the run, so that a long one is not lost to a typo. */
+function readBaseline<T>(
+  flags: Flags,
+  command: string,
+  key: string,
+  schema: Field<T>,
+): { source: Source; document: T; threshold: number } | undefined {
+  const path = flags.text('baseline');
+  const threshold = flags.number('threshold', 'a percentage from 0, such as 5', () => true);
+  if (path === undefined && threshold !== undefined) throw badArgument('--threshold has no meaning without --baseline');
+  if (path === undefined) return undefined;
+  const source = new Source('baseline', path);
+  const json = readJson(source, path, MAX_BASELINE_BYTES);
+  if (!Object.hasOwn(json ?? {}, key))
+    throw source.refuse(`it is not what hccl ${command} --json prints, as it has no ${key}`);
+  return { source, document: readFields(source, schema, json), threshold: threshold ?? DEFAULT_THRESHOLD_PERCENT };
+}
+
+function checkRanks(source: Source, then: number, now: number): void {
+  if (then !== now) throw source.refuse(`it is of ${plural(then, 'rank')}, and this run of ${now}`);
+}
+
+export function benchBaselineOf(flags: Flags, collective: string, ranks: number): Baseline | undefined {
+  const read = readBaseline(flags, 'bench', 'rows', benchSchema);
+  if (!read) return undefined;
+  const { source, document, threshold } = read;
+  if (document.inputs.collective !== collective)
+    throw source.refuse(`it is of ${show(document.inputs.collective)}, and this run of ${collective}`);
+  checkRanks(source, document.inputs.ranks, ranks);
+  return new Baseline(source, figuresOfBench(document.rows), threshold, 1);
+}
+
+export function replayBaselineOf(flags: Flags, ranks: number): Baseline | undefined {
+  const read = readBaseline(flags, 'replay', 'results', replaySchema);
+  if (!read) return undefined;
+  const { source, document, threshold } = read;
+  checkRanks(source, document.inputs?.ranks ?? ranks, ranks);
+  return new Baseline(source, figuresOfReplay(document.results), threshold, 0);
+}

@@ -1,0 +1,92 @@
+// What `hccl replay` concludes, in the words that its text and its page share.
+import { formatUs, plural, printable } from '@hccl/base';
+import { CLOSE_RACE_PERCENT } from '@hccl/planner';
+import type { Method } from '@hccl/workload';
+import { HOST_BOUND } from '../bench/formats.js';
+import { changeOf, percentOf } from '../output.js';
+import { fastestOf, namesOfResults, type ReplayResult } from './result.js';
+
+/** A rank counts as slower than the median one from this ratio on. */
+const NOTABLY_SLOWER = 1.01;
+
+export function describeStep({ predictedUs, computeUs, exposedUs, groups }: ReplayResult): string {
+  const [most] = groups;
+  const cause =
+    groups.length > 1 && most.exposedUs > 0
+      ? `, of which ${printable(most.group)} has most (${formatUs(most.exposedUs)})`
+      : '';
+  return `A step takes ${formatUs(predictedUs)}: ${formatUs(computeUs)} of compute, and ${formatUs(exposedUs)} (${percentOf(exposedUs, predictedUs)}) of exposed communication${cause}.`;
+}
+
+export function describeMeasured({ timeUs, predictedUs, dilation, wrong, hostBound }: ReplayResult): string[] {
+  if (timeUs === undefined) return [];
+  const data = wrong ? `${plural(wrong, 'element')} were WRONG` : 'all data was right';
+  const measured = `On real ranks it took ${formatUs(timeUs)} (${changeOf(timeUs, predictedUs)}), at dilation ${dilation}, and ${data}.`;
+  return hostBound ? [measured, `That run was ${HOST_BOUND}`] : [measured];
+}
+
+export function describeComparison(results: ReplayResult[]): string[] {
+  if (results.length === 1) return [];
+  const names = namesOfResults(results);
+  const best = fastestOf(results);
+  const [first] = results;
+  // Compute is the same on any network, so only the exposed time is in doubt.
+  const isClose = (each: ReplayResult): boolean =>
+    each.predictedUs - best.predictedUs <= (CLOSE_RACE_PERCENT / 100) * best.exposedUs;
+  const close = names.filter((_, i) => results[i] !== best && isClose(results[i]));
+  const against = best === first ? '' : `, ${changeOf(best.predictedUs, first.predictedUs)} against ${names[0]}`;
+  return [
+    `The fastest is ${names[results.indexOf(best)]}${against}.`,
+    ...(close.length > 0
+      ? [`Too close to call, as the gap is under ${CLOSE_RACE_PERCENT}% of the exposed time: ${close.join('; ')}.`]
+      : []),
+  ];
+}
+
+export function describeBottlenecks({ links: [busiest], slowestRank, predictedUs }: ReplayResult): string[] {
+  const { rank, computeUs, portUs, medianComputeUs, medianPortUs } = slowestRank;
+  const standsOut = computeUs + portUs > NOTABLY_SLOWER * (medianComputeUs + medianPortUs);
+  const work = `computes for ${formatUs(computeUs)}, and its busiest port carries data for ${formatUs(portUs)}`;
+  const others =
+    busiest?.count > 1 ? `, as ${busiest.count > 2 ? `are ${busiest.count - 1} others` : 'is one other'}` : '';
+  return [
+    ...(busiest
+      ? [
+          `The busiest link is ${printable(busiest.link)}, which is busy for ${percentOf(busiest.busyUs, predictedUs)} of the step${others}.`,
+        ]
+      : []),
+    standsOut
+      ? `The slowest rank is ${rank}. It ${work}; the median rank has ${formatUs(medianComputeUs)} and ${formatUs(medianPortUs)}.`
+      : `No rank is much slower than the rest. Rank ${rank} ${work}.`,
+  ];
+}
+
+export function describeAdvice({ advice, hcclAlgo }: ReplayResult): string[] {
+  const isClear = (us: number, than: number): boolean => us * (1 + CLOSE_RACE_PERCENT / 100) < than;
+  const better = advice
+    .filter(({ best, ran }) => isClear(best.predictedUs, ran.predictedUs))
+    .map(
+      ({ collective, group, best, ran }) =>
+        `For ${collective} in ${printable(group)}, ${best.algorithm} takes ${percentOf(best.predictedUs, ran.predictedUs)} of the time of ${ran.algorithm}. To see what that does to the step, add --algo ${printable(group)}=${best.algorithm}.`,
+    );
+  if (advice.length === 0) return [];
+  if (hcclAlgo === null) return [...better, "No value of HCCL_ALGO would beat the library's own choices here."];
+  const gains = advice.some((each) => each.hcclAlgo && isClear(each.hcclAlgo.predictedUs, each.library!.predictedUs));
+  return [
+    ...better,
+    `The best that a real cluster can be told${gains ? '' : ', though no clear gain over its own rule,'} is HCCL_ALGO="${hcclAlgo}"`,
+  ];
+}
+
+const BY_METHOD: Record<Method, string> = {
+  chunks: 'Every chunk was simulated.',
+  calls: 'Each call was simulated as one flow, which for training steps is within 5% of simulating every chunk.',
+};
+
+export function basisOfResults(results: ReplayResult[]): string[] {
+  const lines = results.flatMap(({ basis }) => basis);
+  const methods = results.map(
+    ({ method }) => `${BY_METHOD[method]} How calls share links has not been checked on hardware.`,
+  );
+  return [...new Set([...lines, ...methods, ...results.flatMap(({ assumptions }) => assumptions.map(printable))])];
+}

@@ -1,0 +1,37 @@
+// The text that `hccl replay` prints.
+import { printable } from '@hccl/base';
+import { alignColumns } from '../output.js';
+import type { TextTable } from '../report/data.js';
+import { fastestOf, type ReplayResult } from './result.js';
+import {
+  basisOfResults,
+  describeAdvice,
+  describeBottlenecks,
+  describeComparison,
+  describeMeasured,
+  describeStep,
+} from './sentences.js';
+import { adviceTable, comparisonTable, exposureTable, linkTable } from './tables.js';
+
+const linesOf = ({ rows, left }: TextTable): string[] => (rows.length > 1 ? [...alignColumns(rows, left), ''] : []);
+
+/** Several results stand side by side, and the fastest is then shown in full. */
+export function describeReplay(results: ReplayResult[], shape: string): string[] {
+  const best = fastestOf(results);
+  return [
+    ...(results.length > 1 ? [...linesOf(comparisonTable(results)), ...describeComparison(results), ''] : []),
+    printable(`${best.workload} on ${shape} ranks, fabric ${best.fabric}, algorithm ${best.algorithm}`),
+    '',
+    describeStep(best),
+    ...describeMeasured(best),
+    '',
+    ...linesOf(exposureTable(best)),
+    ...linesOf(linkTable(best)),
+    ...linesOf(adviceTable(best)),
+    ...describeBottlenecks(best),
+    ...describeAdvice(best),
+    '',
+    'What this rests on:',
+    ...basisOfResults(results).map((line) => `- ${line}`),
+  ];
+}

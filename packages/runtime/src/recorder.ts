@@ -1,0 +1,174 @@
+// For `hccl run --record`: writes down the ops that this rank queues, the ones that it waits for, and the time between.
+import { appendFileSync } from 'node:fs';
+import { promiseHooks } from 'node:v8';
+import { getOrInsert, messageOf, range, systemClock } from '@hccl/base';
+import { reportToLauncher, type CallRecording, type RecordedOp } from '@hccl/cluster';
+import { elementBytesOf, type OpCommand, type OpObserver } from '@hccl/device';
+import { isControlCall, isPointToPoint, type CallSpec } from '@hccl/engine';
+import { widthOf } from '@hccl/schedule';
+
+const MAX_RECORDS = 1_000_000;
+const LINES_PER_WRITE = 1000;
+/** A shorter time between two records is carried over, or a loop that only queues calls would be full of computes. */
+const MIN_COMPUTE_MS = 0.05;
+/** The same before a wait, where so short a time is mostly our own queueing of the call. */
+const MIN_OVERLAP_MS = 1;
+
+interface Pending {
+  record: Extract<RecordedOp, { after: number[] }>;
+  /** When it was queued or, if later, when the ops before it ended. */
+  readyAt: number;
+  /** The pending ops that come after it. */
+  next: Pending[];
+  isAwaited: boolean;
+}
+
+export class Recorder implements OpObserver {
+  private records: RecordedOp[] = [];
+  private count = 0;
+  private lastId = 0;
+  private isQueueing = false;
+  private readonly specs = new Map<number, CallRecording>();
+  private readonly streams = new Map<object, number>();
+  private readonly pending = new Map<number, Pending>();
+  /** The ops that a promise stands for, until the program has awaited it. */
+  private readonly unawaited = new WeakMap<object, number[]>();
+  private awaiting = 0;
+  private yielding: NodeJS.Immediate | undefined;
+  private computeMs = 0;
+  private countedUntil = systemClock.now();
+  /** Whether the program has stopped running, and awaits some op. */
+  private isWaiting = false;
+
+  constructor(private readonly file: string) {
+    // A promise gets a child when it is awaited, and nothing else tells a wait for a call from a sleep beside it.
+    promiseHooks.onInit((_, parent) => parent && !this.isQueueing && this.onAwaited(parent));
+    process.on('exit', () => this.flush(true));
+    this.flush(false);
+  }
+
+  defineSpec(id: number, comm: string, members: readonly number[], spec: CallSpec): void {
+    const { kind, root, algorithm, counts, send, dtype } = spec;
+    const elementBytes = elementBytesOf(dtype);
+    const sizes = kind === 'allToAllV' ? send.counts : counts;
+    const width = isControlCall(kind) || isPointToPoint(kind) ? 1 : widthOf(kind, members.length);
+    const size =
+      typeof sizes === 'number'
+        ? { bytes: sizes * width * elementBytes }
+        : { bytes: 0, blocks: sizes.map((count) => count * elementBytes) };
+    this.specs.set(id, {
+      call: kind,
+      comm,
+      members: [...members],
+      root,
+      algorithm: isControlCall(kind) ? undefined : algorithm,
+      ...size,
+    });
+  }
+
+  /** Awaiting any of the promises of a group is a wait for all the ops that `queue` queues. */
+  recordGroup(promises: Promise<void>[], queue: () => void): void {
+    const before = this.lastId;
+    // Queueing a group follows some of its promises, which is no wait of the program's.
+    this.isQueueing = true;
+    try {
+      queue();
+    } finally {
+      this.isQueueing = false;
+    }
+    const ids = range(this.lastId - before).map((i) => before + 1 + i);
+    for (const promise of promises) this.unawaited.set(promise, ids);
+  }
+
+  onQueued(op: OpCommand, needs: readonly number[], stream: object | undefined, promise: Promise<unknown>): void {
+    const after = [op.after, ...needs, ...(op.type === 'join' ? op.others : [])].filter((id) => id > 0);
+    const common = { id: op.id, after, stream: stream && getOrInsert(this.streams, stream, () => this.streams.size) };
+    let record: Pending['record'] = { kind: 'mark', ...common };
+    if (op.type === 'launch') record = { kind: 'kernel', ms: NaN, ...common };
+    if (op.type === 'call' || op.type === 'bundle') record = { kind: 'call', ...this.specs.get(op.spec)!, ...common };
+    const entry = { record, readyAt: systemClock.now(), next: [], isAwaited: false };
+    for (const id of after) this.pending.get(id)?.next.push(entry);
+    this.pending.set(op.id, entry);
+    this.lastId = op.id;
+    this.unawaited.set(promise, [op.id]);
+    this.countTime();
+    this.addCompute(MIN_COMPUTE_MS);
+    this.add(record);
+    this.resume();
+  }
+
+  onEnded(id: number, time: number = systemClock.now()): void {
+    const entry = this.pending.get(id);
+    if (!entry) return;
+    const { record, readyAt, next, isAwaited } = entry;
+    this.pending.delete(id);
+    if (record.kind === 'kernel') record.ms = Math.max(0, time - readyAt);
+    for (const each of next) each.readyAt = Math.max(each.readyAt, time);
+    if (!isAwaited) return;
+    this.addWait(id);
+    this.awaiting--;
+    this.resume();
+  }
+
+  private onAwaited(promise: object): void {
+    const ids = this.unawaited.get(promise) ?? [];
+    this.unawaited.delete(promise);
+    for (const id of ids) {
+      const entry = this.pending.get(id);
+      if (!entry) this.addWait(id);
+      else if (!entry.isAwaited) {
+        entry.isAwaited = true;
+        this.awaiting++;
+        this.resume();
+      }
+    }
+  }
+
+  private countTime(): void {
+    const now = systemClock.now();
+    if (!this.isWaiting) this.computeMs += now - this.countedUntil;
+    this.countedUntil = now;
+  }
+
+  /** The program runs now. One function's `await` does not stop its caller, so it waits only once all have yielded. */
+  private resume(): void {
+    this.countTime();
+    this.isWaiting = false;
+    this.yielding ??= setImmediate(() => {
+      this.yielding = undefined;
+      this.countTime();
+      this.isWaiting = this.awaiting > 0;
+    });
+  }
+
+  private addCompute(leastMs: number): void {
+    if (this.computeMs < leastMs) return;
+    this.add({ kind: 'host', ms: this.computeMs });
+    this.computeMs = 0;
+  }
+
+  private addWait(id: number): void {
+    this.countTime();
+    this.addCompute(MIN_OVERLAP_MS);
+    this.add({ kind: 'wait', id });
+  }
+
+  private add(record: RecordedOp): void {
+    if (++this.count === MAX_RECORDS)
+      reportToLauncher({ loss: `the recording is past its limit of ${MAX_RECORDS} events for a rank` });
+    if (this.count >= MAX_RECORDS) return;
+    if (this.records.push(record) % LINES_PER_WRITE === 0) this.flush(false);
+  }
+
+  /** A kernel's record is whole only once it has ended, so all from there on waits, unless this is the last chance. */
+  private flush(isFinal: boolean): void {
+    const open = isFinal ? -1 : this.records.findIndex((record) => record.kind === 'kernel' && Number.isNaN(record.ms));
+    const lines = this.records.splice(0, open < 0 ? Infinity : open).map((record) => `${JSON.stringify(record)}\n`);
+    try {
+      appendFileSync(this.file, lines.join(''));
+    } catch (error) {
+      this.count = MAX_RECORDS;
+      reportToLauncher({ loss: `the recording cannot be written to TMPDIR: ${messageOf(error)}` });
+    }
+  }
+}

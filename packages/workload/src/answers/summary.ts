@@ -1,0 +1,97 @@
+// All that `hccl replay` says of one simulated step.
+import { groupBy, largest, median } from '@hccl/base';
+import { evidenceFor, type Evidence } from '@hccl/planner';
+import type { CallTable } from '../simulation/call-table.js';
+import type { Method, SimulatedStep } from '../simulation/step.js';
+import { isSend } from '../workload.js';
+import { adviceFor, hcclAlgoFor, type CallAdvice } from './advice.js';
+import { exposureOf, rankWithMost, type Exposure } from './exposure.js';
+import { busiestLinksOf, linkUsageOf, type BusyLinks, type LinkUsage } from './link-usage.js';
+
+export interface SlowestRank {
+  rank: number;
+  computeUs: number;
+  /** How long its busiest port carries bytes. */
+  portUs: number;
+  /** The same for the median rank. */
+  medianComputeUs: number;
+  medianPortUs: number;
+}
+
+export interface StepSummary extends Exposure {
+  fabric: string;
+  algorithm: string;
+  /** From a common start until the last rank is done; the most that any rank computes; and the rest. */
+  predictedUs: number;
+  computeUs: number;
+  exposedUs: number;
+  method: Method;
+  links: BusyLinks[];
+  slowestRank: SlowestRank;
+  advice: CallAdvice[];
+  hcclAlgo: string | null;
+  /** The weakest among the calls that matter, and what each of those rests on. */
+  evidence: Evidence['kind'];
+  basis: string[];
+}
+
+/** A kind of call matters to the evidence if it takes this share of the time of all. */
+const MATTERING_SHARE = 0.05;
+const WEAKEST_FIRST = ['nominal', 'extrapolated', 'measured'] as const;
+
+/** The rank with most to do, in compute and on its own ports. */
+function slowestRankOf(step: SimulatedStep, usage: LinkUsage[]): SlowestRank {
+  const computeMs = step.ranks.map((rank) => rank.computeMs);
+  const portMs = computeMs.map(() => 0);
+  for (const { resource, ms } of usage)
+    if (resource.kind === 'port') portMs[resource.owner] = Math.max(portMs[resource.owner], ms);
+  const rank = rankWithMost(step, (each) => computeMs[each] + portMs[each]);
+  return {
+    rank,
+    computeUs: 1000 * computeMs[rank],
+    portUs: 1000 * portMs[rank],
+    medianComputeUs: 1000 * median(computeMs),
+    medianPortUs: 1000 * median(portMs),
+  };
+}
+
+function evidenceOf({ distinct, setting }: CallTable, advice: CallAdvice[]): Pick<StepSummary, 'evidence' | 'basis'> {
+  const { fabric, topology } = setting.network;
+  const kinds = advice
+    .filter(({ share }) => share >= MATTERING_SHARE)
+    .map(({ collective, evidence, basis }) => ({ name: collective.replace(/v$/, ''), kind: evidence, basis }));
+  const sends = distinct.flatMap(({ op }) => (isSend(op) ? op.bytes : []));
+  if (sends.length > 0 || kinds.length === 0)
+    kinds.push({ name: 'sendrecv', ...evidenceFor(fabric, 'sendrecv', topology, largest(sends)) });
+  // Sentences that differ only in the name of the call become one.
+  const alike = groupBy(kinds, ({ name, basis }) => basis.replace(` ${name}`, ''));
+  return {
+    evidence: WEAKEST_FIRST.find((weakest) => kinds.some(({ kind }) => kind === weakest))!,
+    basis: alike.map((some) =>
+      some[0].basis.replace(` ${some[0].name}`, ` ${[...new Set(some.map(({ name }) => name))].join(' or ')}`),
+    ),
+  };
+}
+
+export function summaryOf(step: SimulatedStep): StepSummary {
+  const { table, method } = step;
+  const { network, algorithm } = table.setting;
+  const predictedUs = 1000 * step.ms;
+  const computeUs = 1000 * largest(step.ranks.map(({ computeMs }) => computeMs));
+  const usage = linkUsageOf(table);
+  const advice = adviceFor(table);
+  return {
+    fabric: network.fabric.name,
+    algorithm,
+    predictedUs,
+    computeUs,
+    exposedUs: Math.max(0, predictedUs - computeUs),
+    method,
+    ...exposureOf(step),
+    links: busiestLinksOf(usage, network.fabric),
+    slowestRank: slowestRankOf(step, usage),
+    advice,
+    hcclAlgo: hcclAlgoFor(advice),
+    ...evidenceOf(table, advice),
+  };
+}

@@ -1,0 +1,43 @@
+// The calls that an op stands for: one for each of its lists, or for each of its pairs. The simulations and the real
+// ranks all take them from here.
+import type { Topology } from '@hccl/cluster';
+import { problemOfBytes } from '@hccl/planner';
+import { offers, type Catalog, type Collective, type Problem } from '@hccl/schedule';
+import { isSend, labelOf, matrixOf, type CollectiveOp, type SendOp, type Workload } from './workload.js';
+
+/** The types that calls are made with. Sizes that a workload gives block by block are kept to the byte. */
+const EVEN_TYPE = { dtype: 'fp32', elementBytes: 4 } as const;
+const UNEVEN_TYPE = { dtype: 'int8', elementBytes: 1 } as const;
+
+export const dtypeFor = ({ elementBytes }: Problem): 'fp32' | 'int8' =>
+  (elementBytes === EVEN_TYPE.elementBytes ? EVEN_TYPE : UNEVEN_TYPE).dtype;
+
+/** The problem of an op that is no barrier, on one of its lists. */
+export function problemOfOp(workload: Workload, op: CollectiveOp, topology: Topology): Problem {
+  const { bytes, blocks, root = 0 } = op;
+  const collective = op.collective as Collective;
+  const counts = blocks ?? matrixOf(workload, op)?.flat();
+  if (counts) return { collective, topology, counts, elementBytes: UNEVEN_TYPE.elementBytes, root };
+  const problem = problemOfBytes(collective, topology, bytes!, EVEN_TYPE.elementBytes, root);
+  // Sizes are rounded down to whole blocks, which must not make a small call free.
+  return bytes! > 0 && problem.counts === 0 ? { ...problem, counts: 1 } : problem;
+}
+
+/** Equal for ops that make the same calls. */
+export function callKeyOf(op: CollectiveOp | SendOp): string {
+  if (isSend(op)) return JSON.stringify([op.send, op.bytes]);
+  return JSON.stringify([op.collective, op.group, op.bytes, op.matrix, op.blocks, op.root, op.algorithm]);
+}
+
+/** What is asked for is a name, or `GROUP=NAME` for one group only. */
+export function parseAsked(asked: string): { group: string | undefined; name: string } {
+  const at = asked.lastIndexOf('=');
+  return { group: at < 0 ? undefined : asked.slice(0, at), name: asked.slice(at + 1) };
+}
+
+/** The op's own algorithm, or else the one asked for. Like HCCL_ALGO, that gives way to `auto` where it does not fit. */
+export function algorithmNameOf(op: CollectiveOp, asked: string, catalog: Catalog, topology: Topology): string {
+  const { group = labelOf(op), name } = parseAsked(asked);
+  if (op.algorithm !== undefined || group !== labelOf(op)) return op.algorithm ?? 'auto';
+  return catalog.isChoice(name) || offers(catalog.get(name), op.collective as Collective, topology) ? name : 'auto';
+}

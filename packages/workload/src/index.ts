@@ -1,0 +1,32 @@
+// What the packages above may use of this one.
+export type { TimedAlgorithm } from './answers/advice.js';
+export { linkUsageOf } from './answers/link-usage.js';
+export { summaryOf, type StepSummary } from './answers/summary.js';
+export { algorithmNameOf, callKeyOf, dtypeFor, parseAsked, problemOfOp } from './calls.js';
+export { roundedUs } from './program.js';
+export { readWorkloads, type NamedWorkload } from './readers/read-workloads.js';
+export { readRecording } from './readers/recording.js';
+export type { ReplaySetting } from './simulation/call-shapes.js';
+export { CallTable } from './simulation/call-table.js';
+export { methodFor, SimulatedStep, type Method, type PartSpan } from './simulation/step.js';
+export { MODELS, type Transformer } from './transformer/models.js';
+export { trainingStep } from './transformer/training-step.js';
+export { GRID_AXES, type Training } from './transformer/training.js';
+export { scaled, withStragglers } from './variations.js';
+export { formatWorkload, parseWorkload } from './workload-file.js';
+export {
+  computeUsOf,
+  isCompute,
+  isSend,
+  labelOf,
+  listsOf,
+  matrixOf,
+  MAX_WORKLOAD_RANKS,
+  participantsIn,
+  streamOfOp,
+  titleOfOp,
+  type CollectiveOp,
+  type SendOp,
+  type Workload,
+  type WorkloadOp,
+} from './workload.js';

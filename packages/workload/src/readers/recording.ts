@@ -1,0 +1,130 @@
+// Makes a workload of what the ranks of `hccl run --record` wrote.
+import { existsSync, readFileSync } from 'node:fs';
+import { ascending, range } from '@hccl/base';
+import { recordFileOf, Source, type RecordedOp } from '@hccl/cluster';
+import { parseCollective } from '@hccl/schedule';
+import { interleave, joinAlike } from '../interleave.js';
+import { Program, roundedUs, type Action, type Meeting } from '../program.js';
+import { isEagerSend } from '../simulation/call-shapes.js';
+import { checkWorkload } from '../workload-checks.js';
+import { MAIN_STREAM, type CollectiveOp, type Workload, type WorkloadOp } from '../workload.js';
+
+type RecordedCall = Extract<RecordedOp, { kind: 'call' }>;
+
+/** Calls on a communicator of all ranks, in their order, need no group. */
+function groupOf({ members }: RecordedCall, size: number, groups: Workload['groups']): string | undefined {
+  if (members.length === size && members.every((rank, i) => rank === i)) return undefined;
+  const same = [...groups].find(([, [list]]) => String(list) === String(members));
+  // Lists of one size and stride, such as all those of tensor parallelism, are reported as one.
+  const name = same?.[0] ?? `${members.length} ranks, stride ${(members[1] ?? members[0]) - members[0]}/${groups.size}`;
+  groups.set(name, [members]);
+  return name;
+}
+
+class RankReader {
+  readonly program: Program;
+  /** By the id of each recorded op: the actions that whatever comes after it must wait for. */
+  private readonly standsFor = new Map<number, number[]>();
+  /** The ops that the host has waited for since it last computed. */
+  private awaited: number[] = [];
+
+  constructor(
+    private readonly rank: number,
+    private readonly size: number,
+    private readonly groups: Workload['groups'],
+  ) {
+    this.program = new Program([rank]);
+  }
+
+  add(record: RecordedOp): void {
+    const { program } = this;
+    if (record.kind === 'wait') return void this.awaited.push(...this.actionsOf([record.id]));
+    if (record.kind === 'host') {
+      program.add({ computeUs: roundedUs(1000 * record.ms) }, { after: this.awaited });
+      this.awaited = [];
+      return;
+    }
+    const after = [...new Set([...program.lastOn(MAIN_STREAM), ...this.awaited, ...this.actionsOf(record.after)])];
+    const stream = `stream ${record.stream}`;
+    const made = record.kind === 'call' ? this.callOf(record) : undefined;
+    const place = `op ${record.id} of rank ${this.rank}`;
+    if (made)
+      this.standsFor.set(record.id, [
+        program.add(made[0], {
+          stream: record.stream === undefined ? made[1].channel : stream,
+          after,
+          meeting: made[1],
+          place,
+        }),
+      ]);
+    else if (record.kind === 'kernel')
+      this.standsFor.set(record.id, [
+        program.add({ computeUs: roundedUs(1000 * record.ms), name: 'kernel' }, { stream, after }),
+      ]);
+    else this.standsFor.set(record.id, after);
+  }
+
+  private actionsOf(ids: number[]): number[] {
+    return ids.flatMap((id) => this.standsFor.get(id) ?? []);
+  }
+
+  /** Undefined for a call that involves no other rank. */
+  private callOf(record: RecordedCall): [WorkloadOp, Meeting] | undefined {
+    const { call, members, root, bytes, blocks, algorithm } = record;
+    if (call === 'send' || call === 'recv') {
+      const pair: [number, number] = call === 'send' ? [this.rank, members[root]] : [members[root], this.rank];
+      const meeting = {
+        channel: `${record.comm}, ${pair.join(' to ')}`,
+        parties: 2,
+        isEager: call === 'send' && isEagerSend(bytes),
+      };
+      return pair[0] === pair[1] ? undefined : [{ send: [pair], bytes }, meeting];
+    }
+    if (members.length === 1) return undefined;
+    const collective = call === 'barrier' || call === 'split' ? 'barrier' : parseCollective(call);
+    const size = collective === 'barrier' ? {} : blocks ? { blocks } : { bytes };
+    const op: CollectiveOp = {
+      collective,
+      group: groupOf(record, this.size, this.groups),
+      ...size,
+      root: root || undefined,
+      algorithm,
+    };
+    return [op, { channel: record.comm, parties: members.length }];
+  }
+}
+
+export function readRecording(directory: string, size: number): Workload {
+  const source = new Source('the recording');
+  const groups: Workload['groups'] = new Map();
+  const programs = range(size).map((rank) => {
+    const file = recordFileOf(directory, rank);
+    if (!existsSync(file)) throw source.refuse(`rank ${rank} recorded nothing, as it never called init`);
+    const reader = new RankReader(rank, size, groups);
+    for (const line of readFileSync(file, 'utf8').split('\n').slice(0, -1)) reader.add(JSON.parse(line));
+    return reader.program;
+  });
+  // Each rank of an allToAllV has recorded its own row, as blocks.
+  const join = (actions: Action[]): WorkloadOp => {
+    const op = actions[0].op as CollectiveOp;
+    if (op.collective !== 'allToAllV') return joinAlike(source)(actions);
+    const members = op.group === undefined ? range(size) : groups.get(op.group)![0];
+    const ranks = ascending(members);
+    return {
+      ...op,
+      blocks: undefined,
+      matrix: members.map((rank) => (actions[ranks.indexOf(rank)].op as CollectiveOp).blocks!),
+    };
+  };
+  if (programs.every(({ actions }) => actions.length === 0)) throw source.refuse('the program made no calls');
+  const assumptions = [
+    'It is a recording of a whole program, from init to its last call. Compute is the time, on the machine that recorded it, in which the program awaited no call, and that of its kernels.',
+  ];
+  return checkWorkload(source, {
+    ranks: size,
+    assumptions,
+    groups,
+    matrices: new Map(),
+    ops: interleave(source, programs, join),
+  });
+}

@@ -1,0 +1,118 @@
+// What one NCCL kernel of a trace says about its call.
+import { formatBytes, range, show, sum, type HcclError } from '@hccl/base';
+import { MAX_CALL_BYTES } from '../workload.js';
+import type { NcclKernel, Trace } from './trace-file.js';
+
+/** By PyTorch's names of types, in lower case. Those of 8 bits have many names, which all begin with `float8`. */
+const TYPE_BYTES = new Map(
+  Object.entries({
+    byte: 1,
+    char: 1,
+    bool: 1,
+    float8: 1,
+    short: 2,
+    half: 2,
+    bfloat16: 2,
+    uint16: 2,
+    int: 4,
+    float: 4,
+    uint32: 4,
+    long: 8,
+    double: 8,
+    uint64: 8,
+    complexfloat: 8,
+    complexdouble: 16,
+  }),
+);
+
+/** PyTorch adds words to these, as in `_allgather_base` and `allreduce_coalesced`. The first that fits counts. */
+const NAMES = [
+  'barrier',
+  'allReduce',
+  'reduceScatter',
+  'allGather',
+  'allToAll',
+  'broadcast',
+  'reduce',
+  'scatter',
+  'gather',
+  'send',
+  'recv',
+] as const;
+
+export interface TracedCall {
+  kind: (typeof NAMES)[number];
+  /** The process group's name or description, and its members. */
+  group: string;
+  members: number[];
+  /** The size of the larger buffer. */
+  bytes: number;
+  /** Of an all-to-all with splits: the bytes to each member. */
+  row: number[] | undefined;
+  /** Of a send or a receive. */
+  peer: number | undefined;
+}
+
+/** Lists are saved as text. A long one has `...` in place of its middle, which gives NaN there. */
+function numbersIn(list: unknown): number[] {
+  return String(list ?? '')
+    .split(/[\s,[\]]+/)
+    .filter(Boolean)
+    .map(Number);
+}
+
+function membersOf({ args }: NcclKernel, name: string, trace: Trace, worldSize: number): number[] | undefined {
+  const size = Number(args['Group size']);
+  const listed = numbersIn(args['Process Group Ranks']);
+  if (listed.length > 0 && listed.every(Number.isInteger)) return listed;
+  if (trace.processGroups.has(name)) return trace.processGroups.get(name);
+  if (size === worldSize) return range(size);
+  const [first, second] = listed;
+  const isEven = size < worldSize && first + (size - 1) * (second - first) === listed.at(-1);
+  return isEven ? range(size).map((i) => first + i * (second - first)) : undefined;
+}
+
+export const placeOfKernel = ({ start }: NcclKernel, { rank }: Trace): string => `ts ${start} of rank ${rank}`;
+
+export function tracedCallOf(kernel: NcclKernel, trace: Trace, worldSize: number): TracedCall {
+  const { args } = kernel;
+  const refuse = (problem: string): HcclError =>
+    trace.source.refuse(`the kernel ${show(kernel.name.split('(')[0])} at ${placeOfKernel(kernel, trace)} ${problem}`);
+  const missing = ['Collective name', 'In msg nelems', 'Out msg nelems', 'dtype'].filter(
+    (key) => args[key] === undefined,
+  );
+  if (missing.length > 0)
+    throw refuse(`has no size or group: it lacks ${missing.join(', ')}. Older versions of PyTorch do not record these`);
+  const given = String(args['Collective name']).replaceAll('_', '').toLowerCase();
+  const kind = NAMES.find((name) => given.includes(name.toLowerCase()));
+  if (!kind) throw refuse(`is a ${show(args['Collective name'])}, which names no collective and no peer`);
+  const elementBytes = TYPE_BYTES.get(String(args.dtype).toLowerCase().replace(/_.*/, ''));
+  if (!elementBytes) throw refuse(`has the dtype ${show(args.dtype)}, whose size is unknown`);
+  const bytes = elementBytes * Math.max(Number(args['In msg nelems']), Number(args['Out msg nelems']));
+  if (!Number.isInteger(bytes) || bytes < 0 || bytes > MAX_CALL_BYTES)
+    throw refuse(`has no size from 0 to ${formatBytes(MAX_CALL_BYTES)}`);
+
+  const name = String(args['Process Group Name'] ?? args['Process Group ID'] ?? '');
+  const members = membersOf(kernel, name, trace, worldSize);
+  if (!members?.includes(trace.rank) || members.some((rank) => rank < 0 || rank >= worldSize))
+    throw refuse(
+      `does not say which of the ${worldSize} ranks are in its group, in Process Group Ranks or in pg_config`,
+    );
+  const isTransfer = kind === 'send' || kind === 'recv';
+  const peer =
+    args[kind === 'send' ? 'Dst Rank' : 'Src Rank'] ??
+    (members.length === 2 ? members.find((rank) => rank !== trace.rank) : NaN);
+  if (isTransfer && !members.includes(Number(peer)))
+    throw refuse(`is a ${kind} with no peer: it has no Dst Rank or Src Rank in its group`);
+
+  const splits = kind === 'allToAll' ? numbersIn(args['In split size']) : [];
+  const sent = elementBytes * Number(args['In msg nelems']);
+  // Splits count rows of a tensor, which may have many elements each.
+  const row =
+    splits.length === members.length && sum(splits) > 0
+      ? splits.map((split) => Math.round((sent * split) / sum(splits)))
+      : undefined;
+  const description = String(args['Process Group Description'] ?? 'undefined');
+  const group = (description === 'undefined' ? `pg ${name}` : description).replaceAll('/', ' ').trim();
+  return { kind, group, members, bytes, row, peer: isTransfer ? Number(peer) : undefined };
+}

@@ -1,0 +1,102 @@
+// Reads one rank's PyTorch profiler trace as a stream, and keeps only its GPU kernels.
+import { JSONParser } from '@streamparser/json';
+import * as v from 'valibot';
+import { HcclError, messageOf, show } from '@hccl/base';
+import { anyList, label, openObject, readFields, whole, type Source } from '@hccl/cluster';
+import { MAX_OPS } from '../workload.js';
+
+const MAX_KERNELS = 10_000_000;
+
+/** Times are in microseconds. `launch` grows in the order in which the host launched the kernels. */
+export interface Kernel {
+  start: number;
+  end: number;
+  launch: number;
+}
+
+export interface NcclKernel extends Kernel {
+  name: string;
+  stream: string;
+  args: Record<string, unknown>;
+}
+
+export interface Trace {
+  source: Source;
+  rank: number;
+  /** Undefined if it does not say. */
+  worldSize: number | undefined;
+  /** The members of each process group, by its name. */
+  processGroups: Map<string, number[]>;
+  /** Both are by their starts. */
+  computes: Kernel[];
+  calls: NcclKernel[];
+  /** When the host launched each kernel, by its `launch`. */
+  launchTimes: Map<number, number>;
+  steps: number;
+}
+
+const infoSchema = openObject({
+  rank: v.optional(whole(0)),
+  world_size: v.optional(whole(1)),
+  pg_config: v.optional(v.fallback(anyList(openObject({ pg_name: label, ranks: v.optional(anyList(whole(0))) })), [])),
+});
+
+interface TraceEvent {
+  cat?: unknown;
+  name?: unknown;
+  tid?: unknown;
+  ts?: unknown;
+  dur?: unknown;
+  args?: Record<string, unknown>;
+}
+
+export const isTrace = (head: string): boolean =>
+  /"(traceEvents|schemaVersion|deviceProperties|distributedInfo)"\s*:/.test(head);
+
+function addEvent(trace: Trace, { cat, name, tid, ts, dur, args }: TraceEvent): void {
+  const category = String(cat).toLowerCase();
+  if (category === 'user_annotation' && String(name).startsWith('ProfilerStep#')) trace.steps++;
+  if (/^cuda_(runtime|driver)$/.test(category) && /Launch/.test(String(name)) && trace.launchTimes.size < MAX_KERNELS)
+    trace.launchTimes.set(Number(args?.correlation), Number(ts));
+  if (category !== 'kernel' || args?.['Collective name'] === 'wait') return;
+  const start = Number(ts);
+  const kernel = { start, end: start + Number(dur), launch: Number(args?.correlation ?? start) };
+  if (!(kernel.end >= start && kernel.end < Infinity))
+    throw trace.source.refuse(`the kernel ${show(name)} has no ts or no dur`);
+  if (args?.['Collective name'] !== undefined || /^[nr]ccl/i.test(String(name)))
+    trace.calls.push({ ...kernel, name: String(name), stream: String(args?.stream ?? tid), args: args ?? {} });
+  else trace.computes.push(kernel);
+  if (trace.computes.length > MAX_KERNELS || trace.calls.length > MAX_OPS)
+    throw trace.source.refuse(
+      `it is past the limit of ${MAX_KERNELS} kernels or ${MAX_OPS} calls; profile fewer steps`,
+    );
+}
+
+export async function readTrace(source: Source, text: AsyncIterable<string>): Promise<Trace> {
+  const trace: Trace = {
+    source,
+    rank: 0,
+    worldSize: undefined,
+    processGroups: new Map(),
+    computes: [],
+    calls: [],
+    launchTimes: new Map(),
+    steps: 0,
+  };
+  const parser = new JSONParser({ paths: ['$.traceEvents.*', '$.distributedInfo'], keepStack: false });
+  parser.onValue = ({ value, key }): void => {
+    if (key !== 'distributedInfo') return addEvent(trace, (value ?? {}) as TraceEvent);
+    const { rank = 0, world_size: worldSize, pg_config: groups = [] } = readFields(source, infoSchema, value);
+    const listed = groups.filter(({ ranks }) => ranks?.length).map(({ pg_name, ranks }) => [pg_name, ranks!] as const);
+    Object.assign(trace, { rank, worldSize, processGroups: new Map(listed) });
+  };
+  try {
+    for await (const piece of text) parser.write(piece);
+  } catch (error) {
+    throw error instanceof HcclError ? error : source.refuse(`not valid JSON: ${show(messageOf(error))}`);
+  }
+  if (!parser.isEnded) throw source.refuse('its JSON does not end. Was the file cut off?');
+  trace.computes.sort((a, b) => a.start - b.start);
+  trace.calls.sort((a, b) => a.start - b.start);
+  return trace;
+}

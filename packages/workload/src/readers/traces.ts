@@ -1,0 +1,186 @@
+// Makes a workload of PyTorch profiler traces. Each trace stands for its own rank, and for those up to the next trace.
+import { getOrInsert, nameRanks, plural, range } from '@hccl/base';
+import type { Source } from '@hccl/cluster';
+import { wrap } from '@hccl/schedule';
+import { interleave, joinAlike } from '../interleave.js';
+import { Program, type Action, type Meeting } from '../program.js';
+import { isEagerSend } from '../simulation/call-shapes.js';
+import { MAIN_STREAM, MAX_WORKLOAD_RANKS, type CollectiveOp, type Workload, type WorkloadOp } from '../workload.js';
+import { NO_WORLD_SIZE } from './megatron.js';
+import { placeOfKernel, tracedCallOf, type TracedCall } from './trace-call.js';
+import type { NcclKernel, Trace } from './trace-file.js';
+import { milestonesOf } from './trace-timeline.js';
+
+/** A traced group, together with the lists that the ranks without a trace are taken to have in its place. */
+interface Family {
+  group: string;
+  lists: number[][];
+  /** The indexes of the traces that stand for some rank in them. */
+  traces: number[];
+}
+
+/** Copies of a list, each moved by some number of ranks, that hold every rank once. Undefined if there are none. */
+function tilingOf(members: number[], size: number): number[][] | undefined {
+  const lowest = Math.min(...members);
+  const free = new Set(range(size));
+  const lists: number[][] = [];
+  for (const first of free) {
+    const list = members.map((rank) => rank - lowest + first);
+    if (!list.every((rank) => free.delete(rank))) return undefined;
+    lists.push(list);
+  }
+  return lists.some((list) => list[0] === members[0]) ? lists : undefined;
+}
+
+class TraceReader {
+  readonly groups: Workload['groups'] = new Map();
+  /** By rank, the index of the trace that stands for it. */
+  private readonly owners: number[];
+  private readonly families = new Map<string, Family>();
+  /** What each action of an all-to-all says of itself. */
+  private readonly rows = new Map<WorkloadOp, { trace: number; call: TracedCall; family: Family }>();
+
+  constructor(
+    private readonly source: Source,
+    private readonly traces: Trace[],
+    private readonly size: number,
+  ) {
+    this.owners = range(size).map((rank) =>
+      Math.max(
+        0,
+        traces.findLastIndex((trace) => trace.rank <= rank),
+      ),
+    );
+  }
+
+  programOf(index: number): Program {
+    const trace = this.traces[index];
+    const program = new Program(this.ranksOf(index));
+    const launched = new Map<NcclKernel, number>();
+    const { milestones, lastComputeUs } = milestonesOf(trace);
+    let awaited: number[] = [];
+    const compute = (computeUs: number): void => {
+      if (computeUs === 0) return;
+      program.add({ computeUs }, { after: awaited });
+      awaited = [];
+    };
+    for (const { kind, call: kernel, computeUs } of milestones) {
+      compute(computeUs);
+      if (kind === 'wait') {
+        awaited.push(launched.get(kernel)!);
+        continue;
+      }
+      const call = tracedCallOf(kernel, trace, this.size);
+      const place = placeOfKernel(kernel, trace);
+      const [op, meeting] =
+        call.peer === undefined ? this.collectiveOf(call, index) : this.transferOf(call, index, place);
+      const after = [...program.lastOn(MAIN_STREAM), ...awaited];
+      launched.set(kernel, program.add(op, { stream: `stream ${kernel.stream}`, after, meeting, place }));
+    }
+    compute(lastComputeUs);
+    return program;
+  }
+
+  /** The rows of an all-to-all's matrix come from all the traces. A rank without one sends as its trace does, in turn. */
+  join(actions: Action[]): WorkloadOp {
+    const parts = actions.flatMap(({ op }) => this.rows.get(op) ?? []);
+    if (parts.length < actions.length || parts.every(({ call }) => !call.row)) return joinAlike(this.source)(actions);
+    const { group, lists } = parts[0].family;
+    const [list] = lists;
+    const matrix = list.map((rank, from) => {
+      const { trace, call } = parts.find((part) => part.trace === this.owners[rank])!;
+      const shift = from - call.members.indexOf(this.traces[trace].rank);
+      return list.map((_, to) => call.row?.[wrap(to - shift, list.length)] ?? Math.round(call.bytes / list.length));
+    });
+    return { collective: 'allToAllV', group, matrix };
+  }
+
+  private ranksOf(trace: number): number[] {
+    return range(this.size).filter((rank) => this.owners[rank] === trace);
+  }
+
+  private collectiveOf(call: TracedCall, trace: number): [WorkloadOp, Meeting] {
+    const family = getOrInsert(this.families, `${trace} ${call.group} ${call.members}`, () =>
+      this.familyOf(call, trace),
+    );
+    const collective = call.kind as CollectiveOp['collective'];
+    const op = { collective, group: family.group, bytes: collective === 'barrier' ? undefined : call.bytes };
+    if (collective === 'allToAll') this.rows.set(op, { trace, call, family });
+    return [op, { channel: family.group, parties: family.traces.length }];
+  }
+
+  private familyOf({ group, members }: TracedCall, trace: number): Family {
+    const { owners, traces, size, groups } = this;
+    const tiling = traces.length === size ? [members] : tilingOf(members, size);
+    if (!tiling)
+      throw traces[trace].source.refuse(
+        `the group of ${nameRanks(members)} does not say what groups the other ranks have; give a trace of every rank`,
+      );
+    const involved = new Set([trace]);
+    const listsOfInvolved = (): number[][] => tiling.filter((list) => list.some((rank) => involved.has(owners[rank])));
+    for (let known = 0; known < involved.size;) {
+      known = involved.size;
+      for (const rank of listsOfInvolved().flat()) involved.add(owners[rank]);
+    }
+    const lists = listsOfInvolved();
+    // Names of process groups differ from rank to rank, so a group goes by its ranks.
+    const [name = groups.has(group) ? `${group}/${groups.size}` : group] =
+      [...groups].find(([, each]) => String(each[0]) === String(lists[0])) ?? [];
+    groups.set(name, lists);
+    return { group: name, lists, traces: [...involved] };
+  }
+
+  private transferOf({ kind, peer, bytes }: TracedCall, trace: number, place: string): [WorkloadOp, Meeting] {
+    const { rank, source } = this.traces[trace];
+    const [own, theirs] = [this.ranksOf(trace), this.ranksOf(this.owners[peer!])];
+    if (String(own.map((each) => each + peer! - rank)) !== String(theirs))
+      throw source.refuse(
+        `the ${kind} at ${place} has rank ${peer} as its peer, for which no trace stands. Give a trace of each pipeline stage, from the same place in each`,
+      );
+    const [from, to] = kind === 'send' ? [own, theirs] : [theirs, own];
+    const send = from.map((each, i): [number, number] => [each, to[i]]);
+    return [
+      { send, bytes },
+      { channel: `${from[0]} to ${to[0]}`, parties: 2, isEager: kind === 'send' && isEagerSend(bytes) },
+    ];
+  }
+}
+
+function worldSizeOf(traces: Trace[], clusterRanks: number | undefined): number {
+  const [first] = traces;
+  const size = first.worldSize ?? clusterRanks;
+  if (size === undefined) throw first.source.refuse(NO_WORLD_SIZE);
+  if (size > MAX_WORKLOAD_RANKS)
+    throw first.source.refuse(`it has ${size} ranks, and the limit is ${MAX_WORKLOAD_RANKS}`);
+  traces.forEach(({ source, rank, worldSize, calls }, i) => {
+    if (calls.length === 0)
+      throw source.refuse(
+        "it has no NCCL kernels. It must be of a job on GPUs, and profiled with CUDA among the profiler's activities",
+      );
+    if (worldSize !== first.worldSize)
+      throw source.refuse(`it is of a job of ${worldSize} ranks, and ${first.source.name} of ${first.worldSize}`);
+    if (rank >= size) throw source.refuse(`it is of rank ${rank}, but the last rank is ${size - 1}`);
+    if (rank === traces[i - 1]?.rank)
+      throw source.refuse(`it is of rank ${rank}, and so is ${traces[i - 1].source.name}`);
+  });
+  return size;
+}
+
+export function workloadOfTraces(source: Source, given: Trace[], clusterRanks: number | undefined): Workload {
+  const traces = given.toSorted((a, b) => a.rank - b.rank);
+  const ranks = worldSizeOf(traces, clusterRanks);
+  const reader = new TraceReader(source, traces, ranks);
+  const programs = traces.map((_, index) => reader.programOf(index));
+  const ops = interleave(source, programs, (actions) => reader.join(actions));
+  const standIns =
+    traces.length === 1
+      ? `The trace of rank ${traces[0].rank} stands for all ${ranks} ranks`
+      : `The traces of ${nameRanks(traces.map(({ rank }) => rank))} each stand for the ranks up to the next`;
+  const assumptions = [
+    `It is all that the PyTorch profiler recorded${traces[0].steps > 0 ? `, which is ${plural(traces[0].steps, 'step')}` : ''}.`,
+    ...(traces.length < ranks ? [`${standIns}, whose groups are taken to be laid out alike.`] : []),
+    'Compute is all the time in which the GPU did not wait for a call, idle time included. Which calls it waited for is inferred from the gaps between kernels.',
+    'A trace has no roots, so each is the first rank of its group. An all-to-all whose splits are not listed in full is taken to be even.',
+  ];
+  return { ranks, assumptions, groups: reader.groups, matrices: new Map(), ops };
+}

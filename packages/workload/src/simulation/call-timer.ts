@@ -1,0 +1,63 @@
+// The time of one call, alone or among others. Communicators that are linked alike share a timer, and so all that it has
+// worked out.
+import { getOrInsert } from '@hccl/base';
+import type { RoundSizes, Topology } from '@hccl/cluster';
+import type { Crowding, Network } from '@hccl/fabric';
+import { Advisor, FP32_SUM, MAX_WORK, Predictor } from '@hccl/planner';
+import type { Algorithm, Catalog, Problem } from '@hccl/schedule';
+import { trafficOf, type PairTraffic } from './loads.js';
+
+/** Tasks that a prediction on crowded links may take. Only its ratio to another of the same budget is used. */
+const CROWDED_WORK = 40_000;
+/** Once the predictions for one kind of communicator have taken this many tasks, each further one gets only a few. */
+const TIMER_WORK = 4_000_000;
+const LATE_WORK = 4000;
+
+export class CallTimer {
+  private readonly advisor: Advisor;
+  private readonly predictors = new Map<string, Predictor>();
+  private readonly traffics = new Map<string, PairTraffic[]>();
+  private work = 0;
+
+  /** `topology` is that of the first such communicator, and all problems must be on it. */
+  constructor(
+    catalog: Catalog,
+    readonly topology: Topology,
+    private readonly network: Network,
+    private readonly sizes: RoundSizes,
+  ) {
+    this.advisor = new Advisor(catalog, topology, network, sizes, FP32_SUM);
+  }
+
+  resolve(name: string, problem: Problem): Algorithm {
+    return this.advisor.resolve(name, problem);
+  }
+
+  aloneMs(algorithm: Algorithm, problem: Problem): number {
+    return this.predictMs(algorithm, problem, {}, MAX_WORK);
+  }
+
+  /** How many times longer than alone a call takes. */
+  slowdown(algorithm: Algorithm, problem: Problem, crowding: Crowding): number {
+    const budget = this.work < TIMER_WORK ? CROWDED_WORK : LATE_WORK;
+    return this.predictMs(algorithm, problem, crowding, budget) / this.predictMs(algorithm, problem, {}, budget);
+  }
+
+  /** Traffic grows with the size, so that of the next power of two is worked out once, and then scaled. */
+  trafficOf(algorithm: Algorithm, problem: Problem): { traffic: PairTraffic[]; scale: number } {
+    const { collective, counts, root } = problem;
+    if (typeof counts !== 'number' || counts === 0) return { traffic: trafficOf(algorithm, problem), scale: 1 };
+    const rounded = 2 ** Math.ceil(Math.log2(counts));
+    const key = [algorithm.name, collective, rounded, root].join();
+    const traffic = getOrInsert(this.traffics, key, () => trafficOf(algorithm, { ...problem, counts: rounded }));
+    return { traffic, scale: counts / rounded };
+  }
+
+  private predictMs(algorithm: Algorithm, problem: Problem, crowding: Crowding, budget: number): number {
+    const create = (): Predictor => new Predictor(this.network.crowded(crowding), this.sizes);
+    const predictor = getOrInsert(this.predictors, JSON.stringify(crowding), create);
+    const { predictedUs, work } = predictor.predict(algorithm, problem, this.work < TIMER_WORK ? budget : LATE_WORK);
+    this.work += work;
+    return predictedUs / 1000;
+  }
+}

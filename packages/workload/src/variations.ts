@@ -1,0 +1,57 @@
+// Changes to a workload, for questions of the form "what if".
+import { formatBytes, getOrInsert, range } from '@hccl/base';
+import type { Source } from '@hccl/cluster';
+import { isCompute, isSend, MAX_CALL_BYTES, type ComputeOp, type Workload, type WorkloadOp } from './workload.js';
+
+/** Multiplies all bytes and all compute. No call that had bytes is left with none. */
+export function scaled(source: Source, workload: Workload, factor: number): Workload {
+  const size = (bytes: number): number => {
+    if (bytes * factor > MAX_CALL_BYTES)
+      throw source.refuse(`--scale takes a call past the limit of ${formatBytes(MAX_CALL_BYTES)}`);
+    return bytes > 0 ? Math.max(1, Math.round(bytes * factor)) : 0;
+  };
+  const sizes = (matrix: number[][]): number[][] => matrix.map((row) => row.map(size));
+  const scale = (op: WorkloadOp): WorkloadOp => {
+    if (isSend(op)) return { ...op, bytes: size(op.bytes) };
+    if (isCompute(op)) {
+      const { computeUs } = op;
+      return { ...op, computeUs: Array.isArray(computeUs) ? computeUs.map((us) => us * factor) : computeUs * factor };
+    }
+    const { bytes, matrix, blocks } = op;
+    return {
+      ...op,
+      bytes: bytes && size(bytes),
+      blocks: blocks?.map(size),
+      matrix: Array.isArray(matrix) ? sizes(matrix) : matrix,
+    };
+  };
+  return {
+    ...workload,
+    assumptions: [
+      ...workload.assumptions,
+      `All bytes and compute are multiplied by ${factor}. Latencies and other fixed costs are not.`,
+    ],
+    matrices: new Map([...workload.matrices].map(([name, matrix]) => [name, sizes(matrix)])),
+    ops: workload.ops.map(scale),
+  };
+}
+
+/** `factors` says, by rank, how many times longer its compute takes. */
+export function withStragglers(workload: Workload, factors: Map<number, number>): Workload {
+  // Many ops have the same time, and can share one list.
+  const byTime = new Map<number, number[]>();
+  const slow = (op: ComputeOp): ComputeOp => {
+    const { computeUs, ranks } = op;
+    const times = (): number[] =>
+      (ranks ?? range(workload.ranks)).map(
+        (rank, i) => (factors.get(rank) ?? 1) * (Array.isArray(computeUs) ? computeUs[i] : computeUs),
+      );
+    return { ...op, computeUs: ranks || Array.isArray(computeUs) ? times() : getOrInsert(byTime, computeUs, times) };
+  };
+  const said = [...factors].map(([rank, factor]) => `Rank ${rank} takes ${factor} times as long over its compute.`);
+  return {
+    ...workload,
+    assumptions: [...workload.assumptions, ...said],
+    ops: workload.ops.map((op) => (isCompute(op) ? slow(op) : op)),
+  };
+}
