@@ -19,7 +19,7 @@ export default defineConfig({
     // No test changes a module, and code that V8 has compiled for one file is then fast for the next.
     isolate: false,
     projects: [
-      project('main', ['{packages,apps}/*/src/**/*.test.ts', 'test/{,virtual/}*.test.ts'], 120_000),
+      project('main', ['{packages,apps}/*/src/**/*.test.ts', 'test/{,virtual/,workloads/}*.test.ts'], 120_000),
       project('system', ['test/system/*.test.ts'], 600_000),
     ],
   },

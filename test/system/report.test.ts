@@ -8,9 +8,10 @@ const executablePath = process.env.PATH.split(delimiter)
   .flatMap((directory) => ['chromium', 'chromium-browser'].map((name) => join(directory, name)))
   .find(existsSync);
 const HOSTILE = '</script><img src=x onerror=alert(1)>';
+const GROUP = '<img src=x onerror=alert(1)>';
 
 test.skipIf(!executablePath)(
-  'the reports of bench, plan and calibrate draw themselves in Chromium, from nothing but the file',
+  'the reports of bench, plan, replay and calibrate draw themselves in Chromium, from nothing but the file',
   async () => {
     const server = (id, ...ranks) => ({ server_id: id, device: ranks.map((rank) => ({ rank_id: rank })) });
     const file = scratch({ 'table.json': JSON.stringify({ server_list: [server(HOSTILE, 0, 1), server('b', 2, 3)] }) });
@@ -25,6 +26,19 @@ test.skipIf(!executablePath)(
     expect(
       (await hccl(`calibrate ${file('<b>.csv')} --out ${file('f.json')} --report ${file('fit.html')}`)).status,
     ).toBe(0);
+
+    const single = `plan allreduce --rank-table ${file('table.json')} --bytes 1M --algo auto,ring --report`;
+    expect((await hccl(`${single} ${file('single.html')}`)).status).toBe(0);
+    const ops = [
+      { computeUs: 100, name: HOSTILE },
+      { collective: 'allreduce', group: GROUP, bytes: 2 ** 20, stream: HOSTILE },
+    ];
+    writeFileSync(
+      file('step.json'),
+      JSON.stringify({ ranks: 4, assumptions: [HOSTILE], groups: { [GROUP]: [[0, 2]] }, ops }),
+    );
+    const replay = `replay ${file('step.json')} --rank-table ${file('table.json')} --set interServer.bandwidthGBps=5,50`;
+    expect((await hccl(`${replay} --report ${file('step.html')}`)).status).toBe(0);
 
     const browser = await chromium.launch({
       executablePath,
@@ -47,7 +61,20 @@ test.skipIf(!executablePath)(
     await page.goto(`file://${file('plan.html')}`);
     expect(await page.locator('[aria-label="line"] path').count()).toBeGreaterThan(20);
     expect(await page.locator('section table').textContent()).toMatch(/changes/);
-    expect(await page.locator('section').first().textContent()).toMatch(/stated figures.*50%/);
+    expect(await page.locator('.conclusion').textContent()).toMatch(/^At 16 MiB, (?!auto).* wins.*HCCL's own rule/);
+    expect(await page.locator('section').nth(1).textContent()).toMatch(/stated figures.*50%/);
+
+    await page.goto(`file://${file('single.html')}`);
+    expect(await page.locator('[aria-label="bar"] rect').count()).toBe(2);
+
+    await page.goto(`file://${file('step.html')}`);
+    expect(await page.locator('.answer').textContent()).toMatch(/^The fastest is a2 interServer.bandwidthGBps=50, -/);
+    expect(await page.locator('li').last().textContent()).toBe(HOSTILE);
+    const bars = () => page.locator('[aria-description="timeline"] title').allTextContents();
+    expect(await bars()).toContain(`${HOSTILE}, 100 us`);
+    // One step of 60 us, and 1 MiB at 5 GB/s.
+    await page.selectOption('select', { index: 0 });
+    expect(await bars()).toContain(`allReduce in ${GROUP} of 1 MiB, 269.7 us`);
 
     await page.goto(`file://${file('fit.html')}`);
     expect(await page.locator('figure h2').textContent()).toMatch(/<b>.csv, allReduce on 1x2: mean error/);

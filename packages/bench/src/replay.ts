@@ -17,7 +17,7 @@ export interface ReplayJob {
 export type ReplayEvent = { type: 'progress'; text: string } | { type: 'result'; timing: TimedRuns };
 
 /** One for each list of the workload that has this rank, by its ranks. */
-async function communicatorsOf(comm: Communicator, workload: Workload): Promise<Map<string, Communicator>> {
+export async function communicatorsOf(comm: Communicator, workload: Workload): Promise<Map<string, Communicator>> {
   const comms = new Map([[String(range(comm.size)), comm]]);
   for (const list of [...workload.groups.values()].flat())
     if (list.includes(comm.rank) && !comms.has(String(list))) comms.set(String(list), await comm.subComm(list));

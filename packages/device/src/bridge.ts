@@ -15,6 +15,7 @@ export interface OpListener {
 /** Hears of every op. `stream` is undefined on a branch of one, and `promise` is what the program may await. */
 export interface OpObserver {
   onQueued(op: OpCommand, needs: readonly number[], stream: object | undefined, promise: Promise<unknown>): void;
+  onPosted(): void;
   onEnded(id: number, time: number | undefined): void;
 }
 

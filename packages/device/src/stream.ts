@@ -34,6 +34,7 @@ export class QueuedOp implements OpListener {
     for (const allocation of this.allocations) if (allocation) allocation.users++;
     bridge.observer?.onQueued(op, needs ?? [], stream.owner === stream ? stream : undefined, this.deferred.promise);
     bridge.post(needs ? { type: 'dependent', op, needs } : op);
+    bridge.observer?.onPosted();
     return this;
   }
 

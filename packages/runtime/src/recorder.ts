@@ -34,7 +34,7 @@ export class Recorder implements OpObserver {
   /** The ops that a promise stands for, until the program has awaited it. */
   private readonly unawaited = new WeakMap<object, number[]>();
   private awaiting = 0;
-  private yielding: NodeJS.Immediate | undefined;
+  private isRunning = false;
   private computeMs = 0;
   private countedUntil = systemClock.now();
   /** Whether the program has stopped running, and awaits some op. */
@@ -97,6 +97,11 @@ export class Recorder implements OpObserver {
     this.resume();
   }
 
+  /** Waking the device thread may cost this one its core, which is no compute of the program's. */
+  onPosted(): void {
+    this.countedUntil = systemClock.now();
+  }
+
   onEnded(id: number, time: number = systemClock.now()): void {
     const entry = this.pending.get(id);
     if (!entry) return;
@@ -134,11 +139,16 @@ export class Recorder implements OpObserver {
   private resume(): void {
     this.countTime();
     this.isWaiting = false;
-    this.yielding ??= setImmediate(() => {
-      this.yielding = undefined;
-      this.countTime();
-      this.isWaiting = this.awaiting > 0;
-    });
+    if (this.isRunning) return;
+    this.isRunning = true;
+    // A tick that a microtask asks for comes once all microtasks have run.
+    queueMicrotask(() => process.nextTick(() => this.pause()));
+  }
+
+  private pause(): void {
+    this.countTime();
+    this.isRunning = false;
+    this.isWaiting = this.awaiting > 0;
   }
 
   private addCompute(leastMs: number): void {

@@ -22,10 +22,15 @@ interface Moment extends Omit<Milestone, 'computeUs'> {
 }
 
 /** When the compute began to wait for a call; undefined if it went on beside the call and past its end. */
-function waitStartOf(call: NcclKernel, { computes, launchTimes }: Trace, busyUntil: number[]): number | undefined {
+function waitStartOf(
+  call: NcclKernel,
+  readyAt: number,
+  { computes, launchTimes }: Trace,
+  busyUntil: number[],
+): number | undefined {
   const next = firstIndex(computes, ({ start }) => start >= call.end);
   const idleSince = busyUntil[next - 1] ?? -Infinity;
-  if (idleSince <= call.start) return call.start;
+  if (idleSince <= call.start) return Math.max(idleSince, readyAt);
   if (idleSince >= call.end) return undefined;
   if (next === computes.length) return idleSince;
   // A kernel that the host had only just launched was not held up by the call, however soon after it that starts.
@@ -53,7 +58,7 @@ export function milestonesOf(trace: Trace): { milestones: Milestone[]; lastCompu
     const wasQueued = before !== undefined && call.start - before.end <= HANDOVER_US;
     const readyAt = wasQueued ? clamp(inputsAt, before.readyAt, call.start) : call.start;
     lastOnStream.set(call.stream, { end: call.end, readyAt });
-    const waitStart = waitStartOf(call, trace, busyUntil);
+    const waitStart = waitStartOf(call, readyAt, trace, busyUntil);
     const launch: Moment = { kind: 'launch', call, at: readyAt, until: readyAt };
     return waitStart === undefined ? [launch] : [launch, { kind: 'wait', call, at: waitStart, until: call.end }];
   });

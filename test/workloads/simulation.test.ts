@@ -1,0 +1,109 @@
+import { describe, expect, test } from 'vitest';
+import { MODELS, summaryOf, trainingStep, withStragglers } from '@hccl/workload';
+import { HAND_CASES, PLAIN_FABRIC, stepOf, TRAINING, workloadOf } from '../support/workloads.js';
+
+describe.each(['chunks', 'calls'])('by %s', (method) => {
+  test.each(HAND_CASES)('$name takes the time that was worked out by hand', ({ workload, us, ...setting }) => {
+    expect((1000 * stepOf(workload, setting, method).ms) / us).toBeCloseTo(1, 2);
+  });
+});
+
+const caseNamed = (name) => HAND_CASES.find((each) => each.name === name);
+const summaryOfCase = ({ workload, ...setting }) => summaryOf(stepOf(workload, setting));
+
+test('exposed time is split by group, and says how much was a wait for peers', () => {
+  const ring = (group, bytes, rest) => ({ collective: 'allreduce', algorithm: 'ring', group, bytes, ...rest });
+  const workload = workloadOf({
+    ranks: 4,
+    groups: {
+      tp: [
+        [0, 1],
+        [2, 3],
+      ],
+      'dp/0': [[0, 2]],
+      'dp/1': [[1, 3]],
+    },
+    ops: [
+      { computeUs: [1000, 1300, 1000, 1300] },
+      ring('tp', 2e6, { id: 'tp' }),
+      ring('dp/0', 2e6, { stream: 's', after: ['tp'] }),
+      ring('dp/1', 2e6, { stream: 's', after: ['tp'] }),
+      { computeUs: [1500, 0, 0, 0] },
+    ],
+  });
+  const summary = summaryOfCase({ workload, shape: '2x2', fabric: PLAIN_FABRIC });
+  const near = (us) => expect.closeTo(us, 0);
+  expect(summary).toMatchObject({
+    predictedUs: near(3500),
+    computeUs: 2500,
+    exposedUs: near(1000),
+    slowestRank: { rank: 0 },
+  });
+  expect(summary.groups.toSorted((a, b) => a.group.localeCompare(b.group))).toEqual([
+    { group: 'dp', calls: 1, bytes: 2e6, exposedUs: near(500), waitingUs: 0 },
+    { group: 'tp', calls: 1, bytes: 2e6, exposedUs: near(500), waitingUs: near(300) },
+  ]);
+});
+
+test('the busiest links and the slowest rank point at an uplink and at a slow NIC', () => {
+  expect(summaryOfCase(caseNamed('four lists on one uplink')).links[0]).toEqual({
+    link: 'the uplink of leaf 0',
+    count: 4,
+    bytes: 16e6,
+    busyUs: expect.closeTo(16_000),
+  });
+  const slow = summaryOfCase(caseNamed('a slow NIC'));
+  expect(slow.links[0].link).toMatch(/port of rank 5/);
+  expect(slow.slowestRank).toMatchObject({ rank: 5, portUs: expect.closeTo(8000), medianPortUs: expect.closeTo(2000) });
+});
+
+test('the advice counts the other lists on the uplink, which auto cannot see', () => {
+  const dp = [0, 1, 2, 3].map((device) => [0, 1, 2, 3, 4, 5, 6, 7].map((server) => 4 * server + device));
+  const workload = workloadOf({
+    ranks: 32,
+    groups: { dp },
+    ops: [{ collective: 'reducescatter', group: 'dp', bytes: 2 ** 25 }],
+  });
+  const setting = { shape: '8x4', fabric: { extends: 'a2', leaf: { servers: 4, oversubscription: 4 } } };
+  const { advice, predictedUs, hcclAlgo } = summaryOf(stepOf(workload, setting));
+  const advised = stepOf(workload, { ...setting, algorithm: `dp=${advice[0].best.algorithm}` });
+  expect(1000 * advised.ms).toBeLessThan(0.8 * predictedUs);
+  expect((1000 * advised.ms) / advice[0].best.predictedUs).toBeCloseTo(1, 1);
+  expect(hcclAlgo).toMatch(/^reducescatter=level0:NA;level1:/);
+});
+
+const DENSE = { ...MODELS['llama-7b'], layers: 2, hidden: 2048, ffn: 5504, vocab: 4000, seq: 1024 };
+const SPARSE = { ...DENSE, experts: 8, topK: 2, ffn: 1024 };
+const spines = (preset, rest) => ({ extends: preset, leaf: { servers: 2, oversubscription: 4 }, ...rest });
+
+test.each([
+  ['a pipeline behind spines', '8x4', spines('a2'), DENSE, { tp: 4, pp: 2, dp: 4 }],
+  [
+    'stages that share their leaves',
+    '8x4',
+    spines('a2'),
+    DENSE,
+    { tp: 4, pp: 2, dp: 4, order: ['tp', 'pp', 'ep', 'dp'] },
+  ],
+  ['TP and DP on one port', '8x4', spines('a3'), DENSE, { tp: 4, pp: 2, dp: 4 }],
+  [
+    'shared NICs',
+    '4x8',
+    { extends: 'a2', interServer: { nicsPerServer: 2 } },
+    DENSE,
+    { tp: 4, pp: 2, dp: 4, sequenceParallel: true },
+  ],
+  [
+    'a slow NIC',
+    '4x4',
+    spines('a2', { overrides: [{ ranks: [5], level: 'interServer', bandwidthGBps: 2 }] }),
+    DENSE,
+    { tp: 4, dp: 4 },
+  ],
+  ['a hot expert', '4x4', spines('a2'), SPARSE, { tp: 2, dp: 8, ep: 4, hotExpert: 3 }],
+])('for %s and a straggler, calls as flows are within a twentieth of chunks', (_, shape, fabric, model, training) => {
+  const step = trainingStep(model, { ...TRAINING, microBatches: 2, bucketBytes: 2 ** 24, ...training });
+  const workload = withStragglers(step, new Map([[6, 1.3]]));
+  const [exact, coarse] = ['chunks', 'calls'].map((method) => stepOf(workload, { shape, fabric }, method).ms);
+  expect(Math.abs(coarse / exact - 1)).toBeLessThan(0.05);
+});
