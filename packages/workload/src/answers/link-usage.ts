@@ -36,7 +36,7 @@ export function linkUsageOf(table: CallTable): LinkUsage[] {
   return [...byResource.values()].sort((a, b) => Math.fround(b.ms) - Math.fround(a.ms));
 }
 
-export function describeResource({ kind, owner, name, direction }: Resource, fabric: Fabric): string {
+function describeResource({ kind, owner, name, direction }: Resource, fabric: Fabric): string {
   if (kind === 'uplink') return `the ${direction === 'out' ? 'uplink' : 'downlink'} of leaf ${owner}`;
   if (kind === 'nic') return `NIC ${name} of server ${owner}, ${direction}bound`;
   if (typeof name !== 'number') return `the ${fabric[name]!.link} port of rank ${owner}, ${direction}bound`;
