@@ -72,6 +72,24 @@ test('the advice counts the other lists on the uplink, which auto cannot see', (
   expect(hcclAlgo).toMatch(/^reducescatter=level0:NA;level1:/);
 });
 
+test('HCCL_ALGO is not advised where small calls would lose more than large ones gain', () => {
+  const dp = [0, 1, 2, 3].map((device) => [0, 1, 2, 3, 4, 5, 6, 7].map((server) => 4 * server + device));
+  const call = (bytes) => ({ collective: 'allgather', group: 'dp', bytes });
+  const setting = { shape: '8x4', fabric: { extends: 'a2', leaf: { servers: 4, oversubscription: 4 } } };
+  const withSmallCalls = (count) => {
+    const workload = workloadOf({ ranks: 32, groups: { dp }, ops: [call(2 ** 25), ...Array(count).fill(call(1024))] });
+    const [library, ring] = ['library', 'library/dp=ring'].map((algorithm) =>
+      stepOf(workload, { ...setting, algorithm }),
+    );
+    return { ...summaryOf(library), gainUs: 1000 * (library.ms - ring.ms) };
+  };
+  const [few, many] = [withSmallCalls(1), withSmallCalls(30)];
+  expect(few.hcclAlgo).toBe('allgather=level0:NA;level1:ring');
+  expect(few.hcclAlgoSavesUs / few.gainUs).toBeCloseTo(1, 0);
+  expect(many.gainUs).toBeLessThan(0);
+  expect(many.hcclAlgo ?? '').not.toContain('ring');
+});
+
 const DENSE = { ...MODELS['llama-7b'], layers: 2, hidden: 2048, ffn: 5504, vocab: 4000, seq: 1024 };
 const SPARSE = { ...DENSE, experts: 8, topK: 2, ffn: 1024 };
 const spines = (preset, rest) => ({ extends: preset, leaf: { servers: 2, oversubscription: 4 }, ...rest });

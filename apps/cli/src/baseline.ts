@@ -45,7 +45,9 @@ const replaySchema = openObject({
       hostBound,
     }),
   ),
-  inputs: v.optional(openObject({ ranks: whole(1) })),
+  inputs: v.optional(
+    openObject({ ranks: whole(1), shape: v.optional(label), scale: v.optional(decimal(0, Infinity)) }),
+  ),
 });
 
 export const figuresOfBench = (rows: v.InferOutput<typeof benchSchema>['rows']): Figure[] =>
@@ -137,10 +139,16 @@ export function benchBaselineOf(flags: Flags, collective: string, ranks: number)
   return new Baseline(source, figuresOfBench(document.rows), threshold, 1);
 }
 
-export function replayBaselineOf(flags: Flags, ranks: number): Baseline | undefined {
+export function replayBaselineOf(
+  flags: Flags,
+  now: { ranks: number; shape: string; scale: number },
+): Baseline | undefined {
   const read = readBaseline(flags, 'replay', 'results', replaySchema);
   if (!read) return undefined;
   const { source, document, threshold } = read;
-  checkRanks(source, document.inputs?.ranks ?? ranks, ranks);
+  const { ranks = now.ranks, shape = now.shape, scale = now.scale } = document.inputs ?? {};
+  checkRanks(source, ranks, now.ranks);
+  if (scale !== now.scale) throw source.refuse(`it is at --scale ${scale}, and this run at ${now.scale}`);
+  if (shape !== now.shape) printNote(`the baseline is of the shape ${printable(shape)}, and this run of ${now.shape}`);
   return new Baseline(source, figuresOfReplay(document.results), threshold, 0);
 }

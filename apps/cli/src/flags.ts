@@ -1,6 +1,6 @@
 // Parses a command line with yargs, and checks each value as the command reads it.
 import { accessSync, constants, existsSync, statSync } from 'node:fs';
-import { dirname, resolve } from 'node:path';
+import { dirname, extname, resolve } from 'node:path';
 import type { Options } from 'yargs';
 import parser from 'yargs-parser';
 import { badArgument, show } from '@hccl/base';
@@ -98,6 +98,14 @@ export class Flags {
       throw badArgument(`--${name} ${show(given)} cannot be written: ${(error as Error).message}`);
     }
     return file;
+  }
+
+  /** A file name that was forgotten makes the next argument an output, so one that exists must be of the right kind. */
+  refuseOtherKind(name: string, extensions: readonly string[]): void {
+    const given = this.text(name);
+    if (given === undefined || extensions.includes(extname(given).toLowerCase())) return;
+    if (statSync(given, { throwIfNoEntry: false })?.size)
+      throw badArgument(`--${name} would replace ${show(given)}, which is not a ${extensions[0]} file`);
   }
 
   /** Refuses words beyond the first `count`. */

@@ -11,4 +11,4 @@ export { sendRecvProblem } from './send-recv.js';
 export { SimulatedClock, Simulator } from './simulator.js';
 export { busFactor, bytesOf, problemOfBytes } from './sizes.js';
 export { FP32_SUM } from './vendors/call.js';
-export { libraryChoice } from './vendors/library.js';
+export { hcclAlgoLines, libraryChoice } from './vendors/library.js';

@@ -29,15 +29,20 @@ export function callKeyOf(op: CollectiveOp | SendOp): string {
   return JSON.stringify([op.collective, op.group, op.bytes, op.matrix, op.blocks, op.root, op.algorithm]);
 }
 
-/** What is asked for is a name, or `GROUP=NAME` for one group only. */
-export function parseAsked(asked: string): { group: string | undefined; name: string } {
-  const at = asked.lastIndexOf('=');
-  return { group: at < 0 ? undefined : asked.slice(0, at), name: asked.slice(at + 1) };
+/** What is asked for has parts such as `library/dp=ring`: a name for each of some groups, and one for all others. */
+export function parseAsked(asked: string): { group: string | undefined; name: string }[] {
+  return asked.split('/').map((part) => {
+    const at = part.lastIndexOf('=');
+    return { group: at < 0 ? undefined : part.slice(0, at), name: part.slice(at + 1) };
+  });
 }
 
 /** The op's own algorithm, or else the one asked for. Like HCCL_ALGO, that gives way to `auto` where it does not fit. */
 export function algorithmNameOf(op: CollectiveOp, asked: string, catalog: Catalog, topology: Topology): string {
-  const { group = labelOf(op), name } = parseAsked(asked);
-  if (op.algorithm !== undefined || group !== labelOf(op)) return op.algorithm ?? 'auto';
+  if (op.algorithm !== undefined) return op.algorithm;
+  const parts = parseAsked(asked);
+  const nameFor = (group: string | undefined): string | undefined =>
+    parts.findLast((part) => part.group === group)?.name;
+  const name = nameFor(labelOf(op)) ?? nameFor(undefined) ?? 'auto';
   return catalog.isChoice(name) || offers(catalog.get(name), op.collective as Collective, topology) ? name : 'auto';
 }

@@ -35,7 +35,7 @@ const FLAGS = {
   ...VARIANT_FLAGS,
   ...PLUGIN_FLAG,
   algo: text(
-    'algorithms to compare, with commas, for the ops that name none; GROUP=NAME is for one group. auto by default',
+    'algorithms to compare, with commas, for the ops that name none; library/dp=ring gives a group its own. auto by default',
     'algorithm',
   ),
   scale: text('multiplies all bytes and compute, as 0.001 does to fit a large workload on real ranks'),
@@ -63,8 +63,7 @@ function stragglersOf(flags: Flags, ranks: number): Map<number, number> {
   return new Map(flags.list('straggler').map(read));
 }
 
-async function workloadsOf(flags: Flags, ranks: number): Promise<NamedWorkload[]> {
-  const scale = flags.number('scale', 'a number above 0', (value) => value > 0) ?? 1;
+async function workloadsOf(flags: Flags, ranks: number, scale: number): Promise<NamedWorkload[]> {
   const stragglers = stragglersOf(flags, ranks);
   return (await readWorkloads([...new Set(flags.words)], ranks)).map(({ name, workload }) => {
     const source = new Source('workload', name);
@@ -77,15 +76,20 @@ async function workloadsOf(flags: Flags, ranks: number): Promise<NamedWorkload[]
 
 /** An algorithm that fits some calls leaves the rest to `auto`. One that fits none is a mistake. */
 function checkAlgorithmUsed({ distinct, setting }: CallTable, source: Source): void {
-  const { group, name } = parseAsked(setting.algorithm);
-  const open = distinct.filter(({ op, calls }) => calls[0].shape.collective && !(op as CollectiveOp).algorithm);
+  const collectives = distinct.filter(({ calls }) => calls[0].shape.collective);
+  const open = collectives.filter(({ op }) => !(op as CollectiveOp).algorithm);
   const labels = [...new Set(open.map(({ op }) => labelOf(op)))];
-  if (group !== undefined && !labels.includes(group))
-    throw source.refuse(
-      `--algo names the group ${show(group)}, but the groups whose algorithm is open are ${show(labels)}`,
-    );
-  const isUsed = open.some(({ calls }) => calls.some(({ shape }) => shape.collective!.requested === name));
-  if (open.length > 0 && !isUsed) throw source.refuse(`--algo ${printable(setting.algorithm)} fits none of its calls`);
+  if (setting.algorithm !== 'auto' && open.length === 0 && collectives.length > 0)
+    throw source.refuse('--algo would have no effect, as each of its ops names its own algorithm');
+  for (const { group, name } of parseAsked(setting.algorithm)) {
+    if (group !== undefined && !labels.includes(group))
+      throw source.refuse(
+        `--algo names the group ${show(group)}, but the groups with ops that name no algorithm are ${show(labels)}`,
+      );
+    const isUsed = open.some(({ calls }) => calls.some(({ shape }) => shape.collective!.requested === name));
+    if (open.length > 0 && !isUsed && !setting.catalog.isChoice(name))
+      throw source.refuse(`--algo ${printable(name)} fits none of its calls`);
+  }
 }
 
 function tableOf({ name, workload }: NamedWorkload, setting: ReplaySetting): CallTable {
@@ -107,15 +111,18 @@ export default async function replay(args: string[]): Promise<number> {
   const [reportFile, traceFile] = ['report', 'trace'].map((name) =>
     flags.outputFile(name, [...flags.words, ...flags.all('baseline'), ...flags.all('fabric')]),
   );
+  flags.refuseOtherKind('report', ['.html', '.htm']);
   const networks = fabricsOf(flags).map((fabric) => networkOf(fabric, topology, serverIds));
   const settings = readSettings({}, { ...process.env, ...pluginVariable(flags) });
   const catalog = await loadCatalog(settings.plugins);
   const sizes = roundSizesOf(settings.bufferSizeMiB);
   const algorithms = flags.has('algo') ? [...new Set(flags.list('algo'))] : ['auto'];
-  for (const { name } of algorithms.map(parseAsked)) if (!catalog.isChoice(name)) catalog.get(name);
+  for (const { name } of algorithms.flatMap(parseAsked)) if (!catalog.isChoice(name)) catalog.get(name);
   const givenMethod = flags.choice('method', ['chunks', 'calls'] as const);
-  const baseline = replayBaselineOf(flags, topology.length);
-  const workloads = await workloadsOf(flags, topology.length);
+  const scale = flags.number('scale', 'a number above 0', (value) => value > 0) ?? 1;
+  const inputs = { shape: shapeOf(topology), ranks: topology.length, scale };
+  const baseline = replayBaselineOf(flags, inputs);
+  const workloads = await workloadsOf(flags, topology.length, scale);
   const count = workloads.length * networks.length * algorithms.length;
   if (count > MAX_RESULTS)
     throw badArgument(`these workloads, fabrics and algorithms give ${count} results, and the limit is ${MAX_RESULTS}`);
@@ -146,7 +153,6 @@ export default async function replay(args: string[]): Promise<number> {
   }
   showProgress('');
 
-  const inputs = { shape: shapeOf(topology), ranks: topology.length, scale: Number(flags.text('scale') ?? 1) };
   if (flags.has('json')) printJson({ version: 1, inputs, results });
   else console.log(describeReplay(results, inputs.shape).join('\n'));
   if (reportFile) writeStepReport(reportFile, results, views, inputs.shape);

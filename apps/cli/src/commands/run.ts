@@ -25,6 +25,7 @@ export default async function run(args: string[]): Promise<number> {
   const missing = settings.plugins.map(pathOf).find((path) => !existsSync(path));
   if (missing) throw badArgument(`there is no plug-in ${show(missing)}`);
   const recordFile = flags.outputFile('record', [program.script]);
+  flags.refuseOtherKind('record', ['.json']);
   if (recordFile === undefined) return launch(flags, cluster, env, settings, { ...program, onLine: printTagged });
   if (flags.has('server'))
     throw badArgument('--record needs all ranks on this machine, and so cannot go with --server');

@@ -1,5 +1,5 @@
 // What `hccl replay` concludes, in the words that its text and its page share.
-import { formatUs, plural, printable } from '@hccl/base';
+import { formatUs, groupBy, plural, printable } from '@hccl/base';
 import { CLOSE_RACE_PERCENT } from '@hccl/planner';
 import type { Method } from '@hccl/workload';
 import { HOST_BOUND } from '../bench/formats.js';
@@ -61,20 +61,22 @@ export function describeBottlenecks({ links: [busiest], slowestRank, predictedUs
   ];
 }
 
-export function describeAdvice({ advice, hcclAlgo }: ReplayResult): string[] {
-  const isClear = (us: number, than: number): boolean => us * (1 + CLOSE_RACE_PERCENT / 100) < than;
+export function describeAdvice({ advice, algorithm, hcclAlgo, hcclAlgoSavesUs }: ReplayResult): string[] {
   const better = advice
-    .filter(({ best, ran }) => isClear(best.predictedUs, ran.predictedUs))
-    .map(
-      ({ collective, group, best, ran }) =>
-        `For ${collective} in ${printable(group)}, ${best.algorithm} takes ${percentOf(best.predictedUs, ran.predictedUs)} of the time of ${ran.algorithm}. To see what that does to the step, add --algo ${printable(group)}=${best.algorithm}.`,
-    );
+    .filter(({ best, ran }) => best.predictedUs * (1 + CLOSE_RACE_PERCENT / 100) < ran.predictedUs)
+    .map(({ collective, group, best, ran, isOpen }) => {
+      const how = isOpen
+        ? `compare --algo ${algorithm},${algorithm}/${group}=${best.algorithm}`
+        : 'name it in those ops';
+      const gain = `${best.algorithm} takes ${percentOf(best.predictedUs, ran.predictedUs)} of the time of ${ran.algorithm}`;
+      return printable(`For ${collective} in ${group}, ${gain}. To see what that does to the step, ${how}.`);
+    });
   if (advice.length === 0) return [];
   if (hcclAlgo === null) return [...better, "No value of HCCL_ALGO would beat the library's own choices here."];
-  const gains = advice.some((each) => each.hcclAlgo && isClear(each.hcclAlgo.predictedUs, each.library!.predictedUs));
   return [
     ...better,
-    `The best that a real cluster can be told${gains ? '' : ', though no clear gain over its own rule,'} is HCCL_ALGO="${hcclAlgo}"`,
+    `The best that a real cluster can be told is HCCL_ALGO="${hcclAlgo}"`,
+    `Against the library's own choices, that takes ${formatUs(hcclAlgoSavesUs)} off a rank's calls. The step gains less where they overlap compute.`,
   ];
 }
 
@@ -84,7 +86,12 @@ const BY_METHOD: Record<Method, string> = {
 };
 
 export function basisOfResults(results: ReplayResult[]): string[] {
-  const lines = results.flatMap(({ basis }) => basis);
+  const isOneFabric = results.every(({ fabric }) => fabric === results[0].fabric);
+  const claims = results.flatMap(({ basis, fabric }) => basis.map((line) => ({ line, fabric })));
+  const lines = groupBy(claims, ({ line }) => line).map((alike) => {
+    const fabrics = [...new Set(alike.map(({ fabric }) => fabric))].join('; ');
+    return isOneFabric ? alike[0].line : `${printable(fabrics)}: ${alike[0].line}`;
+  });
   const methods = results.map(
     ({ method }) => `${BY_METHOD[method]} How calls share links has not been checked on hardware.`,
   );

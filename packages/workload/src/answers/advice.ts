@@ -1,11 +1,10 @@
 // The best algorithm for each kind of call. All lists of an op run at once, so each is judged with the others on its links.
-import { getOrInsert, groupBy, sum } from '@hccl/base';
-import type { Crowding, Resource } from '@hccl/fabric';
+import { groupBy, sum } from '@hccl/base';
 import { Advisor, FP32_SUM, type SizePlan } from '@hccl/planner';
-import type { PlacedCall, ReplaySetting } from '../simulation/call-shapes.js';
+import type { ReplaySetting } from '../simulation/call-shapes.js';
 import { bytesOfCall, type CallTable, type OpCalls } from '../simulation/call-table.js';
-import { crowdingOf, settleShares, type LinkUser } from '../simulation/sharing.js';
-import { labelOf, type CollectiveOp } from '../workload.js';
+import { type CollectiveOp, labelOf } from '../workload.js';
+import { collectiveKinds, crowdingAmong, heaviestOf, slowestOf, weightOf } from './kinds.js';
 
 export interface TimedAlgorithm {
   algorithm: string;
@@ -20,6 +19,8 @@ export interface CallAdvice {
   bytes: number;
   /** How many ops there are of that size. */
   count: number;
+  /** Whether the ops leave their algorithm to `--algo`. */
+  isOpen: boolean;
   ran: TimedAlgorithm;
   best: TimedAlgorithm;
   /** As in a plan. */
@@ -34,22 +35,6 @@ export interface CallAdvice {
 const MAX_KINDS = 12;
 /** An algorithm must take less than this share of another's time to be called better. */
 const BETTER_SHARE = 0.995;
-
-const slowestOf = ({ calls }: OpCalls): PlacedCall =>
-  calls.reduce((slowest, call) => (call.shape.aloneMs() > slowest.shape.aloneMs() ? call : slowest));
-
-const weightOf = (kind: OpCalls): number => kind.count * slowestOf(kind).shape.aloneMs();
-
-/** What one of an op's calls finds of the others. */
-function crowdingAmong(calls: PlacedCall[], subject: PlacedCall): Crowding {
-  const sharers = calls.map((call) => ({ call, boundMs: call.shape.aloneMs() }));
-  const users = new Map<Resource, LinkUser[]>();
-  for (const sharer of sharers)
-    for (const load of sharer.call.loads) getOrInsert(users, load.resource, () => []).push({ sharer, load });
-  const usersOf = (resource: Resource): LinkUser[] => users.get(resource)!;
-  settleShares(sharers, usersOf);
-  return crowdingOf(sharers[calls.indexOf(subject)], usersOf).crowding;
-}
 
 function adviceOn(kind: OpCalls, share: number, { network, catalog, sizes }: ReplaySetting): CallAdvice {
   const call = slowestOf(kind);
@@ -76,6 +61,7 @@ function adviceOn(kind: OpCalls, share: number, { network, catalog, sizes }: Rep
     ranks: call.ranks.length,
     bytes: Math.round(bytesOfCall(kind.op, call)),
     count: kind.count,
+    isOpen: (kind.op as CollectiveOp).algorithm === undefined,
     ran: timed(ran),
     best: timed(best),
     library,
@@ -87,27 +73,12 @@ function adviceOn(kind: OpCalls, share: number, { network, catalog, sizes }: Rep
 }
 
 /** The kinds that take longest come first. */
-export function adviceFor({ distinct, setting }: CallTable): CallAdvice[] {
-  const timed = distinct.filter((kind) => slowestOf(kind).shape.collective && weightOf(kind) > 0);
+export function adviceFor(table: CallTable): CallAdvice[] {
+  const timed = collectiveKinds(table);
   const totalMs = sum(timed.map(weightOf));
   return groupBy(timed, ({ op }) => JSON.stringify([labelOf(op), (op as CollectiveOp).collective]))
-    .map((sizes) => ({ heaviest: sizes.sort((a, b) => weightOf(b) - weightOf(a))[0], ms: sum(sizes.map(weightOf)) }))
+    .map((sizes) => ({ heaviest: heaviestOf(sizes), ms: sum(sizes.map(weightOf)) }))
     .sort((a, b) => b.ms - a.ms)
     .slice(0, MAX_KINDS)
-    .map(({ heaviest, ms }) => adviceOn(heaviest, ms / totalMs, setting));
-}
-
-/** One value for the whole job. It has a part for each operator, so the group that gains most by one decides it. */
-export function hcclAlgoFor(advice: CallAdvice[]): string | null {
-  const gainUs = ({ library, hcclAlgo, count }: CallAdvice): number =>
-    count * (library!.predictedUs - hcclAlgo!.predictedUs);
-  const gaining = advice.filter(
-    ({ library, hcclAlgo }) => hcclAlgo && hcclAlgo.predictedUs < BETTER_SHARE * library!.predictedUs,
-  );
-  const lines = gaining.sort((a, b) => gainUs(b) - gainUs(a)).map(({ hcclAlgo }) => hcclAlgo!.line);
-  return (
-    groupBy(lines, (line) => line.split('=')[0])
-      .map(([first]) => first)
-      .join('/') || null
-  );
+    .map(({ heaviest, ms }) => adviceOn(heaviest, ms / totalMs, table.setting));
 }

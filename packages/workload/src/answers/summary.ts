@@ -1,12 +1,13 @@
 // All that `hccl replay` says of one simulated step.
 import { groupBy, largest, median } from '@hccl/base';
-import { evidenceFor, type Evidence } from '@hccl/planner';
+import { type Evidence, evidenceFor } from '@hccl/planner';
 import type { CallTable } from '../simulation/call-table.js';
 import type { Method, SimulatedStep } from '../simulation/step.js';
 import { isSend } from '../workload.js';
-import { adviceFor, hcclAlgoFor, type CallAdvice } from './advice.js';
-import { exposureOf, rankWithMost, type Exposure } from './exposure.js';
-import { busiestLinksOf, linkUsageOf, type BusyLinks, type LinkUsage } from './link-usage.js';
+import { adviceFor, type CallAdvice } from './advice.js';
+import { type Exposure, exposureOf, rankWithMost } from './exposure.js';
+import { type HcclAlgoAdvice, hcclAlgoFor } from './hccl-algo.js';
+import { busiestLinksOf, type BusyLinks, type LinkUsage, linkUsageOf } from './link-usage.js';
 
 export interface SlowestRank {
   rank: number;
@@ -18,7 +19,7 @@ export interface SlowestRank {
   medianPortUs: number;
 }
 
-export interface StepSummary extends Exposure {
+export interface StepSummary extends Exposure, HcclAlgoAdvice {
   fabric: string;
   algorithm: string;
   /** From a common start until the last rank is done; the most that any rank computes; and the rest. */
@@ -29,7 +30,7 @@ export interface StepSummary extends Exposure {
   links: BusyLinks[];
   slowestRank: SlowestRank;
   advice: CallAdvice[];
-  hcclAlgo: string | null;
+
   /** The weakest among the calls that matter, and what each of those rests on. */
   evidence: Evidence['kind'];
   basis: string[];
@@ -91,7 +92,7 @@ export function summaryOf(step: SimulatedStep): StepSummary {
     links: busiestLinksOf(usage, network.fabric),
     slowestRank: slowestRankOf(step, usage),
     advice,
-    hcclAlgo: hcclAlgoFor(advice),
+    ...hcclAlgoFor(table),
     ...evidenceOf(table, advice),
   };
 }

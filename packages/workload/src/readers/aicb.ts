@@ -48,7 +48,7 @@ interface Section {
   rows: Row[];
 }
 
-export const isAicb = (head: string): boolean => /^\W*comm_type\W/m.test(head);
+export const isAicb = (head: string): boolean => /(^\W*|[,;\t]\W*)comm_type\b/im.test(head);
 
 function recordsOf(source: Source, text: string): { record: string[]; info: { lines: number } }[] {
   try {
@@ -86,8 +86,8 @@ function sectionsOf(source: Source, text: string): Section[] {
       const ranks = [...record.join().matchAll(/rank(\d+)/g)].map(([, rank]) => Number(rank));
       rankCount = record[0].includes('~') ? ranks[1] - ranks[0] + 1 : ranks.length;
       if (!(rankCount >= 1)) throw source.refuse(`${place} must name ranks, as in [rank0 ~ rank127]`);
-    } else if (record.includes('comm_type')) {
-      header = record;
+    } else if (record.some((cell) => cell.toLowerCase() === 'comm_type')) {
+      header = record.map((cell) => cell.toLowerCase());
       const missing = NEEDED_COLUMNS.find((column) => !header.includes(column));
       if (missing) throw source.refuse(`${place} has no column ${missing}`);
       sections.push({ rankCount, rows: [] });
