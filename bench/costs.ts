@@ -1,4 +1,4 @@
-// What the runtime costs. Parts: baseline, overlap, fusion, idle, late, start, scaling.
+// What the runtime costs. Parts: baseline, overlap, fusion, objects, tls, idle, late, start, scaling.
 import { runRanks } from 'hccl-node/testing';
 import { compiled } from '../test/support/compile.js';
 import { CLI, digits, median, MiB, run, runParts, verdict } from './common.js';
@@ -35,6 +35,20 @@ async function fusion() {
       `2000 x 1 KiB of ${plain ? 'plain' : 'device'} arrays: ${times}; gain ${verdict(oneByOne / grouped, 10, 'at least')}`,
     );
   }
+}
+
+async function objects() {
+  for (const size of [2, 4]) {
+    const [{ bytes, ...ratios }] = await ranks(size, { part: 'objects' });
+    console.log(`objects of ${bytes} B on ${size} ranks, over an allGather of as many bytes:`);
+    for (const [name, ratio] of Object.entries(ratios)) console.log(`  ${name} ${verdict(ratio, 2)}`);
+  }
+}
+
+async function tls() {
+  const time = async (isOn) =>
+    worst(await ranks(2, { part: 'allReduce', bytes: 16 * MiB, runs: 15 }, { fabric: 'none', tls: isOn }), 'ms');
+  console.log(`16 MiB on 2 ranks with TLS, over the same without: ${digits((await time(true)) / (await time(false)))}`);
 }
 
 async function idle() {
@@ -103,4 +117,4 @@ async function scaling() {
   }
 }
 
-await runParts({ baseline, overlap, fusion, idle, late, start, scaling });
+await runParts({ baseline, overlap, fusion, objects, tls, idle, late, start, scaling });

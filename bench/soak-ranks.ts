@@ -3,7 +3,7 @@ import { readdirSync } from 'node:fs';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import { init } from 'hccl-node';
-import { COLLECTIVES, conform } from '../test/support/conformance.js';
+import { COLLECTIVES, conform, conformMessages } from '../test/support/conformance.js';
 import { random } from '../test/support/random.js';
 import { MiB } from './common.js';
 
@@ -44,6 +44,33 @@ const PARTS = {
     } catch (error) {
       if (!error.fatal) throw error;
       return { code: error.code, ranks: error.ranks, at: Date.now(), madeAt, message: error.message };
+    }
+  },
+
+  /** The ranks pool the process ids that they have seen, and so count the kills. */
+  async elastic(first, { kills }) {
+    let [comm, seen, hasFailed] = [first, new Set([process.pid]), false];
+    for (;;) {
+      try {
+        if (hasFailed) {
+          const failed = comm;
+          comm = await failed.shrink();
+          await failed.destroy();
+        }
+        if (comm.size < first.size) comm = await comm.grow();
+        seen = await comm.allReduceObject(seen, (a, b) => new Set([...a, ...b]));
+        const next = random(seen.size);
+        console.log(`whole after ${seen.size - comm.size} kills`);
+        for (let call = 0; call < 100 || seen.size - comm.size < kills; call++) {
+          await mixedCall(comm, next, 20_000);
+          await conformMessages(comm, next(3000));
+        }
+        await comm.destroy();
+        return { kills: seen.size - comm.size, ...usage() };
+      } catch (error) {
+        if (error.code !== 'HCCL_E_REMOTE' || /quorum|without it/.test(error.message)) throw error;
+        hasFailed = true;
+      }
     }
   },
 

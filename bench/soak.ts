@@ -1,4 +1,4 @@
-// Long runs that `npm test` has no time for. Parts: programs, virtual, faults, calls, rounds, large, trace.
+// Long runs that `npm test` has no time for. Parts: programs, virtual, growth, faults, restarts, calls, rounds, large, trace.
 // SEED, PROGRAMS, RUNS and FAULTS change the run.
 import assert from 'node:assert/strict';
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
@@ -13,6 +13,7 @@ import { explain, faultIn } from '../test/programs/tester.js';
 import { isRunning } from '../test/support/processes.js';
 import { random } from '../test/support/random.js';
 import { runWithFault } from '../test/virtual/fault-run.js';
+import { runWithGrowth } from '../test/virtual/growth-run.js';
 import { CLI, digits, median, MiB, printTable, run, runParts, verdict } from './common.js';
 
 const RANKS = compiled('bench/soak-ranks.ts');
@@ -39,22 +40,22 @@ async function programs() {
 
 const VIRTUAL_RUNS = 2000;
 
-/** Fault runs on virtual time, from the seed SEED on. */
-async function virtual() {
+/** Runs on virtual time, from the seed SEED on. */
+async function virtual(title, runOne) {
   const runs = Number(process.env.RUNS ?? VIRTUAL_RUNS);
   const start = performance.now();
   let failed = 0;
   for (let seed = SEED; seed < SEED + runs; seed++) {
     try {
-      const outcome = await runWithFault(seed);
+      const outcome = await runOne(seed);
       if (runs === 1) console.dir(outcome, { depth: null });
     } catch (error) {
       failed++;
       console.log(error.message);
     }
   }
-  console.log(`of ${runs} virtual fault runs, hung, wrong, misnamed or late: ${verdict(failed, 0)}`);
-  if (runs === VIRTUAL_RUNS) console.log(`  seconds: ${verdict((performance.now() - start) / 1000, 120)}`);
+  console.log(`of ${runs} ${title}, hung, wrong, misnamed or late: ${verdict(failed, 0)}`);
+  if (runs === VIRTUAL_RUNS) console.log(`  seconds: ${digits((performance.now() - start) / 1000)}`);
 }
 
 /** Gives the time until the last survivor knew. */
@@ -117,6 +118,41 @@ async function faults() {
   );
 }
 
+const KILLS = 50;
+
+/** One job, whose ranks are killed in turn: mostly once it is whole again, and at times while it grows. */
+async function restarts() {
+  const [next, size, start] = [random(SEED), 4, performance.now()];
+  const ranks = await startRanks(RANKS, {
+    shape: '2x2',
+    args: { part: 'elastic', kills: KILLS },
+    restart: KILLS,
+    timeoutMs: 0,
+  });
+  const isWhole = (kills) =>
+    Promise.all(ranks.ranks.map((_, rank) => ranks.waitFor(rank, `whole after ${kills} kills`)));
+  for (let kills = 0; kills < KILLS;) {
+    await isWhole(kills);
+    const victims = [next(size)];
+    if (next(3) === 0 && kills + 1 < KILLS) victims.push((victims[0] + 1 + next(size - 1)) % size);
+    for (const victim of victims) {
+      await sleep(next(600));
+      ranks.kill(victim);
+    }
+    kills += victims.length;
+  }
+  const results = await ranks.results;
+  assert.deepEqual(
+    results.map(({ value, reason }) => reason ?? value.kills),
+    Array(size).fill(KILLS),
+  );
+  const { residentMiB, descriptors } = results[0].value;
+  const time = digits((performance.now() - start) / 1000);
+  console.log(
+    `${KILLS} kills and restarts in ${time} s, with no wrong result; rank 0 has ${digits(residentMiB)} MiB and ${descriptors} descriptors`,
+  );
+}
+
 /** Compares the end with the middle, by when heaps and compiled code have settled. */
 async function flat(part, title) {
   const results = await runRanks(RANKS, { shape: '2+1', fabric: 'none', args: { part, seed: SEED }, timeoutMs: 0 });
@@ -156,8 +192,10 @@ async function trace() {
 
 await runParts({
   programs,
-  virtual,
+  virtual: () => virtual('virtual fault runs', runWithFault),
+  growth: () => virtual('virtual runs that grow back', runWithGrowth),
   faults,
+  restarts,
   calls: () => flat('calls', '100,000 mixed calls'),
   rounds: () => flat('rounds', '200 rounds of init and destroy'),
   large,

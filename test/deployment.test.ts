@@ -35,6 +35,23 @@ test("a Job takes resources and a grace period, and one pod's failure deletes no
   expect(spec.template.spec.containers[0].resources.requests).toEqual({ cpu: '8', memory: '4Gi' });
 });
 
+test('--restart has the engine restart a container, and its launcher a rank', async () => {
+  const { services } = parse((await hccl('compose --shape 2x2 --restart 3 --tls main.js')).stdout);
+  expect(services['server-1']).toMatchObject({
+    restart: 'on-failure:3',
+    environment: { HCCL_REJOIN: '${HCCL_REJOIN:-auto}', HCCL_TLS: '${HCCL_TLS:-1}' },
+  });
+  expect(services['server-1'].command.join(' ')).toMatch('--restart 3 --server 1');
+  const specOf = async (flags) =>
+    parseAllDocuments((await hccl(`k8s --shape 2x2 ${flags} main.js`)).stdout)
+      .at(-1)
+      .toJS().spec;
+  const restarting = await specOf('--restart 3');
+  expect(restarting.backoffLimitPerIndex).toBe(3);
+  expect(restarting.template.spec.containers[0].env).toContainEqual({ name: 'HCCL_REJOIN', value: 'auto' });
+  expect((await specOf('--keep-going')).template.spec.containers[0].command).toContain('--keep-going');
+});
+
 test('the pods of a Job run with exactly the variables that it sets', async () => {
   const device = (...ranks) => ranks.map((rank) => ({ rank_id: rank, device_ip: '203.0.113.9' }));
   const file = scratch({

@@ -69,3 +69,13 @@ test('ranks whose copies of a plug-in write different schedules disagree', async
     range(2).map(() => ({ diagnostic: 'EI0005', message: expect.stringMatching(/schedule/) })),
   );
 });
+
+test.each([
+  ['when it is loaded', 'export default null.name;', 1],
+  ['in a method', "export default { name: 'faulty', allReduce() {\n\n  null.size;\n} };", 3],
+])("a plug-in's exception %s keeps its stack", async (_, source, line) => {
+  const { stdout, stderr } = await hccl(
+    `verify --plugin ${scratch({ 'faulty.mjs': source })('faulty.mjs')} --algo faulty --ranks 2`,
+  );
+  expect(stdout + stderr).toMatch(new RegExp(`Cannot read properties of null.*\\n +at .*faulty.mjs:${line}:`));
+});

@@ -16,7 +16,13 @@ test('a wrong element is noticed', async () => {
   const place = { arena: 0, at: 0, bytes: 32 };
   const calls = [0, 1].map(() => ({ send: place, recv: place }));
   const step = { type: 'collective', comm: 0, name: 'allReduce', options: { dtype: 'int32', op: 'sum' }, calls };
-  const sum = { ...program, arenas: [['plain'], ['plain']], comms: [{ ranks: [0, 1] }], steps: [step] };
+  const sum = {
+    ...program,
+    replaced: undefined,
+    arenas: [['plain'], ['plain']],
+    comms: [{ ranks: [0, 1] }],
+    steps: [step],
+  };
   const env = { NODE_OPTIONS: `--import ${fixture('corrupt')}` };
   expect(await faultIn({ ...sum, settings: { shape: 2 } })).toBeUndefined();
   expect(await faultIn({ ...sum, settings: { shape: 2, env } })).toEqual({

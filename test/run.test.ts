@@ -143,3 +143,33 @@ test('jobs side by side do not meet', async () => {
   );
   expect((await Promise.all(jobs)).map(([data]) => data[0])).toEqual([2, 4, 6]);
 });
+
+test('--restart replaces rank 0, and the status is that of the last processes', async () => {
+  const trace = scratch()('trace.json');
+  const { status, stdout, stderr } = await hccl(
+    ['run', '--ranks', 3, '--restart', 1, '--trace', trace, fixture('elastic'), 0],
+    { env: { HCCL_TLS: '1' } },
+  );
+  expect([status, stdout.match(/with 0,1,2/g)?.length], stderr).toEqual([0, 3]);
+  expect(stdout).toMatch(/\[0\] pid \d+ rejoined/);
+  expect(stderr).toMatch('rank 0 was killed by SIGKILL; starting rank 0 again (restart 1 of 1)');
+  expect(readFileSync(trace, 'utf8').match(/allGatherObject/g).length).toBeGreaterThanOrEqual(3);
+});
+
+test('a replacement that no grow takes does not keep the launcher waiting', async () => {
+  const { status, stderr } = await hccl(['run', '--ranks', 2, '--restart', 1, fixture('elastic'), 1, 'shrunk']);
+  expect(status).toBe(1);
+  expect(stderr).toMatch('rank 1 could not rejoin, as no rank is left to call grow');
+});
+
+test.each([
+  ['rn', 'run'],
+  ['run --rnaks 2 main.js', '--ranks'],
+  ['run --ranks 2 --keepgoing main.js', '--keep-going'],
+  ['plan alreduce --ranks 2', 'allreduce'],
+  ['plan allreduce --ranks 2 --algo mesh+rign', 'ring'],
+  ['plan allreduce --ranks 2 --op summ', 'sum'],
+  ['plan allreduce --ranks 2 --set callUS=1', 'callUs'],
+])('hccl %s suggests %s', async (line, meant) => {
+  expect(await hccl(line)).toMatchObject({ status: 2, stderr: expect.stringContaining(`(did you mean ${meant}?)`) });
+});

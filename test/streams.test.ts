@@ -153,3 +153,30 @@ test("a sub-communicator's host-bound call makes its world host-bound", async ()
   });
   expect(results).toEqual([true, true]);
 });
+
+test('synchronizeSync waits for plain arrays with no turn of the event loop, and throws for their promises', async () => {
+  const results = await onRanks({ shape: 2, bufferSizeMiB: 1 }, async (comm, _, { assert, failure }) => {
+    let hasTurned = false;
+    queueMicrotask(() => (hasTurned = true));
+    const data = new Float32Array(1e6).fill(comm.rank + 1);
+    comm.allReduce(data);
+    comm.stream.synchronizeSync();
+    assert.deepEqual([data[0], data.at(-1), hasTurned], [3, 3, false]);
+    assert.match((await failure(comm.group(() => comm.stream.synchronizeSync()))).message, /inside a group/);
+    // Nothing handles this promise, and an unhandled rejection would end the rank.
+    comm.allReduce(new Float32Array(1 + comm.rank));
+    assert.throws(() => comm.stream.synchronizeSync(), { diagnostic: 'EI0005' });
+    await new Promise((resolve) => setTimeout(resolve, 20));
+    return true;
+  });
+  expect(results).toEqual([true, true]);
+});
+
+test('ranks that block on each other are a deadlock', async () => {
+  const messages = await onRanks({ shape: 2 }, (comm, _, { assert }) => {
+    comm.recv(new Int8Array(1), 1 - comm.rank, { stream: comm.stream });
+    assert.throws(() => comm.stream.synchronizeSync(), /deadlock/);
+    return 'thrown';
+  });
+  expect(messages).toEqual(['thrown', 'thrown']);
+});

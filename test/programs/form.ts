@@ -36,6 +36,11 @@ export function digestAndRefill(arenas, rank) {
   });
 }
 
+/** The object that one member has for another. */
+export const objectOf = (from, to, length) => ({ from, to, text: String(from).repeat(length) });
+
+export const digestOf = (values) => createHash('sha1').update(JSON.stringify(values)).digest('hex');
+
 /** The kernel of every program. It commutes with no other step. */
 export function stir(_, bytes, amount) {
   for (let i = 0; i < bytes.length; i++) bytes[i] = 3 * bytes[i] + amount + i;
@@ -47,7 +52,7 @@ export function withHalves(steps) {
   const lastReceive = new Map();
   steps.forEach((step, index) => {
     if (step.type !== 'transfer') return slots[index].push(step);
-    const channel = `${step.comm} ${step.from} ${step.to}`;
+    const channel = `${step.comm} ${step.from} ${step.to} ${step.tag}`;
     lastReceive.set(channel, Math.max(lastReceive.get(channel) ?? 0, Math.min(index + step.lag, steps.length - 1)));
     slots[index].push({ ...step, type: 'send', channel });
     slots[lastReceive.get(channel)].push({ ...step, type: 'recv', channel });

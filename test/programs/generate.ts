@@ -29,9 +29,18 @@ const ALGORITHMS = {
   reduceScatterV: SLICED,
   gather: [...SLICED, 'star'],
   scatter: [...SLICED, 'star'],
+  gatherV: [...SLICED, 'star'],
+  scatterV: [...SLICED, 'star'],
+  scan: ['auto'],
   allToAll: [...ANY, 'pairwise', 'bruck'],
   allToAllV: [...ANY, 'pairwise', 'bruck'],
 };
+const OBJECT_CALLS = ['broadcast', 'allGather', 'gather', 'scatter', 'allToAll', 'allReduce'].map(
+  (name) => `${name}Object`,
+);
+/** Only the member of this number plus its own sends with such a tag, so a receive from any rank has one possible sender. */
+const FIRST_OWN_TAG = 100;
+const WHOLE = ['allReduce', 'reduce', 'broadcast', 'scan'];
 const FUSABLE = ['allReduce', 'broadcast', 'allGather', 'reduceScatter', 'allToAll'];
 
 class Generator {
@@ -104,20 +113,24 @@ class Generator {
     const { name = this.pick(Object.keys(ALGORITHMS)), options: given, calls: _, ...common } = like ?? this.common();
     const size = this.comms[common.comm].ranks.length;
     const options = given ?? {
-      dtype: this.pick(Object.keys(/reduce/i.test(name) ? REDUCED : MOVED)),
-      op: this.pick(['sum', 'sum', 'sum', 'sum', 'prod', 'max', 'min', 'avg']),
+      dtype: this.pick(Object.keys(/reduce|scan/i.test(name) ? REDUCED : MOVED)),
+      op: this.pick(['sum', 'sum', 'sum', 'sum', 'prod', 'max', 'min', 'avg', 'band', 'bor', 'bxor']),
       root: this.below(size),
       algorithm: this.oneIn(2) ? undefined : this.pick([...ALGORITHMS[name], 'library']),
+      ...(name === 'scan' && { exclusive: this.oneIn(2) }),
     };
     const width = MOVED[options.dtype];
-    const isWhole = ['allReduce', 'reduce', 'broadcast'].includes(name);
+    const isWhole = WHOLE.includes(name);
     const count = Math.floor(this.bytes() / width / (isWhole ? 1 : size));
     const uneven = () => list(size, () => (this.oneIn(4) ? 0 : this.below(count + 1)));
     const [counts, pairs] = [uneven(), list(size, uneven)];
     const calls = list(size, (member) => {
       const { send, recv, own, extra } = this.sides(name, member, size, count, counts, pairs);
       const onRoot = member === options.root;
-      const [sends, receives] = [name !== 'scatter' || onRoot, !['reduce', 'gather'].includes(name) || onRoot];
+      const [sends, receives] = [
+        !name.startsWith('scatter') || onRoot,
+        options.exclusive ? member > 0 : !['reduce', 'gather', 'gatherV'].includes(name) || onRoot,
+      ];
       const larger = this.place(width * Math.max(send, recv));
       const inPlace = name === 'broadcast' || (own !== undefined && this.oneIn(2));
       const smallerBytes = width * Math.min(send, recv);
@@ -132,7 +145,7 @@ class Generator {
 
   /** A member's elements in each buffer, and where the smaller lies in the larger when in place. */
   sides(name, member, size, count, counts, pairs) {
-    if (['allReduce', 'reduce', 'broadcast'].includes(name)) return { send: count, recv: count, own: 0 };
+    if (WHOLE.includes(name)) return { send: count, recv: count, own: 0 };
     if (['allGather', 'gather'].includes(name)) return { send: count, recv: size * count, own: member * count };
     if (['reduceScatter', 'scatter'].includes(name)) return { send: size * count, recv: count, own: member * count };
     if (name === 'allToAll') return { send: size * count, recv: size * count };
@@ -147,7 +160,7 @@ class Generator {
       return { send: out.length, recv: back.length, extra };
     }
     const { length, ...extra } = this.scattered(counts);
-    const [send, recv] = name === 'allGatherV' ? [counts[member], length] : [length, counts[member]];
+    const [send, recv] = /gather/i.test(name) ? [counts[member], length] : [length, counts[member]];
     return { send, recv, own: extra.displs[member], extra };
   }
 
@@ -161,7 +174,18 @@ class Generator {
     const bytes = this.bytes();
     const send = this.place(bytes);
     const recv = inGroup && this.oneIn(3) ? send : this.place(bytes);
-    return { ...common, type: 'transfer', from, to, send, recv, lag: inGroup ? this.below(4) : 0 };
+    const tag = this.pick([0, 0, 7, 2 ** 31 - 1, FIRST_OWN_TAG + from, FIRST_OWN_TAG + from]);
+    const fromAny = tag === FIRST_OWN_TAG + from && !this.oneIn(3);
+    const data = !inGroup && this.oneIn(3) ? { length: bytes } : { send, recv };
+    return { ...common, type: 'transfer', from, to, tag, fromAny, ...data, lag: inGroup ? this.below(4) : 0 };
+  }
+
+  /** `lengths` says how large each member's objects are. */
+  objects() {
+    const common = this.common();
+    const size = this.comms[common.comm].ranks.length;
+    const lengths = list(size, () => this.bytes());
+    return { ...common, type: 'objects', name: this.pick(OBJECT_CALLS), options: { root: this.below(size) }, lengths };
   }
 
   /** With `pair`, all its items are tiny and go that way. */
@@ -223,6 +247,8 @@ class Generator {
       ...list(3, () => () => this.transfer(false)),
       ...list(2, () => () => this.local('kernel')),
       () => this.local('copy'),
+      ...list(2, () => () => this.objects()),
+      () => ({ ...this.common(), type: 'block', rank: this.below(this.size) }),
       () => this.batch(1 + this.below(6)),
       () => ({ ...this.common(), type: 'barrier' }),
       () => this.delay(this.below(this.size), this.below(30)),
@@ -242,7 +268,10 @@ class Generator {
         dilation: this.pick([1, 20]),
         bufferSizeMiB: this.pick([1, 200]),
         deterministic: this.oneIn(6) && 'strict',
+        tls: this.oneIn(4),
       },
+      // This rank is killed and replaced first, so that the program runs on a world that has grown back.
+      replaced: this.size > 1 && this.oneIn(4) ? this.below(this.size) : undefined,
       arenaBytes: ARENA_BYTES,
       arenas: list(this.size, () => list(ARENAS, () => this.pick(['plain', 'shared', 'device']))),
       comms: this.comms,

@@ -1,5 +1,5 @@
 // Works out a program's results in one process: each step in turn, by plain loops, with every send buffered.
-import { ARRAYS, digestAndRefill, stir, viewOf, withHalves } from './form.js';
+import { ARRAYS, digestAndRefill, digestOf, objectOf, stir, viewOf, withHalves } from './form.js';
 
 const FOLDS = {
   sum: (a, b) => a + b,
@@ -7,6 +7,9 @@ const FOLDS = {
   prod: (a, b) => a * b,
   max: (a, b) => (a > b ? a : b),
   min: (a, b) => (a < b ? a : b),
+  band: (a, b) => a & b,
+  bor: (a, b) => a | b,
+  bxor: (a, b) => a ^ b,
 };
 
 /** Takes and gives bytes. Integers wrap as they are stored, and an average is divided last. */
@@ -44,6 +47,11 @@ function received({ name, options, calls }, inputs, member) {
       return [[reduce(inputs.map(evenBlock), options), 0]];
     case 'allToAll':
       return inOrder(inputs.map(evenBlock));
+    case 'scan':
+      return [[reduce(inputs.slice(0, options.exclusive ? member : member + 1), options), 0]];
+    case 'scatterV':
+      return [[block(inputs[options.root], extra.counts, calls[options.root].extra.displs), 0]];
+    case 'gatherV':
     case 'allGatherV':
       return inputs.map((bytes, from) => [bytes, width * extra.displs[from]]);
     case 'reduceScatterV': {
@@ -58,12 +66,28 @@ function received({ name, options, calls }, inputs, member) {
   }
 }
 
-/** For each rank, the digests of its arenas at each check and at the end. */
+function objectsReceived({ name, options: { root }, lengths }, member) {
+  const fromEach = (to) => lengths.map((length, from) => objectOf(from, to, length));
+  return {
+    broadcastObject: fromEach(0)[root],
+    allGatherObject: fromEach(0),
+    allReduceObject: fromEach(0),
+    gatherObject: member === root ? fromEach(0) : null,
+    scatterObject: fromEach(member)[root],
+    allToAllObject: fromEach(member),
+  }[name];
+}
+
+/** For each rank, the digests of its arenas and of what its calls have given, at each check and at the end. */
 export function expectedOf({ arenas: kinds, arenaBytes, comms, steps }) {
   const memory = kinds.map((own) => own.map(() => new Uint8Array(arenaBytes)));
   const digests = kinds.map(() => []);
   const inFlight = {};
-  const check = () => memory.forEach((arenas, rank) => digests[rank].push(digestAndRefill(arenas, rank)));
+  const results = kinds.map(() => []);
+  const check = () =>
+    memory.forEach((arenas, rank) =>
+      digests[rank].push([...digestAndRefill(arenas, rank), digestOf(results[rank].splice(0))]),
+    );
 
   function run(step) {
     const at = (member, place) => viewOf(memory[step.rank ?? comms[step.comm].ranks[member]], place);
@@ -74,10 +98,18 @@ export function expectedOf({ arenas: kinds, arenaBytes, comms, steps }) {
           for (const [bytes, offset] of recv ? received(step, inputs, member) : []) at(member, recv).set(bytes, offset);
         });
       }
+      case 'objects':
+        return comms[step.comm].ranks.forEach((rank, member) => results[rank].push(objectsReceived(step, member)));
       case 'send':
-        return (inFlight[step.channel] ??= []).push(at(step.from, step.send).slice());
-      case 'recv':
-        return at(step.to, step.recv).set(inFlight[step.channel].shift());
+        return (inFlight[step.channel] ??= []).push(
+          step.send ? at(step.from, step.send).slice() : objectOf(step.from, step.to, step.length),
+        );
+      case 'recv': {
+        const [value, own] = [inFlight[step.channel].shift(), results[comms[step.comm].ranks[step.to]]];
+        if (!step.recv) return own.push({ value, peer: step.from });
+        if (step.fromAny) own.push({ peer: step.from });
+        return at(step.to, step.recv).set(value);
+      }
       case 'batch':
         return step.items.forEach(({ from, to, send, recv }) => at(to, recv).set(at(from, send)));
       case 'group':

@@ -1,6 +1,6 @@
 // Runs one rank's share of a program. It waits only where the docs promise no order, so all else is in flight at once.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { digestAndRefill, overlap, stir, viewOf, withHalves } from './form.js';
+import { digestAndRefill, digestOf, objectOf, overlap, stir, viewOf, withHalves } from './form.js';
 
 // The kernel is launched from this module.
 export { stir };
@@ -56,7 +56,8 @@ class Interpreter {
       waits: step.waits,
       ...order,
     });
-    const half = named ? undefined : { lane: `${step.type} ${step.channel}` };
+    const half = named ? undefined : { lane: `${step.type} ${step.channel} ${step.type === 'recv' && step.fromAny}` };
+    const tagged = { ...options, tag: step.tag };
     switch (step.type) {
       case 'collective': {
         const { send, recv, extra } = step.calls[comm.rank];
@@ -65,14 +66,29 @@ class Interpreter {
       }
       case 'barrier':
         return action([], [], () => comm.barrier(options));
-      case 'send':
-        return (
-          step.from === comm.rank && action([step.send], [], () => comm.send(view(step.send), step.to, options), half)
-        );
-      case 'recv':
-        return (
-          step.to === comm.rank && action([], [step.recv], () => comm.recv(view(step.recv), step.from, options), half)
-        );
+      case 'objects': {
+        const values = step.lengths.map((_, to) => objectOf(comm.rank, to, step.lengths[comm.rank]));
+        const own = {
+          scatterObject: [values],
+          allToAllObject: [values],
+          allReduceObject: [[values[0]], (a, b) => a.concat(b)],
+        };
+        return action([], [], () => comm[step.name](...(own[step.name] ?? [values[0]]), options));
+      }
+      case 'send': {
+        const start = () =>
+          step.send
+            ? comm.send(view(step.send), step.to, tagged)
+            : comm.sendObject(objectOf(step.from, step.to, step.length), step.to, tagged);
+        return step.from === comm.rank && action([step.send], [], start, half);
+      }
+      case 'recv': {
+        const peer = step.fromAny ? 'any' : step.from;
+        const start = () => (step.recv ? comm.recv(view(step.recv), peer, tagged) : comm.recvObject(peer, tagged));
+        return step.to === comm.rank && action([], [step.recv], start, half);
+      }
+      case 'block':
+        return action([], [], () => this.block(named ?? comm.stream), {});
       case 'batch': {
         const [out, back] = ['from', 'to'].map((end) => step.items.filter((item) => item[end] === comm.rank));
         const sends = out.map(({ send, to }) => ({ send: view(send), peer: to }));
@@ -89,6 +105,12 @@ class Interpreter {
         return action([], [step.recv], () => world.device.launch(import.meta.url, 'stir', { ...options, args }));
       }
     }
+  }
+
+  /** After this, nothing need wait for the work on that stream. */
+  block(stream) {
+    stream.synchronizeSync();
+    for (const action of this.pending) if (action.stream === stream) Object.assign(action, { reads: [], writes: [] });
   }
 
   /** Orders an action behind the pending ones that share memory with it. */
@@ -113,8 +135,9 @@ class Interpreter {
   }
 
   async check() {
-    await Promise.all(this.pending.splice(0).map(({ promise }) => promise));
-    this.digests.push(digestAndRefill(this.arenas, this.world.rank));
+    const results = await Promise.all(this.pending.splice(0).map(({ promise }) => promise));
+    const given = results.filter((result) => result !== undefined);
+    this.digests.push([...digestAndRefill(this.arenas, this.world.rank), digestOf(given)]);
   }
 
   async delay({ type, ms }, index) {
@@ -141,7 +164,15 @@ class Interpreter {
   }
 }
 
-export default async function (world, program) {
+async function grownBack(first, victim) {
+  if (victim === undefined || first.rejoined) return first;
+  if (first.rank === victim) process.kill(process.pid, 'SIGKILL');
+  await first.barrier().catch(() => {});
+  return first.grow();
+}
+
+export default async function (first, program) {
+  const world = await grownBack(first, program.replaced);
   const interpreter = new Interpreter(world, await communicators(world, program.comms), program);
   await interpreter.check();
   for (const [index, step] of program.steps.entries()) await interpreter.run(step, index);

@@ -25,7 +25,12 @@ async function resumePauses(ranks, rank, steps) {
 
 /** Gives `{ kind, text }` if the program goes wrong. */
 export async function faultIn(program) {
-  const ranks = await startRanks(RANK, { ...program.settings, args: program, timeoutMs: TIMEOUT_MS });
+  const ranks = await startRanks(RANK, {
+    ...program.settings,
+    args: program,
+    restart: program.replaced === undefined ? 0 : 1,
+    timeoutMs: TIMEOUT_MS,
+  });
   const resuming = Promise.allSettled(ranks.ranks.map((_, rank) => resumePauses(ranks, rank, program.steps)));
   const results = await ranks.results;
   await resuming;

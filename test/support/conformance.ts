@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { encode } from 'hccl-node';
 
 export const COLLECTIVES =
-  'allReduce reduce broadcast allGather allGatherV reduceScatter reduceScatterV scatter gather allToAll allToAllV'.split(
+  'allReduce reduce broadcast allGather allGatherV reduceScatter reduceScatterV scatter gather allToAll allToAllV gatherV scatterV'.split(
     ' ',
   );
 
@@ -15,7 +15,16 @@ function list(length, make) {
 }
 const joined = (blocks) => [].concat(...blocks);
 
-const FOLDS = { sum: (a, b) => a + b, avg: (a, b) => a + b, prod: (a, b) => a * b, max: Math.max, min: Math.min };
+const FOLDS = {
+  sum: (a, b) => a + b,
+  avg: (a, b) => a + b,
+  prod: (a, b) => a * b,
+  max: Math.max,
+  min: Math.min,
+  band: (a, b) => a & b,
+  bor: (a, b) => a | b,
+  bxor: (a, b) => a ^ b,
+};
 const GAP = 99;
 
 /** Blocks in reverse order with a gap after each, so that displacements matter. */
@@ -29,16 +38,16 @@ function spread(blocks) {
 }
 
 /** This rank's input and expected output, and where the smaller buffer lies in the larger when in place. */
-function example(collective, rank, size, count, root, op) {
+function example(collective, rank, size, count, root, op, exclusive) {
   const block = (from, index, length = count) =>
     list(
       length,
       (i) => 1 + ((Math.imul(i + 31 * index + 977 * from + 1, 0x9e3779b1) >>> 20) % (op === 'prod' ? 2 : 13)),
     );
-  const reduced = (index, length) =>
-    list(size, (from) => block(from, index, length))
+  const reduced = (index, length, ranks = size) =>
+    list(ranks, (from) => block(from, index, length))
       .reduce((a, b) => a.map((x, i) => FOLDS[op](x, b[i])))
-      .map((x) => (op === 'avg' ? x / size : x));
+      .map((x) => (op === 'avg' ? x / ranks : x));
   const uneven = (i) => (i % 3 === 1 ? 0 : count + i);
   const onRoot = (values) => (rank === root ? values : null);
   const [own, at] = [block(rank, 0), rank * count];
@@ -46,6 +55,9 @@ function example(collective, rank, size, count, root, op) {
   const row = () => joined(list(size, (to) => block(rank, to)));
   if (collective === 'allReduce') return { send: own, recv: reduced(0), at: 0 };
   if (collective === 'reduce') return { send: own, recv: onRoot(reduced(0)), at: 0 };
+  const before = exclusive ? rank : rank + 1;
+  if (collective === 'scan')
+    return { send: own, recv: before > 0 ? reduced(0, count, before) : null, at: 0, options: { exclusive } };
   if (collective === 'broadcast') return { send: own, recv: block(root, 0), at: 0 };
   if (collective === 'allGather') return { send: own, recv: all(), at };
   if (collective === 'gather') return { send: own, recv: onRoot(all()), at };
@@ -68,20 +80,38 @@ function example(collective, rank, size, count, root, op) {
       },
     };
   }
-  const gathers = collective === 'allGatherV';
+  const gathers = /gather/i.test(collective);
   const { values, ...options } = spread(list(size, (i) => block(gathers ? i : rank, gathers ? 0 : i, uneven(i))));
-  const sides = gathers
-    ? { send: block(rank, 0, uneven(rank)), recv: values }
-    : { send: values, recv: reduced(rank, uneven(rank)) };
+  const sides = {
+    allGatherV: () => ({ send: block(rank, 0, uneven(rank)), recv: values }),
+    gatherV: () => ({ send: block(rank, 0, uneven(rank)), recv: onRoot(values) }),
+    reduceScatterV: () => ({ send: values, recv: reduced(rank, uneven(rank)) }),
+    scatterV: () => ({ send: onRoot(values), recv: block(root, rank, uneven(rank)) }),
+  }[collective]();
   return { ...sides, options, at: options.displs[rank] };
 }
 
 /** Makes one call and checks it. Gives false if the algorithm does not offer the collective. */
 export async function conform(
   comm,
-  { collective, count, algorithm, root = 0, op = 'sum', dtype = 'fp32', inPlace = false, onDevice = false },
+  {
+    collective,
+    count,
+    algorithm,
+    root = 0,
+    op = 'sum',
+    dtype = 'fp32',
+    inPlace = false,
+    onDevice = false,
+    exclusive = false,
+  },
 ) {
-  const { send: input, recv: expected, at, options } = example(collective, comm.rank, comm.size, count, root, op);
+  const {
+    send: input,
+    recv: expected,
+    at,
+    options,
+  } = example(collective, comm.rank, comm.size, count, root, op, exclusive);
   const owned = [];
   const make = (values) => {
     if (!values || !onDevice) return values && encode(dtype, values);
@@ -110,6 +140,31 @@ export async function conform(
   } finally {
     for (const array of owned) comm.device.free(array);
   }
+}
+
+/** Passes objects and tagged messages round all ranks, and checks them. `length` decides whether an object fits its slot. */
+export async function conformMessages(comm, length) {
+  const { rank, size } = comm;
+  const valueOf = (from, to) => new Map([[from, `${to}`.repeat(length * (from % 2))]]);
+  const received = await comm.allToAllObject(list(size, (to) => valueOf(rank, to)));
+  assert.deepEqual(
+    received,
+    list(size, (from) => valueOf(from, rank)),
+  );
+  const [next, before] = [(rank + 1) % size, (rank + size - 1) % size];
+  const data = new Int32Array(1 + length);
+  const [object, { peer }] = await Promise.all([
+    comm.recvObject('any', { tag: 2 }),
+    comm.recv(data, 'any', { tag: 1 }),
+    comm.send(
+      data.map(() => rank),
+      next,
+      { tag: 1 },
+    ),
+    comm.sendObject(valueOf(rank, next), next, { tag: 2 }),
+  ]);
+  assert.deepEqual([object, peer, data.at(-1)], [{ value: valueOf(before, rank), peer: before }, before, before]);
+  return true;
 }
 
 export const BARE = 'ring double-ring mesh rhd nhr nb pipeline pairwise star ahc rd tree bruck multi-ring'.split(' ');

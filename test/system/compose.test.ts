@@ -1,7 +1,8 @@
 // Needs a Docker engine with the compose plug-in.
 import { afterAll, beforeAll, expect, test, vi } from 'vitest';
 import { execFileSync } from 'node:child_process';
-import { fixture, inRepository, start } from '../support/index.js';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { fixture, hccl, inRepository, scratch, start } from '../support/index.js';
 
 const PROJECT = `hccl-test-${process.pid}`;
 const COMPOSE = ['compose', '--project-name', PROJECT, '--file', inRepository('docker-compose.yml'), '--ansi', 'never'];
@@ -45,6 +46,23 @@ test('when a container is killed, the other names one of its ranks and fails', a
   docker('kill', container(1));
   expect((await job.done).stdout + job.result.stderr).toMatch(/server-0.*HCCL_E_REMOTE.*ranks? [4-7]/);
   expect(exitCodes()).toEqual([1, 137]);
+});
+
+test("when rank 0's container is killed, the engine restarts it, and the job grows back", async () => {
+  const { stdout: yaml } = await hccl(`compose --shape 2x2 --restart 1 --tls --image ${PROJECT}-ranks elastic.js`);
+  const compose = COMPOSE.with(COMPOSE.indexOf('--file') + 1, scratch({ 'compose.yml': yaml })('compose.yml'));
+  const run = (...args) => start('docker', [...compose, ...args], { env: { HCCL_TOKEN: 'a secret' } }).done;
+  const logs = () => [0, 1].map((server) => docker('logs', container(server))).join('');
+  expect((await run('up', '--no-start', '--force-recreate')).status).toBe(0);
+  for (const server of [0, 1]) docker('cp', fixture('elastic'), `${container(server)}:/app/elastic.js`);
+  await run('start');
+  await vi.waitFor(() => expect(logs().match(/pid \d+/g)).toHaveLength(4), { timeout: 90_000, interval: 500 });
+  // The engine restarts no container that `docker kill` has stopped, or that has run for under ten seconds.
+  await sleep(10_000);
+  process.kill(Number(docker('inspect', '--format', '{{.State.Pid}}', container(0))), 'SIGKILL');
+  await vi.waitFor(() => expect(logs().match(/with 0,1,2,3/g)).toHaveLength(4), { timeout: 90_000, interval: 500 });
+  expect(logs().match(/rejoined/g)).toHaveLength(2);
+  expect(docker('wait', container(0), container(1))).toBe('0\n0\n');
 });
 
 test('stop needs no SIGKILL', async () => {

@@ -5,10 +5,10 @@ import { entry } from '../../apps/examples/data.js';
 import { backpropagate, initialWeights, RATE } from '../../apps/examples/network.js';
 import { hccl, inRepository, range } from '../support/index.js';
 
-async function example(name, status = 0) {
+async function example(name, more = '') {
   const [, command] = /npx hccl (.*)/.exec(readFileSync(inRepository(`apps/examples/${name}.ts`), 'utf8'));
-  const result = await hccl(command, { cwd: inRepository('') });
-  expect(result.status, result.stderr).toBe(status);
+  const result = await hccl(command + more, { cwd: inRepository('') });
+  expect(result.status, result.stderr).toBe(0);
   return result.stdout;
 }
 
@@ -77,15 +77,24 @@ test.each([
         }),
       ),
   ],
+  [
+    // The clusters lie far apart, so the centres end as their means.
+    'k-means',
+    () =>
+      checksum(
+        range(3).map((k) =>
+          [3 * k, -2 * k].map(
+            (shift, axis) => range(200).reduce((sum, i) => sum + entry(1, 3 * i + k, axis) + shift, 0) / 200,
+          ),
+        ),
+      ),
+  ],
   ['saxpy', () => 16_000 * range(1000).reduce((sum, x) => sum + 2 * x + 1, 0)],
 ])('%s', async (name, expected) => {
   expect(Number(/result (\S+)/.exec(await example(name))[1])).toBeCloseTo(expected(), 8);
 });
 
-test.each([
-  ['data-parallel', 0],
-  ['elastic-training', 1],
-])('%s trains as one process does', async (name, status) => {
+test.each(['data-parallel', 'elastic-training'])('%s trains as one process does', async (name) => {
   const weights = initialWeights();
   const losses = range(301).map(() => {
     const gradients = [];
@@ -93,10 +102,28 @@ test.each([
     weights.forEach((w, layer) => w.set(w.map((value, i) => value - RATE * gradients[layer][i])));
     return loss;
   });
-  const output = await example(name, status);
+  const output = await example(name);
   expect(losses[300]).toBeLessThan(losses[0] / 100);
   expect(Number(/step 300: loss (\S+)/.exec(output)[1])).toBeCloseTo(losses[300], 10);
-  if (status) expect(output).toMatch(/world ranks 0, 2, 3 resume at step 1(19|20)/);
+});
+
+test('the elastic example ends with the very weights of a run in which no rank dies', async () => {
+  const [struck, undisturbed] = [await example('elastic-training'), await example('elastic-training', ' -1')];
+  expect(struck).toMatch(/world ranks 0, 1, 2, 3 go on from step 120/);
+  expect(undisturbed).not.toMatch(/from step 1/);
+  expect(struck.match(/weights .*/g)).toEqual(range(4).map(() => /weights .*/.exec(undisturbed)[0]));
+});
+
+test('the word count', async () => {
+  const text = ['README.md', 'LICENSE'].map((file) => readFileSync(inRepository(file), 'utf8')).join('\n');
+  const words = text.toLowerCase().split(/\P{L}+/u);
+  const countOf = (word) => words.filter((each) => each === word).length;
+  const printed = [...(await example('word-count')).matchAll(/\] (\S+) (\d+)/g)];
+  const most = [...new Set(words)]
+    .map(countOf)
+    .sort((a, b) => b - a)
+    .slice(0, 5);
+  expect(printed.map(([, word, count]) => [countOf(word), Number(count)])).toEqual(most.map((count) => [count, count]));
 });
 
 test("HCCL's sample, and the first program", async () => {

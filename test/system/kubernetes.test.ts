@@ -6,7 +6,7 @@ import { sealedHost } from '../support/sealed-host.js';
 
 test("Kubernetes' own API server accepts the Job and its Service, with strict validation", async () => {
   const { stdout: manifest } = await hccl(
-    'k8s --shape 4x8 --algo mesh+nhr --resources cpu=8,memory=4Gi train.js --steps 10',
+    'k8s --shape 4x8 --algo mesh+nhr --restart 2 --tls --resources cpu=8,memory=4Gi train.js --steps 10',
   );
   const file = scratch({
     'job.yaml': manifest,

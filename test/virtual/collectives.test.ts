@@ -19,7 +19,7 @@ test.each(['1', '2x2', '1+4+2', '2x2x2'])('every algorithm conforms on %s', asyn
   for (const [algorithm, collectives] of Object.entries({ ...asHccl, nb: asHccl.nhr }))
     expect([...offered[algorithm]]).toEqual(expect.arrayContaining(collectives));
   expect(Object.keys(offered)).toHaveLength(1 + BARE.length + COMPOSED.length);
-  expect([offered.auto.size, offered.mesh.size]).toEqual([11, 11]);
+  expect([offered.auto.size, offered.mesh.size]).toEqual([13, 13]);
 });
 
 test.each([
@@ -51,7 +51,7 @@ test.each([
       return calls;
     },
   );
-  expect(results).toEqual([13, 13, 13]);
+  expect(results).toEqual([15, 15, 15]);
 });
 
 test.each([false, 'strict'])('every type and op, deterministic %s', async (deterministic) => {
@@ -236,3 +236,35 @@ test.each([
 ])('a call that is made again keeps nothing of the one before, with %j', async (settings) => {
   expect(await onVirtualRanks({ shape: 3, ...settings, args: [5, 2 ** 20 + 7] }, repeatedSums)).toEqual([0, 0, 0]);
 });
+
+test.each([false, 'strict'])('the bitwise ops take integers only, deterministic %s', async (deterministic) => {
+  const [refusal] = await onVirtualRanks({ shape: 3, deterministic }, async (comm, _, { conform, failure }) => {
+    for (const dtype of 'int8 uint8 int16 uint16 int32 uint32 int64 uint64'.split(' '))
+      for (const op of ['band', 'bor', 'bxor'])
+        for (const collective of ['allReduce', 'scan'])
+          expect(await conform(comm, { collective, dtype, op, count: 131 })).toBe(true);
+    return failure(comm.allReduce(new Float32Array(1), { op: 'bxor' }));
+  });
+  expect(refusal).toMatchObject({ fatal: false, message: 'allReduce: op bxor is for integers, and not for fp32' });
+});
+
+test.each(['1', '2', '3+2', '2x4'])('scan gives each rank its prefix on %s', (shape) =>
+  onVirtualRanks({ shape, fabric: 'a2', bufferSizeMiB: 1 }, async (comm, _, { conform }) => {
+    let turn = comm.rank;
+    for (const exclusive of [false, true]) {
+      for (const [count, op] of [
+        [0, 'sum'],
+        [1, 'prod'],
+        [77, 'avg'],
+        [1031, 'max'],
+        [140_001, 'sum'],
+      ]) {
+        const options = { count, op, exclusive, dtype: 'fp64', inPlace: turn++ % 2 === 0, onDevice: turn % 3 > 0 };
+        expect(await conform(comm, { collective: 'scan', ...options })).toBe(true);
+      }
+    }
+    const recv = Int32Array.of(-1);
+    await comm.scan(Int32Array.of(10), recv, { exclusive: true });
+    expect(recv[0]).toBe(comm.rank === 0 ? -1 : 10 * comm.rank);
+  }),
+);

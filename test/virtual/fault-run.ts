@@ -90,20 +90,27 @@ class FaultRun {
     else job.processes[plan.victim].kill();
   }
 
-  private async callForEver(comm, { conform, COLLECTIVES, sleep }) {
+  private async callForEver(comm, { conform, conformMessages, COLLECTIVES, sleep }) {
     const { job, plan } = this;
     // All ranks draw the same calls.
     const below = random(~plan.options.seed);
     const pick = (choices) => choices[below(choices.length)];
     for (let call = 0; ; call++) {
       const isMismatched = plan.kind === 'mismatch' && call === plan.mismatchedCall;
-      const collective = isMismatched ? pick(['allReduce', 'broadcast', 'gather', 'allToAll']) : pick(COLLECTIVES);
+      const collective = isMismatched
+        ? pick(['allReduce', 'broadcast', 'gather', 'allToAll'])
+        : pick([...COLLECTIVES, 'scan']);
       const others = collective.startsWith('allToAll') ? ['bruck', 'pairwise'] : ['ring', 'nhr'];
       const algorithm = pick(['mesh', 'mesh+mesh', ...others]);
       const count = pick([0, 1, 77, 2000]) + (isMismatched && comm.rank === plan.victim ? 1 : 0);
       const onDevice = (below(3) + comm.rank) % 3 > 0;
       if (isMismatched) this.struckAt = job.now;
-      assert(await conform(comm, { collective, algorithm, count, root: below(comm.size), onDevice }));
+      const [dtype, op] = pick([
+        ['fp32', 'sum'],
+        ['int32', 'bxor'],
+      ]);
+      assert(await conform(comm, { collective, algorithm, count, dtype, op, root: below(comm.size), onDevice }));
+      if (below(3) === 0) await conformMessages(comm, pick([1, 2000]));
       if (job.now > this.struckAt + IDLE_MS / 4) await sleep(IDLE_MS);
     }
   }

@@ -1,6 +1,7 @@
 // A hundred seeded fault runs. `SEED=123 RUNS=1 npm run soak -- virtual` replays one, and by default runs 2,000.
 import { expect, test } from 'vitest';
 import { FAULT_KINDS, runWithFault } from './fault-run.js';
+import { runWithGrowth } from './growth-run.js';
 import { onVirtualRanks } from './job.js';
 
 const RUNS_OF_EACH_KIND = 20;
@@ -11,6 +12,12 @@ test.each(FAULT_KINDS.map((kind, first) => [kind, first]))(
     for (let run = 0; run < RUNS_OF_EACH_KIND; run++) await runWithFault(first + run * FAULT_KINDS.length);
   },
 );
+
+test('a job grows back, whoever is killed while it does', async () => {
+  const kills = [];
+  for (let seed = 1; seed <= RUNS_OF_EACH_KIND; seed++) kills.push(...(await runWithGrowth(seed)));
+  expect(kills.length).toBeGreaterThan(1.5 * RUNS_OF_EACH_KIND);
+});
 
 test('a seed replays exactly, and another seed differs', async () => {
   for (let seed = 1; seed <= FAULT_KINDS.length; seed++) {

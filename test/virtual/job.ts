@@ -24,12 +24,17 @@ export class VirtualJob {
   deliveries = 0;
   private readonly settings;
   private readonly args;
+  readonly network;
+  /** The processes that have been replaced. */
+  private readonly former = [];
+  private launch;
+  private readonly env;
 
   /**
    * It takes the options of `runRanks`, and three more: `seed`, `instant` and `clocksAheadMs`. With `instant` nothing is delayed, and `clocksAheadMs` sets
    * each rank's clock.
    */
-  constructor({ shape, seed = 1, instant = false, clocksAheadMs = [], faults = [], args, ...settings }) {
+  constructor({ shape, seed = 1, instant = false, clocksAheadMs = [], faults = [], env = {}, args, ...settings }) {
     const below = random(seed);
     const network = new MemoryNetwork(() => {
       this.deliveries++;
@@ -37,6 +42,8 @@ export class VirtualJob {
     });
     const topology = parseShape(shape);
     this.args = args;
+    this.network = network;
+    this.env = env;
     this.settings = { fabric: 'none', rankTable: tableFor(topology), rootAddress: ROOT, ...settings };
     this.processes = topology.map(
       (_, rank) => new VirtualProcess(this.timeline, network, `process ${rank}`, clocksAheadMs[rank] ?? 0),
@@ -52,6 +59,14 @@ export class VirtualJob {
   /** Runs an action from outside all processes. */
   after(ms, action) {
     this.timeline.at(this.now + ms, action);
+  }
+
+  /** Kills a rank if it still runs, and runs the program again in a new process. `options` go to its `init`. */
+  restart(rank, env = { HCCL_REJOIN: '1' }, options = {}) {
+    this.processes[rank].kill();
+    this.former.push(this.processes[rank]);
+    this.processes[rank] = new VirtualProcess(this.timeline, this.network, `process ${rank}.${this.former.length}`, 0);
+    this.launch(rank, env, options);
   }
 
   cut(a, b) {
@@ -76,14 +91,16 @@ export class VirtualJob {
     const { processes } = this;
     const results = processes.map(() => undefined);
     const errors = [];
-    processes.forEach(async (process, rank) => {
+    this.launch = async (rank, env, options) => {
+      const process = processes[rank];
       try {
-        results[rank] = await program(this.kitFor(rank));
+        results[rank] = await program(this.kitFor(rank, env, options));
         await process.exit();
       } catch (error) {
         errors.push(Object.assign(error, { message: `rank ${rank}: ${error.message}` }));
       }
-    });
+    };
+    for (const rank of processes.keys()) this.launch(rank, this.env, {});
     const running = () => range(processes.length).filter((rank) => processes[rank].state === 'running');
     const isOver = () =>
       errors.length > 0 || (running().length === 0 && processes.some(({ state }) => state === 'ended'));
@@ -96,17 +113,19 @@ export class VirtualJob {
       for (const process of processes) process.kill();
       // Closing sockets still run some code.
       await setImmediate();
-      for (const process of processes) process.dispose();
+      for (const process of [...this.former, ...processes]) process.dispose();
     }
   }
 
-  private kitFor(rank) {
+  private kitFor(rank, env, own) {
     const process = this.processes[rank];
     return {
       ...COMMON_KIT,
       job: this,
       rank,
-      init: (options) => joinJob(process.host, {}, { ...this.settings, rank, ...options }),
+      process,
+      env,
+      init: (options) => joinJob(process.host, env, { ...this.settings, rank, ...options, ...own }),
       sleep: (ms) => process.sleep(ms),
       spin: (ms) => process.spin(ms),
     };

@@ -2,7 +2,8 @@
 import { expect, test } from 'vitest';
 import { simulate } from '@hccl/planner';
 import { onVirtualRanks } from './job.js';
-import { callOf, timeOf } from './timing.js';
+import { FAULT_SERVICE } from '@hccl/engine';
+import { callOf, sendsOf, timeOf } from './timing.js';
 
 // At 1 GB/s, a thousand bytes take a microsecond.
 const LINK = { bandwidthGBps: 1, latencyUs: 10 };
@@ -93,4 +94,19 @@ test('a call is host-bound only if its packets are slower than the fabric', asyn
     });
   expect(await isHostBound(true)).toEqual([false, false]);
   expect(await isHostBound(false)).toEqual([true, true]);
+});
+
+test('a throttled link takes its new time, and no other link does', async () => {
+  const fabric = { intraServer: { link: 'hccs', bandwidthGBps: 1, latencyUs: 10 } };
+  const timeBetween = (pair) =>
+    timeOf({ shape: 3, fabric }, async (comm) => {
+      const send = sendsOf([pair], 1e6)(comm);
+      await send();
+      await comm.device.bridge.rpc
+        .remote(FAULT_SERVICE)
+        .ask.throttle({ ranks: [0, 1], bandwidthGBps: 0.25, latencyUs: 500 });
+      return send;
+    });
+  expect(await timeBetween([1, 0])).toBeCloseTo(4000 + 500, 3);
+  expect(await timeBetween([1, 2])).toBeCloseTo(1000 + 10, 3);
 });

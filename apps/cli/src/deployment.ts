@@ -1,11 +1,11 @@
 // What `hccl compose` and `hccl k8s` share: a container for each server, in which `hccl run --server` starts its ranks.
 import { Document, type ToStringOptions } from 'yaml';
 import { badArgument } from '@hccl/base';
-import { INLINE_TABLE_VARIABLE, parseShape, serversOf, shapeOf, tableFor } from '@hccl/cluster';
+import { INLINE_TABLE_VARIABLE, parseShape, REJOIN_VARIABLE, serversOf, shapeOf, tableFor } from '@hccl/cluster';
 import { GRACE_MS } from '@hccl/launch';
 import { CLUSTER_FLAGS, clusterOf, dilationOf, FABRIC_FLAGS } from './cluster-flags.js';
-import { type Flags, type FlagTable, text } from './flags.js';
-import { GRACE_FLAG, graceMsOf } from './launch.js';
+import { type Flags, type FlagTable, text, toggle } from './flags.js';
+import { FAILURE_FLAGS, GRACE_FLAG, graceMsOf, restartsOf } from './launch.js';
 import { writeDocument } from './output.js';
 import { BENCH_WORD, checkScriptName } from './script.js';
 
@@ -14,6 +14,8 @@ export const DEPLOY_FLAGS: FlagTable = {
   ...FABRIC_FLAGS,
   dilation: text('how many times slower than the fabric the links really run'),
   ...GRACE_FLAG,
+  ...FAILURE_FLAGS,
+  tls: toggle('encrypt all connections; it needs HCCL_TOKEN'),
   algo: text('the value of HCCL_ALGO'),
   output: text('the file to write, which must not exist; stdout by default', ['o', 'out']),
 };
@@ -26,6 +28,8 @@ const STOP_MARGIN_SECONDS = 5;
 
 export interface Deployment {
   servers: number;
+  /** How often a container that fails is started again. */
+  restarts: number;
   /** How long a container may take to stop. */
   stopSeconds: number;
   /** The command up to `--server`'s value. */
@@ -50,10 +54,14 @@ export function deploymentOf(flags: Flags): Deployment {
   if (!spelt && inline.length > MAX_INLINE_BYTES)
     throw badArgument('this rank table is too large to go in a variable; give the cluster as --shape');
   const grace = flags.has('grace') ? ['--grace', flags.text('grace')!] : [];
+  const restarts = restartsOf(flags);
+  const keepGoing = flags.has('keep-going') ? ['--keep-going'] : [];
+  const onFailure = flags.has('restart') ? ['--restart', String(restarts)] : keepGoing;
   return {
+    restarts,
     stopSeconds: Math.ceil((graceMsOf(flags) ?? GRACE_MS.signal) / 1000) + STOP_MARGIN_SECONDS,
     servers: serversOf(topology).length,
-    command: ['hccl', 'run', ...(spelt ? ['--shape', shape] : []), ...grace, '--server'],
+    command: ['hccl', 'run', ...(spelt ? ['--shape', shape] : []), ...grace, ...onFailure, '--server'],
     script: script.startsWith('-') ? `./${script}` : script,
     args,
     table: spelt ? {} : { [INLINE_TABLE_VARIABLE]: inline },
@@ -62,6 +70,9 @@ export function deploymentOf(flags: Flags): Deployment {
       HCCL_ALGO: flags.text('algo'),
       HCCL_DILATION: dilationOf(flags)?.toString(),
       HCCL_PLUGINS: flags.list('plugin').join() || undefined,
+      HCCL_TLS: flags.has('tls') ? '1' : undefined,
+      // A container cannot tell whether it is starting for the first time.
+      ...(restarts > 0 && { [REJOIN_VARIABLE]: 'auto' }),
     },
   };
 }

@@ -3,7 +3,7 @@ import { accessSync, constants, existsSync, statSync } from 'node:fs';
 import { dirname, extname, resolve } from 'node:path';
 import type { Options } from 'yargs';
 import parser from 'yargs-parser';
-import { badArgument, show } from '@hccl/base';
+import { badArgument, didYouMean, show } from '@hccl/base';
 
 export type FlagTable = Record<string, Options>;
 
@@ -70,7 +70,9 @@ export class Flags {
     const given = this.text(name)?.toLowerCase();
     if (given === undefined || choices.includes(given as T)) return given as T | undefined;
     if (Object.hasOwn(aliases, given)) return aliases[given];
-    throw badArgument(`--${name} is ${show(given)}, but must be one of ${choices.join(', ')}`);
+    throw badArgument(
+      `--${name} is ${show(given)}, but must be one of ${choices.join(', ')}${didYouMean(given, choices)}`,
+    );
   }
 
   /** K, M, G and T are powers of 1024. */
@@ -123,6 +125,11 @@ async function printHelp(usage: string, table: FlagTable): Promise<never> {
   process.exit(0);
 }
 
+const asTyped = (name: string): string => `${name.length > 1 ? '--' : '-'}${name}`;
+
+const describeUnknown = (name: string, known: string[]): string =>
+  `${show(asTyped(name))} is not an option${didYouMean(name, known.map(asTyped))}`;
+
 /** With `passesOn`, everything from the first word that is no flag belongs to a script. */
 export async function parseFlags(
   args: string[],
@@ -151,8 +158,7 @@ export async function parseFlags(
   });
   if (argv.help) await printHelp(usage, table);
   const unknown = Object.keys(argv).find((name) => name !== '_' && !Object.hasOwn(alias, name));
-  const problem =
-    unknown === undefined ? error?.message : `${show(`${unknown.length > 1 ? '--' : '-'}${unknown}`)} is not an option`;
+  const problem = unknown === undefined ? error?.message : describeUnknown(unknown, Object.entries(alias).flat(2));
   if (problem) throw badArgument(`${problem}; see hccl ${usage.split(' ')[0]} --help`);
   return new Flags(argv);
 }

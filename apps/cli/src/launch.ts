@@ -11,13 +11,20 @@ import {
 } from '@hccl/cluster';
 import { GRACE_MS, LocalJob, mergeTrace, supervise, type JobOptions } from '@hccl/launch';
 import { ranksOfServer, type Cluster } from './cluster-flags.js';
-import { text, type Flags, type FlagTable } from './flags.js';
+import { type Flags, type FlagTable, text, toggle } from './flags.js';
 import { writeOutput } from './output.js';
 import { endOpenLine, printNote } from './tagged-output.js';
 
 export const GRACE_FLAG: FlagTable = {
   grace: text(`seconds that ranks get to end after SIGTERM or Ctrl-C; ${GRACE_MS.signal / 1000} by default`),
 };
+
+export const FAILURE_FLAGS: FlagTable = {
+  'keep-going': toggle("let the others go on after a rank's failure"),
+  restart: text('start a new process for each of the first N ranks that die; implies --keep-going'),
+};
+
+export const restartsOf = (flags: Flags): number => flags.whole('restart', 0) ?? 0;
 
 export const LAUNCH_FLAGS: FlagTable = {
   ...GRACE_FLAG,
@@ -50,12 +57,15 @@ export async function launch(
     throw badArgument(`that is ${count} processes, and the limit on one machine is ${MAX_LOCAL_RANKS}; see --server`);
   // A whole job gets a root on loopback, so the table's addresses do not matter to it.
   const root = rootAddress(env, settings.rootAddress, only?.[0] ?? 0, only && entries);
-  if (only && entries.length > 1) checkExposure(root, settings.token, env);
-  const supervision = { keepGoing: flags.has('keep-going'), graceMs: graceMsOf(flags), note: printNote };
+  if (only && entries.length > 1) checkExposure(root, settings, env);
+  const restarts = restartsOf(flags);
+  const keepGoing = flags.has('keep-going') || flags.has('restart');
+  const supervision = { keepGoing, restarts, isWholeJob: !only, graceMs: graceMsOf(flags), note: printNote };
   const job = await LocalJob.start({
     ...program,
     table: cluster.input,
     only,
+    restarts: restarts > 0,
     env: (directory) => ({
       ...env,
       [REPORT_VARIABLE]: '1',

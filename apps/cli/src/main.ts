@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 // The `hccl` command: picks a subcommand, and turns its errors into messages and exit statuses.
 import { constants } from 'node:os';
-import { HcclError, isSystemError, messageOf, show, systemCode, VERSION } from '@hccl/base';
+import { didYouMean, HcclError, isSystemError, messageOf, show, systemCode, VERSION } from '@hccl/base';
 import { WriteError } from './output.js';
 
 interface Command {
@@ -42,8 +42,11 @@ async function main([name, ...args]: string[]): Promise<number> {
     return 0;
   }
   if (Object.hasOwn(COMMANDS, name)) return (await COMMANDS[name].load()).default(args);
+  const names = Object.keys(COMMANDS);
   console.error(
-    name === undefined ? HELP : `hccl: ${show(name)} is not a command; there are ${Object.keys(COMMANDS).join(', ')}`,
+    name === undefined
+      ? HELP
+      : `hccl: ${show(name)} is not a command; there are ${names.join(', ')}${didYouMean(name, names)}`,
   );
   return 2;
 }

@@ -1,6 +1,6 @@
 // The flags that say which sizes, type and root a call has.
 import { badArgument, formatBytes, MIB } from '@hccl/base';
-import { DTYPES, type DType } from '@hccl/device';
+import { checkOpFits, type DType, DTYPES, OPS, type ReduceOp } from '@hccl/device';
 import { text, type Flags, type FlagTable } from './flags.js';
 
 // The short flags and the long names are hccl_test's.
@@ -60,6 +60,12 @@ export function sizesOf(flags: Flags, { factor, stepBytes, maxBytes = Infinity, 
     sizes.push(size);
   }
   return sizes;
+}
+
+export function opOf(flags: Flags): ReduceOp {
+  const op = flags.choice('op', OPS) ?? 'sum';
+  checkOpFits('--op', op, dtypeOf(flags));
+  return op;
 }
 
 export const dtypeOf = (flags: Flags): DType =>

@@ -1,11 +1,14 @@
 // Checks of single values: arguments, options, variables and flags. Files and network messages have schemas instead.
 import { badArgument } from './errors.js';
+import { didYouMean } from './suggestions.js';
 import { show } from './text.js';
 
 export interface Rule<T> {
   /** Ends the sentence "..., but must be". */
   expected: string;
   accepts(value: unknown): value is T;
+  /** All the values that it accepts, if they are few. */
+  choices?: readonly T[];
 }
 
 export const rule = <T>(expected: string, accepts: (value: T) => boolean): Rule<T> => ({
@@ -24,16 +27,18 @@ export const wholeNumberIn = (min: number, max: number, noun: string = 'a whole 
 
 export const rankBelow = (size: number): Rule<number> => wholeNumberIn(0, size - 1, 'a rank');
 
-export const oneOf = <T>(choices: readonly T[]): Rule<T> =>
-  rule(`one of ${choices.join(', ')}`, (value) => choices.includes(value));
+export const oneOf = <T>(choices: readonly T[]): Rule<T> => ({
+  ...rule<T>(`one of ${choices.join(', ')}`, (value) => choices.includes(value)),
+  choices,
+});
 
 /** The sentence with which any value is refused. `given` is the value as the user wrote it. */
 export const mustBe = (name: string, given: unknown, expected: string): string =>
   `${name} is ${show(given)}, but must be ${expected}`;
 
-export function check<T>(name: string, value: unknown, { expected, accepts }: Rule<T>): T {
+export function check<T>(name: string, value: unknown, { expected, accepts, choices = [] }: Rule<T>): T {
   if (accepts(value)) return value;
-  throw badArgument(mustBe(name, value, expected));
+  throw badArgument(mustBe(name, value, expected) + didYouMean(value, choices));
 }
 
 /** Refuses a misspelt option, which would otherwise be ignored in silence. */
@@ -43,6 +48,8 @@ export function checkOptions(options: unknown, known: ReadonlySet<string>, what:
   }
   for (const key in options) {
     if (!known.has(key))
-      throw badArgument(`${what}: ${show(key)} is not an option; there are ${[...known].join(', ')}`);
+      throw badArgument(
+        `${what}: ${show(key)} is not an option; there are ${[...known].join(', ')}${didYouMean(key, known)}`,
+      );
   }
 }

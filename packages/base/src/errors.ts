@@ -48,7 +48,17 @@ export const badArgument = (message: string): HcclError =>
 export const badSetting = (message: string): HcclError =>
   new HcclError('HCCL_E_PARA', message, { diagnostic: 'EI0001' });
 
+const OWN_DIRECTORY = new URL('.', import.meta.url).pathname;
+
 export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
+
+/** The message of what a user's code has thrown, with the frames that say where. Ours and Node's are left out. */
+export function messageWithFrames(error: unknown): string {
+  const frames = (error instanceof Error ? (error.stack ?? '') : '').split('\n').filter((line) => /^\s+at /.test(line));
+  const isOurs = (frame: string): boolean =>
+    frame.includes(OWN_DIRECTORY) || /\bnode:internal|<anonymous>\)$/.test(frame);
+  return [messageOf(error), ...frames.filter((frame) => !isOurs(frame))].join('\n');
+}
 
 export const systemCode = (error: unknown): string | undefined => (error as { code?: string } | undefined)?.code;
 

@@ -20,14 +20,15 @@ export { Deferred, ignore } from './deferred.js';
 export {
   badArgument,
   badSetting,
+  type ErrorRecord,
   fromRecord,
   HcclError,
+  type HcclErrorCode,
   isSystemError,
   messageOf,
+  messageWithFrames,
   systemCode,
   toRecord,
-  type ErrorRecord,
-  type HcclErrorCode,
 } from './errors.js';
 export { fingerprint, hash32, hash52 } from './hash.js';
 export { IdMap } from './id-map.js';
@@ -48,6 +49,7 @@ export { createLog, LOG_LEVELS, logToStderr, parseLogLevel, type Log, type LogLe
 export { getOrInsert, memoize } from './maps.js';
 export { importModule, moduleUrl, ownFile, pathOf } from './modules.js';
 export { Queue } from './queue.js';
+export { didYouMean } from './suggestions.js';
 export { MAX_TIMER_MS, systemClock } from './system-clock.js';
 export { formatBytes, formatUs, nameRanks, plural, printable, ranksHave, seconds, show } from './text.js';
 export { TimeHeap } from './time-heap.js';

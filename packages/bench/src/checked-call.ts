@@ -82,6 +82,8 @@ export class CheckedCall {
           sendCounts: countsOf(this.inputs),
           recvCounts: countsOf(this.outputs),
         });
+      case 'gatherV':
+      case 'scatterV':
       case 'allGatherV':
       case 'reduceScatterV': {
         const counts = range(size).map((block) => blockCount(problem, block));

@@ -5,6 +5,8 @@ import { bytesIn, copyBytes, decode, type DType, encode, type ReduceOp, type Typ
 /** Values repeat after this many elements. It is prime, so data that lands in the wrong chunk or slice still shows. */
 const PERIOD = 2039;
 
+const SEVEN_BITS = 0x7f;
+
 /** Output is overwritten with this before a call, so that a result left by an earlier call cannot pass. */
 export const SPOILT = Uint8Array.of(0xff);
 
@@ -14,6 +16,9 @@ const COMBINE: Record<ReduceOp, (a: number, b: number) => number> = {
   prod: (a, b) => a * b,
   max: (a, b) => Math.max(a, b),
   min: (a, b) => Math.min(a, b),
+  band: (a, b) => a & b,
+  bor: (a, b) => a | b,
+  bxor: (a, b) => a ^ b,
 };
 
 /** A hash of 16 bits. */
@@ -45,10 +50,12 @@ export class TestData {
     });
   }
 
-  /** Only a few ranks take part in each element of a sum or a product, so that it fits even an int8. */
+  /** Only a few ranks take part in each element, so that a sum fits even an int8, and no result is all ones. */
   private value(rank: number, block: number, i: number): number {
     const takesPart = (most: number): boolean => (rank + i) % Math.ceil(this.size / most) === 0;
     if (this.op === 'prod') return takesPart(6) ? 1 + (noise(rank, block, i) & 1) : 1;
+    if (this.op === 'band') return takesPart(3) ? SEVEN_BITS ^ (1 << (noise(rank, block, i) % 7)) : SEVEN_BITS;
+    if (this.op === 'bor') return takesPart(3) ? 1 << (noise(rank, block, i) % 7) : 0;
     if (this.op === 'sum' || this.op === 'avg') return takesPart(16) ? 1 + (noise(rank, block, i) % 7) : 0;
     return 1 + (noise(this.op ? rank : 0, block, i) % 100);
   }

@@ -1,6 +1,6 @@
 // The pieces from which the schemas of users' files are built, and the message for a file that breaks its schema.
 import * as v from 'valibot';
-import { mustBe, show } from '@hccl/base';
+import { didYouMean, mustBe, show } from '@hccl/base';
 import type { Source } from './json-file.js';
 import { MAX_RANKS } from './topology.js';
 
@@ -78,10 +78,13 @@ export const openObject = <E extends Entries>(entries: E): Field<OutputOf<E>> =>
 
 /** An object that may have no other keys. Those are looked for first, as a misspelt key also leaves one missing. */
 export function closedObject<E extends Entries>(entries: E): Field<OutputOf<E>> {
+  const keys = Object.keys(entries);
   const knownKeys = v.rawCheck<object>(({ dataset, addIssue }) => {
     const unknown = Object.keys(dataset.value as object).find((key) => !Object.hasOwn(entries, key));
     if (unknown !== undefined)
-      addIssue({ message: `has the unknown key ${show(unknown)}; it may have ${Object.keys(entries).join(', ')}` });
+      addIssue({
+        message: `has the unknown key ${show(unknown)}; it may have ${keys.join(', ')}${didYouMean(unknown, keys)}`,
+      });
   });
   return v.pipe(anyObject, knownKeys, withEntries(entries));
 }

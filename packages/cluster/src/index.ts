@@ -24,16 +24,17 @@ export {
 } from './fields.js';
 export { encodingOf, parseJson, readJson, readText, Source } from './json-file.js';
 export {
+  type CallRecording,
   INLINE_TABLE_VARIABLE,
   RECORD_VARIABLE,
+  type RecordedOp,
   recordFileOf,
+  type Report,
+  REPORT_JOINS_VARIABLE,
   REPORT_MARK,
   REPORT_VARIABLE,
   reportToLauncher,
   TRACE_VARIABLE,
-  type CallRecording,
-  type RecordedOp,
-  type Report,
   type TraceRecord,
 } from './launch-contract.js';
 export { launchedRank, variable, type Environment } from './launchers.js';
@@ -43,11 +44,12 @@ export {
   MAX_ROUND_MIB,
   parseDeterministic,
   readSettings,
-  roundSizesOf,
-  VARIABLES,
+  REJOIN_VARIABLE,
   type RoundSizes,
+  roundSizesOf,
   type SettingOptions,
   type Settings,
+  VARIABLES,
 } from './settings.js';
 export { defaultServerId, parseShape, tableFor } from './shape.js';
 export { hostsSlurmRoot } from './slurm.js';

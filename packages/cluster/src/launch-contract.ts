@@ -30,7 +30,10 @@ export interface CallRecording {
   members: number[];
   /** Or the peer, as a rank of the communicator. */
   root: number;
+  tag?: number;
   algorithm: string | undefined;
+  /** Its bytes are then only those of the objects' slots. */
+  carriesObjects: boolean;
   /** The size of the larger buffer. A V form has the bytes of its blocks, and an allToAllV those that it sends. */
   bytes: number;
   blocks?: number[];
@@ -48,7 +51,11 @@ export type RecordedOp = QueuedRecording | { kind: 'host'; ms: number } | { kind
 export const REPORT_VARIABLE = 'HCCL_REPORT_FAULTS';
 export const REPORT_MARK = '\u001ehccl-fault ';
 
+/** When set, a rank reports in the same way that it has begun and ended its first `init`. */
+export const REPORT_JOINS_VARIABLE = 'HCCL_REPORT_JOINS';
+
 export interface Report {
+  phase?: 'joining' | 'joined';
   /** The error that the rank dies of, where that is one for the whole job. */
   error?: ErrorRecord;
   /** What it has lost while it goes on, such as part of its trace. */

@@ -143,7 +143,7 @@ test('the root address follows the documented order', () => {
 
 test('a root beyond loopback needs a token or an explicit waiver', () => {
   const root = { host: 'example', port: 1 };
-  expect(() => checkExposure(root, '', {})).toThrow(/HCCL_TOKEN.*HCCL_INSECURE/);
-  expect(() => checkExposure(root, '', { HCCL_INSECURE: '1' })).not.toThrow();
+  expect(() => checkExposure(root, { token: '' }, {})).toThrow(/HCCL_TOKEN.*HCCL_INSECURE/);
+  expect(() => checkExposure(root, { token: '' }, { HCCL_INSECURE: '1' })).not.toThrow();
   expect(allowedPorts({ HCCL_HOST_SOCKET_PORT_RANGE: '7,10-12' })).toEqual([7, 10, 11, 12]);
 });

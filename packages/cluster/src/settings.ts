@@ -25,6 +25,8 @@ export interface SettingOptions {
   rootAddress?: string;
   /** The job's shared secret (`HCCL_TOKEN`). */
   token?: string;
+  /** Whether to encrypt every connection, keyed by the token (`HCCL_TLS`). */
+  tls?: boolean;
   /** A preset, a file's path, or an object shaped like the file (`HCCL_FABRIC`). */
   fabric?: string | object;
   /** How many times slower than the fabric the links really run (`HCCL_DILATION`). */
@@ -45,6 +47,7 @@ export interface SettingOptions {
 export interface Settings {
   rootAddress: string | undefined;
   token: string;
+  tls: boolean;
   /** A preset's name, a file's path, or an object shaped like the file. */
   fabric: string | object | undefined;
   /** It has no effect on a fabric that is not paced. */
@@ -62,12 +65,15 @@ export interface Settings {
   plugins: string[];
   logLevel: LogLevel;
   jobId: string;
+  /** Whether this process takes a vacant seat of a job that runs. With `auto` it may also join one that is forming. */
+  rejoin: boolean | 'auto';
   warnings: string[];
 }
 
 export const VARIABLES: Readonly<Record<keyof SettingOptions, string>> = {
   rootAddress: 'HCCL_ROOT',
   token: 'HCCL_TOKEN',
+  tls: 'HCCL_TLS',
   fabric: 'HCCL_FABRIC',
   dilation: 'HCCL_DILATION',
   algorithm: 'HCCL_ALGO',
@@ -98,12 +104,22 @@ const FABRIC = rule<string | object>('a preset, a path or an object', (value) =>
 );
 const MODE: Rule<boolean | 'strict'> = { ...oneOf(DETERMINISTIC_MODES), expected: 'false, true or strict' };
 const BUFFER_SIZE = rule<number>('a whole number of MiB from 1', (size) => Number.isSafeInteger(size) && size >= 1);
+const SWITCH = rule<boolean>('true or false, or 1 or 0', (value) => typeof value === 'boolean');
 const MODULES = rule<(string | URL)[]>('a list of modules', Array.isArray);
 
 const parseNumber = (text: string): number => (/^(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?$/i.test(text) ? Number(text) : NaN);
 const parseSeconds = (text: string): number => 1000 * parseNumber(text);
 const parseMode = (text: string): unknown => DETERMINISTIC_MODES[parseDeterministic(text)] ?? text;
 const parseList = (text: string): string[] => text.split(/\s*,\s*/).filter(Boolean);
+
+export const REJOIN_VARIABLE = 'HCCL_REJOIN';
+
+function readRejoin(env: Environment): Settings['rejoin'] {
+  const text = variable(env, REJOIN_VARIABLE) ?? '0';
+  const mode = text.toLowerCase() === 'auto' ? 'auto' : parseMode(text);
+  if (mode === 'auto' || typeof mode === 'boolean') return mode;
+  throw badSetting(mustBe(REJOIN_VARIABLE, text, '0, 1 or auto'));
+}
 
 export function readSettings(options: SettingOptions, env: Environment): Settings {
   const warnings: string[] = [];
@@ -131,11 +147,14 @@ export function readSettings(options: SettingOptions, env: Environment): Setting
     return level;
   }
 
+  const token = read('token', TEXT) ?? '';
+  const tls = read('tls', SWITCH, parseMode) ?? false;
   const fabric = read('fabric', FABRIC);
   const algorithmText = read('algorithm', TEXT) ?? '';
   return {
     rootAddress: read('rootAddress', { ...TEXT, expected: 'host:port' }),
-    token: read('token', TEXT) ?? '',
+    token,
+    tls,
     fabric: fabric instanceof URL ? pathOf(fabric) : fabric,
     dilation: read('dilation', POSITIVE_NUMBER, parseNumber) ?? 1,
     algorithm: parseAlgoSetting(algorithmText, (warning) => warnings.push(warning)),
@@ -148,6 +167,7 @@ export function readSettings(options: SettingOptions, env: Environment): Setting
     plugins: (read('plugins', MODULES, parseList) ?? []).map(moduleUrl),
     logLevel: read('logLevel', oneOf(LOG_LEVELS), parseLevel) ?? 'warn',
     jobId: variable(env, 'JOB_ID') ?? '',
+    rejoin: readRejoin(env),
     warnings,
   };
 }

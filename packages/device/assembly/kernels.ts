@@ -1,5 +1,5 @@
 // AssemblyScript, compiled to WebAssembly SIMD at build time. Addresses need no alignment, and lengths are in bytes.
-// `op` is 0 for sum, 1 for prod, 2 for max and 3 for min.
+// `op` is 0 for sum, 1 for prod, 2 for max, 3 for min, and 5, 6 and 7 for the bitwise and, or and xor.
 
 // The last few bytes of a buffer go through these three vectors, so that no kernel needs a scalar twin.
 const TAIL_A: usize = 16;
@@ -56,6 +56,9 @@ class Simd {
   }
 
   @inline static combineLanes<T>(op: i32, a: v128, b: v128): v128 {
+    if (op === 5) return v128.and(a, b);
+    if (op === 6) return v128.or(a, b);
+    if (op === 7) return v128.xor(a, b);
     if (op === 0) return v128.add<T>(a, b);
     if (op === 1) {
       if (sizeof<T>() === 1) return Simd.multiplyBytes(a, b);
@@ -129,8 +132,15 @@ function reduceAs<T>(op: i32, out: usize, a: usize, b: usize, bytes: usize): voi
   else Simd.sweep<T>(3, out, a, b, bytes);
 }
 
+function reduceBits(op: i32, out: usize, a: usize, b: usize, bytes: usize): void {
+  if (op === 5) Simd.sweep<u8>(5, out, a, b, bytes);
+  else if (op === 6) Simd.sweep<u8>(6, out, a, b, bytes);
+  else Simd.sweep<u8>(7, out, a, b, bytes);
+}
+
 /** out = a op b. `dtype` is an index into DTYPES of ../src/dtype.ts. */
 export function reduce(dtype: i32, op: i32, out: usize, a: usize, b: usize, bytes: usize): void {
+  if (op >= 5) return reduceBits(op, out, a, b, bytes);
   switch (dtype) {
     case 0:
       return reduceAs<i8>(op, out, a, b, bytes);

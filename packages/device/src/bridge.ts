@@ -1,6 +1,6 @@
 // The host's end of its conversation with the device thread. It hands each notice to the op that it is about, and keeps
 // the process alive only while something is pending.
-import { IdMap, type ErrorRecord } from '@hccl/base';
+import { type ErrorRecord, IdMap, ignore, seconds } from '@hccl/base';
 import type { MailReader, MailWriter } from './mailbox.js';
 import type { Command, Notice, OpCommand } from './protocol.js';
 import { Rpc } from './rpc.js';
@@ -10,17 +10,28 @@ export interface OpListener {
   onDone(time: number): void;
   onFailed(error: ErrorRecord, isSticky: boolean): void;
   onStage?(round: number): void;
+  onMatched?(peer: number): void;
 }
 
 /** Hears of every op. `stream` is undefined on a branch of one, and `promise` is what the program may await. */
 export interface OpObserver {
   onQueued(op: OpCommand, needs: readonly number[], stream: object | undefined, promise: Promise<unknown>): void;
   onPosted(): void;
+  onMatched(id: number, peer: number): void;
+  /** The host does nothing until this op has ended. */
+  onBlocked(id: number): void;
   onEnded(id: number, time: number | undefined): void;
 }
 
+// A blocked host gets no events, and a device thread that runs out of heap cannot say so. So after each quiet spell the
+// host queues a mark, and gives the thread up if that stays unanswered for so many more.
+const QUIET_MS = 1000;
+const MAX_QUIET_SPELLS = 60;
+
 export class Bridge {
   observer: OpObserver | undefined = undefined;
+  /** Whether calls are being collected for a group, and so are not queued yet. */
+  isInGroup: () => boolean = () => false;
   readonly rpc = new Rpc((message) => this.post(message));
   private readonly ops = new IdMap<OpListener>();
   private lastId = 0;
@@ -63,6 +74,22 @@ export class Bridge {
     this.updateKeepAlive();
   }
 
+  /** Handles notices, with no turn of the event loop, until an op has ended. */
+  blockOn(id: number): void {
+    this.observer?.onBlocked(id);
+    let quietSpells = 0;
+    while (this.ops.get(id)) {
+      if (this.crash) this.failAll();
+      else if (this.notices.block(QUIET_MS)) quietSpells = 0;
+      else if (++quietSpells === 1)
+        this.post({ type: 'mark', id: this.track({ onDone: ignore, onFailed: ignore }), after: 0 });
+      else if (quietSpells > MAX_QUIET_SPELLS)
+        this.onCrash(`it has not answered for ${seconds(MAX_QUIET_SPELLS * QUIET_MS)}`);
+      this.notices.drain(this.onNotice);
+    }
+    this.readNotices();
+  }
+
   /** Stops keeping the process alive, until something is next posted or read. */
   letGo(): void {
     this.isKeptAlive = false;
@@ -83,6 +110,11 @@ export class Bridge {
         return this.ops.take(notice.id)?.onDone(notice.time);
       case 'stage':
         return this.ops.get(notice.id)?.onStage?.(notice.round);
+      case 'matched':
+        this.observer?.onMatched(notice.id, notice.peer);
+        return this.ops.get(notice.id)?.onMatched?.(notice.peer);
+      case 'crashed':
+        return this.onCrash(notice.cause);
       case 'failed':
         this.observer?.onEnded(notice.id, undefined);
         return this.ops.take(notice.id)?.onFailed(notice.error, notice.isSticky);

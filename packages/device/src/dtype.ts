@@ -45,12 +45,19 @@ export const ARRAY_CLASSES: { readonly [D in DType]: ArrayClass<ArrayOf[D]> } = 
 
 export const DTYPES = Object.keys(ARRAY_CLASSES) as readonly DType[];
 
-export const OPS = ['sum', 'prod', 'max', 'min', 'avg'] as const;
+const BITWISE_OPS = ['band', 'bor', 'bxor'] as const;
+// The kernels know the ops by their order too.
+export const OPS = ['sum', 'prod', 'max', 'min', 'avg', ...BITWISE_OPS] as const;
 export type ReduceOp = (typeof OPS)[number];
 
 export const elementBytesOf = (dtype: DType): number => ARRAY_CLASSES[dtype].BYTES_PER_ELEMENT;
 
 export const isHalf = (dtype: DType): dtype is 'fp16' | 'bf16' => dtype === 'fp16' || dtype === 'bf16';
+
+export function checkOpFits(what: string, op: ReduceOp, dtype: DType): void {
+  const isBitwise = (BITWISE_OPS as readonly ReduceOp[]).includes(op);
+  if (isBitwise && !dtype.includes('int')) throw badArgument(`${what}: op ${op} is for integers, and not for ${dtype}`);
+}
 
 const DTYPE = oneOf(DTYPES);
 

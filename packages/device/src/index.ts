@@ -8,6 +8,7 @@ export {
   ARRAY_CLASSES,
   bytesIn,
   checkDtype,
+  checkOpFits,
   dtypeOf,
   DTYPES,
   elementBytesOf,
@@ -42,6 +43,6 @@ export {
 } from './protocol.js';
 export type { CopyOptions } from './queued-copy.js';
 export { Rpc, type Remote, type Service } from './rpc.js';
-export { checkStream, Event, Mark, QueuedOp, Stream, type Settlement } from './stream.js';
+export { checkStream, Event, Mark, QueuedOp, Stream, wasThrownSync, type Settlement } from './stream.js';
 export { openDeviceMail, startDeviceThread, type DeviceMail, type DeviceThreadData } from './thread-pair.js';
 export { startThread } from './threads.js';

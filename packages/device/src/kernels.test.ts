@@ -23,12 +23,16 @@ function reference(dtype, op, a, b, ranks) {
   const [x, y] = [BigInt(a), BigInt(b)];
   return op === 'avg'
     ? fit(BigInt(fit(x + y)) / BigInt(ranks))
-    : fit({ sum: x + y, prod: x * y, max: x > y ? x : y, min: x < y ? x : y }[op]);
+    : fit(
+        { sum: x + y, prod: x * y, max: x > y ? x : y, min: x < y ? x : y, band: x & y, bor: x | y, bxor: x ^ y }[op],
+      );
 }
 
 const valuesOf = (dtype, bytes) => decode(dtype, new ARRAY_CLASSES[dtype](bytes.slice().buffer));
 
-test.each(DTYPES.flatMap((dtype) => OPS.map((op) => [dtype, op])))(
+const opsOf = (dtype) => OPS.filter((op) => dtype.includes('int') || !op.startsWith('b'));
+
+test.each(DTYPES.flatMap((dtype) => opsOf(dtype).map((op) => [dtype, op])))(
   '%s %s matches the scalar reference at any length and alignment',
   (dtype, op) => {
     const size = elementBytesOf(dtype);

@@ -13,6 +13,8 @@ export interface MailReader<T> {
   drain(handle: (message: T) => void): boolean;
   /** Asks for the bell from now on. False if something has come meanwhile, which the caller must drain. */
   sleep(): boolean;
+  /** Holds the thread until the writer wakes it. False if the time passed with nothing posted. */
+  block(timeoutMs: number): boolean;
   /** Says that the reader polls, and needs no bell. */
   stayAwake(): void;
   /** Whether waiting for the bell keeps the reader's thread from ending. */

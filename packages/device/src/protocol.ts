@@ -44,6 +44,8 @@ export interface CallArguments {
   recv: number;
   timeoutMs: number;
   flags: number;
+  /** Of a send or a receive, and else 0. */
+  tag: number;
 }
 
 /** A bundle is one call that stands for several of a group. Those are its parts, and lie end to end in each block. */
@@ -64,6 +66,8 @@ export type OpSpec =
   | { type: 'mark' }
   /** Does nothing, and keeps a sticky error from the ops behind it. */
   | { type: 'sync' }
+  /** The same, and the host does nothing until it has ended. */
+  | { type: 'blockingSync' }
   /** Waits for ops of other streams too. */
   | { type: 'join'; others: number[] }
   /** Holds the place of one part of a bundle. */
@@ -94,16 +98,22 @@ export type Notice =
   | { type: 'failed'; id: number; error: ErrorRecord; isSticky: boolean }
   /** The op waits until the host has staged this round or, in a bundle, its parts up to this one. */
   | { type: 'stage'; id: number; round: number }
+  /** A receive from any rank has found its sender. */
+  | { type: 'matched'; id: number; peer: number }
+  /** The device thread is about to end. A host that is blocked would not see that by itself. */
+  | { type: 'crashed'; cause: string }
   | RpcMessage;
 
 export const COMMAND_LAYOUTS: RingLayouts<Command> = {
-  call: ['id', 'after', 'spec', 'send', 'recv', 'timeoutMs', 'flags'],
+  call: ['id', 'after', 'spec', 'send', 'recv', 'timeoutMs', 'flags', 'tag'],
   staged: ['id', 'send', 'recv'],
   mark: ['id', 'after'],
   sync: ['id', 'after'],
+  blockingSync: ['id', 'after'],
 };
 
 export const NOTICE_LAYOUTS: RingLayouts<Notice> = {
   done: ['id', 'time'],
   stage: ['id', 'round'],
+  matched: ['id', 'peer'],
 };

@@ -25,8 +25,13 @@ const SLOT_LENGTH = 10;
 const POSTED = 0;
 const RING_POSTED = 1;
 const RING_READ = 16;
-const ASLEEP = 32;
+const READER_STATE = 32;
 const COUNTERS_BYTES = 192;
+
+// The states of the reader. Asleep, it is in its event loop, and blocked, it is in `Atomics.wait`.
+const AWAKE = 0;
+const ASLEEP = 1;
+const BLOCKED = 2;
 
 /** What one thread needs of a mailbox. */
 export interface MailboxEnd {
@@ -41,7 +46,7 @@ export function createMailbox(): { writer: MailboxEnd; reader: MailboxEnd } {
   const ring = new Float64Array(new SharedArrayBuffer(SLOTS * SLOT_LENGTH * Float64Array.BYTES_PER_ELEMENT));
   const ports = new MessageChannel();
   const bells = new MessageChannel();
-  counters[ASLEEP] = 1;
+  counters[READER_STATE] = ASLEEP;
   return {
     writer: { counters, ring, port: ports.port1, bell: bells.port1 },
     reader: { counters, ring, port: ports.port2, bell: bells.port2 },
@@ -78,7 +83,10 @@ export class SharedMailWriter<T extends Message> implements MailWriter<T> {
   }
 
   wake(): void {
-    if (Atomics.compareExchange(this.end.counters, ASLEEP, 1, 0) === 1) this.end.bell.postMessage(0);
+    const { counters, bell } = this.end;
+    const state = Atomics.exchange(counters, READER_STATE, AWAKE);
+    if (state === ASLEEP) bell.postMessage(0);
+    else if (state === BLOCKED) Atomics.notify(counters, READER_STATE);
   }
 
   private writeSlot(type: number, message: Record<string, number>): void {
@@ -119,12 +127,19 @@ export class SharedMailReader<T extends Message> implements MailReader<T> {
   }
 
   sleep(): boolean {
-    Atomics.store(this.end.counters, ASLEEP, 1);
+    Atomics.store(this.end.counters, READER_STATE, ASLEEP);
     return Atomics.load(this.end.counters, POSTED) === this.read;
   }
 
   stayAwake(): void {
-    Atomics.store(this.end.counters, ASLEEP, 0);
+    Atomics.store(this.end.counters, READER_STATE, AWAKE);
+  }
+
+  block(timeoutMs: number): boolean {
+    const { counters } = this.end;
+    Atomics.store(counters, READER_STATE, BLOCKED);
+    if (Atomics.load(counters, POSTED) === this.read) Atomics.wait(counters, READER_STATE, BLOCKED, timeoutMs);
+    return Atomics.load(counters, POSTED) !== this.read;
   }
 
   keepAlive(alive: boolean): void {

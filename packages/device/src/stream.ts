@@ -5,7 +5,16 @@ import type { Bridge, OpListener } from './bridge.js';
 import type { OpCommand, OpSpec } from './protocol.js';
 
 /** A promise that the user holds, and the means to settle it. */
-export type Settlement = Pick<Deferred, 'promise' | 'resolve' | 'reject'>;
+export interface Settlement {
+  readonly promise: Promise<unknown>;
+  resolve(value: unknown): void;
+  reject(error: unknown): void;
+}
+
+const thrownSync = new WeakSet<object>();
+
+/** Whether `synchronizeSync` has thrown an error, so that no promise needs to report it again. */
+export const wasThrownSync = (error: unknown): boolean => thrownSync.has(error as object);
 
 /** The host's side of an op, from when it is queued until it has ended. */
 export class QueuedOp implements OpListener {
@@ -39,15 +48,24 @@ export class QueuedOp implements OpListener {
   }
 
   onDone(_time: number): void {
-    this.leave();
-    this.deferred.resolve();
+    this.resolve(undefined);
   }
 
   onFailed(record: ErrorRecord, isSticky: boolean): void {
-    const error = this.errorFor(record);
+    this.reject(this.errorFor(record), isSticky);
+  }
+
+  protected resolve(value: unknown): void {
     this.leave();
-    if (this.isStreamNamed || isSticky) this.stream.owner.errors.push({ id: this.id, error });
-    if (this.isStreamNamed) this.deferred.promise.catch(ignore);
+    this.deferred.resolve(value);
+  }
+
+  protected reject(error: unknown, isSticky: boolean): void {
+    const { owner } = this.stream;
+    const isReportedByStream = this.isStreamNamed || owner.isBlockedOn;
+    this.leave();
+    if (isReportedByStream || isSticky) owner.errors.push({ id: this.id, error });
+    if (isReportedByStream) this.deferred.promise.catch(ignore);
     this.deferred.reject(error);
   }
 
@@ -65,6 +83,8 @@ export class QueuedOp implements OpListener {
 export class Mark extends QueuedOp {
   /** When it was reached. */
   time: number | undefined;
+  /** The sticky error ahead of it, if there was one. */
+  error: unknown;
   readonly reached: Promise<void>;
 
   constructor() {
@@ -80,7 +100,8 @@ export class Mark extends QueuedOp {
   }
 
   override onFailed(record: ErrorRecord): void {
-    super.onFailed(record, false);
+    this.error = this.errorFor(record);
+    this.reject(this.error, false);
   }
 }
 
@@ -112,7 +133,9 @@ export class Stream {
   /** @internal The ops, on any stream, whose results the next op here uses. */
   needs: readonly number[] | undefined = undefined;
   /** @internal Errors that no `synchronize` has reported yet. */
-  errors: { id: number; error: HcclError }[] = [];
+  errors: { id: number; error: unknown }[] = [];
+  /** @internal Whether the host is in its `synchronizeSync`. */
+  isBlockedOn = false;
   /** @internal The stream that this is a branch of, or itself. */
   owner: Stream = this;
 
@@ -127,12 +150,26 @@ export class Stream {
   /** Resolves when all work queued so far is done, and rejects with its first error. */
   async synchronize(): Promise<void> {
     const mark = new Mark().submit(this, { type: 'sync' });
-    // A sticky error may also come from another stream, by way of `wait`.
-    const inherited = await mark.reached.catch((error: unknown) => error);
-    const own = this.errors.find(({ id }) => id < mark.id);
-    this.errors = this.errors.filter(({ id }) => id > mark.id);
-    if (own) throw own.error;
-    if (inherited) throw inherited;
+    await mark.reached.catch(ignore);
+    const failure = this.takeFailure(mark);
+    if (failure) throw failure.error;
+  }
+
+  /** Blocks this thread until all work queued so far is done, and throws its first error. */
+  synchronizeSync(): void {
+    if (this.bridge.isInGroup())
+      throw badArgument('synchronizeSync: it cannot be called inside a group, whose calls are not queued yet');
+    const mark = new Mark().submit(this, { type: 'blockingSync' });
+    this.isBlockedOn = true;
+    try {
+      this.bridge.blockOn(mark.id);
+    } finally {
+      this.isBlockedOn = false;
+    }
+    const failure = this.takeFailure(mark);
+    if (!failure) return;
+    thrownSync.add(Object(failure.error));
+    throw failure.error;
   }
 
   record(): Event {
@@ -143,6 +180,13 @@ export class Stream {
   wait(event: Event): void {
     if (!(event instanceof Event)) throw badArgument(`wait: ${show(event)} is not an event`);
     new Mark().submit(this, { type: 'join', others: [event.mark.id] });
+  }
+
+  /** The first error up to a mark that has ended. A sticky one may also come from another stream, by way of `wait`. */
+  private takeFailure({ id: markId, error }: Mark): { error: unknown } | undefined {
+    const own = this.errors.find(({ id }) => id < markId);
+    this.errors = this.errors.filter(({ id }) => id > markId);
+    return own ?? (error === undefined ? undefined : { error });
   }
 
   /** @internal A stream that begins where this one now ends. `join` brings it back. */

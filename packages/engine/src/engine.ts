@@ -13,6 +13,7 @@ import { Bundle } from './calls/bundle.js';
 import { CallOp } from './calls/call-op.js';
 import { COMM_SERVICE, FAULT_SERVICE, HOST_SERVICE, MEASURE_SERVICE, type HostService } from './contract/services.js';
 import type { ThreadContext } from './job.js';
+import { Throttles } from './links/throttles.js';
 import { ComputePool, LaunchOp } from './loop/compute-pool.js';
 import { CopyOp, HostLink, type CopyContext } from './loop/copy.js';
 import { EventLoop, type SpanObserver } from './loop/event-loop.js';
@@ -39,6 +40,8 @@ export class Engine {
   private readonly faults: FaultServer;
   /** The host's answer, while it is being asked whether it is idle. */
   private idleAnswer: Promise<boolean> | undefined;
+  /** The op that the host last blocked on. */
+  private blockingSync = 0;
 
   constructor(platform: Platform, heap: SharedHeap, mail: DeviceMail) {
     const { clock, transport } = platform;
@@ -56,7 +59,7 @@ export class Engine {
     this.host = this.rpc.remote(HOST_SERVICE);
 
     const activity = { isWorking: () => loop.graph.working > 0, isHostIdle: () => this.isHostIdle() };
-    const thread: ThreadContext = { platform, clock, transport, loop, memory, activity };
+    const thread: ThreadContext = { platform, clock, transport, loop, memory, activity, throttles: new Throttles() };
     this.faults = new FaultServer(thread, this.handles);
     this.rpc.serve(COMM_SERVICE, new CommServer(thread, this.handles, this.host, this.pool));
     this.rpc.serve(MEASURE_SERVICE, new MeasureServer(this.handles));
@@ -70,9 +73,12 @@ export class Engine {
       const message = `the device thread of rank ${job.roster.rank} crashed: ${cause}`;
       job.blameSelf(message, { code: 'HCCL_E_INTERNAL', gone: 'dead' });
     }
+    this.loop.notifier.post({ type: 'crashed', cause });
+    this.loop.notifier.flush();
   }
 
   private isHostIdle(): Promise<boolean> {
+    if (this.loop.graph.get(this.blockingSync)) return Promise.resolve(true);
     this.idleAnswer ??= this.host.ask.isIdle().finally(() => (this.idleAnswer = undefined));
     return this.idleAnswer;
   }
@@ -108,6 +114,9 @@ export class Engine {
       case 'join':
         return new MarkOp(id);
       case 'sync':
+        return new SyncOp(id);
+      case 'blockingSync':
+        this.blockingSync = id;
         return new SyncOp(id);
       case 'gate':
         return new GateOp(id);

@@ -1,12 +1,17 @@
 // What the packages above may use of this one.
 export {
-  isControlCall,
-  isPointToPoint,
-  stagedOffsets,
+  ANY_PEER,
   type CallKind,
   type CallSpec,
+  type ControlKind,
+  isCollective,
+  isControlCall,
+  isPointToPoint,
   type Layout,
+  MAX_TAG,
+  stagedOffsets,
 } from './contract/call-spec.js';
+export { lengthInSlot, OVERFLOW_ROUND, overflows, SLOT_BYTES, SLOT_HEADER_BYTES } from './contract/object-slots.js';
 export {
   COMM_SERVICE,
   drainLimitMs,

@@ -1,11 +1,12 @@
-// One `init` on the device thread. It puts together the job's membership, communicators and health checks, and keeps
+// One `init`, or one `grow`, on the device thread. It puts together the job's membership, communicators and health checks, and keeps
 // them ticking until its last communicator is closed.
-import { ascending, clamp, HcclError, ignore, repeat, sleep, type Log, type Timer } from '@hccl/base';
+import { ascending, clamp, HcclError, ignore, type Log, repeat, sleep, type Timer } from '@hccl/base';
 import { seatRanks, type Topology } from '@hccl/cluster';
-import { networkOf, type Network } from '@hccl/fabric';
+import { type Network, networkOf } from '@hccl/fabric';
 import type { DialError, IncomingConnection } from '@hccl/link';
 import type { Catalog } from '@hccl/schedule';
 import type { JobContext } from './calls/job-context.js';
+import type { CallRecord } from './comms/call-record.js';
 import { CommTable } from './comms/comm-table.js';
 import type { DeviceComm } from './comms/device-comm.js';
 import { drainLimitMs, type JoinConfig } from './contract/services.js';
@@ -14,14 +15,17 @@ import { Census } from './health/census.js';
 import { Watchdog } from './health/watchdog.js';
 import { Arbiter } from './links/arbiter.js';
 import type { EpochContext } from './links/epoch.js';
+import { Throttles } from './links/throttles.js';
 import { Tickets } from './links/tickets.js';
 import type { EventLoop } from './loop/event-loop.js';
 import type { ThreadMemory } from './loop/thread-memory.js';
-import { remoteFault, type Fault } from './membership/fault.js';
+import { type Fault, remoteFault } from './membership/fault.js';
 import { Membership } from './membership/membership.js';
+import { Probation } from './membership/probation.js';
 import { neighboursOf, type Roster } from './membership/roster.js';
 import type { Platform } from './platform.js';
 import { shortageError } from './rendezvous/errors.js';
+import type { Registered } from './rendezvous/join.js';
 import { Tracer } from './rounds/tracer.js';
 
 const MIN_TICK_MS = 10;
@@ -36,6 +40,7 @@ export interface ThreadContext extends EpochContext {
   readonly platform: Platform;
   readonly memory: ThreadMemory;
   readonly activity: RankActivity;
+  readonly throttles: Throttles;
 }
 
 export class Job implements JobContext {
@@ -47,6 +52,9 @@ export class Job implements JobContext {
   readonly comms: CommTable;
   readonly census: Census;
   readonly tickets: Tickets;
+  readonly throttles: Throttles;
+  readonly probation: Probation;
+  readonly roster: Roster;
   readonly tracer: Tracer | undefined;
   /** This rank's share of its machine's cores. */
   readonly cores: number;
@@ -58,31 +66,34 @@ export class Job implements JobContext {
 
   constructor(
     thread: ThreadContext,
-    config: JoinConfig,
-    readonly roster: Roster,
+    readonly config: JoinConfig,
+    { roster, survivors }: Registered,
     catalog: Catalog,
     log: Log,
   ) {
     const { rank, settings, traceDirectory } = config;
-    const { ranks, localRanks } = roster;
+    const { seated, localRanks, servers } = roster;
+    this.roster = roster;
+    this.throttles = thread.throttles;
     this.loop = thread.loop;
     this.memory = thread.memory;
-    const hostnames = ranks.map((each) => roster.entryOf(each).hostname);
-    const seats = config.topology ?? seatRanks(hostnames.map((server) => ({ server })));
-    this.serverIds = config.serverIds ?? [...new Set(hostnames)];
+
+    const seats = config.topology ?? seatRanks(servers.map((server) => ({ server })));
+    this.serverIds = config.serverIds ?? [...new Set(servers)];
     this.network = networkOf(config.fabric, seats, this.serverIds);
     this.topology = this.network.topology;
     this.cores = thread.platform.cores / localRanks.length;
     this.canPoll = this.cores >= 1;
     this.membership = new Membership(thread, roster, settings);
+    this.probation = new Probation(this.membership, survivors);
     if (traceDirectory !== undefined) {
       this.tracer = new Tracer(traceDirectory, rank, thread.clock, this.membership.clocks);
       // The process may not live to write its trace.
       this.membership.gossip.on('fault', () => this.tracer!.flush());
     }
     const { network } = this;
-    const isOneMachine = localRanks.length === ranks.length;
-    const view = { rank, topology: this.topology, network, catalog, isOneMachine, log };
+    const isOneMachine = localRanks.length === seated.length;
+    const view = { rank, topology: this.topology, network, catalog, isOneMachine, log, running: new Set<CallRecord>() };
     this.comms = new CommTable(view, thread, this.membership);
     this.census = new Census(this.membership, this.comms, thread.activity, log);
     this.watchdog = new Watchdog(this.membership, this.comms, this.census);
@@ -91,9 +102,9 @@ export class Job implements JobContext {
   }
 
   async connectNeighbours(): Promise<void> {
-    const { rank, ranks } = this.roster;
-    await Promise.all(neighboursOf(rank, ranks, 1).map((neighbour) => this.connect(neighbour)));
-    if (this.tracer) await this.membership.clocks.sync(0);
+    const { rank, seated } = this.roster;
+    await Promise.all(neighboursOf(rank, seated, 1).map((neighbour) => this.connect(neighbour)));
+    if (this.tracer && this.roster.has(0)) await this.membership.clocks.sync(0);
   }
 
   start(onClose: () => void): void {
@@ -105,7 +116,8 @@ export class Job implements JobContext {
       const elapsedMs = Math.min(clock.now() - lastTickAt, 2 * tickMs);
       lastTickAt = clock.now();
       if (this.membership.peers.isClosed) return;
-      for (const part of [this.membership, this.census, this.watchdog, this.tickets]) part.tick(elapsedMs);
+      for (const part of [this.membership, this.census, this.watchdog, this.tickets, this.probation])
+        part.tick(elapsedMs);
     };
     this.onClose = onClose;
     if (this.network.hasSharedLinksOn(this.topology)) this.tickets.appoint();
@@ -150,6 +162,7 @@ export class Job implements JobContext {
 
   close(): void {
     this.ticker?.cancel();
+    this.probation.announce(false);
     this.membership.peers.close();
     this.comms.destroyLinks();
     this.tracer?.flush();

@@ -3,13 +3,14 @@ export { costOf, EAGER_LIMIT } from './eager.js';
 export { fileOf, loadFabric, withValues } from './fabric-file.js';
 export {
   CALL_NAMES,
-  LEVEL_NAMES,
   type CallName,
   type Fabric,
   type FittedLog,
   type Leaf,
   type Level,
+  LEVEL_NAMES,
   type LevelName,
+  type Override,
   type Regime,
   type Startup,
 } from './fabric.js';

@@ -2,7 +2,15 @@
 // lower bound all learn about a fabric from here, so they cannot read it differently.
 import { getOrInsert } from '@hccl/base';
 import { serversOf, spans, type Seat, type Topology } from '@hccl/cluster';
-import { LEVEL_NAMES, type CallName, type Fabric, type LevelName, type Rates, type Regime } from './fabric.js';
+import {
+  type CallName,
+  type Fabric,
+  LEVEL_NAMES,
+  type LevelName,
+  type Override,
+  type Rates,
+  type Regime,
+} from './fabric.js';
 import { msPerByte, type Hop, type Route } from './route.js';
 import { classOfResource, Wiring, type Direction, type Resource, type ResourceClass } from './wiring.js';
 
@@ -78,8 +86,12 @@ export class Network {
 
   /** The same network with no link degraded. */
   healthy(): Network {
-    const { fabric, wiring, regimeIndex, startupShare, crowding } = this;
-    return new Network({ ...fabric, overrides: [] }, wiring, new Map(), regimeIndex, startupShare, crowding);
+    return this.withOverrides([]);
+  }
+
+  /** The same network with more links degraded. */
+  overridden(more: readonly Override[]): Network {
+    return this.withOverrides([...this.fabric.overrides, ...more]);
   }
 
   /** The network as one call finds it among others. */
@@ -128,6 +140,11 @@ export class Network {
     return getOrInsert(this.routes, key, () =>
       this.findRoute(this.topology[from.worldRank], this.topology[to.worldRank]),
     );
+  }
+
+  private withOverrides(overrides: Override[]): Network {
+    const { fabric, wiring, regimeIndex, startupShare, crowding } = this;
+    return new Network({ ...fabric, overrides }, wiring, new Map(), regimeIndex, startupShare, crowding);
   }
 
   private findRoute(from: Seat, to: Seat): Route {

@@ -1,37 +1,78 @@
 // `startRanks` and `runRanks`: real rank processes for users' tests.
-import { EventEmitter } from 'node:events';
 import { existsSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
-import { badArgument, checkOptions, HcclError, moduleUrl, ownFile, pathOf, rankBelow, show } from '@hccl/base';
+import {
+  badArgument,
+  check,
+  checkOptions,
+  HcclError,
+  moduleUrl,
+  ownFile,
+  pathOf,
+  range,
+  rankBelow,
+  show,
+  TEXT,
+  WHOLE_NUMBER,
+} from '@hccl/base';
 import {
   parseShape,
   readRankTable,
   readSettings,
+  REJOIN_VARIABLE,
   REPORT_VARIABLE,
+  type SettingOptions,
   tableFor,
   VARIABLES,
-  type SettingOptions,
 } from '@hccl/cluster';
+import { loadFabric } from '@hccl/fabric';
+import { Communicator } from '@hccl/runtime';
+import { callerOf, sourceOf } from './inline-function.js';
 import { LocalJob } from './local-job.js';
-import { Ranks, send, type Fault } from './ranks.js';
+import { Ranks, type Fault } from './ranks.js';
+import { Seat } from './seat.js';
+import type { Program } from './testing-protocol.js';
 
 export interface RanksOptions extends SettingOptions {
   /** As `--shape` spells it, or a number of ranks in one server. By default 2. */
   shape?: string | number;
   rankTable?: string | URL | object;
-  /** The second argument of the module's default export. Anything that `structuredClone` can copy. */
+  /** The second argument of the ranks' function. Anything that `structuredClone` can copy. */
   args?: unknown;
   /** Added to this process's environment. */
   env?: Record<string, string | undefined>;
   /** When all ranks are killed; 60 s by default, and 0 is never. */
   timeoutMs?: number;
   faults?: readonly Fault[];
+  /** Which of the module's exports the ranks run; by default its default export. */
+  export?: string;
+  /** A rank that waits for a debugger before it starts. All timeouts are then off by default. */
+  inspect?: number;
+  /** How many of the ranks that die are replaced, by processes that rejoin when the others call `grow`. */
+  restart?: number;
 }
 
-const OPTIONS = new Set(['shape', 'rankTable', 'args', 'env', 'timeoutMs', 'faults', ...Object.keys(VARIABLES)]);
+/** It is sent to the ranks as text, and so must capture nothing. */
+export type RankFunction<T, A> = (comm: Communicator, args: A) => T | Promise<T>;
+
+const OPTIONS = new Set([
+  'shape',
+  'rankTable',
+  'args',
+  'env',
+  'timeoutMs',
+  'faults',
+  'export',
+  'inspect',
+  'restart',
+  ...Object.keys(VARIABLES),
+]);
 const SIGNALS = { kill: 'SIGKILL', pause: 'SIGSTOP' } as const;
 
 const DEFAULT_TIMEOUT_MS = 60_000;
+const NO_TIMEOUTS = { connectTimeoutMs: 0, execTimeoutMs: 0, heartbeatTimeoutMs: 0 };
+/** What Node says on stderr of a debugger. */
+const DEBUGGER_LINE = /^(Debugger |Waiting for the debugger|Starting inspector)/;
 
 function checkFault(fault: Fault, size: number): void {
   const { rank, call, action } = fault;
@@ -39,12 +80,42 @@ function checkFault(fault: Fault, size: number): void {
   throw badArgument(`the fault ${show(fault)} needs a rank below ${size}, a call from 1, and the action kill or pause`);
 }
 
-export async function startRanks<T = unknown>(module: string | URL, options: RanksOptions = {}): Promise<Ranks<T>> {
+type Body<T, A> = string | URL | RankFunction<T, A>;
+
+function programOf(body: Body<unknown, never>, exportName: string | undefined, caller: string): Program {
+  if (typeof body === 'function') {
+    if (exportName !== undefined) throw badArgument('the option export is for a module, and a function was given');
+    return { source: sourceOf(body), file: caller };
+  }
+  const module = moduleUrl(body);
+  if (module.startsWith('file:') && !existsSync(fileURLToPath(module)))
+    throw badArgument(`there is no module ${fileURLToPath(module)}`);
+  return { module, exportName: check('the option export', exportName ?? 'default', TEXT) };
+}
+
+/** As `runRanks`, but it gives a handle by which a test can watch and harm the ranks. */
+export function startRanks<T = unknown, A = unknown>(
+  body: string | URL | RankFunction<T, A>,
+  options: RanksOptions & { args?: A } = {},
+): Promise<Ranks<T>> {
+  return start(body, options, callerOf(startRanks));
+}
+
+async function start<T>(body: Body<T, never>, options: RanksOptions, caller: string): Promise<Ranks<T>> {
   checkOptions(options, OPTIONS, 'startRanks');
-  const { shape, rankTable, args, env, timeoutMs = DEFAULT_TIMEOUT_MS, faults = [], ...given } = options;
-  const url = moduleUrl(module);
-  if (url.startsWith('file:') && !existsSync(fileURLToPath(url)))
-    throw badArgument(`there is no module ${fileURLToPath(url)}`);
+  const {
+    shape,
+    rankTable,
+    args,
+    env,
+    timeoutMs,
+    faults = [],
+    export: exportName,
+    inspect,
+    restart = 0,
+    ...given
+  } = options;
+  const program = programOf(body, exportName, caller);
   if (shape !== undefined && rankTable !== undefined) throw badArgument('give shape or rankTable, not both');
   const table =
     typeof rankTable === 'string' || rankTable instanceof URL
@@ -52,50 +123,78 @@ export async function startRanks<T = unknown>(module: string | URL, options: Ran
       : (rankTable ?? tableFor(parseShape(shape ?? 2)));
   const size = readRankTable(table).entries.length;
   for (const fault of faults) checkFault(fault, size);
+  const isInspected = inspect !== undefined;
+  if (isInspected) check('the option inspect', inspect, rankBelow(size));
+  check('the option restart', restart, WHOLE_NUMBER);
   // A root that this process inherited would be shared by tests that run side by side.
-  const environment = { ...process.env, HCCL_ROOT: undefined, [REPORT_VARIABLE]: undefined, ...env };
+  const environment = {
+    ...process.env,
+    HCCL_ROOT: undefined,
+    [REJOIN_VARIABLE]: undefined,
+    [REPORT_VARIABLE]: undefined,
+    ...env,
+  };
+  const { plugins, fabric } = readSettings(given, environment);
   const settings = {
+    ...(isInspected && NO_TIMEOUTS),
     ...given,
-    plugins: readSettings(given, environment).plugins,
+    plugins,
     fabric: given.fabric instanceof URL ? pathOf(given.fabric) : given.fabric,
   };
   // It throws for arguments that cannot be sent, before any rank has been started.
   structuredClone(args);
 
-  const outputs = new Array<string>(size).fill('');
-  const events = new EventEmitter().setMaxListeners(0);
+  const seats = range(size).map((rank) => new Seat(rank));
   const job = await LocalJob.start({
     table,
     script: fileURLToPath(ownFile('testing-rank.js')),
     args: [],
     env: () => environment,
     ipc: true,
+    restarts: true,
     onLine(rank, _, text, ends) {
-      outputs[rank] += ends ? `${text}\n` : text;
-      events.emit(`line ${rank}`);
+      if (rank === inspect && DEBUGGER_LINE.test(text)) console.error(`rank ${rank}: ${text}`);
+      seats[rank].print(ends ? `${text}\n` : text);
     },
   });
-  const ranks = new Ranks<T>(job, outputs, events, faults, timeoutMs);
   for (const each of job.processes) {
     const traps = faults
       .filter(({ rank }) => rank === each.rank)
       .map(({ call, action }) => ({ call, signal: SIGNALS[action] }));
-    send(each, { type: 'start', module: url, args, settings, traps });
+    seats[each.rank].take(each, {
+      type: 'start',
+      program,
+      args,
+      settings,
+      traps,
+      awaitsDebugger: each.rank === inspect,
+    });
   }
-  return ranks;
+  const limitMs = timeoutMs ?? (isInspected ? 0 : DEFAULT_TIMEOUT_MS);
+  return new Ranks<T>(job, seats, {
+    faults,
+    timeoutMs: limitMs,
+    restarts: restart,
+    isPaced: () => loadFabric(fabric).paced,
+  });
 }
 
 /** After one rank fails, how long the others get to end by themselves. */
 const AFTER_FAILURE_MS = 2000;
 
 /**
- * Runs the module's default export, as `(comm, args)`, in a process for each rank, and gives the results by rank.
+ * Runs a function, or a module's default export, as `(comm, args)`, in a process for each rank, and gives the results by rank.
  * A rank that `faults` removes gives undefined. Any other failure rejects, with that rank's stack and output.
  */
-export async function runRanks<T = unknown>(module: string | URL, options: RanksOptions = {}): Promise<T[]> {
-  const ranks = await startRanks<T>(module, options);
+export async function runRanks<T = unknown, A = unknown>(
+  body: string | URL | RankFunction<T, A>,
+  options: RanksOptions & { args?: A } = {},
+): Promise<T[]> {
+  const ranks = await start<T>(body, options, callerOf(runRanks));
   let timer: NodeJS.Timeout | undefined;
-  ranks.events.once('failure', () => (timer = setTimeout(() => void ranks.stop(), AFTER_FAILURE_MS)));
+  // A rank that is stopped in the debugger must not be killed there.
+  if (options.inspect === undefined)
+    ranks.onFailure = (): void => void (timer ??= setTimeout(() => void ranks.stop(), AFTER_FAILURE_MS));
   const results = await ranks.results;
   clearTimeout(timer);
   // A rank that only heard of another's failure is not the cause.

@@ -6,7 +6,14 @@ import { join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import pLimit from 'p-limit';
 import { HcclError, messageOf, ownFile, printable, range } from '@hccl/base';
-import { type Environment, type RankTable, readRankTable, variable } from '@hccl/cluster';
+import {
+  type Environment,
+  type RankTable,
+  readRankTable,
+  REJOIN_VARIABLE,
+  REPORT_JOINS_VARIABLE,
+  variable,
+} from '@hccl/cluster';
 import { reservePort } from './port.js';
 import { type OnLine, RankProcess } from './rank-process.js';
 import { Reaper } from './reaper.js';
@@ -24,6 +31,8 @@ export interface JobOptions {
   env(directory: string): Environment;
   onLine: OnLine;
   ipc?: boolean;
+  /** Whether its processes may be replaced. */
+  restarts?: boolean;
 }
 
 const SPAWNS_AT_ONCE = 8;
@@ -39,9 +48,11 @@ function inTemporaryDirectory<T>(write: () => T): T {
 
 /** The ranks of a job on this machine. None outlives `close`, or this process. */
 export class LocalJob {
+  /** The latest of each seat. */
   readonly processes: RankProcess[] = [];
   readonly directory = inTemporaryDirectory(() => mkdtempSync(join(tmpdir(), 'hccl-')));
   private readonly reaper = new Reaper(this.directory);
+  private spawn!: (rank: number, more: Environment) => RankProcess;
   private releasePort = (): void => {};
 
   static async start(options: JobOptions): Promise<LocalJob> {
@@ -58,6 +69,15 @@ export class LocalJob {
       throw error;
     }
     return job;
+  }
+
+  /** Starts a process in the seat of one that has ended. If that one never joined, the job may have yet to form. */
+  replace(ended: RankProcess): RankProcess {
+    const rejoin = ended.report.phase === 'joined' || ended.rejoin === '1' ? '1' : 'auto';
+    const started = this.spawn(ended.rank, { [REJOIN_VARIABLE]: rejoin });
+    started.rejoin = rejoin;
+    this.processes[this.processes.indexOf(ended)] = started;
+    return started;
   }
 
   signalAll(signal: NodeJS.Signals): void {
@@ -78,7 +98,7 @@ export class LocalJob {
   }
 
   private async spawnAll(
-    { table: input, only, script, args, files = {}, env: envFor, onLine, ipc = false }: JobOptions,
+    { table: input, only, script, args, files = {}, env: envFor, onLine, ipc = false, restarts }: JobOptions,
     table: RankTable,
   ): Promise<void> {
     const file = typeof input === 'string' ? resolve(input) : this.write('rank-table.json', JSON.stringify(input));
@@ -86,6 +106,7 @@ export class LocalJob {
     const env: Record<string, string | undefined> = {
       ...envFor(this.directory),
       RANK_TABLE_FILE: file,
+      [REPORT_JOINS_VARIABLE]: restarts ? '1' : undefined,
       RANK_SIZE: String(table.entries.length),
     };
     // The launchers of several servers must agree on these, so none of them may make them up.
@@ -99,25 +120,23 @@ export class LocalJob {
     }
     const preloads = ['--require', fileURLToPath(ownFile('blocking-output.cjs'))];
     if (/\.[cm]?ts$/.test(script)) preloads.push('--import', ownFile('typescript.js').href);
+    this.spawn = (rank, more): RankProcess => {
+      const device = table.entries[rank].device ?? table.topology[rank].device;
+      const own = { ...env, RANK_ID: String(rank), ASCEND_DEVICE_ID: String(device), ...more };
+      return this.reaped(new RankProcess(rank, [...preloads, resolve(script), ...args, ...paths], own, onLine, ipc));
+    };
     await pLimit(SPAWNS_AT_ONCE).map(only ?? range(table.entries.length), async (rank) => {
-      const own = {
-        RANK_ID: String(rank),
-        ASCEND_DEVICE_ID: String(table.entries[rank].device ?? table.topology[rank].device),
-      };
-      const started = new RankProcess(
-        rank,
-        [...preloads, resolve(script), ...args, ...paths],
-        { ...env, ...own },
-        onLine,
-        ipc,
-      );
-      const { pid } = started.child;
+      const started = this.spawn(rank, {});
       this.processes.push(started);
-      if (pid !== undefined) {
-        this.reaper.add(pid);
-        started.child.once('exit', () => this.reaper.remove(pid));
-      }
       await started.started();
     });
+  }
+
+  private reaped(started: RankProcess): RankProcess {
+    const { pid } = started.child;
+    if (pid === undefined) return started;
+    this.reaper.add(pid);
+    started.child.once('exit', () => this.reaper.remove(pid));
+    return started;
   }
 }

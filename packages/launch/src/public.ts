@@ -1,3 +1,3 @@
 // The entry point `hccl-node/testing`.
-export { type RanksOptions, runRanks, startRanks } from './harness.js';
-export type { Fault, Ranks, RankView } from './ranks.js';
+export { type RankFunction, type RanksOptions, runRanks, startRanks } from './harness.js';
+export type { Fault, Ranks, RankView, Throttle } from './ranks.js';

@@ -22,6 +22,8 @@ export class RankProcess {
   readonly ended: Promise<Exit>;
   exit: Exit | undefined;
   readonly report: Report = {};
+  /** Its HCCL_REJOIN, if it replaces another. */
+  rejoin: '1' | 'auto' | undefined;
 
   constructor(
     readonly rank: number,

@@ -1,10 +1,25 @@
 // The handle that `startRanks` gives.
-import { type EventEmitter, once } from 'node:events';
-import { badArgument, fromRecord, ignore, MAX_TIMER_MS, seconds, show } from '@hccl/base';
+import {
+  badArgument,
+  check,
+  checkOptions,
+  Deferred,
+  fromRecord,
+  getOrInsert,
+  ignore,
+  MAX_TIMER_MS,
+  POSITIVE_NUMBER,
+  rule,
+  seconds,
+  show,
+} from '@hccl/base';
+import type { Override } from '@hccl/fabric';
 import { describeExit } from './diagnosis.js';
 import type { LocalJob } from './local-job.js';
-import type { Exit, RankProcess } from './rank-process.js';
-import type { FromRank, Thrown, ToRank } from './testing-protocol.js';
+import type { RankProcess } from './rank-process.js';
+import { type Ending, Seat } from './seat.js';
+import { watchForStranded } from './stranded.js';
+import type { Thrown } from './testing-protocol.js';
 
 export interface Fault {
   rank: number;
@@ -30,97 +45,147 @@ function findIn(output: string, expected: string | RegExp): string | undefined {
   return output.includes(expected) ? expected : undefined;
 }
 
+/** The new figures of a link. One that is left out stays as it was. */
+export interface Throttle {
+  bandwidthGBps?: number;
+  latencyUs?: number;
+}
+
+export interface Rules {
+  faults: readonly Fault[];
+  timeoutMs: number;
+  restarts: number;
+  isPaced(): boolean;
+}
+
+const THROTTLE_OPTIONS = new Set(['bandwidthGBps', 'latencyUs']);
+const LATENCY = rule<number>('a number from 0', (us) => Number.isFinite(us) && us >= 0);
+
+const viewOf = (seat: Seat): RankView => ({
+  get pid(): number {
+    return seat.process.child.pid!;
+  },
+  get output(): string {
+    return seat.output;
+  },
+  get exitCode(): number | null {
+    return seat.process.exit?.code ?? null;
+  },
+  get signal(): NodeJS.Signals | null {
+    return seat.process.exit?.signal ?? null;
+  },
+});
+
 /** Real rank processes, which a test can watch and harm. */
 export class Ranks<T> {
-  /** By rank, as `Promise.allSettled` gives them. It resolves once every rank has ended, or is paused for good. */
+  /**
+   * By rank, as `Promise.allSettled` gives them, each from its rank's last process. It resolves once every rank has ended,
+   * or is paused for good.
+   */
   readonly results: Promise<PromiseSettledResult<T>[]>;
   readonly ranks: readonly RankView[];
   /** @internal The ranks that failed, in order. */
   readonly failures: Error[] = [];
-  /** @internal Emits `failure`, `line` and `cut`. */
-  readonly events: EventEmitter;
-  private readonly processes: RankProcess[];
-  private readonly paused = new Set<number>();
+  /** @internal */
+  onFailure: () => void = ignore;
+  private readonly outcomes: PromiseSettledResult<T>[] = [];
+  /** The seats whose last process has not been accounted for, and those that `restart` is about to fill. */
+  private readonly unsettled = new Set<Seat>();
+  private readonly restarting = new Map<Seat, Deferred>();
+  private readonly allEnded = new Deferred();
+  private readonly throttles: Override[] = [];
+  private stranded: RankProcess[] = [];
+  private restartsLeft: number;
   private killedFor: string | undefined;
 
   /** @internal */
   constructor(
-    job: LocalJob,
-    private readonly outputs: string[],
-    events: EventEmitter,
-    private readonly faults: readonly Fault[],
-    timeoutMs: number,
+    private readonly job: LocalJob,
+    private readonly seats: Seat[],
+    private readonly rules: Rules,
   ) {
-    this.events = events;
-    this.processes = job.processes;
-    this.ranks = job.processes.map((each) => ({
-      pid: each.child.pid!,
-      get output(): string {
-        return outputs[each.rank];
-      },
-      get exitCode(): number | null {
-        return each.exit?.code ?? null;
-      },
-      get signal(): NodeJS.Signals | null {
-        return each.exit?.signal ?? null;
-      },
-    }));
-    for (const { rank, action } of faults) if (action === 'pause') this.paused.add(rank);
-    const timer =
-      timeoutMs > 0
-        ? setTimeout(
-            () => this.killAll(`timed out after ${seconds(timeoutMs)} (timeoutMs)`),
-            Math.min(timeoutMs, MAX_TIMER_MS),
-          )
-        : undefined;
-    this.results = Promise.allSettled(job.processes.map((each) => this.follow(each))).finally(() => {
+    const { faults, timeoutMs, restarts } = rules;
+    this.ranks = seats.map(viewOf);
+    this.restartsLeft = restarts;
+    for (const { rank, action } of faults) if (action === 'pause') seats[rank].isPaused = true;
+    const timeOut = (): void => this.killAll(`timed out after ${seconds(timeoutMs)} (timeoutMs)`);
+    const timer = timeoutMs > 0 ? setTimeout(timeOut, Math.min(timeoutMs, MAX_TIMER_MS)) : undefined;
+    const stopWatching = watchForStranded(job, (stranded) => {
+      this.stranded = stranded;
+      this.killAll('could not rejoin, as no rank was left to call grow');
+    });
+    for (const seat of seats) void this.follow(seat);
+    this.results = this.allEnded.promise.then(async () => {
       clearTimeout(timer);
-      return job.close();
+      stopWatching();
+      await job.close();
+      return this.outcomes;
     });
   }
 
   output(rank: number): string {
-    return this.outputs[this.process(rank).rank];
+    return this.seat(rank).output;
   }
 
   exitCode(rank: number): number | null {
-    return this.process(rank).exit?.code ?? null;
+    return this.seat(rank).process.exit?.code ?? null;
   }
 
   kill(rank: number): void {
-    this.process(rank).signal('SIGKILL');
+    this.seat(rank).process.signal('SIGKILL');
   }
 
   pause(rank: number): void {
-    this.process(rank).signal('SIGSTOP');
-    this.paused.add(rank);
+    this.seat(rank).process.signal('SIGSTOP');
+    this.seat(rank).isPaused = true;
   }
 
   resume(rank: number): void {
-    this.process(rank).signal('SIGCONT');
-    this.paused.delete(rank);
+    this.seat(rank).process.signal('SIGCONT');
+    this.seat(rank).isPaused = false;
+  }
+
+  /** Starts a new process for a rank, which rejoins when the others call `grow`. It first kills one that still runs. */
+  async restart(rank: number): Promise<void> {
+    const seat = this.seat(rank);
+    if (this.unsettled.size === 0 || this.killedFor)
+      throw badArgument(`rank ${rank} cannot be restarted, as the job has ended`);
+    if (!this.unsettled.has(seat)) return this.replace(seat);
+    seat.process.signal('SIGKILL');
+    await getOrInsert(this.restarting, seat, () => new Deferred()).promise;
   }
 
   /** From now on nothing passes between two ranks, as if their cable were cut. Call it once both are past `init`. */
   async cut(a: number, b: number): Promise<void> {
-    const ends = [this.process(a), this.process(b)];
-    await Promise.all(
-      ends.map((end, i) => {
-        send(end, { type: 'cut', rank: ends[1 - i].rank });
-        return Promise.race([once(this.events, `cut ${end.rank}`), end.ended]);
-      }),
-    );
+    const [first, second] = [this.seat(a), this.seat(b)];
+    await Promise.all([first.change({ type: 'cut', rank: b }), second.change({ type: 'cut', rank: a })]);
+  }
+
+  /** Paces the link between two ranks by other figures, in both directions, for the calls from now on. */
+  async throttle(a: number, b: number, figures: Throttle): Promise<void> {
+    const ends = [this.seat(a), this.seat(b)];
+    checkOptions(figures, THROTTLE_OPTIONS, 'throttle');
+    const { bandwidthGBps, latencyUs } = figures;
+    if (!this.rules.isPaced()) throw badArgument('throttle: the fabric none is not paced; use another, such as a2');
+    if (a === b) throw badArgument(`throttle: a link has two ends, and both are rank ${a}`);
+    if ((bandwidthGBps ?? latencyUs) === undefined)
+      throw badArgument('throttle: give bandwidthGBps, latencyUs or both');
+    if (bandwidthGBps !== undefined) check('throttle: bandwidthGBps', bandwidthGBps, POSITIVE_NUMBER);
+    if (latencyUs !== undefined) check('throttle: latencyUs', latencyUs, LATENCY);
+    const override = { ranks: [a, b], bandwidthGBps, latencyUs };
+    this.throttles.push(override);
+    await Promise.all(ends.map((end) => end.change({ type: 'throttle', override })));
   }
 
   /** Resolves once a rank's output holds the text or matches, and rejects if the rank ends first. */
   async waitFor(rank: number, expected: string | RegExp): Promise<string> {
-    const { ended } = this.process(rank);
-    let exit: Exit | void = undefined;
+    const seat = this.seat(rank);
     for (;;) {
-      const found = findIn(this.outputs[rank], expected);
+      const found = findIn(seat.output, expected);
       if (found !== undefined) return found;
-      if (exit) throw this.failure(rank, new Error(`${describeExit(exit)} without printing ${show(expected)}`));
-      exit = await Promise.race([once(this.events, `line ${rank}`).then(ignore), ended]);
+      if (!this.unsettled.has(seat))
+        throw this.failure(rank, new Error(`${describeExit(seat.process.exit!)} without printing ${show(expected)}`));
+      await Promise.race([seat.nextLine(), seat.ended]);
     }
   }
 
@@ -130,34 +195,49 @@ export class Ranks<T> {
     await this.results;
   }
 
-  private process(rank: number): RankProcess {
-    if (!this.processes[rank])
-      throw badArgument(`there is no rank ${show(rank)}; the last is ${this.processes.length - 1}`);
-    return this.processes[rank];
+  private seat(rank: number): Seat {
+    if (!this.seats[rank]) throw badArgument(`there is no rank ${show(rank)}; the last is ${this.seats.length - 1}`);
+    return this.seats[rank];
   }
 
   private killAll(reason: string): void {
     this.killedFor ??= reason;
-    for (const each of this.processes) each.signal('SIGKILL');
+    this.job.signalAll('SIGKILL');
   }
 
-  private async follow(each: RankProcess): Promise<T> {
-    const { rank } = each;
-    let outcome: FromRank | undefined;
-    each.child.on('message', (message: FromRank) =>
-      message.type === 'cut' ? this.events.emit(`cut ${rank}`) : (outcome = message),
-    );
-    const exit = await each.ended;
-    const killedFor = this.killedFor;
-    if (this.areAllStill()) this.reapPaused();
-    if (outcome?.type === 'returned') return outcome.value as T;
+  private replace(seat: Seat): void {
+    seat.replace(this.job);
+    for (const override of this.throttles) void seat.change({ type: 'throttle', override });
+    void this.follow(seat);
+  }
+
+  /** A rank whose function has thrown is not replaced by itself, as that would hide the test's failure. */
+  private async follow(seat: Seat): Promise<void> {
+    this.unsettled.add(seat);
+    const ending = await seat.ended;
+    const asked = this.restarting.get(seat);
+    this.restarting.delete(seat);
+    asked?.resolve();
+    const isReplaced = !this.killedFor && (asked !== undefined || (!ending.outcome && this.restartsLeft-- > 0));
+    // The rank is then as lost as if nothing had replaced it.
+    if (!this.stranded.includes(seat.process)) this.outcomes[seat.rank] = this.resultOf(seat, ending, isReplaced);
+    if (isReplaced) return this.replace(seat);
+    this.unsettled.delete(seat);
+    if (this.unsettled.size === 0) this.allEnded.resolve();
+    else if (this.areAllStill()) this.reapPaused();
+  }
+
+  private resultOf({ rank }: Seat, { exit, outcome }: Ending, isReplaced: boolean): PromiseSettledResult<T> {
+    const { killedFor } = this;
+    if (outcome?.type === 'returned') return { status: 'fulfilled', value: outcome.value as T };
     const ending = killedFor && exit.signal ? killedFor : `${exit.signal ? 'was ' : ''}${describeExit(exit)}`;
-    const error = this.failure(rank, outcome?.type === 'threw' ? revive(outcome.error) : new Error(ending));
-    if (outcome || !this.faults.some((fault) => fault.rank === rank) || killedFor?.startsWith('timed out')) {
+    const error = this.failure(rank, outcome ? revive(outcome.error) : new Error(ending));
+    const wasMeant = isReplaced || this.rules.faults.some((fault) => fault.rank === rank);
+    if (outcome || !wasMeant || killedFor?.startsWith('timed out')) {
       this.failures.push(error);
-      this.events.emit('failure');
+      this.onFailure();
     }
-    throw error;
+    return { status: 'rejected', reason: error };
   }
 
   /** A test may still resume a rank once the others have ended, so it gets a moment to do that. */
@@ -169,11 +249,11 @@ export class Ranks<T> {
   }
 
   private areAllStill(): boolean {
-    return this.processes.every((each) => each.exit || this.paused.has(each.rank));
+    return this.seats.every(({ process, isPaused }) => process.exit || isPaused);
   }
 
   private failure(rank: number, error: Error): Error {
-    const output = this.outputs[rank].slice(-SHOWN_OUTPUT).trimEnd();
+    const output = this.seats[rank].output.slice(-SHOWN_OUTPUT).trimEnd();
     const frames = error.stack?.split('\n').filter((line) => /^\s+at /.test(line)) ?? [];
     error.message = `rank ${rank}: ${error.message}${output ? `\n--- output of rank ${rank} ---\n${output}\n---` : ''}`;
     error.stack = [`${error.name}: ${error.message}`, ...frames].join('\n');
@@ -184,6 +264,3 @@ export class Ranks<T> {
 function revive({ name, message, stack, record }: Thrown): Error {
   return Object.assign(record ? fromRecord(record) : Object.assign(new Error(message), { name }), { stack });
 }
-
-/** A rank that has died is reported by its exit. */
-export const send = (to: RankProcess, message: ToRank): void => void to.child.send(message, () => {});

@@ -1,10 +1,11 @@
-// Watches the processes of `hccl run`, passes signals on to them, and stops them all when one fails.
+// Watches the processes of `hccl run`, passes signals on to them, and replaces one that fails or stops them all.
 import { constants } from 'node:os';
 import { isatty } from 'node:tty';
-import { MAX_TIMER_MS, seconds } from '@hccl/base';
+import { ignore, MAX_TIMER_MS, seconds } from '@hccl/base';
 import { diagnose, ranksOf } from './diagnosis.js';
 import type { LocalJob } from './local-job.js';
 import type { RankProcess } from './rank-process.js';
+import { watchForStranded } from './stranded.js';
 
 /** After one rank fails, how long the others get to find out and say so. */
 const REPORT_MS = 1500;
@@ -21,6 +22,10 @@ const WARNING_SIGNALS = ['SIGUSR1', 'SIGUSR2', 'SIGURG', 'SIGXCPU', 'SIGALRM'] a
 export interface Supervision {
   /** Whether the others go on after a rank's failure. */
   keepGoing: boolean;
+  /** How many of the processes that fail are replaced. */
+  restarts: number;
+  /** False if some ranks are another launcher's. */
+  isWholeJob: boolean;
   graceMs: number | undefined;
   /** Tells the user something while the job still runs. */
   note(text: string): void;
@@ -34,7 +39,10 @@ export interface Verdict {
 const isRunByNpm = (): boolean => /\bhccl\b/.test(process.env.npm_lifecycle_script ?? '');
 
 /** Waits for a job. One rank's failure ends it, unless `keepGoing`, and so does a signal to this process. */
-export async function supervise(job: LocalJob, { keepGoing, graceMs, note }: Supervision): Promise<Verdict> {
+export async function supervise(job: LocalJob, supervision: Supervision): Promise<Verdict> {
+  const { keepGoing, restarts, isWholeJob, graceMs, note } = supervision;
+  let restarted = 0;
+  let stranded: RankProcess[] = [];
   const failed: RankProcess[] = [];
   const timers: NodeJS.Timeout[] = [];
   const running = (): RankProcess[] => job.processes.filter((each) => !each.exit);
@@ -67,13 +75,22 @@ export async function supervise(job: LocalJob, { keepGoing, graceMs, note }: Sup
   for (const signal of STOP_SIGNALS) process.on(signal, onStopSignal);
   for (const signal of WARNING_SIGNALS) process.on(signal, onWarningSignal);
 
-  await Promise.all(
-    job.processes.map(async (each) => {
-      const { code } = await each.ended;
-      if (code === 0 || (stopped?.includes(each) && !each.report.error)) return;
-      if (failed.push(each) === 1 && !keepGoing) after(REPORT_MS, () => stop('SIGTERM', graceMs ?? GRACE_MS.failure));
-    }),
-  );
+  const follow = async (each: RankProcess): Promise<void> => {
+    const { code } = await each.ended;
+    if (code === 0 || (stopped?.includes(each) && !each.report.error)) return;
+    if (!stopped && restarted < restarts) {
+      note(`${diagnose([each], [])[0]}; starting rank ${each.rank} again (restart ${++restarted} of ${restarts})`);
+      return follow(job.replace(each));
+    }
+    if (failed.push(each) === 1 && !keepGoing) after(REPORT_MS, () => stop('SIGTERM', graceMs ?? GRACE_MS.failure));
+  };
+  const onStranded = (waiting: RankProcess[]): void => {
+    stranded = waiting;
+    stop('SIGTERM', graceMs ?? GRACE_MS.failure);
+  };
+  const stopWatching = restarts > 0 && isWholeJob ? watchForStranded(job, onStranded) : ignore;
+  await Promise.all(job.processes.map(follow));
+  stopWatching();
   timers.forEach(clearTimeout);
   for (const signal of STOP_SIGNALS) process.off(signal, onStopSignal);
   for (const signal of WARNING_SIGNALS) process.off(signal, onWarningSignal);
@@ -82,8 +99,10 @@ export async function supervise(job: LocalJob, { keepGoing, graceMs, note }: Sup
     const { signal } = interruption;
     return { status: 128 + constants.signals[signal], diagnosis: [`stopped by ${signal}`, ...losses] };
   }
+  const unjoined =
+    stranded.length > 0 ? [`${ranksOf(stranded)} could not rejoin, as no rank is left to call grow`] : [];
   return {
-    status: failed.length + losses.length > 0 ? 1 : 0,
-    diagnosis: [...diagnose(failed, stopped?.filter((each) => !failed.includes(each)) ?? []), ...losses],
+    status: failed.length + losses.length + unjoined.length > 0 ? 1 : 0,
+    diagnosis: [...unjoined, ...diagnose(failed, stopped?.filter((each) => !failed.includes(each)) ?? []), ...losses],
   };
 }

@@ -1,16 +1,24 @@
 // What the test harness and its ranks say to each other, over Node's IPC channel.
 import type { ErrorRecord } from '@hccl/base';
 import type { SettingOptions } from '@hccl/cluster';
+import type { Override } from '@hccl/fabric';
 
-export type ToRank =
-  | {
-      type: 'start';
-      module: string;
-      args: unknown;
-      settings: SettingOptions;
-      traps: { call: number; signal: NodeJS.Signals }[];
-    }
-  | { type: 'cut'; rank: number };
+/** What the ranks run: an export of a module, or a function's source with the file that it stands in. */
+export type Program = { module: string; exportName: string } | { source: string; file: string };
+
+export interface Start {
+  type: 'start';
+  program: Program;
+  args: unknown;
+  settings: SettingOptions;
+  traps: { call: number; signal: NodeJS.Signals }[];
+  awaitsDebugger: boolean;
+}
+
+/** A rank answers each of these with `changed`. */
+export type LinkChange = { type: 'cut'; rank: number } | { type: 'throttle'; override: Override };
+
+export type ToRank = Start | (LinkChange & { id: number });
 
 export interface Thrown {
   name: string;
@@ -20,4 +28,5 @@ export interface Thrown {
   record: ErrorRecord | undefined;
 }
 
-export type FromRank = { type: 'returned'; value: unknown } | { type: 'threw'; error: Thrown } | { type: 'cut' };
+export type Outcome = { type: 'returned'; value: unknown } | { type: 'threw'; error: Thrown };
+export type FromRank = Outcome | { type: 'changed'; id: number };

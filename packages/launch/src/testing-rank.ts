@@ -1,8 +1,8 @@
 // The program of each rank that `startRanks` starts.
-import { once } from 'node:events';
-import { badArgument, HcclError, importModule, messageOf, toRecord } from '@hccl/base';
-import { type Communicator, init, processAdapter } from '@hccl/runtime';
-import type { FromRank, Thrown, ToRank } from './testing-protocol.js';
+import { badArgument, Deferred, didYouMean, HcclError, importModule, messageOf, show, toRecord } from '@hccl/base';
+import { init, processAdapter } from '@hccl/runtime';
+import { compileInline, explainCapture } from './inline-function.js';
+import type { FromRank, Program, Start, Thrown, ToRank } from './testing-protocol.js';
 
 const tell = (message: FromRank): Promise<unknown> => new Promise((resolve) => process.send!(message, resolve));
 
@@ -11,27 +11,39 @@ function describe(error: unknown): Thrown {
   return { name, message: messageOf(error), stack, record: error instanceof HcclError ? toRecord(error) : undefined };
 }
 
+async function load(program: Program): Promise<(...args: unknown[]) => unknown> {
+  if ('source' in program) return compileInline(program.source, program.file) as (...args: unknown[]) => unknown;
+  const { module, exportName } = program;
+  const exported = await importModule(module);
+  if (typeof exported[exportName] === 'function') return exported[exportName] as (...args: unknown[]) => unknown;
+  const names = Object.keys(exported).filter((name) => typeof exported[name] === 'function');
+  const which = exportName === 'default' ? 'default export' : `export ${show(exportName)}`;
+  const others =
+    names.length > 0 ? `; the option export may name ${names.join(', ')}${didYouMean(exportName, names)}` : '';
+  throw badArgument(`${module} has no ${which} that is a function${others}`);
+}
+
 const adapter = processAdapter();
-const [start] = (await once(process, 'message')) as [ToRank & { type: 'start' }];
+const started = new Deferred<Start>();
 process.on('message', async (message: ToRank) => {
-  if (message.type !== 'cut') return;
-  await adapter.cut(message.rank);
-  await tell({ type: 'cut' });
+  if (message.type === 'start') return started.resolve(message);
+  await (message.type === 'cut' ? adapter.cut(message.rank) : adapter.throttle(message.override));
+  await tell({ type: 'changed', id: message.id });
 });
+const start = await started.promise;
 process.channel!.unref();
 
-let comm: Communicator | undefined;
 try {
-  const main = (await importModule(start.module)).default;
-  if (typeof main !== 'function') throw badArgument(`${start.module} has no default export that is a function`);
+  if (start.awaitsDebugger) (await import('node:inspector')).open(undefined, undefined, true);
+  const main = await load(start.program);
   for (const { call, signal } of start.traps) adapter.trap(call, signal);
-  comm = await init(start.settings);
+  const comm = await init(start.settings);
   const value: unknown = await main(comm, start.args);
   await comm.destroy();
   // `send` throws for a value that cannot be cloned, such as a function.
   await tell({ type: 'returned', value });
 } catch (error) {
-  await tell({ type: 'threw', error: describe(error) });
+  await tell({ type: 'threw', error: describe(explainCapture(error)) });
   process.exitCode = 1;
 }
 await Promise.all(

@@ -11,11 +11,16 @@ const LANES_PER_TRACK = 1000;
 const EVENTS_PER_PIECE = 10_000;
 
 function readRecords(file: string): Span[] {
-  // A rank that was killed may have left half a line.
   return readFileSync(file, 'utf8')
     .split('\n')
-    .slice(0, -1)
-    .map((line) => JSON.parse(line));
+    .flatMap((line) => {
+      try {
+        return JSON.parse(line);
+      } catch {
+        // A rank that was killed may have left half a line, and its replacement then goes on from there.
+        return [];
+      }
+    });
 }
 
 /** A step lasts from its first chunk to its last. */

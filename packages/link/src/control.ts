@@ -8,6 +8,7 @@ import type { Networking } from './context.js';
 import { DialError } from './dial-error.js';
 import { answerChallenge, type ChallengeResponse, type Dial, HANDSHAKE_MS, WRONG_TOKEN } from './handshake.js';
 import { MAX_MESSAGE_BYTES, type Upgraded } from './listener.js';
+import { TLS_REQUIRED } from './transport/tls.js';
 import type { Connection } from './transport/transport.js';
 import { NORMAL_CLOSURE } from './websocket.js';
 
@@ -105,6 +106,13 @@ export function dialControl<T>(
 
     signal?.addEventListener('abort', giveUp);
     ws.on('error', fail);
+    ws.on('unexpected-response', (_, { statusCode }) =>
+      fail(
+        statusCode === TLS_REQUIRED
+          ? new DialError('tls', 'it uses TLS')
+          : new Error(`it answered with HTTP status ${statusCode}`),
+      ),
+    );
     ws.on('close', (code) =>
       fail(code === WRONG_TOKEN ? new DialError('token', 'it has another token') : new Error('it hung up')),
     );

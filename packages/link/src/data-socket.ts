@@ -82,8 +82,9 @@ export class DataSocket {
       const code = Buffer.alloc(CLOSE_CODE_BYTES);
       code.writeUInt16BE(NORMAL_CLOSURE);
       this.send(code, OPCODE.close);
-    }
-    this.destroy();
+      this.state = 'closed';
+      this.context.transport.close(this.connection);
+    } else if (this.state === 'opening') this.destroy();
   }
 
   private destroy(): void {

@@ -13,16 +13,21 @@ export type DialFailure =
   | 'local'
   /** The two ends have different tokens. */
   | 'token'
+  /** Only one of them uses TLS. */
+  | 'tls'
   | Refusal;
 
 /**
  * How a listener turns away a dialler that knows the token. `later` asks it to try again, `taken` says that another
- * process holds its place, and `stranger` that it belongs to another job.
+ * process holds its place, `stranger` that it belongs to another job, and `unasked` that a job which it would rejoin
+ * has no seat for it now.
  */
-export const REFUSALS = ['later', 'taken', 'stranger'] as const;
+export const REFUSALS = ['later', 'taken', 'stranger', 'unasked'] as const;
 export type Refusal = (typeof REFUSALS)[number];
 
 const NO_ANSWER = 'no answer';
+/** What OpenSSL makes of an answer in plain HTTP, by its version. */
+const NOT_TLS_CODES: unknown[] = ['ERR_SSL_WRONG_VERSION_NUMBER', 'ERR_SSL_PACKET_LENGTH_TOO_LONG'];
 
 export class DialError extends Error {
   constructor(
@@ -46,6 +51,8 @@ export class DialError extends Error {
     const shortage = shortageIn(error);
     if (shortage) return new DialError('local', shortage);
     const code = systemCode(error);
+    if (NOT_TLS_CODES.includes(code)) return new DialError('tls', 'it does not use TLS');
+    if (code?.startsWith('ERR_SSL_')) return new DialError('token', 'it has another token');
     if (code === 'ECONNREFUSED') return new DialError('refused', 'connection refused');
     if (code === undefined || code === 'ECONNRESET' || code === 'EPIPE') return new DialError('dropped', error.message);
     if (code === 'ENOTFOUND' || code === 'EAI_AGAIN') return new DialError('unreachable', 'the name does not resolve');

@@ -2,6 +2,7 @@
 // it may go before its receive is posted, and is paid for with credit that the receiver gives back as it takes the
 // chunks. A large one waits until the receiver says "clear to send" (CTS), and so does a small one with no credit left,
 // which first sends a "request to send" (RTS). A receiver so has room for all that can come, and never pauses a socket.
+// A large point-to-point message sends an RTS too, by which a receive from any rank finds it.
 import { MIB } from '@hccl/base';
 import type { Header } from './frame.js';
 

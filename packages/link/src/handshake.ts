@@ -12,8 +12,17 @@ const FIELD_BYTES = 32;
 export const WRONG_TOKEN = 4401;
 export const HANDSHAKE_MS = 10_000;
 
+/**
+ * Why a rank dials the root: to `join` a job that is forming, to `rejoin` one that runs, for `either` of those, or as a
+ * survivor in `grow`.
+ */
+export const INTENTS = ['join', 'rejoin', 'either', 'grow'] as const;
+export type Intent = (typeof INTENTS)[number];
+
+export const isIntent = (purpose: string): purpose is Intent => INTENTS.includes(purpose as Intent);
+
 const helloSchema = v.object({
-  purpose: v.picklist(['join', 'control', 'data', 'probe']),
+  purpose: v.picklist([...INTENTS, 'control', 'data', 'probe']),
   /** JOB_ID when joining, and afterwards the session that the root drew. */
   job: v.string(),
   from: uint32,

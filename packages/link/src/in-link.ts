@@ -23,6 +23,8 @@ export interface Sender {
   clockOffset(): number;
   /** The link that runs the other way, if there is one. Each of the two carries feedback for the other. */
   reverseLink(): OutLink | undefined;
+  /** The first frame of a call has come before its receive was posted. */
+  onUnexpected(channel: number, seq: number): void;
   onLost(error: Error): void;
 }
 
@@ -45,7 +47,13 @@ export class InLink {
   }
 
   flow(channel: number): Inflow {
-    const create = (): Inflow => new Inflow(this.context.memory, channel, (header) => this.sendFeedback(header));
+    const create = (): Inflow =>
+      new Inflow(
+        this.context.memory,
+        channel,
+        (header) => this.sendFeedback(header),
+        (seq) => this.sender.onUnexpected(channel, seq),
+      );
     return getOrInsert(this.flows, channel, create);
   }
 

@@ -1,10 +1,10 @@
 // The receiver's half of flow control, for one channel of one link. It matches frames to posted receives.
-import { IdMap } from '@hccl/base';
+import { IdMap, ignore } from '@hccl/base';
 import { costOf, EAGER_LIMIT } from '@hccl/fabric';
 import type { LinkMemory } from './context.js';
-import { CREDIT_BATCH, headerFor, INITIAL_CREDIT, type Envelope } from './flow-control.js';
+import { CREDIT_BATCH, type Envelope, headerFor, INITIAL_CREDIT } from './flow-control.js';
 import type { ChunkSink } from './frame-reader.js';
-import { CREDIT, CTS, CTS_REPLY, DATA, EAGER, emptyHeader, ProtocolError, RTS, type Header } from './frame.js';
+import { CREDIT, CTS, CTS_REPLY, DATA, EAGER, emptyHeader, type Header, ProtocolError, RTS } from './frame.js';
 import { UnexpectedChunk } from './unexpected-chunk.js';
 
 /** A message that its receiver is ready for. */
@@ -40,6 +40,7 @@ export class Inflow {
     private readonly memory: LinkMemory,
     private readonly channel: number,
     private readonly sendFeedback: (header: Header) => void,
+    private readonly onUnexpected: (seq: number) => void = ignore,
   ) {}
 
   post(receive: PostedReceive): void {
@@ -47,6 +48,11 @@ export class Inflow {
     this.posted.add(envelope.seq, receive);
     if (receive.cost > EAGER_LIMIT) this.sendFeedback(headerFor(CTS, envelope, receive.postedAt));
     this.unexpected.take(envelope.seq)?.forEach(this.match);
+  }
+
+  /** For a call with no receive posted yet: its place in the order of arrival, or undefined if nothing has come. */
+  arrivalOf(seq: number): number | undefined {
+    return this.unexpected.get(seq)?.[0].serial;
   }
 
   withdraw(receive: PostedReceive): void {
@@ -99,8 +105,9 @@ export class Inflow {
 
   private keep(chunk: UnexpectedChunk): void {
     const others = this.unexpected.get(chunk.seq);
-    if (others) others.push(chunk);
-    else this.unexpected.add(chunk.seq, [chunk]);
+    if (others) return void others.push(chunk);
+    this.unexpected.add(chunk.seq, [chunk]);
+    this.onUnexpected(chunk.seq);
   }
 
   /** A frame of a later round must wait. A frame of another call matches at once, so that the mismatch is seen. */
@@ -118,7 +125,8 @@ export class Inflow {
       return false;
     }
     if (header.kind === RTS) {
-      this.sendFeedback(headerFor(CTS_REPLY, envelope, receive.postedAt));
+      // A large message was cleared when its receive was posted.
+      if (receive.cost <= EAGER_LIMIT) this.sendFeedback(headerFor(CTS_REPLY, envelope, receive.postedAt));
       return false;
     }
     if (!receive.announce(header, bytes)) return false;

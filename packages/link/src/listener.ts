@@ -65,7 +65,18 @@ export class Listener {
     for (const connection of this.unproven.keys()) connection.destroy();
   }
 
-  private onConnection(connection: Connection): void {
+  private onConnection(accepted: Connection): void {
+    const { transport } = this.networking;
+    this.guard(accepted);
+    if (!transport.secure) return void this.http.emit('connection', accepted);
+    transport.secure(accepted, (connection) => {
+      this.stopGuarding(accepted);
+      this.guard(connection);
+      this.http.emit('connection', connection);
+    });
+  }
+
+  private guard(connection: Connection): void {
     // The oldest makes room, so that idle strangers cannot keep a rank out. A rank that is dropped dials again.
     if (this.unproven.size >= MAX_UNPROVEN) {
       const [oldest] = this.unproven.keys();
@@ -75,7 +86,6 @@ export class Listener {
     const timer = this.networking.clock.after(HANDSHAKE_MS, () => connection.destroy());
     this.unproven.set(connection, timer);
     connection.on('error', ignore).once('close', () => this.stopGuarding(connection));
-    this.http.emit('connection', connection);
   }
 
   private stopGuarding(connection: Connection): void {

@@ -7,6 +7,8 @@ import { CREDIT, CTS, DATA, EAGER, HeaderCopy, RTS, type Header } from './frame.
 export interface PendingSend {
   readonly envelope: Envelope;
   readonly cost: number;
+  /** Whether its receiver may be waiting for any rank, and so must hear of it before it can clear it. */
+  readonly mustAnnounce: boolean;
   /** Its chunks may leave, as frames of this kind, from `since` on. */
   onCleared(kind: typeof DATA | typeof EAGER, since: number): void;
 }
@@ -32,7 +34,7 @@ export class Outflow {
     this.early.delete(envelope.seq);
     if (cts) this.onFeedback(cts);
     // The receiver clears large messages unasked. It cannot know that a small one has no credit.
-    if (isSmall) this.sendHeader(headerFor(RTS, envelope, 0));
+    if (isSmall || (send.mustAnnounce && !cts)) this.sendHeader(headerFor(RTS, envelope, 0));
   }
 
   withdraw(send: PendingSend): void {

@@ -3,7 +3,11 @@ import type { LinkMemory } from './context.js';
 import { type ChunkSink, NO_ADDRESS } from './frame-reader.js';
 import { type Header, HeaderCopy } from './frame.js';
 
+let lastSerial = 0;
+
 export class UnexpectedChunk extends HeaderCopy implements ChunkSink {
+  /** Grows in the order of arrival, over all links. */
+  readonly serial = ++lastSerial;
   /** In device memory, or `NO_ADDRESS`. */
   readonly address: number;
   /** Its sender had the right to send it, so on a full device it waits in this thread's own memory. */

@@ -1,5 +1,5 @@
 // Loads users' algorithms from their modules.
-import { badArgument, HcclError, importModule, messageOf } from '@hccl/base';
+import { badArgument, HcclError, importModule, messageWithFrames } from '@hccl/base';
 import { type Algorithm, Catalog, defineAlgorithm } from '@hccl/schedule';
 
 async function loadPlugin(url: string): Promise<Algorithm> {
@@ -8,7 +8,10 @@ async function loadPlugin(url: string): Promise<Algorithm> {
     if (typeof algorithm !== 'object') throw badArgument('its default export is not an algorithm from defineAlgorithm');
     return defineAlgorithm(algorithm as Algorithm);
   } catch (error) {
-    throw new HcclError('HCCL_E_PARA', `plug-in ${decodeURI(url.replace('file://', ''))}: ${messageOf(error)}`);
+    throw new HcclError(
+      'HCCL_E_PARA',
+      `plug-in ${decodeURI(url.replace('file://', ''))}: ${error instanceof HcclError ? error.message : messageWithFrames(error)}`,
+    );
   }
 }
 

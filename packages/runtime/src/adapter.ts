@@ -1,10 +1,10 @@
 // All that code built on the runtime may use beyond the public interface: HCCL's C interface, the benchmark and the test
 // harness. They touch no other internals, so the runtime can change behind this file.
 import type { HcclError } from '@hccl/base';
-import type { Settings, Topology } from '@hccl/cluster';
+import { readSettings, type Settings, type Topology } from '@hccl/cluster';
 import { Mark, type CopyOptions, type Device, type Event, type Remote, type Stream } from '@hccl/device';
 import { FAULT_SERVICE, MEASURE_SERVICE, type FaultService, type MeasureService, type Overrides } from '@hccl/engine';
-import { networkOf, type Network } from '@hccl/fabric';
+import { type Network, networkOf, type Override } from '@hccl/fabric';
 import type { Catalog } from '@hccl/schedule';
 import { Communicator } from './communicator.js';
 import type { HostComm, SplitStrategy } from './host-comm.js';
@@ -141,12 +141,18 @@ export class ProcessAdapter {
 
   /** Listens for a job before its `init`, on the first of the ports that is free, and gives that port. */
   openRoot(host: string, ports: number[], token: string): Promise<number> {
-    return this.host.engine.ask.openRoot(host, ports, token);
+    const { tls } = readSettings({}, { HCCL_TLS: process.env.HCCL_TLS });
+    return this.host.engine.ask.openRoot(host, ports, { token, tls });
   }
 
   /** Has the process signal itself in the middle of a call. Calls are counted from 1, over all communicators. */
   trap(call: number, signal: NodeJS.Signals): void {
     this.faults.tell.trap(call, signal);
+  }
+
+  /** Changes the pace of a link. Both its ends must be told. */
+  throttle(override: Override): Promise<void> {
+    return this.faults.ask.throttle(override);
   }
 
   /** Drops everything to a world rank from now on. */

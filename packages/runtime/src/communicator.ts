@@ -1,29 +1,44 @@
 // The public object. Each method turns its arguments into a `Call`, and hands that to `Groups`, which queues it.
-import { check, HcclError, range, rule } from '@hccl/base';
+import { types } from 'node:util';
+import { badArgument, check, checkOptions, HcclError, ignore, range, rule } from '@hccl/base';
 import type { Device, Stream, TypedArray } from '@hccl/device';
 import type { Stats } from '@hccl/engine';
 import type { Pattern } from '@hccl/schedule';
+import { timeoutArgument } from './calls/arguments.js';
 import type { Call } from './calls/call.js';
 import { barrierCall, exchangeCall } from './calls/control.js';
 import { evenCall } from './calls/even.js';
+import { type ObjectCollective, objectCollectiveCall, recvObjectCall, sendObjectCall } from './calls/objects.js';
 import { batchCalls, pointToPointCall } from './calls/point-to-point.js';
+import { scanCall } from './calls/scan.js';
 import { unevenCall } from './calls/uneven.js';
 import type { Groups } from './groups/groups.js';
+import { Growing } from './grow.js';
 import type { HostComm } from './host-comm.js';
-import type {
-  AllToAllVOptions,
-  AnyOptions,
-  BatchItem,
-  BlockOptions,
-  CallOptions,
-  ReduceOptions,
-  RootOptions,
+import {
+  type AllToAllVOptions,
+  type AnyOptions,
+  type BatchItem,
+  type BlockOptions,
+  type CallOptions,
+  GROW_OPTIONS,
+  type GrowOptions,
+  type PeerOptions,
+  type ReduceOptions,
+  type RootOptions,
+  type ScanOptions,
 } from './options.js';
 import { Shrinking } from './shrink.js';
 
 const NONE: AnyOptions = Object.freeze({});
 const COLOR = rule<number | null>('a whole number or null', (color) => color === null || Number.isSafeInteger(color));
 const KEY = rule<number>('a number', Number.isFinite);
+const SYNC_FUNCTION = rule<unknown>(
+  'a function that is not async',
+  (value) => typeof value === 'function' && !types.isAsyncFunction(value),
+);
+
+const first = ([value]: unknown[]): unknown => value;
 
 /**
  * A set of ranks that communicate. Every call returns a promise, and none throws. Leave a buffer alone until its
@@ -38,21 +53,27 @@ export class Communicator {
   readonly worldRank: number;
   /** The world rank of each rank. */
   readonly worldRanks: readonly number[];
+  /** Whether this is what `init` gave to a process that has taken a vacant seat, and so lacks the others' state. */
+  readonly rejoined: boolean;
   readonly dilation: number;
   readonly device: Device;
   /** The stream of calls that name none. */
   readonly stream: Stream;
   private shrinking: Shrinking | undefined;
   private shrunk: Promise<Communicator> | undefined;
+  private growing: Growing | undefined;
+  private grown: Promise<Communicator> | undefined;
 
   /** @internal */
   constructor(
     /** @internal */ readonly state: HostComm,
     /** @internal */ readonly groups: Groups,
+    rejoined: boolean = false,
   ) {
     const { rank, size, topology, world } = state;
     const local = range(size).filter((each) => topology[each].server === topology[rank].server);
     this.rank = rank;
+    this.rejoined = rejoined;
     this.size = size;
     this.localRank = local.indexOf(rank);
     this.localSize = local.length;
@@ -114,21 +135,37 @@ export class Communicator {
     return this.issue(() => unevenCall(this.state, 'allToAllV', send, recv, options ?? NONE));
   }
 
+  /** Every rank gives `counts`. Off the root, `recv` is untouched and may be null. */
+  gatherV(send: TypedArray, recv: TypedArray | null, options: BlockOptions & RootOptions): Promise<void> {
+    return this.issue(() => unevenCall(this.state, 'gatherV', send, recv, options ?? NONE));
+  }
+
+  scatterV(send: TypedArray | null, recv: TypedArray, options: BlockOptions & RootOptions): Promise<void> {
+    return this.issue(() => unevenCall(this.state, 'scatterV', send, recv, options ?? NONE));
+  }
+
+  /** Each rank gets the reduction over the ranks up to it. With `exclusive`, rank 0's `recv` is untouched and may be null. */
+  scan(send: TypedArray, recv: TypedArray | null, options?: ScanOptions): Promise<void> {
+    return this.issue(() => scanCall(this.state, send, recv, options ?? NONE));
+  }
+
   barrier(options?: CallOptions): Promise<void> {
     return this.issue(() => barrierCall(this.state, options ?? NONE));
   }
 
-  /** Sends and receives match in order for each pair. A send may wait for its receive. */
-  send(data: TypedArray, peer: number, options?: CallOptions): Promise<void> {
+  /** Sends and receives match in order for each pair and tag. A send may wait for its receive. */
+  send(data: TypedArray, peer: number, options?: PeerOptions): Promise<void> {
     return this.issue(() => pointToPointCall(this.state, 'send', data, peer, options ?? NONE));
   }
 
-  recv(data: TypedArray, peer: number, options?: CallOptions): Promise<void> {
+  recv(data: TypedArray, peer: 'any', options?: PeerOptions): Promise<{ peer: number }>;
+  recv(data: TypedArray, peer: number, options?: PeerOptions): Promise<void>;
+  recv(data: TypedArray, peer: number | 'any', options?: PeerOptions): Promise<{ peer: number } | void> {
     return this.issue(() => pointToPointCall(this.state, 'recv', data, peer, options ?? NONE));
   }
 
   /** The items never block each other. */
-  batchSendRecv(items: readonly BatchItem[], options?: CallOptions): Promise<void> {
+  batchSendRecv(items: readonly BatchItem[], options?: PeerOptions): Promise<void> {
     let calls: Call[];
     try {
       calls = batchCalls(this.state, items, options ?? NONE);
@@ -136,6 +173,48 @@ export class Communicator {
       return this.groups.refuse(error);
     }
     return this.groups.run(() => calls.forEach((call) => this.groups.issue(call)));
+  }
+
+  /** Gives the root's value. Like all calls with objects, it takes whatever `node:v8` can serialise, and gives copies. */
+  broadcastObject<T>(value?: T | null, options?: RootOptions): Promise<T> {
+    return this.objects('broadcastObject', value, options, first);
+  }
+
+  /** Gives every rank's value, by rank. */
+  allGatherObject<T>(value: T, options?: CallOptions): Promise<T[]> {
+    return this.objects('allGatherObject', value, options, (values) => values);
+  }
+
+  /** Gives the root every rank's value, by rank, and the others null. */
+  gatherObject<T>(value: T, options?: RootOptions): Promise<T[] | null> {
+    return this.objects('gatherObject', value, options, (values) => (values.length > 0 ? values : null));
+  }
+
+  /** The root has a value for each rank. Gives this rank's. */
+  scatterObject<T>(values?: readonly T[] | null, options?: RootOptions): Promise<T> {
+    return this.objects('scatterObject', values, options, first);
+  }
+
+  /** `values[i]` goes to rank i. Gives what has come, by sender. */
+  allToAllObject<T>(values: readonly T[], options?: CallOptions): Promise<T[]> {
+    return this.objects('allToAllObject', values, options, (received) => received);
+  }
+
+  /** Every rank folds its own copies of all the values, in rank order, so `combine` may change its arguments. */
+  allReduceObject<T>(value: T, combine: (total: T, next: T) => T, options?: CallOptions): Promise<T> {
+    return this.issue(() => {
+      check('allReduceObject: combine', combine, SYNC_FUNCTION);
+      const fold = (values: unknown[]): T => (values as T[]).reduce((total, next) => combine(total, next));
+      return objectCollectiveCall(this.state, 'allReduceObject', value, options ?? NONE, fold);
+    });
+  }
+
+  sendObject<T>(value: T, peer: number, options?: PeerOptions): Promise<void> {
+    return this.issue(() => sendObjectCall(this.state, value, peer, options ?? NONE));
+  }
+
+  recvObject<T = unknown>(peer: number | 'any', options?: PeerOptions): Promise<{ value: T; peer: number }> {
+    return this.issue(() => recvObjectCall(this.state, peer, options ?? NONE));
   }
 
   /** The calls made inside run as one unit, and small ones are fused. All ranks must group alike. */
@@ -167,9 +246,25 @@ export class Communicator {
 
   /** Called by the survivors of a failure. Gives a communicator of them, in their old order, on the same stream. */
   shrink(): Promise<Communicator> {
-    this.shrinking ??= new Shrinking(this.state);
-    this.shrunk ??= this.shrinking.result.then((state) => new Communicator(state, this.groups));
+    this.shrunk ??= this.shrinkOnce().then((state) => new Communicator(state, this.groups));
     return this.shrunk;
+  }
+
+  /**
+   * Called by all ranks of a shrunken world. It waits for new processes to take the vacant seats, and gives a
+   * communicator with those that came, in the order of their world ranks and on the same stream. It destroys this one.
+   */
+  async grow(options: GrowOptions = {}): Promise<Communicator> {
+    const { state } = this;
+    checkOptions(options, GROW_OPTIONS, 'grow');
+    const timeoutMs = timeoutArgument('grow', options.timeoutMs) ?? state.world.settings.connectTimeoutMs;
+    if (!this.growing) state.checkOpen('grow');
+    if (!state.isWorld) throw badArgument('grow: only the world can grow, and this is a sub-communicator');
+    if (this.shrunk) throw badArgument('grow: this communicator was shrunk; call grow on the one that shrink gave');
+    if (this.groups.isOpen) throw badArgument('grow: it cannot be called inside a group');
+    this.growing ??= new Growing(state, timeoutMs);
+    this.grown ??= this.growing.result.then((next) => new Communicator(next, this.groups));
+    return this.grown;
   }
 
   async stats(): Promise<Stats> {
@@ -185,14 +280,24 @@ export class Communicator {
 
   /** Fails queued work here and on the peers, and needs none of them to answer. */
   async abort(): Promise<void> {
-    await Promise.all([this.shrinking?.unconfirmed?.abort(), this.state.abort()]);
+    await Promise.all([this.shrinking?.unconfirmed?.abort(), this.growing?.abort(), this.state.abort()]);
   }
 
   /** @internal Gives every rank's numbers, as control traffic: neither paced nor counted. */
   async exchange(own: readonly number[]): Promise<number[][]> {
-    const all = new Float64Array(own.length * this.size);
-    await this.groups.issue(exchangeCall(this.state, Float64Array.from(own), all));
-    return range(this.size).map((rank) => [...all.subarray(rank * own.length, (rank + 1) * own.length)]);
+    const { call, rows } = exchangeCall(this.state, 'split', own);
+    await this.groups.issue(call);
+    return rows();
+  }
+
+  /** A `grow` that has failed may have shrunk it already, and the ranks can do that only once. */
+  private async shrinkOnce(): Promise<HostComm> {
+    const { growing } = this;
+    if (growing) await growing.result.catch(ignore);
+    if (growing?.shrunk) return growing.shrunk;
+    if (growing?.hasShrunk) await growing.result;
+    this.shrinking = new Shrinking(this.state);
+    return (await this.shrinking.result).comm;
   }
 
   private even(
@@ -204,7 +309,16 @@ export class Communicator {
     return this.issue(() => evenCall(this.state, kind, send, recv, options ?? NONE));
   }
 
-  private issue(makeCall: () => Call): Promise<void> {
+  private objects<T>(
+    name: ObjectCollective,
+    value: unknown,
+    options: AnyOptions | undefined,
+    finish: (values: unknown[]) => unknown,
+  ): Promise<T> {
+    return this.issue(() => objectCollectiveCall(this.state, name, value, options ?? NONE, finish));
+  }
+
+  private issue<T = void>(makeCall: () => Call): Promise<T> {
     let call: Call;
     try {
       call = makeCall();

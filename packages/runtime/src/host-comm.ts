@@ -44,6 +44,9 @@ export interface World {
 /** Given the sizes of a group's all-reduces, the indexes of those that must end a bundle. */
 export type SplitStrategy = (bytes: number[]) => number[];
 
+/** A program may use a new tag for every message, so the streams of those that are done must go. */
+const MAX_IDLE_STREAMS = 1024;
+
 export class HostComm {
   readonly device: Device;
   readonly engine: Remote<CommService>;
@@ -60,7 +63,8 @@ export class HostComm {
   private readonly children = new Set<HostComm>();
   private pendingCalls = 0;
   private readonly onNoCalls: (() => void)[] = [];
-  private readonly peerStreams = { send: new Map<number, Stream>(), recv: new Map<number, Stream>() };
+  private readonly peerStreams = new Map<string, Stream>();
+  private peerStreamLimit = MAX_IDLE_STREAMS;
   /** How often each sub-communicator has been asked for, so that asking again gives a new one. */
   private readonly timesMade = new Map<string, number>();
 
@@ -72,6 +76,8 @@ export class HostComm {
     /** The same on all members, and another for each communicator that they share. */
     readonly name: string = 'world',
     private readonly parent?: HostComm,
+    /** Whether it holds all ranks that the job has left, as a sub-communicator and what is shrunk from one do not. */
+    readonly isWorld: boolean = parent === undefined,
   ) {
     const { host, fabric, settings } = world;
     this.device = host.device;
@@ -94,9 +100,9 @@ export class HostComm {
     this.failure ??= fromRecord(record);
   }
 
-  /** The stream for sends to, or receives from, one peer, when the user names none. */
-  peerStream(direction: 'send' | 'recv', peer: number): Stream {
-    return getOrInsert(this.peerStreams[direction], peer, () => this.device.createStream());
+  /** The stream for sends to, or receives from, one peer with one tag, when the user names none. */
+  peerStream(direction: 'send' | 'recv', peer: number, tag: number): Stream {
+    return getOrInsert(this.peerStreams, `${direction} ${peer} ${tag}`, () => this.device.createStream());
   }
 
   onCallQueued(): void {
@@ -104,6 +110,7 @@ export class HostComm {
   }
 
   onCallEnded(): void {
+    if (this.peerStreams.size > this.peerStreamLimit) this.forgetIdleStreams();
     if (--this.pendingCalls > 0) return;
     while (this.onNoCalls.length > 0) this.onNoCalls.shift()!();
   }
@@ -141,6 +148,18 @@ export class HostComm {
     return child;
   }
 
+  /** For the communicator that `shrink` or `grow` has made of this one on the device thread. */
+  successor(handle: number, worldRanks: readonly number[], name: string): HostComm {
+    const next = new HostComm(this.world, handle, worldRanks, this.stream, name, undefined, this.isWorld);
+    next.splitStrategy = this.splitStrategy;
+    return next;
+  }
+
+  /** Resolves once all that is queued on it, and on its sub-communicators, has ended. */
+  async workEnded(): Promise<void> {
+    await Promise.all(this.family().map((comm) => comm.callsEnded()));
+  }
+
   destroy(): Promise<void> {
     this.closing ??= this.finishAndClose();
     return this.closing;
@@ -158,6 +177,11 @@ export class HostComm {
     }
     await Promise.all([aborted, ...family.map((comm) => comm.callsEnded())]);
     for (const comm of family) comm.retire();
+  }
+
+  private forgetIdleStreams(): void {
+    for (const [key, { pending }] of this.peerStreams) if (pending === 0) this.peerStreams.delete(key);
+    this.peerStreamLimit = this.peerStreams.size + MAX_IDLE_STREAMS;
   }
 
   /** Sends a spec to the device thread, and gives the number that it has there. */

@@ -19,6 +19,8 @@ export class Host implements HostContext {
   readonly comms = new Map<number, HostComm>();
   readonly groups = new Groups();
   recorder: Recorder | undefined;
+  /** Only a process's first job can be one that it rejoins. */
+  hasJoined = false;
   private lastHandle = 0;
 
   constructor(
@@ -26,6 +28,7 @@ export class Host implements HostContext {
     readonly platform: HostPlatform,
   ) {
     const { rpc } = device.bridge;
+    device.bridge.isInGroup = (): boolean => this.groups.isOpen;
     this.engine = rpc.remote(COMM_SERVICE);
     rpc.serve(HOST_SERVICE, {
       onCommFailed: (handle, error) => this.comms.get(handle)?.fail(error),

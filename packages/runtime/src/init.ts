@@ -1,16 +1,18 @@
 // `init`: reads the settings and the rank table, and has the device thread join the job.
-import { badArgument, badSetting, checkOptions, createLog, HcclError, messageOf, range } from '@hccl/base';
+import { badArgument, badSetting, checkOptions, createLog, HcclError, messageOf } from '@hccl/base';
 import {
+  type Environment,
   parseShape,
   readSettings,
   RECORD_VARIABLE,
   recordFileOf,
+  REPORT_JOINS_VARIABLE,
+  reportToLauncher,
+  type SettingOptions,
+  type Settings,
   TRACE_VARIABLE,
   variable,
   VARIABLES,
-  type Environment,
-  type SettingOptions,
-  type Settings,
 } from '@hccl/cluster';
 import type { JoinConfig, Joined } from '@hccl/engine';
 import { checkOverridesFit, loadFabric, networkOf } from '@hccl/fabric';
@@ -72,18 +74,22 @@ export async function joinJob(
     topology: table?.topology,
     serverIds: table?.serverIds,
     // A fabric that was given as an object may hold things that cannot cross to another thread.
-    settings: { ...settings, fabric: fabric.name },
+    settings: { ...settings, fabric: fabric.name, rejoin: !host.hasJoined && settings.rejoin },
     fabric,
     hostsRoot: hostsRoot ?? where.hostsRoot,
     signature: jobSignature(placement, settings, fabric, catalog),
     traceDirectory: variable(env, TRACE_VARIABLE),
   };
   const handle = host.newHandle();
-  const { topology, serverIds } = await joinOnDevice(host, handle, config, options.signal);
+  const reportsJoins = variable(env, REPORT_JOINS_VARIABLE) !== undefined && !host.hasJoined;
+  if (reportsJoins) reportToLauncher({ phase: 'joining' });
+  const { topology, serverIds, members, hasRejoined } = await joinOnDevice(host, handle, config, options.signal);
+  host.hasJoined = true;
+  if (reportsJoins) reportToLauncher({ phase: 'joined' });
   const recordDirectory = variable(env, RECORD_VARIABLE);
   if (recordDirectory !== undefined) host.record(recordFileOf(recordDirectory, rank));
   const world = { host, rank, topology, settings, fabric, catalog, serverIds };
-  return new Communicator(new HostComm(world, handle, range(size), host.device.createStream()), host.groups);
+  return new Communicator(new HostComm(world, handle, members, host.device.createStream()), host.groups, hasRejoined);
 }
 
 async function checkedCatalog({ size, table }: Placement, settings: Settings): Promise<Catalog> {

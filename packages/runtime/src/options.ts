@@ -19,6 +19,21 @@ export interface RootOptions extends CallOptions {
   root?: number;
 }
 
+export interface PeerOptions extends CallOptions {
+  /** Sends and receives match in order for each pair and tag. From 0, which is the default, to 2³¹ − 1. */
+  tag?: number;
+}
+
+export interface ScanOptions extends ReduceOptions {
+  /** Whether a rank's result leaves out its own input. */
+  exclusive?: boolean;
+}
+
+export interface GrowOptions {
+  /** How long to wait for new processes; the connect timeout by default, and 0 is for ever. */
+  timeoutMs?: number;
+}
+
 /** Counts and displacements are in elements. */
 export type Counts = ArrayLike<number | bigint>;
 
@@ -35,14 +50,19 @@ export interface AllToAllVOptions extends CallOptions {
   recvDispls?: Counts;
 }
 
-export type BatchItem = ({ send: TypedArray } | { recv: TypedArray }) & { peer: number; dtype?: DType };
+export type BatchItem = ({ send: TypedArray } | { recv: TypedArray }) & { peer: number; dtype?: DType; tag?: number };
 
-export type AnyOptions = Partial<ReduceOptions & RootOptions & BlockOptions & AllToAllVOptions>;
+export type AnyOptions = Partial<
+  ReduceOptions & RootOptions & BlockOptions & AllToAllVOptions & PeerOptions & ScanOptions
+>;
 
 const COMMON = ['algorithm', 'stream', 'timeoutMs', 'dtype', 'op', 'root'];
 
 /** Any call may be given `op` and `root`, so that one options object can serve them all. */
 export const PLAIN_OPTIONS: ReadonlySet<string> = new Set(COMMON);
+export const GROW_OPTIONS: ReadonlySet<string> = new Set(['timeoutMs']);
+export const PEER_OPTIONS: ReadonlySet<string> = new Set([...COMMON, 'tag']);
+export const SCAN_OPTIONS: ReadonlySet<string> = new Set([...COMMON, 'exclusive']);
 export const BLOCK_OPTIONS: ReadonlySet<string> = new Set([...COMMON, 'counts', 'displs']);
 export const PAIR_OPTIONS: ReadonlySet<string> = new Set([
   ...COMMON,

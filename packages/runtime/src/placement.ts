@@ -85,6 +85,6 @@ export async function place(options: PlacementOptions, settings: Settings, env: 
   const hostsRoot = (settings.rootAddress === undefined ? hostsSlurmRoot(env) : undefined) ?? rank === 0;
   // Ranks must not differ on whether `localhost` is IPv4 or IPv6.
   const root = { ...address, host: address.host.toLowerCase() === 'localhost' ? '127.0.0.1' : address.host };
-  if (size > 1) checkExposure(root, settings.token, env);
+  if (size > 1) checkExposure(root, settings, env);
   return { rank, size, table, root, hostsRoot, ownAddress: chosenInterface(env), ports: allowedPorts(env) };
 }

@@ -16,5 +16,15 @@ export type {
 export type { SettingOptions } from '@hccl/cluster';
 export type { Communicator } from './communicator.js';
 export { init, type InitOptions } from './init.js';
-export type { AllToAllVOptions, BatchItem, BlockOptions, CallOptions, ReduceOptions, RootOptions } from './options.js';
+export type {
+  AllToAllVOptions,
+  BatchItem,
+  BlockOptions,
+  CallOptions,
+  GrowOptions,
+  PeerOptions,
+  ReduceOptions,
+  RootOptions,
+  ScanOptions,
+} from './options.js';
 export type { LinkStats, Stats } from '@hccl/engine';

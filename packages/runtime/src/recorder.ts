@@ -2,9 +2,9 @@
 import { appendFileSync } from 'node:fs';
 import { promiseHooks } from 'node:v8';
 import { getOrInsert, messageOf, range, systemClock } from '@hccl/base';
-import { reportToLauncher, type CallRecording, type RecordedOp } from '@hccl/cluster';
+import { type CallRecording, type RecordedOp, reportToLauncher } from '@hccl/cluster';
 import { elementBytesOf, type OpCommand, type OpObserver } from '@hccl/device';
-import { isControlCall, isPointToPoint, type CallSpec } from '@hccl/engine';
+import { ANY_PEER, type CallSpec, isCollective, isControlCall } from '@hccl/engine';
 import { widthOf } from '@hccl/schedule';
 
 const MAX_RECORDS = 1_000_000;
@@ -22,6 +22,10 @@ interface Pending {
   next: Pending[];
   isAwaited: boolean;
 }
+
+/** A kernel has no time until it has ended, and a receive from any rank no peer until it is matched. */
+const isIncomplete = (record: RecordedOp): boolean =>
+  (record.kind === 'kernel' && Number.isNaN(record.ms)) || (record.kind === 'call' && record.root === ANY_PEER);
 
 export class Recorder implements OpObserver {
   private records: RecordedOp[] = [];
@@ -51,23 +55,24 @@ export class Recorder implements OpObserver {
     const { kind, root, algorithm, counts, send, dtype } = spec;
     const elementBytes = elementBytesOf(dtype);
     const sizes = kind === 'allToAllV' ? send.counts : counts;
-    const width = isControlCall(kind) || isPointToPoint(kind) ? 1 : widthOf(kind, members.length);
+    const width = isCollective(kind) ? widthOf(kind, members.length) : 1;
     const size =
       typeof sizes === 'number'
         ? { bytes: sizes * width * elementBytes }
         : { bytes: 0, blocks: sizes.map((count) => count * elementBytes) };
     this.specs.set(id, {
-      call: kind,
+      call: isControlCall(kind) ? 'barrier' : kind,
       comm,
       members: [...members],
       root,
-      algorithm: isControlCall(kind) ? undefined : algorithm,
+      algorithm: isCollective(kind) ? algorithm : undefined,
+      carriesObjects: spec.objectCall !== undefined,
       ...size,
     });
   }
 
   /** Awaiting any of the promises of a group is a wait for all the ops that `queue` queues. */
-  recordGroup(promises: Promise<void>[], queue: () => void): void {
+  recordGroup(promises: Promise<unknown>[], queue: () => void): void {
     const before = this.lastId;
     // Queueing a group follows some of its promises, which is no wait of the program's.
     this.isQueueing = true;
@@ -85,7 +90,8 @@ export class Recorder implements OpObserver {
     const common = { id: op.id, after, stream: stream && getOrInsert(this.streams, stream, () => this.streams.size) };
     let record: Pending['record'] = { kind: 'mark', ...common };
     if (op.type === 'launch') record = { kind: 'kernel', ms: NaN, ...common };
-    if (op.type === 'call' || op.type === 'bundle') record = { kind: 'call', ...this.specs.get(op.spec)!, ...common };
+    if (op.type === 'call' || op.type === 'bundle')
+      record = { kind: 'call', ...this.specs.get(op.spec)!, tag: op.tag, ...common };
     const entry = { record, readyAt: systemClock.now(), next: [], isAwaited: false };
     for (const id of after) this.pending.get(id)?.next.push(entry);
     this.pending.set(op.id, entry);
@@ -100,6 +106,18 @@ export class Recorder implements OpObserver {
   /** Waking the device thread may cost this one its core, which is no compute of the program's. */
   onPosted(): void {
     this.countedUntil = systemClock.now();
+  }
+
+  onMatched(id: number, peer: number): void {
+    const record = this.pending.get(id)?.record;
+    if (record?.kind === 'call') record.root = peer;
+  }
+
+  onBlocked(id: number): void {
+    this.pending.get(id)!.isAwaited = true;
+    this.awaiting++;
+    this.countTime();
+    this.isWaiting = true;
   }
 
   onEnded(id: number, time: number = systemClock.now()): void {
@@ -170,9 +188,9 @@ export class Recorder implements OpObserver {
     if (this.records.push(record) % LINES_PER_WRITE === 0) this.flush(false);
   }
 
-  /** A kernel's record is whole only once it has ended, so all from there on waits, unless this is the last chance. */
+  /** All from the first record that is not whole waits, unless this is the last chance. */
   private flush(isFinal: boolean): void {
-    const open = isFinal ? -1 : this.records.findIndex((record) => record.kind === 'kernel' && Number.isNaN(record.ms));
+    const open = isFinal ? -1 : this.records.findIndex(isIncomplete);
     const lines = this.records.splice(0, open < 0 ? Infinity : open).map((record) => `${JSON.stringify(record)}\n`);
     try {
       appendFileSync(this.file, lines.join(''));

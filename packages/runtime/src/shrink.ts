@@ -1,49 +1,68 @@
-// `shrink`, as the host sees it. The device threads elect the survivors, and a barrier on the new communicator then
+// `shrink`, as the host sees it. The device threads elect the survivors, and an exchange on the new communicator then
 // proves that they all have the same list. If another rank is lost before that, it goes round again.
 import { HcclError } from '@hccl/base';
-import { barrierCall } from './calls/control.js';
-import { queueCall } from './calls/queued-call.js';
+import { exchangeAside } from './calls/control.js';
 import { HostComm } from './host-comm.js';
 
+/** What a rank says in that exchange. `grow` ends each attempt with a shrink, and learns from this how it went. */
+export interface Stance {
+  isGrowing: boolean;
+  /** The id of the grown communicator that it would go on with, or 0. */
+  grownId: number;
+  isOutOfTime: boolean;
+}
+
+export interface Shrunk {
+  comm: HostComm;
+  stances: Stance[];
+}
+
+const NOT_GROWING: Stance = { isGrowing: false, grownId: 0, isOutOfTime: false };
+
 export class Shrinking {
-  readonly result: Promise<HostComm>;
-  /** The result of the last election, until its barrier has passed. */
+  readonly result: Promise<Shrunk>;
+  /** The result of the last election, until its exchange has passed. */
   unconfirmed: HostComm | undefined;
 
-  constructor(private readonly old: HostComm) {
-    this.result = this.run();
+  /** `stanceAmong` is asked once, after the first election, so that every exchange hears the same from this rank. */
+  constructor(
+    private readonly old: HostComm,
+    stanceAmong: (survivors: HostComm) => Stance = () => NOT_GROWING,
+  ) {
+    this.result = this.run(stanceAmong);
   }
 
-  private async run(): Promise<HostComm> {
+  private async run(stanceAmong: (survivors: HostComm) => Stance): Promise<Shrunk> {
     this.old.checkOpen('shrink');
-    let next = await this.elect(this.old);
-    while (!(await this.confirm(next))) {
-      const failed = next;
-      next = await this.elect(failed).finally(() => failed.destroy());
+    let comm = await this.elect(this.old);
+    const stance = stanceAmong(comm);
+    for (;;) {
+      const stances = await this.confirm(comm, stance);
+      if (stances) {
+        this.unconfirmed = undefined;
+        return { comm, stances };
+      }
+      const failed = comm;
+      comm = await this.elect(failed).finally(() => failed.destroy());
     }
-    this.unconfirmed = undefined;
-    return next;
   }
 
   private async elect(from: HostComm): Promise<HostComm> {
-    const { world, engine, worldRanks, stream, splitStrategy } = this.old;
+    const { world, engine, worldRanks } = this.old;
     const handle = world.host.newHandle();
     const survivors = await engine.ask.shrink(handle, from.handle, worldRanks);
-    this.unconfirmed = new HostComm(world, handle, survivors, stream, `${from.name}, shrunk`);
-    this.unconfirmed.splitStrategy = splitStrategy;
+    this.unconfirmed = this.old.successor(handle, survivors, `${from.name}, shrunk`);
     return this.unconfirmed;
   }
 
-  /** False if another rank has been lost. */
-  private async confirm(next: HostComm): Promise<boolean> {
+  /** Undefined if another rank has been lost. */
+  private async confirm(next: HostComm, { isGrowing, grownId, isOutOfTime }: Stance): Promise<Stance[] | undefined> {
     try {
-      const options = { timeoutMs: next.world.settings.connectTimeoutMs, stream: next.device.createStream() };
-      const barrier = barrierCall(next, options);
-      queueCall(barrier);
-      await barrier.deferred.promise;
-      return true;
+      const own = [Number(isGrowing), grownId, Number(isOutOfTime)];
+      const rows = await exchangeAside(next, 'shrink', own, next.world.settings.connectTimeoutMs);
+      return rows.map(([growing, id, late]) => ({ isGrowing: growing === 1, grownId: id, isOutOfTime: late === 1 }));
     } catch (error) {
-      if (error instanceof HcclError && error.fatal && !next.closing) return false;
+      if (error instanceof HcclError && error.fatal && !next.closing) return undefined;
       throw error;
     }
   }

@@ -1,5 +1,5 @@
 // Runs an algorithm, to get its schedule.
-import { messageOf } from '@hccl/base';
+import { messageWithFrames } from '@hccl/base';
 import type { Topology } from '@hccl/cluster';
 import type { Algorithm } from './algorithm.js';
 import { blockCount, type Collective, patternOf, type Problem } from './collectives.js';
@@ -45,7 +45,7 @@ export function scheduleOf(algorithm: Algorithm, problem: Problem): Schedule {
     try {
       return stepsOf(algorithm, problem, rank);
     } catch (error) {
-      throw brokenAlgorithm(algorithm.name, problem, `rank ${rank}, ${messageOf(error)}`);
+      throw brokenAlgorithm(algorithm.name, problem, `rank ${rank}, ${messageWithFrames(error)}`);
     }
   });
   return { algorithm: algorithm.name, problem, steps };

@@ -1,5 +1,5 @@
 // Finds algorithms by name.
-import { badArgument, getOrInsert, HcclError, show } from '@hccl/base';
+import { badArgument, didYouMean, getOrInsert, HcclError, show } from '@hccl/base';
 import { shapeOf, type AlgoSetting, type Topology } from '@hccl/cluster';
 import type { Algorithm } from './algorithm.js';
 import { ahc } from './algorithms/ahc.js';
@@ -86,9 +86,9 @@ export class Catalog {
     const known = [...this.bare, multiRing];
     const found = known.find((algorithm) => algorithm.name === word);
     if (!found) {
-      const names = known.map((algorithm) => algorithm.name).join(', ');
+      const names = ['auto', 'library', ...known.map((algorithm) => algorithm.name)];
       throw badArgument(
-        `${show(word)} is not an algorithm; there are auto, library, ${names}, and compositions such as mesh+ring`,
+        `${show(word)} is not an algorithm; there are ${names.join(', ')}, and compositions such as mesh+ring${didYouMean(word, names)}`,
       );
     }
     if (isAlone || !(isTiered(word) || found === multiRing)) return found;

@@ -1,5 +1,5 @@
 // What each collective means: which blocks every rank starts with, and which it must end with.
-import { badArgument, largest, range, show, sum } from '@hccl/base';
+import { badArgument, didYouMean, largest, range, show, sum } from '@hccl/base';
 import type { Topology } from '@hccl/cluster';
 
 /** The collectives that an algorithm has a method for. The V forms use the same ones. */
@@ -15,7 +15,7 @@ export const PATTERNS = [
 ] as const;
 export type Pattern = (typeof PATTERNS)[number];
 
-export const COLLECTIVES = [...PATTERNS, 'reduceScatterV', 'allGatherV', 'allToAllV'] as const;
+export const COLLECTIVES = [...PATTERNS, 'reduceScatterV', 'allGatherV', 'allToAllV', 'gatherV', 'scatterV'] as const;
 export type Collective = (typeof COLLECTIVES)[number];
 
 /** Everything that a schedule may depend on, but the rank. */
@@ -69,7 +69,9 @@ export const traitsOf = (collective: Collective): Traits => TRAITS[patternOf(col
 export function parseCollective(word: string): Collective {
   const plain = String(word).replace(/[_-]/g, '').toLowerCase();
   const found = COLLECTIVES.find((collective) => collective.toLowerCase() === plain);
-  if (!found) throw badArgument(`${show(word)} is not a collective; there are ${COLLECTIVES.join(', ').toLowerCase()}`);
+  const names = COLLECTIVES.map((name) => name.toLowerCase());
+  if (!found)
+    throw badArgument(`${show(word)} is not a collective; there are ${names.join(', ')}${didYouMean(word, names)}`);
   return found;
 }
 

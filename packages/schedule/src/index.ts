@@ -22,9 +22,19 @@ export { loweringStyleFor, UNPACED_STYLE } from './lowering-style.js';
 export { asModules, levelsIn } from './names.js';
 export { PlanCosts } from './plan-costs.js';
 export { PlanRun } from './plan-run.js';
-export { isReceive, pointToPointPlan, SIGNAL_STEP, type Place, type Plan, type Task, type Traffic } from './plan.js';
+export {
+  directPlan,
+  isReceive,
+  pointToPointPlan,
+  SIGNAL_STEP,
+  type Place,
+  type Plan,
+  type Task,
+  type Traffic,
+} from './plan.js';
 export { proveCall, proveOn, provePlugins, UNEVEN_AND_EVEN_SHAPES } from './proofs.js';
 export { countInRound, elementsPerRound, roundCountOf, roundOf } from './rounds.js';
+export { scanPlan } from './scan.js';
 export { hashOf, type Step } from './schedule.js';
 export { barrierPlan } from './signals.js';
 export { countOf, type Slice, type Slices } from './slices.js';

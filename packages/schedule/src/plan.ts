@@ -147,3 +147,17 @@ export function pointToPointPlan(kind: 'send' | 'recv', peer: number, bytes: num
   }
   return builder.finish();
 }
+
+/** Each block goes straight to its peer, or comes from it. Both lists have the bytes for each rank. */
+export function directPlan(sent: readonly number[], received: readonly number[], chunkBytes: number): Plan {
+  const builder = new PlanBuilder();
+  [...sent, ...received].forEach((bytes, block) => {
+    const kind = block < sent.length ? 'send' : 'recv';
+    for (let offset = 0; offset < bytes; offset += chunkBytes) {
+      const place = { region: 1 + block, offset };
+      const task = builder.add(kind, 0, Math.min(chunkBytes, bytes - offset), place, place);
+      builder.withPeer(task, block % sent.length, bytes);
+    }
+  });
+  return builder.finish();
+}

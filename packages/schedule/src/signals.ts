@@ -10,7 +10,7 @@ const signal = (builder: PlanBuilder, kind: 'send' | 'recv', peer: number): Task
   builder.withPeer(builder.add(kind, SIGNAL_STEP, 0), peer, 0);
 
 /** Every rank hears from every other, in ⌈log₂ size⌉ hops. */
-function disseminate(builder: PlanBuilder, rank: number, size: number): void {
+export function disseminate(builder: PlanBuilder, rank: number, size: number): void {
   const heard: Task[] = [];
   for (let distance = 1; distance < size; distance *= 2) {
     const send = signal(builder, 'send', wrap(rank + distance, size));

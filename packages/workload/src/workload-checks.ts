@@ -21,6 +21,8 @@ const UNEVEN_SIZE_KEYS: Partial<Record<CollectiveOp['collective'], string>> = {
   allToAllV: 'matrix',
   allGatherV: 'blocks',
   reduceScatterV: 'blocks',
+  gatherV: 'blocks',
+  scatterV: 'blocks',
 };
 
 // Each of these gives what is wrong, if anything is.

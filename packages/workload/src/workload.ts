@@ -35,7 +35,7 @@ export interface CollectiveOp extends AnyOp {
   bytes?: number;
   /** Of an allToAllV: the bytes from each member to each, or the name of such a matrix. */
   matrix?: number[][] | string;
-  /** Of an allGatherV or a reduceScatterV: the bytes in each member's block. */
+  /** Of a V form other than allToAllV: the bytes in each member's block. */
   blocks?: number[];
   /** A position in each list. */
   root?: number;

@@ -34,7 +34,7 @@ import { launch, LAUNCH_FLAGS } from '../launch.js';
 import { onEvents } from '../rank-events.js';
 import type { Seating } from '../report/cluster-view.js';
 import { MAX_RANKS_DRAWN } from '../report/data.js';
-import { dtypeOf, SIZE_FLAGS, sizesOf } from '../size-flags.js';
+import { dtypeOf, opOf, SIZE_FLAGS, sizesOf } from '../size-flags.js';
 import { printNote } from '../tagged-output.js';
 
 const FORMAT_NAMES = Object.keys(FORMATS) as (keyof typeof FORMATS)[];
@@ -83,7 +83,7 @@ function jobOf(flags: Flags, format: string, dialect: Dialect | undefined): Benc
     }),
     algorithms: isSendRecv ? [] : flags.list('algo'),
     dtype: dtypeOf(flags),
-    op: flags.choice('op', OPS) ?? 'sum',
+    op: opOf(flags),
     root: flags.whole('root', 0, MAX_RANKS) ?? 0,
     iterations: flags.whole('iters', 1, 100_000),
     warmups: flags.whole('warmup_iters', 0, 100_000),

@@ -50,6 +50,7 @@ export default async function compose(args: string[]): Promise<number> {
     hostname: `server-${server}`,
     environment,
     networks: ['fabric'],
+    ...(deployment.restarts > 0 && { restart: `on-failure:${deployment.restarts}` }),
     stop_grace_period: `${deployment.stopSeconds}s`,
   });
   const services = Object.fromEntries(range(deployment.servers).map((server) => [`server-${server}`, service(server)]));

@@ -34,7 +34,7 @@ function resourcesOf(flags: Flags): object | undefined {
 
 export default async function k8s(args: string[]): Promise<number> {
   const flags = await parseFlags(args, 'k8s CLUSTER [OPTIONS] [SCRIPT [ARGS]]', FLAGS, true);
-  const { servers, stopSeconds, command, script, args: scriptArgs, table, settings } = deploymentOf(flags);
+  const { servers, restarts, stopSeconds, command, script, args: scriptArgs, table, settings } = deploymentOf(flags);
   const name = labelOf(flags, 'name', 'hccl', 56);
   const secret = labelOf(flags, 'secret', `${name}-token`, 63);
   const values = Object.entries({
@@ -88,7 +88,7 @@ export default async function k8s(args: string[]): Promise<number> {
       completions: servers,
       parallelism: servers,
       // With a limit for the whole Job, the first failure would delete the other pods, and their logs with them.
-      backoffLimitPerIndex: 0,
+      backoffLimitPerIndex: restarts,
       template: { metadata: { labels: { 'job-name': name } }, spec: pod },
     },
   };

@@ -11,7 +11,7 @@ import { JSON_FLAG, parseFlags, text } from '../flags.js';
 import { printJson, showProgress } from '../output.js';
 import { crossoversOf, describePlans, type FabricPlans } from '../plan-text.js';
 import { writePlanReport } from '../report/plan-report.js';
-import { dtypeOf, SIZE_FLAGS, sizesOf } from '../size-flags.js';
+import { dtypeOf, opOf, SIZE_FLAGS, sizesOf } from '../size-flags.js';
 
 const FLAGS = {
   ...CLUSTER_FLAGS,
@@ -38,7 +38,7 @@ export default async function plan(args: string[]): Promise<number> {
   const limit = maxRanksPredicted(collective);
   if (ranks > limit)
     throw badArgument(`the limit for planning ${collective} is ${limit} ranks, and this cluster has ${ranks}`);
-  const data = { dtype: dtypeOf(flags), op: flags.choice('op', OPS) ?? 'sum' };
+  const data = { dtype: dtypeOf(flags), op: opOf(flags) };
   const sizes = sizesOf(flags, { factor: 2 });
   const root = flags.whole('root', 0, ranks - 1) ?? 0;
   const reportFile = flags.outputFile('report');

@@ -2,8 +2,8 @@
 import { existsSync } from 'node:fs';
 import { badArgument, pathOf, show } from '@hccl/base';
 import { CLUSTER_FLAGS, clusterOf, dilationOf, environmentOf, FABRIC_FLAGS, settingsFor } from '../cluster-flags.js';
-import { parseFlags, text, toggle } from '../flags.js';
-import { launch, LAUNCH_FLAGS } from '../launch.js';
+import { parseFlags, text } from '../flags.js';
+import { FAILURE_FLAGS, launch, LAUNCH_FLAGS } from '../launch.js';
 import { programOf } from '../script.js';
 import { printNote, printTagged } from '../tagged-output.js';
 
@@ -13,7 +13,7 @@ const FLAGS = {
   ...FABRIC_FLAGS,
   dilation: text('how many times slower than the fabric the links really run; 1 by default'),
   record: text("write the program's calls, and the compute between them, to this file, for hccl replay"),
-  'keep-going': toggle("let the others go on after a rank's failure"),
+  ...FAILURE_FLAGS,
 };
 
 export default async function run(args: string[]): Promise<number> {
@@ -29,6 +29,8 @@ export default async function run(args: string[]): Promise<number> {
   if (recordFile === undefined) return launch(flags, cluster, env, settings, { ...program, onLine: printTagged });
   if (flags.has('server'))
     throw badArgument('--record needs all ranks on this machine, and so cannot go with --server');
+  if (flags.has('restart'))
+    throw badArgument('--record needs a run in which no rank is lost, and so cannot go with --restart');
   // Loaded only here, so that other jobs start without it.
   const { writeRecording } = await import('../record.js');
   const status = await launch(flags, cluster, env, settings, { ...program, onLine: printTagged }, (directory) =>

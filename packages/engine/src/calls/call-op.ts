@@ -1,13 +1,25 @@
 // One call as an op: from the head of its stream, through its rounds, to its end. Between rounds it waits for what the
 // next one needs, which is the host's staging of plain arrays and, in a bundle, the calls that its parts depend on.
-import { DOUBLE_ZERO, HcclError, toRecord, type ErrorRecord } from '@hccl/base';
-import { NEEDS_STAGING, NO_ROUND, PRESTAGED, SHARED_RESULT, type CallArguments } from '@hccl/device';
+import { DOUBLE_ZERO, type ErrorRecord, HcclError, toRecord } from '@hccl/base';
+import {
+  type CallArguments,
+  NEEDS_STAGING,
+  NO_ROUND,
+  PRESTAGED,
+  RECV_STAGED,
+  SEND_STAGED,
+  SHARED_RESULT,
+} from '@hccl/device';
 import type { CallRecord } from '../comms/call-record.js';
+import type { Channel } from '../comms/channel.js';
+import { PossibleReceive, type UnmatchedReceive } from '../comms/wildcards.js';
+import { ANY_PEER, type CallSpec } from '../contract/call-spec.js';
+import { OVERFLOW_ROUND } from '../contract/object-slots.js';
 import { Op, type OpGraph } from '../loop/op-graph.js';
-import { remoteFault, type Fault } from '../membership/fault.js';
+import { type Fault, remoteFault } from '../membership/fault.js';
 import type { Bundle } from './bundle.js';
 import { Negotiation, type NegotiationHandler } from './negotiation.js';
-import type { PreparedSpec } from './prepared-spec.js';
+import { PreparedSpec } from './prepared-spec.js';
 import type { RoundPlans } from './round-plans.js';
 import { RoundRunner } from './round-runner.js';
 
@@ -16,11 +28,16 @@ const HOST_BOUND_SHARE = 0.03;
 
 export class CallOp extends Op implements NegotiationHandler {
   readonly runner: RoundRunner;
-  private readonly record: CallRecord;
-  private readonly flags: number;
+  private record: CallRecord;
+  /** Undefined while it is a receive that `Wildcards` holds back. */
+  private channel: Channel | undefined = undefined;
+  private flags: number;
   private send: number;
   private recv: number;
   private headsStream = false;
+  private unmatched: UnmatchedReceive | undefined = undefined;
+  /** Whether it carries objects, and has not yet looked whether they fit their slots. */
+  private mayOverflow: boolean;
   private negotiation: Negotiation | undefined = undefined;
   private plans: RoundPlans | undefined = undefined;
   /** The number of the data round that is under way or comes next, and its regions. */
@@ -31,15 +48,17 @@ export class CallOp extends Op implements NegotiationHandler {
 
   constructor(
     id: number,
-    private readonly prepared: PreparedSpec,
-    { send, recv, timeoutMs, flags }: CallArguments,
+    private prepared: PreparedSpec,
+    { send, recv, timeoutMs, flags, tag }: CallArguments,
     private bundle: Bundle | undefined,
   ) {
     super(id);
     this.send = send;
     this.recv = recv;
     this.flags = flags;
-    this.record = prepared.channel.add(prepared, timeoutMs, this.cancel.bind(this));
+    this.mayOverflow = prepared.spec.objectCall !== undefined;
+    const isHeldBack = prepared.kind === 'recv' && prepared.comm.wildcards.holdsBack(prepared.spec.root, tag);
+    this.record = isHeldBack ? this.awaitMatch(tag, timeoutMs) : this.enterChannel(tag, timeoutMs);
     this.runner = new RoundRunner(prepared, this.record);
     prepared.context.comms.progress++;
   }
@@ -47,6 +66,7 @@ export class CallOp extends Op implements NegotiationHandler {
   start(): void {
     const { prepared, bundle, readyAt } = this;
     this.headsStream = true;
+    if (this.unmatched) return prepared.comm.wildcards.onWaiting(this.record.channel.tag, this.unmatched);
     if (!bundle && prepared.kind !== 'allToAllV') return this.prepareRound(readyAt);
     this.negotiation = new Negotiation(prepared, this.record, this.runner, this);
     if (bundle) this.negotiation.agreeOnCuts(bundle, readyAt);
@@ -70,6 +90,17 @@ export class CallOp extends Op implements NegotiationHandler {
     this.runRound(time);
   }
 
+  /** The host has read the slots, and will stage the rest of the objects. */
+  onOverflow(spec: CallSpec): void {
+    const { context, comm } = this.prepared;
+    if (comm.failure) return;
+    this.use(new PreparedSpec(context, comm, spec, this.prepared));
+    this.plans = this.prepared.plans.forOverflow();
+    this.flags = NEEDS_STAGING | SEND_STAGED | RECV_STAGED;
+    this.round = 0;
+    this.prepareRound(context.loop.clock.now() - this.behindMs);
+  }
+
   onAgreed(plans: RoundPlans, startAt: number): void {
     this.plans = plans;
     this.prepareRound(startAt);
@@ -80,14 +111,45 @@ export class CallOp extends Op implements NegotiationHandler {
     // Planning can fail only on a plug-in's proof, and starting a round only for lack of memory.
     if (error.code !== 'HCCL_E_PARA') return this.giveUp(error.message, { code: 'HCCL_E_OOM', diagnostic: 'EI0011' });
     // A plug-in failed its proof. Every rank finds the same, so they stay in step, and the communicator goes on.
-    this.prepared.channel.end(this.record);
+    this.channel!.end(this.record);
     this.fail(toRecord(error));
   }
 
   /** Its communicator has failed. */
   cancel(failure: ErrorRecord): void {
-    this.prepared.channel.end(this.record);
+    this.unmatched = undefined;
+    this.channel?.end(this.record);
     this.runner.cancel(() => this.fail(failure));
+  }
+
+  private use(prepared: PreparedSpec): void {
+    this.prepared = prepared;
+    this.runner.prepared = prepared;
+  }
+
+  private enterChannel(tag: number, timeoutMs: number): CallRecord {
+    const { prepared } = this;
+    this.channel = prepared.comm.channelFor(prepared.spec, tag);
+    return this.channel.add(prepared, timeoutMs, this.cancel.bind(this));
+  }
+
+  /** Gives a record that only serves to name the receive until it has its own. */
+  private awaitMatch(tag: number, timeoutMs: number): CallRecord {
+    const { comm, spec } = this.prepared;
+    const match = (peer: number): void => this.onMatched(peer, tag, timeoutMs);
+    this.unmatched = { peer: spec.root, description: this.prepared, timeoutMs, match, cancel: this.cancel.bind(this) };
+    comm.wildcards.add(tag, this.unmatched);
+    return new PossibleReceive(comm.channels.nameOf('recv', comm.job.rank, tag), 0, this.unmatched, new Set());
+  }
+
+  private onMatched(peer: number, tag: number, timeoutMs: number): void {
+    const { spec, context } = this.prepared;
+    if (spec.root === ANY_PEER) context.loop.notifier.postLazily({ type: 'matched', id: this.id, peer }, 0);
+    this.unmatched = undefined;
+    this.use(this.prepared.from(peer));
+    this.record = this.enterChannel(tag, timeoutMs);
+    this.runner.record = this.record;
+    if (this.headsStream) this.start();
   }
 
   private prepareRound(startAt: number): void {
@@ -136,7 +198,10 @@ export class CallOp extends Op implements NegotiationHandler {
     this.prepared.finishRound(this.regions, division, this.round);
     this.bundle?.unpack(this.round, time);
     this.round++;
-    if (this.round < division.count) this.prepareRoundSoon(time);
+    const hasOverflow = this.mayOverflow && this.prepared.overflowsIn(this.regions);
+    this.mayOverflow = false;
+    if (hasOverflow) this.askToStage(OVERFLOW_ROUND, time);
+    else if (this.round < division.count) this.prepareRoundSoon(time);
     else if (this.flags & SHARED_RESULT) this.askToStage(NO_ROUND, time);
     else this.end(time);
   }
@@ -151,15 +216,16 @@ export class CallOp extends Op implements NegotiationHandler {
 
   private end(time: number): void {
     const { record, readyAt } = this;
-    const { context, comm, channel, kind, signature } = this.prepared;
+    const { context, comm } = this.prepared;
     const { lateMs } = this.runner;
     const { algorithm } = this.plans!;
     if (lateMs > 0 && lateMs > HOST_BOUND_SHARE * (context.loop.clock.now() - readyAt)) comm.markHostBound();
     if (algorithm) comm.lastAlgorithm = algorithm;
-    context.tracer?.span('call', kind, readyAt, { call: record.seq, ...signature, algorithm });
+    const { name, signature } = record.description;
+    context.tracer?.span('call', name, readyAt, { call: record.seq, ...signature, algorithm });
     // The record outlives the call, and a bundle's lists can be long.
     this.bundle = undefined;
-    channel.end(record);
+    this.channel!.end(record);
     comm.onCallDone(record);
     context.loop.graph.finish(this, time);
   }

@@ -1,6 +1,7 @@
 // What the calls of one job need of it.
 import type { CommTable } from '../comms/comm-table.js';
 import type { Census } from '../health/census.js';
+import { Throttles } from '../links/throttles.js';
 import type { Tickets } from '../links/tickets.js';
 import type { EventLoop } from '../loop/event-loop.js';
 import type { ThreadMemory } from '../loop/thread-memory.js';
@@ -14,6 +15,7 @@ export interface JobContext {
   readonly comms: CommTable;
   readonly census: Census;
   readonly tickets: Tickets;
+  readonly throttles: Throttles;
   readonly tracer: Tracer | undefined;
   /** Whether there is a core for each rank of this machine to poll on. */
   readonly canPoll: boolean;

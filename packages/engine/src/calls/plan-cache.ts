@@ -1,28 +1,30 @@
 // Chooses the algorithm for one spec, and builds this rank's plans, each only once.
-import { fingerprint, getOrInsert, memoize, range } from '@hccl/base';
+import { fingerprint, getOrInsert, largest, memoize, range } from '@hccl/base';
 import { roundSizesOf } from '@hccl/cluster';
 import { elementBytesOf } from '@hccl/device';
-import { costsOfCall, costsOfSend, type CallCosts } from '@hccl/planner';
+import { type CallCosts, costsOfCall, costsOfSend } from '@hccl/planner';
 import {
+  type Algorithm,
   barrierPlan,
+  type Collective,
+  directPlan,
   hashOf,
   lower,
   loweringStyleFor,
+  type Plan,
   pointToPointPlan,
+  type Problem,
   prove,
+  scanPlan,
   scheduleOf,
+  type Step,
   stepsOf,
   strict,
   UNPACED_STYLE,
-  type Algorithm,
-  type Collective,
-  type Plan,
-  type Problem,
-  type Step,
 } from '@hccl/schedule';
 import type { DeviceComm } from '../comms/device-comm.js';
-import { isPointToPoint, type CallSpec } from '../contract/call-spec.js';
-import { endingAt, evenly, RoundPlans, type Division } from './round-plans.js';
+import { type CallSpec, isControlCall, isPointToPoint } from '../contract/call-spec.js';
+import { type Division, endingAt, evenly, RoundPlans } from './round-plans.js';
 
 /** Of an allToAllV or a bundle, whose rounds may differ from call to call. */
 const REMEMBERED_DIVISIONS = 4;
@@ -59,6 +61,19 @@ export class PlanCache {
     return memoize(this.agreed, ends.join(), REMEMBERED_DIVISIONS, build);
   }
 
+  /** For the overflow of an object call, whose spec has the bytes to each rank and from each. */
+  forOverflow(): RoundPlans {
+    const { send, recv, perRound } = this.spec;
+    const { job, topology } = this.comm;
+    const counts = [...send.counts, ...recv.counts];
+    const { chunkBytes } = loweringStyleFor(job.network);
+    const costs = costsOfSend(job.network, topology, largest(counts));
+    return this.roundPlans('', counts, evenly(counts, perRound), costs, (share) => {
+      const bytes = share as number[];
+      return directPlan(bytes.slice(0, topology.length), bytes.slice(topology.length), chunkBytes);
+    });
+  }
+
   /** Gathers `counts` doubles from each rank. */
   exchangePlan(counts: number): Plan {
     const { rank, topology, job } = this.comm;
@@ -80,12 +95,25 @@ export class PlanCache {
     const division = evenly(counts, perRound);
     const oneRound = evenly(0, perRound);
     if (kind === 'barrier') return this.roundPlans('', 0, oneRound, undefined, () => barrierPlan(rank, members.length));
-    if (kind === 'split') return this.roundPlans('', 0, oneRound, undefined, () => this.exchangePlan(counts as number));
+    if (isControlCall(kind))
+      return this.roundPlans('', 0, oneRound, undefined, () => this.exchangePlan(counts as number));
+    if (kind === 'scan') return this.plansOfScan(division);
     if (!isPointToPoint(kind)) return this.plansOfCollective(counts, division);
     const { chunkBytes } = loweringStyleFor(job.network);
     const costs = costsOfSend(job.network, this.comm.topology, (counts as number) * elementBytesOf(dtype));
     return this.roundPlans('', counts, division, costs, (count) =>
       pointToPointPlan(kind, peer, (count as number) * elementBytesOf(dtype), chunkBytes),
+    );
+  }
+
+  private plansOfScan(division: Division): RoundPlans {
+    const { counts, dtype, isExclusive = false } = this.spec;
+    const { rank, topology, job } = this.comm;
+    const elementBytes = elementBytesOf(dtype);
+    const { chunkBytes } = loweringStyleFor(job.network);
+    const costs = costsOfSend(job.network, topology, (counts as number) * elementBytes);
+    return this.roundPlans('', counts, division, costs, (count) =>
+      scanPlan({ rank, size: topology.length, isExclusive }, (count as number) * elementBytes, chunkBytes),
     );
   }
 

@@ -1,11 +1,11 @@
 // A spec on its communicator, with all that can be worked out before any call of it is made, like a prepared statement.
-import { hash32, HcclError } from '@hccl/base';
+import { getOrInsert, hash32, HcclError } from '@hccl/base';
 import { elementBytesOf, isHalf, RECV_STAGED, Reducer, SEND_STAGED } from '@hccl/device';
 import type { Collective } from '@hccl/schedule';
 import type { CallDescription } from '../comms/call-record.js';
-import type { Channel } from '../comms/channel.js';
 import type { DeviceComm } from '../comms/device-comm.js';
-import { type CallKind, type CallSpec, stagedOffsets } from '../contract/call-spec.js';
+import { type CallKind, type CallSpec, isPointToPoint, stagedOffsets } from '../contract/call-spec.js';
+import { lengthInSlot, overflows } from '../contract/object-slots.js';
 import type { Signature } from '../contract/services.js';
 import { RoundPool } from '../rounds/round-pool.js';
 import type { JobContext } from './job-context.js';
@@ -21,9 +21,10 @@ function needsWideSum({ kind, dtype, op, algorithm }: CallSpec, { selector }: De
 
 export class PreparedSpec implements CallDescription {
   readonly kind: CallKind;
+  readonly name: string;
   readonly signature: Signature;
   readonly digest: number;
-  readonly channel: Channel;
+
   readonly plans: PlanCache;
   readonly pool: RoundPool;
   /** Whether ranks must compare schedules. A plug-in may write another on each rank, and sway `auto` another way. */
@@ -34,18 +35,23 @@ export class PreparedSpec implements CallDescription {
   private readonly averages: boolean;
   private readonly stagedSend: number[];
   private readonly stagedRecv: number[];
+  /** Of a receive from any rank: the same receive from each. */
+  private readonly byPeer = new Map<number, PreparedSpec>();
 
   constructor(
     readonly context: JobContext,
     readonly comm: DeviceComm,
     readonly spec: CallSpec,
+    /** The spec with which its call began, if it is the overflow of that. */
+    first?: PreparedSpec,
   ) {
-    const { loop, memory, membership, tracer, tickets } = context;
+    const { loop, memory, membership, tracer, tickets, throttles } = context;
     const signature = signatureOf(spec, comm.settings);
     const reduces = signature.op !== undefined;
-    const isStrict = reduces && (comm.settings.deterministic === 'strict' || needsWideSum(spec, comm));
+    const isStrict =
+      reduces && spec.kind !== 'scan' && (comm.settings.deterministic === 'strict' || needsWideSum(spec, comm));
     this.kind = spec.kind;
-    this.channel = comm.channelFor(spec);
+    this.name = spec.objectCall ?? spec.kind;
     this.plans = new PlanCache(spec, comm, isStrict);
     this.reducer = new Reducer(memory.kernels, spec.dtype, spec.op);
     this.elementBytes = elementBytesOf(spec.dtype);
@@ -53,10 +59,11 @@ export class PreparedSpec implements CallDescription {
     this.stagedSend = stagedOffsets(spec.send, spec.perRound);
     this.stagedRecv = stagedOffsets(spec.recv, spec.perRound);
 
-    this.comparesSchedules = comm.job.catalog.plugins.length > 0 && signature.algorithm !== undefined;
+    this.comparesSchedules = !first && comm.job.catalog.plugins.length > 0 && signature.algorithm !== undefined;
     if (this.comparesSchedules && spec.kind !== 'allToAllV') signature.schedule = this.describeSchedule();
     this.signature = signature;
-    this.digest = hash32(JSON.stringify(signature)) | 0;
+    // A peer may still be in the rounds before an overflow, and must not take its frames for those of another call.
+    this.digest = first?.digest ?? hash32(JSON.stringify(signature)) | 0;
     this.pool = new RoundPool({
       loop,
       memory,
@@ -64,10 +71,20 @@ export class PreparedSpec implements CallDescription {
       tracer,
       links: comm.links,
       tickets,
-      channel: this.channel.wireId,
+      throttles,
+      channel: isPointToPoint((first ?? this).kind) ? comm.links.pointToPointChannel : comm.links.collectiveChannel,
       digest: this.digest,
-      reducer: this.reducer,
+      reducer: this.averages ? new Reducer(memory.kernels, spec.dtype, 'sum') : this.reducer,
     });
+  }
+
+  from(peer: number): PreparedSpec {
+    if (this.spec.root === peer) return this;
+    return getOrInsert(
+      this.byPeer,
+      peer,
+      () => new PreparedSpec(this.context, this.comm, { ...this.spec, root: peer }),
+    );
   }
 
   /**
@@ -88,14 +105,22 @@ export class PreparedSpec implements CallDescription {
     return regions;
   }
 
+  /** Whether any slot in the regions of an object call's first round says that more is to come. */
+  overflowsIn(regions: number[]): boolean {
+    const view = new DataView(this.context.memory.buffer);
+    return regions.some((address, region) => region > 0 && overflows(lengthInSlot(view, address)));
+  }
+
   /** Turns the sums of a round that has ended into averages, if that is the op. */
   finishRound(regions: number[], division: Division, round: number): void {
     if (!this.averages) return;
-    const { send, recv } = this.spec;
+    const { send, recv, kind, isExclusive } = this.spec;
+    const { rank, members } = this.comm;
+    const terms = kind === 'scan' ? rank + (isExclusive ? 0 : 1) : members.length;
     const outputs = regions.slice(1 + send.counts.length);
     recv.counts.forEach((count, i) => {
       const bytes = shareOf(count, division, round) * this.elementBytes;
-      this.reducer.finish(outputs[i], bytes, this.comm.members.length);
+      this.reducer.finish(outputs[i], bytes, terms);
     });
   }
 

@@ -3,7 +3,8 @@ import { DOUBLE_ZERO, ignore } from '@hccl/base';
 import type { RoundTerms } from '@hccl/planner';
 import type { Plan } from '@hccl/schedule';
 import type { CallRecord } from '../comms/call-record.js';
-import { remoteFault, type Fault } from '../membership/fault.js';
+import { wireSeqOf } from '../comms/channel.js';
+import { type Fault, remoteFault } from '../membership/fault.js';
 import type { RoundOwner } from '../rounds/round-state.js';
 import type { Round } from '../rounds/round.js';
 import type { PreparedSpec } from './prepared-spec.js';
@@ -16,11 +17,13 @@ export class RoundRunner implements RoundOwner {
   lateMs = DOUBLE_ZERO;
   /** For the next round only. */
   sendHook: SendHook | undefined = undefined;
+  private round: Round | undefined = undefined;
   private onEnd: (time: number) => void = ignore;
 
+  /** A receive from any rank gets its record later, and the spec may change between rounds. */
   constructor(
-    private readonly prepared: PreparedSpec,
-    private readonly record: CallRecord,
+    public prepared: PreparedSpec,
+    public record: CallRecord,
   ) {}
 
   /** Throws if there is no memory for the round. `onEnd` may be called before this returns. */
@@ -35,8 +38,10 @@ export class RoundRunner implements RoundOwner {
     const { context, comm, pool } = this.prepared;
     const round = pool.take(plan);
     const dilation = terms ? comm.dilation : 0;
-    round.reset(this, { seq: record.seq, round: record.roundsStarted, regions, startAt, terms, dilation });
-    record.round = round;
+    const seq = wireSeqOf(record.channel.tag, record.seq);
+    round.reset(this, { seq, round: record.roundsStarted, regions, startAt, terms, dilation });
+    this.round = round;
+    record.activity = round;
     record.roundsStarted++;
     record.hasStarted = true;
     context.comms.running.add(record);
@@ -50,7 +55,7 @@ export class RoundRunner implements RoundOwner {
 
   /** Stops the round in flight, if any, and calls back once nothing can touch the call's memory. */
   cancel(done: () => void): void {
-    if (this.record.round) this.leaveRound().cancel(done);
+    if (this.round) this.leaveRound().cancel(done);
     else done();
   }
 
@@ -83,8 +88,9 @@ export class RoundRunner implements RoundOwner {
   private leaveRound(): Round {
     const { record } = this;
     const { comms, loop } = this.prepared.context;
-    const round = record.round!;
-    record.round = undefined;
+    const round = this.round!;
+    this.round = undefined;
+    record.activity = undefined;
     comms.running.delete(record);
     comms.progress += round.state.progress;
     if (this.polls(round)) loop.pollers--;

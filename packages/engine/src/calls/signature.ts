@@ -17,16 +17,19 @@ function describeCounts(counts: CallSpec['counts']): Signature {
 
 /** Some settings are in it, because `init` did not compare a sub-communicator's own. */
 export function signatureOf(spec: CallSpec, { algorithm, deterministic, bufferSizeMiB }: Settings): Signature {
-  const { kind, counts, dtype } = spec;
+  const { kind, counts, dtype, objectCall } = spec;
   if (isControlCall(kind)) return { collective: kind };
   const roundSize: Signature = bufferSizeMiB < MAX_ROUND_MIB ? { 'buffer size': `${bufferSizeMiB} MiB` } : {};
-  if (isPointToPoint(kind)) return { ...describeCounts(counts), dtype, ...roundSize };
+  const data: Signature =
+    objectCall === undefined ? { ...(kind !== 'allToAllV' && describeCounts(counts)), dtype } : {};
+  if (isPointToPoint(kind)) return { ...data, ...(objectCall && { data: 'object' }), ...roundSize };
+  if (kind === 'scan')
+    return { collective: kind, ...data, op: spec.op, exclusive: String(spec.isExclusive), ...roundSize };
   const { reduces, rooted } = traitsOf(kind);
   const byDefault = describeAlgoSetting(algorithm);
   return {
-    collective: kind,
-    ...(kind !== 'allToAllV' && describeCounts(counts)),
-    dtype,
+    collective: objectCall ?? kind,
+    ...data,
     ...(reduces && { op: spec.op }),
     ...(rooted && { root: String(spec.root) }),
     algorithm: spec.algorithm ?? (byDefault ? `${byDefault} (by default)` : 'auto'),

@@ -1,16 +1,16 @@
 // What is on record of one call, from when it is queued until some time after it has ended. Health checks and error
 // messages read this, and never the op that runs the call.
 import type { ErrorRecord } from '@hccl/base';
-import type { CallKind } from '../contract/call-spec.js';
 import type { Signature } from '../contract/services.js';
 import type { CallId } from '../membership/messages.js';
-import type { Round } from '../rounds/round.js';
 
 /** The channel that numbers a call. Ranks in here are world ranks. */
 export interface ChannelName {
   readonly comm: number;
   /** The sender and the receiver; null for collectives. */
   readonly pair: [number, number] | null;
+  /** 0 for collectives. */
+  readonly tag: number;
   /** The pair, or else all of the communicator. */
   readonly members: readonly number[];
   readonly epoch: number;
@@ -19,16 +19,28 @@ export interface ChannelName {
 
 /** What all calls of one spec have in common. */
 export interface CallDescription {
-  readonly kind: CallKind;
+  /** As the user called it, such as `allReduce`. */
+  readonly name: string;
   readonly signature: Signature;
   readonly digest: number;
 }
 
+/** What a running call is at: a round, or the wait for a sender. */
+export interface Activity {
+  /** Grows whenever something moves. */
+  readonly progress: number;
+  /** Whether it is only waiting for its time. Then it is slow, and not stalled. */
+  readonly isPacing: boolean;
+  /** The world ranks that it waits for, the one needed soonest first. */
+  awaited(): number[];
+}
+
+export const describeTag = (tag: number): string => (tag === 0 ? '' : ` with tag ${tag}`);
+
 export class CallRecord {
   /** Whether it has begun to take part with its peers. Until then, to them, this rank has not made the call. */
   hasStarted = false;
-  /** The round in flight. */
-  round: Round | undefined = undefined;
+  activity: Activity | undefined = undefined;
   roundsStarted = 0;
   /** Where it stood when the watchdog last looked, and for how long it had stood there. */
   private stall: { rounds: number; progress: number; ms: number } | undefined = undefined;
@@ -44,19 +56,20 @@ export class CallRecord {
   ) {}
 
   get id(): CallId {
-    return { comm: this.channel.comm, pair: this.channel.pair, seq: this.seq };
+    const { comm, pair, tag } = this.channel;
+    return { comm, pair, tag, seq: this.seq };
   }
 
   /** Such as "call 3 from rank 0 to rank 1". */
   get place(): string {
-    const { pair, isOfSubComm } = this.channel;
-    const ends = pair ? ` from rank ${pair[0]} to rank ${pair[1]}` : '';
+    const { pair, tag, isOfSubComm } = this.channel;
+    const ends = pair ? ` from rank ${pair[0]} to rank ${pair[1]}${describeTag(tag)}` : '';
     return `call ${this.seq}${ends}${isOfSubComm ? ' of a sub-communicator' : ''}`;
   }
 
   /** Such as "call 3 (allReduce)". */
   get title(): string {
-    return `${this.place} (${this.description.kind})`;
+    return `${this.place} (${this.description.name})`;
   }
 
   /** The title, and the rest of the signature. */
@@ -73,17 +86,17 @@ export class CallRecord {
   /** Looks at a running call, `elapsedMs` after the last look. */
   observe(elapsedMs: number): void {
     if (this.hasStoodStill()) this.stall!.ms += elapsedMs;
-    else this.stall = { rounds: this.roundsStarted, progress: this.round!.state.progress, ms: 0 };
+    else this.stall = { rounds: this.roundsStarted, progress: this.activity!.progress, ms: 0 };
   }
 
   /** The world ranks that it waits for, the one needed soonest first. */
   awaited(): number[] {
-    return this.round?.awaited() ?? [];
+    return this.activity?.awaited() ?? [];
   }
 
   private hasStoodStill(): boolean {
-    const { stall, round } = this;
-    if (!stall || !round || round.isPacing) return false;
-    return stall.rounds === this.roundsStarted && stall.progress === round.state.progress;
+    const { stall, activity } = this;
+    if (!stall || !activity || activity.isPacing) return false;
+    return stall.rounds === this.roundsStarted && stall.progress === activity.progress;
   }
 }

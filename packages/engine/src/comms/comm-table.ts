@@ -7,6 +7,7 @@ import type { Fault } from '../membership/fault.js';
 import type { Membership } from '../membership/membership.js';
 import type { CallId, StartedCalls } from '../membership/messages.js';
 import type { CallDescription, CallRecord } from './call-record.js';
+import type { Channels } from './channels.js';
 import { type CommOptions, DeviceComm, type JobView } from './device-comm.js';
 
 const REMEMBERED_FAULTS = 1024;
@@ -21,14 +22,13 @@ export interface CallState {
 }
 
 export class CommTable {
-  /** The calls that have a round in flight. */
-  readonly running = new Set<CallRecord>();
+  readonly running: Set<CallRecord>;
   /** Grows whenever a call is made, or a round has moved chunks. */
   progress = 0;
   private readonly comms = new Map<number, DeviceComm>();
   private readonly epochs = new Map<number, Epoch>();
-  /** For each communicator that is closed, how many calls each of its channels had, by pair. */
-  private readonly closed = new Map<number, Map<string, number>>();
+  /** For each communicator that is closed, how many calls its channels had. */
+  private readonly closed = new Map<number, Channels>();
   /** A fault also holds for communicators that are made after it. */
   private readonly faults: Fault[] = [];
 
@@ -37,6 +37,7 @@ export class CommTable {
     private readonly context: EpochContext,
     private readonly membership: Membership,
   ) {
+    this.running = job.running;
     membership.gossip.on('fault', ({ fault }) => this.onFault(fault));
     membership.peers.on('dial', (from, { epoch }) => {
       if (!this.closed.has(epoch)) this.epoch(epoch).linkFrom(from);
@@ -73,7 +74,7 @@ export class CommTable {
 
   close(comm: DeviceComm): void {
     if (!this.comms.delete(comm.id)) return;
-    this.closed.set(comm.id, new Map(comm.channels.map(({ name, issued }) => [String(name.pair), issued])));
+    this.closed.set(comm.id, comm.channels.counted());
     this.membership.elections.withdraw(comm.id);
     comm.links.close(comm.failure !== undefined);
     if (!comm.ownsEpoch) return;
@@ -97,19 +98,28 @@ export class CommTable {
     for (const epoch of this.epochs.values()) epoch.linkTo(rank).isMuted = true;
   }
 
-  stateOf({ comm, pair, seq }: CallId): CallState {
-    const channels = this.comms.get(comm)?.channelsOf(pair) ?? [];
-    const issued = this.closed.get(comm);
+  stateOf(call: CallId): CallState {
+    const { comm, seq } = call;
+    const channels = this.comms.get(comm)?.channels.endsOf(call) ?? [];
     return {
       description: channels[0]?.find(seq)?.description,
       hasStarted: channels.length > 0 && channels.every((channel) => channel.hasStarted(seq)),
-      wasSkipped: issued !== undefined && seq > (issued.get(String(pair)) ?? 0),
+      wasSkipped:
+        this.closed
+          .get(comm)
+          ?.endsOf(call)
+          .every(({ issued }) => seq > issued) ?? false,
     };
   }
 
   startedCalls(): StartedCalls[] {
-    const channels = this.all.flatMap((comm) => comm.channels);
-    return channels.map(({ name, startedRuns }) => ({ comm: name.comm, pair: name.pair, runs: startedRuns }));
+    const channels = this.all.flatMap((comm) => comm.channels.all);
+    return channels.map(({ name, startedRuns }) => ({
+      comm: name.comm,
+      pair: name.pair,
+      tag: name.tag,
+      runs: startedRuns,
+    }));
   }
 
   private onFault(fault: Fault): void {

@@ -1,16 +1,18 @@
 // The device thread's side of a communicator: its members, its channels, and whether it has failed.
-import { getOrInsert, hash52, ignore, nameRanks, type ErrorRecord, type Log } from '@hccl/base';
+import { type ErrorRecord, hash52, ignore, type Log, nameRanks } from '@hccl/base';
 import { roundSizesOf, type Settings, type Topology } from '@hccl/cluster';
 import type { Network } from '@hccl/fabric';
 import { Selector } from '@hccl/planner';
 import type { Catalog } from '@hccl/schedule';
-import { isPointToPoint, type CallSpec } from '../contract/call-spec.js';
+import { type CallSpec, isPointToPoint } from '../contract/call-spec.js';
 import type { Stats } from '../contract/services.js';
 import { CommLinks } from '../links/comm-links.js';
 import type { Epoch } from '../links/epoch.js';
 import { fatalRecord, type Fault } from '../membership/fault.js';
 import type { CallRecord } from './call-record.js';
 import { Channel } from './channel.js';
+import { Channels } from './channels.js';
+import { Wildcards } from './wildcards.js';
 
 /** Ids are even, since a communicator's point-to-point channels take the next number. */
 export const WORLD_ID = 2;
@@ -30,6 +32,8 @@ export interface JobView {
   /** Whether all its ranks are on this machine. */
   readonly isOneMachine: boolean;
   readonly log: Log;
+  /** The calls that have a round in flight, or wait for a sender. */
+  readonly running: Set<CallRecord>;
 }
 
 export interface CommOptions {
@@ -52,6 +56,8 @@ export class DeviceComm {
   readonly lineage: readonly number[];
   readonly links: CommLinks;
   readonly selector: Selector;
+  readonly channels: Channels;
+  readonly wildcards: Wildcards;
   /** Who must stay out of a shrink. */
   readonly excluded = new Set<number>();
   /** The first cause, with this rank's last calls. */
@@ -62,9 +68,6 @@ export class DeviceComm {
   private isHostBound = false;
   private lastDone: CallRecord | undefined;
   private doneBeforeLast: CallRecord | undefined;
-  private readonly collectives: Channel;
-  /** By peer. */
-  private readonly pointToPoint = { send: new Map<number, Channel>(), recv: new Map<number, Channel>() };
 
   constructor(
     readonly job: JobView,
@@ -81,7 +84,9 @@ export class DeviceComm {
     this.lineage = [id, ...(parent?.lineage ?? [])];
     this.links = new CommLinks(id, epoch, network, this.topology, this.rank);
     this.dilation = network.paced ? settings.dilation : 0;
-    this.collectives = this.newChannel(null, this.links.collectiveChannel);
+    const name = { comm: id, pair: null, tag: 0, members, epoch: epoch.id, isOfSubComm: !this.ownsEpoch };
+    this.channels = new Channels(name, job.rank);
+    this.wildcards = new Wildcards(members, job.rank, this.channels, this.links, job.running);
     const warn = this.rank === 0 ? (message: string): void => job.log('warn', message) : ignore;
     this.selector = new Selector(
       catalog,
@@ -97,26 +102,8 @@ export class DeviceComm {
     return this.options.parent === undefined;
   }
 
-  get channels(): Channel[] {
-    return [this.collectives, ...this.pointToPoint.send.values(), ...this.pointToPoint.recv.values()];
-  }
-
-  channelFor({ kind, root: peer }: CallSpec): Channel {
-    if (!isPointToPoint(kind)) return this.collectives;
-    const own = this.job.rank;
-    const other = this.members[peer];
-    return getOrInsert(this.pointToPoint[kind], peer, () =>
-      this.newChannel(kind === 'send' ? [own, other] : [other, own], this.links.pointToPointChannel),
-    );
-  }
-
-  /** The channels in use of its collectives, or of one pair of world ranks. A send to oneself has two. */
-  channelsOf(pair: readonly number[] | null): Channel[] {
-    if (!pair) return [this.collectives];
-    const [from, to] = pair.map((rank) => this.members.indexOf(rank));
-    const sends = from === this.rank ? this.pointToPoint.send.get(to) : undefined;
-    const receives = to === this.rank ? this.pointToPoint.recv.get(from) : undefined;
-    return [sends, receives].filter((channel) => channel !== undefined);
+  channelFor({ kind, root: peer }: CallSpec, tag: number): Channel {
+    return isPointToPoint(kind) ? this.channels.with(kind, this.members[peer], tag) : this.channels.collectives;
   }
 
   /** Fails it and all its calls, if the fault applies to it. */
@@ -128,7 +115,8 @@ export class DeviceComm {
     this.failure = failure;
     this.job.log('info', `the communicator of ${nameRanks(this.members)} has failed: ${fault.message}`);
     this.options.onFailure(failure);
-    for (const channel of this.channels) for (const call of channel.pending.values()) call.cancel(failure);
+    this.wildcards.cancelAll(failure);
+    for (const channel of this.channels.all) for (const call of channel.pending.values()) call.cancel(failure);
     this.links.close(true);
   }
 
@@ -149,11 +137,6 @@ export class DeviceComm {
     return stats;
   }
 
-  private newChannel(pair: [number, number] | null, wireId: number): Channel {
-    const members = pair ?? this.members;
-    return new Channel({ comm: this.id, pair, members, epoch: this.epoch.id, isOfSubComm: !this.ownsEpoch }, wireId);
-  }
-
   private isHitBy({ comm, within, ranks }: Fault): boolean {
     if (comm === this.id) return true;
     const isInScope = within === null || within.some((id) => this.lineage.includes(id));
@@ -163,7 +146,7 @@ export class DeviceComm {
   /** The last calls that ended, and the first that did not. */
   private describeLastCalls(): string {
     const done = [this.doneBeforeLast, this.lastDone].flatMap((call) => (call ? `${call.summary}: done` : []));
-    const pending = this.channels
+    const pending = this.channels.all
       .flatMap((channel) => channel.pending.values().slice(0, PENDING_SHOWN.perChannel))
       .slice(0, PENDING_SHOWN.inAll)
       .map((call) => `${call.summary}: ${call.hasStarted ? 'under way' : 'queued'}`);

@@ -3,7 +3,12 @@ import { runningTotals } from '@hccl/base';
 import type { DType, ReduceOp } from '@hccl/device';
 import type { Collective } from '@hccl/schedule';
 
-export type CallKind = Collective | 'barrier' | 'split' | 'send' | 'recv';
+export type ControlKind = 'barrier' | 'split' | 'shrink' | 'grow';
+export type CallKind = Collective | ControlKind | 'scan' | 'send' | 'recv';
+
+/** As the peer of a receive. */
+export const ANY_PEER = -1;
+export const MAX_TAG = 2 ** 31 - 1;
 
 /** The blocks of one buffer, in elements. */
 export interface Layout {
@@ -28,12 +33,22 @@ export interface CallSpec {
   perRound: number;
   /** In a bundle, it describes the calls that were fused. */
   fused?: string;
+  /** Of a scan. */
+  isExclusive?: boolean;
+  /** The public name of a call that carries objects. Its blocks are then slots, as in object-slots.ts. */
+  objectCall?: string;
 }
 
 export const isPointToPoint = (kind: CallKind): kind is 'send' | 'recv' => kind === 'send' || kind === 'recv';
 
+const CONTROL_KINDS: ReadonlySet<CallKind> = new Set(['barrier', 'split', 'shrink', 'grow']);
+
 /** These are the ranks' own traffic, and are neither paced nor counted. */
-export const isControlCall = (kind: CallKind): kind is 'barrier' | 'split' => kind === 'barrier' || kind === 'split';
+export const isControlCall = (kind: CallKind): kind is ControlKind => CONTROL_KINDS.has(kind);
+
+/** Whether an algorithm writes its schedule. */
+export const isCollective = (kind: CallKind): kind is Collective =>
+  kind !== 'scan' && !isControlCall(kind) && !isPointToPoint(kind);
 
 /** Where each block of one round lies in a staging buffer, in elements, and then the buffer's length. */
 export function stagedOffsets({ counts }: Layout, perRound: number): number[] {

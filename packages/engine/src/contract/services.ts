@@ -3,7 +3,8 @@
 import type { ErrorRecord } from '@hccl/base';
 import type { Address, Settings, Topology } from '@hccl/cluster';
 import type { Service } from '@hccl/device';
-import type { Fabric } from '@hccl/fabric';
+import type { Fabric, Override } from '@hccl/fabric';
+import type { Security } from '@hccl/link';
 import type { CallSpec } from './call-spec.js';
 
 /** Named values that ranks must agree on: those of a call, or those of the job at `init`. */
@@ -32,6 +33,18 @@ export interface Joined {
   topology: Topology;
   /** By server. Without a table, they are host names. */
   serverIds: string[];
+  /** World ranks: all of them, unless a `grow` has left seats vacant. */
+  members: number[];
+  /** Whether this process has taken a vacant seat of a job that was running. */
+  hasRejoined: boolean;
+}
+
+/** What came of one attempt to grow. */
+export interface GrowthAttempt {
+  /** Undefined if it failed. The `id` is the same on all ranks that have the new communicator, and never 0. */
+  grown: { id: number; members: number[] } | undefined;
+  /** What is left of the time to wait for newcomers. */
+  leftMs: number;
 }
 
 /** The settings in which a sub-communicator may differ from its parent. */
@@ -58,11 +71,17 @@ export interface Stats {
 export interface CommService {
   join(handle: number, config: JoinConfig): Promise<Joined>;
   /** Listens for a job before its `init`, on the first of the ports that is free, and gives that port. */
-  openRoot(host: string, ports: number[], token: string): Promise<number>;
+  openRoot(host: string, ports: number[], security: Security): Promise<number>;
   /** `name` is the same on all members, and differs for each sub-communicator of the parent. */
   subComm(handle: number, parentHandle: number, name: string, members: readonly number[], overrides: Overrides): void;
   /** Gives the world ranks that go on. */
   shrink(handle: number, oldHandle: number, electorate: readonly number[]): Promise<number[]>;
+  /** Forms a new job of a communicator's ranks and those that come. If that fails, so does the old communicator. */
+  grow(handle: number, oldHandle: number, waitMs: number): Promise<GrowthAttempt>;
+  /** Tells the newcomers that the survivors go on with them. To destroy the communicator tells them the opposite. */
+  keepGrowth(handle: number): void;
+  /** Whether another survivor says that, within the time. */
+  isGrowthKept(handle: number, limitMs: number): Promise<boolean>;
   /** It must have no calls left. */
   destroy(handle: number): Promise<void>;
   /** Also ends a `join` that is under way. */
@@ -73,6 +92,8 @@ export interface CommService {
   leave(done: Int32Array): Promise<void>;
   defineSpec(id: number, handle: number, spec: CallSpec): void;
   forgetSpec(id: number): void;
+  /** Goes on with an object call. The spec has a block to each rank and one from each, and the host stages them all. */
+  overflow(op: number, spec: CallSpec): void;
   stats(handle: number): Stats;
 }
 
@@ -92,6 +113,8 @@ export interface FaultService {
   trap(call: number, signal: NodeJS.Signals): void;
   /** Drops everything to a world rank from now on. */
   cut(rank: number): void;
+  /** Changes the pace of a link, from the next round on. */
+  throttle(override: Override): void;
 }
 
 /** What the engine may ask of the host. */

@@ -3,11 +3,12 @@
 import { type Log, nameRanks, seconds } from '@hccl/base';
 import type { CallRecord } from '../comms/call-record.js';
 import type { CommTable } from '../comms/comm-table.js';
+import { PossibleReceive } from '../comms/wildcards.js';
 import type { FatalError } from '../membership/fault.js';
 import type { Membership } from '../membership/membership.js';
 import { type Answer, type CallId, callKey, type CensusPurpose } from '../membership/messages.js';
 import { CENSUS_MS, CensusAnswers, type RankActivity } from './census-answers.js';
-import { deadlockError, describeCycle, holdUpOf, mismatchIn, timeoutError } from './verdicts.js';
+import { deadlockError, describeCycle, holdUpOf, holdUpOfWildcard, mismatchIn, timeoutError } from './verdicts.js';
 import { type Answers, cycleFrom, deadlocked, waitingInCycles } from './wait-graph.js';
 
 interface Inquiry {
@@ -108,8 +109,9 @@ export class Census {
       ...error,
       comm: purpose === 'deadlock' ? null : call.channel.comm,
       within: [call.channel.epoch],
-      // Ranks that disagree, or wait for each other, are all there to go on. One that never came may not be.
-      excludes: error.code === 'HCCL_E_TIMEOUT' ? error.ranks : [],
+      // Ranks that disagree, or wait for each other, are all there to go on. One that never came may not be, unless it
+      // was only one of those that could have sent.
+      excludes: error.code === 'HCCL_E_TIMEOUT' && !(call instanceof PossibleReceive) ? error.ranks : [],
       gone: null,
     });
   }
@@ -117,7 +119,11 @@ export class Census {
   private verdictOn({ call, purpose, answers }: Inquiry): FatalError | undefined {
     if (purpose === 'mismatch') return mismatchIn(call, answers);
     if (purpose === 'deadlock') return this.deadlockIn(call, answers);
-    const holdUp = call.stalledMs > 0 ? holdUpOf(call.channel.members, call.awaited(), answers) : undefined;
+    if (call.stalledMs === 0) return undefined;
+    const holdUp =
+      call instanceof PossibleReceive
+        ? holdUpOfWildcard(call)
+        : holdUpOf(call.channel.members, call.awaited(), answers);
     if (!holdUp) return undefined;
     if (purpose === 'warning') {
       this.log('warn', `${call.title} has waited ${seconds(call.stalledMs)}: ${holdUp.cause}`);

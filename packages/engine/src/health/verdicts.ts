@@ -1,6 +1,7 @@
 // Words the errors that a census can end with. These are pure functions of the answers.
 import { ascending, nameRanks, ranksHave, seconds } from '@hccl/base';
 import type { CallRecord } from '../comms/call-record.js';
+import type { PossibleReceive } from '../comms/wildcards.js';
 import type { Signature } from '../contract/services.js';
 import { disagreement, mismatchError } from '../membership/disagreement.js';
 import type { FatalError } from '../membership/fault.js';
@@ -63,6 +64,11 @@ export function holdUpOf(members: readonly number[], awaited: number[], answers:
   const held = heldByLinks(answers);
   const isCycle = chainEnds.length === 0 && !reachable(answers, absent).some((rank) => held.has(rank));
   return { ranks, cause: `${ranksHave(ranks)} ${state}${effect}`, cycleAt: isCycle ? absent[0] : undefined };
+}
+
+export function holdUpOfWildcard({ siblings }: PossibleReceive): HoldUp {
+  const ranks = ascending([...siblings].flatMap((call) => call.awaited()));
+  return { ranks, cause: `${ranksHave(ranks)} sent nothing that matches it`, cycleAt: undefined };
 }
 
 export function timeoutError({ title, timeoutMs }: CallRecord, { ranks, cause }: HoldUp): FatalError {

@@ -5,7 +5,7 @@ import { deadlocked } from './wait-graph.js';
 /** What a rank tells of the sends from one rank to the other, having made `issued` and not started `queued`. */
 function sendsFrom(from, issued, queued = []) {
   const name = { comm: 2, pair: [from, 1 - from] };
-  const channel = new Channel(name, 3);
+  const channel = new Channel(name);
   for (let seq = 1; seq <= issued; seq++) channel.add({}, Infinity).hasStarted = !queued.includes(seq);
   return { ...name, runs: channel.startedRuns };
 }

@@ -4,6 +4,7 @@
 import { clamp } from '@hccl/base';
 import type { CallRecord } from '../comms/call-record.js';
 import type { CommTable } from '../comms/comm-table.js';
+import { PossibleReceive } from '../comms/wildcards.js';
 import { remoteFault } from '../membership/fault.js';
 import type { Membership } from '../membership/membership.js';
 import { type CallId, callKey, type MessageOf } from '../membership/messages.js';
@@ -42,6 +43,9 @@ const newStall = (call: CallRecord): Stall => ({
   nextTimeoutCheckMs: call.timeoutMs,
   hasWarned: false,
 });
+
+const describeWait = (call: CallRecord): string =>
+  call instanceof PossibleReceive ? `no rank is left that could send to ${call.title}` : `${call.title} waits for it`;
 
 export class Watchdog {
   private readonly linkWatch: LinkWatch;
@@ -88,10 +92,18 @@ export class Watchdog {
   private failIfAbandoned({ call, awaited }: Stall): boolean {
     const { roster, gossip } = this.membership;
     const rank = awaited.find((each) => roster.isGone(each));
-    if (rank === undefined) return false;
+    if (rank === undefined || this.canDoWithout(call)) return false;
     const gone = roster.absenceOf(rank)!;
-    const message = `rank ${rank} ${gone === 'left' ? 'has left the job' : 'is gone'}, and ${call.title} waits for it`;
+    const message = `rank ${rank} ${gone === 'left' ? 'has left the job' : 'is gone'}, and ${describeWait(call)}`;
     gossip.raise(remoteFault([rank], message, { gone, comm: call.channel.comm }));
+    return true;
+  }
+
+  /** A receive from any rank only stops waiting for a rank that will send no more, unless that was the last. */
+  private canDoWithout(call: CallRecord): boolean {
+    if (!(call instanceof PossibleReceive) || call.siblings.size === 1) return false;
+    call.siblings.delete(call);
+    this.comms.running.delete(call);
     return true;
   }
 
@@ -118,9 +130,12 @@ export class Watchdog {
   private onStatus(from: number, { call: id, digest, closed }: MessageOf<'status'>): void {
     const call = this.stalledByKey.get(callKey(id));
     if (!call || !this.comms.running.has(call)) return;
-    if (digest !== null && digest !== this.comms.stateOf(id).description?.digest) this.census.begin(call, 'mismatch');
-    else if (closed) {
-      const message = `rank ${from} destroyed the communicator without making ${call.title}`;
+    const isWildcard = call instanceof PossibleReceive;
+    const differs = digest !== null && digest !== this.comms.stateOf(id).description?.digest;
+    if (differs && !isWildcard) this.census.begin(call, 'mismatch');
+    else if (closed && !this.canDoWithout(call)) {
+      const effect = isWildcard ? `, and ${describeWait(call)}` : ` without making ${call.title}`;
+      const message = `rank ${from} destroyed the communicator${effect}`;
       this.membership.gossip.raise(remoteFault([from], message, { comm: id.comm, within: [id.comm] }));
     }
   }

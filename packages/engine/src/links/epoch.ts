@@ -14,6 +14,8 @@ export interface EpochContext extends LinkContext {
 
 export class Epoch {
   readonly pacer: Pacer;
+  /** By channel: who hears of a call whose frames have come before its receive. */
+  readonly onUnexpected = new Map<number, (seq: number) => void>();
   private readonly inLinks = new Map<number, InLink>();
   private readonly outLinks = new Map<number, OutLink>();
   private readonly invited = new Set<number>();
@@ -40,9 +42,19 @@ export class Epoch {
         },
         clockOffset: () => clocks.offset(rank),
         reverseLink: () => this.outLinks.get(rank),
+        onUnexpected: (channel, seq) => this.onUnexpected.get(channel)?.(seq),
         onLost: (error) => this.onLost(rank, error),
       });
     return getOrInsert(this.inLinks, rank, dial);
+  }
+
+  defer(action: () => void): void {
+    this.context.loop.defer(action);
+  }
+
+  /** As `Inflow.arrivalOf`. It dials nothing: a rank that has something to send asks for that. */
+  arrivalOf(rank: number, channel: number, seq: number): number | undefined {
+    return this.inLinks.get(rank)?.flow(channel).arrivalOf(seq);
   }
 
   linkTo(rank: number): OutLink {
@@ -71,6 +83,7 @@ export class Epoch {
 
   /** Drops what the links hold for one channel. */
   closeChannel(channel: number, hasFailed: boolean): void {
+    this.onUnexpected.delete(channel);
     for (const link of this.inLinks.values()) link.closeFlow(channel, hasFailed);
     for (const link of this.outLinks.values()) link.closeFlow(channel);
   }

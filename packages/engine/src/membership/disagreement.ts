@@ -41,3 +41,15 @@ export function disagreement(subject: string, byRank: ReadonlyMap<number, Signat
   const name = collective && !differing.includes('collective') ? ` (${collective})` : '';
   return mismatchError(`ranks disagree on ${subject}${name}: ${shown.map(describe).join('; ')}`, blamed);
 }
+
+/** For a newcomer whose signature is not that of the survivors, however few those are. */
+export function misfitError(
+  rank: number,
+  own: Signature,
+  survivors: readonly number[],
+  theirs: Signature,
+): FatalError | undefined {
+  const signatures = new Map(survivors.map((survivor) => [survivor, theirs])).set(rank, own);
+  const error = disagreement('the job at grow', signatures);
+  return error && { ...error, ranks: [rank] };
+}

@@ -5,8 +5,8 @@ import { faultSchema } from './fault.js';
 
 const rank = uint32;
 
-/** A communicator's collectives or, with a `pair`, its point-to-point calls from one rank to another. */
-const channel = { comm: finite, pair: v.nullable(v.tuple([rank, rank])) };
+/** A communicator's collectives or, with a `pair`, its point-to-point calls of one tag from one rank to another. */
+const channel = { comm: finite, pair: v.nullable(v.tuple([rank, rank])), tag: uint32 };
 /** One call, as all its ranks know it. */
 const callId = v.object({ ...channel, seq: finite });
 /** The first and last number of each run of calls that a rank has started. */
@@ -45,6 +45,8 @@ const news = v.variant('type', [
   // A rank that hears itself suspected answers with `alive`.
   v.object({ type: v.literal('suspect'), rank }),
   v.object({ type: v.literal('alive') }),
+  // Whether the survivors go on in the job that `grow` has formed.
+  v.object({ type: v.literal('verdict'), isKept: v.boolean() }),
   v.object({
     type: v.literal('census'),
     call: callId,
@@ -83,5 +85,5 @@ export type Answer = v.InferOutput<typeof answer>;
 export type Ticket = v.InferOutput<typeof ticket>;
 export type CensusPurpose = (News & { type: 'census' })['purpose'];
 
-export const channelKey = ({ comm, pair }: CallId | StartedCalls): string => `${comm} ${pair}`;
+export const channelKey = ({ comm, pair, tag }: Omit<CallId, 'seq'>): string => `${comm} ${pair} ${tag}`;
 export const callKey = (call: CallId): string => `${channelKey(call)} ${call.seq}`;

@@ -9,6 +9,7 @@ import {
   type DialError,
   type Hello,
   type IncomingConnection,
+  isIntent,
   type Networking,
 } from '@hccl/link';
 import { type Message, messageSchema } from './messages.js';
@@ -68,7 +69,7 @@ export class Peers extends EventEmitter<PeerEvents> {
 
   /** Whether a dialler is of this job and means this rank. Another job's may have found a port that was reused. */
   recognises({ purpose, job, from, to }: Hello): boolean {
-    return purpose !== 'join' && job === this.roster.session && to === this.rank && this.roster.has(from);
+    return !isIntent(purpose) && job === this.roster.session && to === this.rank && this.roster.has(from);
   }
 
   /** For messages about a rank that cannot be reached. */
@@ -81,7 +82,7 @@ export class Peers extends EventEmitter<PeerEvents> {
   }
 
   send(rank: number, message: Message): void {
-    if (this.muted.has(rank) || this.isClosed) return;
+    if (this.muted.has(rank) || this.isClosed || !this.roster.has(rank)) return;
     if (rank === this.rank) {
       this.networking.clock.afterInput(() => this.deliver(rank, message));
       return;

@@ -20,9 +20,18 @@ export class Roster {
     readonly session: string,
     /** This process's world rank. */
     readonly rank: number,
-    /** By world rank. */
-    private readonly entries: readonly RosterEntry[],
-  ) {}
+    /** By world rank. A seat that `grow` could not fill has none. */
+    private readonly entries: readonly (RosterEntry | null)[],
+    /** For each seat, the host name of its first process. Without a table, these say which ranks share a server. */
+    readonly servers: readonly string[] = entries.map((entry) => entry!.hostname),
+  ) {
+    for (const vacant of this.ranks.filter((each) => !entries[each])) this.absences.set(vacant, 'dead');
+  }
+
+  /** The ranks with which the job began. */
+  get seated(): number[] {
+    return this.ranks.filter((rank) => this.entries[rank]);
+  }
 
   /** All world ranks, those that are gone included. */
   get ranks(): number[] {
@@ -31,15 +40,15 @@ export class Roster {
 
   /** Those on this rank's machine. */
   get localRanks(): number[] {
-    return this.ranks.filter((rank) => this.entryOf(rank).hostname === this.entryOf(this.rank).hostname);
+    return this.seated.filter((rank) => this.entryOf(rank).hostname === this.entryOf(this.rank).hostname);
   }
 
   has(rank: number): boolean {
-    return rank < this.entries.length;
+    return Boolean(this.entries[rank]);
   }
 
   entryOf(rank: number): RosterEntry {
-    return this.entries[rank];
+    return this.entries[rank]!;
   }
 
   /** Undefined while the rank is there. */

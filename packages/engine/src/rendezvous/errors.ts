@@ -14,6 +14,9 @@ export const initError = (code: FatalError['code'], message: string, ranks: numb
 export const goneDuringInit = (rank: number): FatalError =>
   initError('HCCL_E_REMOTE', `rank ${rank} is gone: it was killed or exited during init`, [rank]);
 
+/** Not an error for the user: a newcomer's attempt has failed through no fault of its own, and it must dial again. */
+export class TryAgain extends Error {}
+
 export const thrownFor = (error: FatalError): HcclError => fromRecord(fatalRecord(error));
 
 export const shortageError = (rank: number, shortage: string): HcclError => thrownFor(shortageFault(rank, shortage));

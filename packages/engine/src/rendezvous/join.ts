@@ -22,6 +22,7 @@ import {
   DialError,
   type Hello,
   type IncomingConnection,
+  type Intent,
   Listener,
   shortageIn,
 } from '@hccl/link';
@@ -29,8 +30,8 @@ import type { JoinConfig } from '../contract/services.js';
 import { type FatalError, shortageFault } from '../membership/fault.js';
 import { Roster } from '../membership/roster.js';
 import type { Platform } from '../platform.js';
-import { goneDuringInit, initError, PORT_ADVICE, shortageError, thrownFor } from './errors.js';
-import { type JoinMessage, type JoinMessageOf, joinSchema } from './messages.js';
+import { goneDuringInit, initError, PORT_ADVICE, shortageError, thrownFor, TryAgain } from './errors.js';
+import { type Growth, type JoinMessage, type JoinMessageOf, joinSchema } from './messages.js';
 import type { Root, Roots } from './root.js';
 
 const WARNING_MS = 30_000;
@@ -46,6 +47,19 @@ const LOOPBACK = '127.0.0.1';
 /** An IPv4 peer of a socket that listens on both families has its address in IPv6 form. */
 const plainAddress = (address: string): string => address.replace(/^::ffff:(?=\d+\.)/, '');
 
+/** A survivor's part in a growth. */
+export interface Survival {
+  growth: Growth;
+  /** How long it waits for newcomers. */
+  waitMs: number;
+}
+
+export interface Registered {
+  roster: Roster;
+  /** The ranks whose job this one continues. Empty if it is a new job. */
+  survivors: number[];
+}
+
 export class Joining {
   /** Rejects when the join fails. Every step races against it. */
   private readonly failure = new Deferred<never>();
@@ -59,25 +73,34 @@ export class Joining {
   private readonly early: IncomingConnection[] = [];
   private readonly awaited = new Map<JoinMessage['type'], (message: never) => void>();
   private wasAborted = false;
-  private lastDialProblem = 'no answer';
+  private lastDialError = DialError.timeout();
+  /** Whether a survivor has waited long enough for newcomers. */
+  private isDue = false;
+  private hasRegistered = false;
+  private readonly intent: Intent;
 
   constructor(
     private readonly platform: Platform,
     private readonly roots: Roots,
     private readonly config: JoinConfig,
     private readonly log: Log,
+    private readonly survival?: Survival,
   ) {
+    const { rejoin } = config.settings;
+    this.intent = survival ? 'grow' : rejoin === 'auto' ? 'either' : rejoin ? 'rejoin' : 'join';
     this.rootText = formatAddress(config.root);
     // An abort may come before anything waits.
     this.failure.promise.catch(ignore);
   }
 
-  /** Runs `steps`, which calls the three methods below in order, under the connect timeout. */
-  async run(steps: () => Promise<void>): Promise<void> {
+  /** Runs `steps`, which calls the three methods below in order, and fails after `limitMs`. */
+  async run(limitMs: number, steps: () => Promise<void>): Promise<void> {
     const { clock } = this.platform;
     const timers = [
-      clock.after(WARNING_MS, () => void this.warn()),
-      clock.after(this.config.settings.connectTimeoutMs, () => void this.timeOut()),
+      this.survival
+        ? clock.after(this.survival.waitMs, () => this.onDue())
+        : clock.after(WARNING_MS, () => void this.warn()),
+      clock.after(limitMs, () => void this.timeOut()),
       // Ranks that this one cannot accept would otherwise be taken for absent.
       repeat(clock, SHORTAGE_CHECK_MS, () => this.checkShortage()),
     ];
@@ -98,29 +121,30 @@ export class Joining {
     }
   }
 
-  async register(): Promise<Roster> {
+  async register(): Promise<Registered> {
     const { rank, size, root, hostsRoot, settings, signature } = this.config;
     const { hostname, processId } = this.platform;
     if (size === 1) {
       const address = { host: LOOPBACK, port: await this.listen(LOOPBACK) };
-      return new Roster(processId, rank, [{ address, hostname }]);
+      return { roster: new Roster(processId, rank, [{ address, hostname }]), survivors: [] };
     }
     if (hostsRoot) {
-      const opened = await this.roots.open(root, settings.token);
-      opened.convene(settings.jobId, size);
+      const opened = await this.roots.open(root, settings);
+      opened.convene(settings.jobId, size, this.intent);
       this.root = opened;
     }
     const control = await this.dialRoot();
     const member = { ...(await this.listenBeside(control.connection)), hostname };
     const rootHost = plainAddress(control.connection.remoteAddress ?? root.host);
     const reply = this.next('roster');
-    control.send({ type: 'register', size, facts: signature, member });
-    const { session, members } = await reply;
-    const entries = members.map(({ host, port, hostname }) => ({
-      address: { host: host || rootHost, port },
-      hostname,
-    }));
-    return new Roster(session, rank, entries);
+    control.send({ type: 'register', size, facts: signature, member, growth: this.survival?.growth ?? null });
+    this.hasRegistered = true;
+    if (this.isDue) control.send({ type: 'due' });
+    const { session, members, growth } = await reply;
+    const entries = members.map(
+      (each) => each && { address: { host: each.host || rootHost, port: each.port }, hostname: each.hostname },
+    );
+    return { roster: new Roster(session, rank, entries, growth?.servers), survivors: growth?.survivors ?? [] };
   }
 
   handIncomingTo(onIncoming: (incoming: IncomingConnection) => void): void {
@@ -150,11 +174,30 @@ export class Joining {
     this.root?.release(!this.wasAborted);
   }
 
+  private get isNewcomer(): boolean {
+    return this.intent === 'rejoin' || this.intent === 'either';
+  }
+
+  /** With no root, no newcomer can have come. */
+  private onDue(): void {
+    this.isDue = true;
+    if (this.hasRegistered) this.control!.send({ type: 'due' });
+    else if (!this.control && !this.config.hostsRoot)
+      this.fail(initError('HCCL_E_TIMEOUT', 'no new rank 0 has come', [0]));
+  }
+
   private async dialRoot(): Promise<ControlConnection<JoinMessage>> {
     const { rank, root, settings } = this.config;
     const { clock, processId } = this.platform;
     const { signal } = this.dialling;
-    const hello: Hello = { purpose: 'join', job: settings.jobId, from: rank, to: 0, epoch: 0, process: processId };
+    const hello: Hello = {
+      purpose: this.intent,
+      job: settings.jobId,
+      from: rank,
+      to: 0,
+      epoch: 0,
+      process: processId,
+    };
     const dial = { address: root, token: settings.token, hello };
     let takenSince = Infinity;
     for (let pauseMs = REDIAL.firstMs; ; pauseMs = Math.min(REDIAL.growth * pauseMs, REDIAL.maxMs)) {
@@ -162,14 +205,16 @@ export class Joining {
         this.control = await dialControl(this.platform, dial, joinSchema, { signal });
         this.control.listen({
           onMessage: (message) => this.onMessage(message),
-          onClose: () => this.fail(goneDuringInit(0)),
+          onClose: () => (this.isNewcomer ? this.failure.reject(new TryAgain()) : this.fail(goneDuringInit(0))),
         });
         return this.control;
       } catch (error) {
         if (!(error instanceof DialError)) throw error;
         takenSince = error.kind === 'taken' ? Math.min(takenSince, clock.now()) : Infinity;
         this.throwIfHopeless(error, clock.now() - takenSince);
-        this.lastDialProblem = error.message;
+        if (error.kind === 'unasked' && error.message !== this.lastDialError.message)
+          this.log('warn', `rank ${rank} waits to rejoin at ${this.rootText}: ${error.message}`);
+        this.lastDialError = error;
       }
       await sleep(clock, pauseMs, signal);
     }
@@ -179,6 +224,9 @@ export class Joining {
     const { rank } = this.config;
     const refusal = `the job at ${this.rootText} turned rank ${rank} away: ${message}`;
     if (kind === 'local') throw shortageError(rank, message);
+    // Whatever listens there now, the right rank 0 may yet come.
+    if (this.survival) return;
+    if (kind === 'tls') throw badSetting(`${refusal}. All ranks need the same HCCL_TLS`);
     if (kind === 'token')
       throw badSetting(`${refusal}. All ranks need the same HCCL_TOKEN. If that is another job: ${PORT_ADVICE}`);
     if (kind === 'stranger' || takenMs > TAKEN_MS) throw badSetting(`${refusal}. ${PORT_ADVICE}`);
@@ -226,6 +274,7 @@ export class Joining {
 
   private onMessage(message: JoinMessage): void {
     if (message.type === 'failed') this.fail(message.error);
+    else if (message.type === 'again') this.failure.reject(new TryAgain());
     // The root hangs up after `go`, which must not be taken for its death.
     else if (message.type === 'go') this.control!.close();
     this.awaited.get(message.type)?.(message as never);
@@ -254,8 +303,11 @@ export class Joining {
   private async whoIsLate(): Promise<{ ranks: number[]; cause: string }> {
     const { control, rootText } = this;
     if (!control) {
+      const { kind, message } = this.lastDialError;
+      if (kind === 'unasked')
+        return { ranks: [this.config.rank], cause: `it could not rejoin at ${rootText}, as ${message}` };
       const cause =
-        `nothing answers for the job at ${rootText} (${this.lastDialProblem}). Either rank 0 has not started there ` +
+        `nothing answers for the job at ${rootText} (${message}). Either rank 0 has not started there ` +
         '(HCCL_ROOT sets that address), or the job is gone, as when its init failed before this rank came';
       return { ranks: [0], cause };
     }
@@ -267,7 +319,7 @@ export class Joining {
     const hasRoster = this.onIncoming !== undefined;
     const state = hasRoster
       ? 'not connected to the others (see HCCL_IF_IP and HCCL_SOCKET_IFNAME)'
-      : `not joined at ${rootText} (HCCL_ROOT)`;
+      : `${this.intent === 'rejoin' ? 'neither called grow nor come' : 'not joined'} at ${rootText} (HCCL_ROOT)`;
     return { ranks, cause: `${ranksHave(ranks)} ${state}` };
   }
 

@@ -1,9 +1,18 @@
 // The listener at the root address, where ranks meet. It stays for as long as its job, so that a second job that was given
-// the same address is told of the first.
+// the same address is told of the first, and a process that would rejoin is told why it must wait.
 import { isIP } from 'node:net';
 import { badSetting, HcclError, show, systemCode, type Timer } from '@hccl/base';
 import { type Address, formatAddress, MAX_RANKS } from '@hccl/cluster';
-import { type IncomingConnection, Listener, type Networking, shortageIn } from '@hccl/link';
+import {
+  type IncomingConnection,
+  type Intent,
+  isIntent,
+  Listener,
+  type Networking,
+  securedBy,
+  type Security,
+  shortageIn,
+} from '@hccl/link';
 import type { FatalError } from '../membership/fault.js';
 import { PORT_ADVICE } from './errors.js';
 import { Meeting } from './meeting.js';
@@ -54,11 +63,11 @@ export class Root {
   }
 
   /** Opens a meeting. The caller must `release` the root when its job ends. */
-  convene(jobId: string, size: number): void {
+  convene(jobId: string, size: number, intent: Intent): void {
     if (this.meeting && this.meeting.phase !== 'over')
       throw badSetting(`another init of this process is under way at ${formatAddress(this.address)}`);
     this.users++;
-    this.meeting = new Meeting(this.networking.clock, jobId, size);
+    this.meeting = new Meeting(this.networking.clock, jobId, size, intent);
   }
 
   fail(error: FatalError): void {
@@ -82,18 +91,13 @@ export class Root {
   private onIncoming(incoming: IncomingConnection): void {
     const { meeting } = this;
     const { purpose, job, from, process } = incoming.hello;
-    if (purpose !== 'join' || from >= MAX_RANKS) return incoming.refuse('stranger', 'this is the root of another job');
+    if (!isIntent(purpose) || from >= MAX_RANKS) return incoming.refuse('stranger', 'this is the root of another job');
     if (!meeting) return incoming.refuse('later', 'its root has not called init yet');
     if (job !== meeting.jobId)
       return incoming.refuse('stranger', `its JOB_ID is ${show(meeting.jobId)}, and ours is ${show(job)}`);
-    const holder = meeting.attendees.get(from)?.process;
-    if (holder === process) return incoming.refuse('later', 'its root has not called init again yet');
-    // After a failure, anyone may come and hear why.
-    if (!meeting.failure) {
-      if (holder !== undefined) return incoming.refuse('taken', `it has a rank ${from} already`);
-      if (meeting.phase !== 'gathering') return incoming.refuse('taken', `it has started, without a rank ${from}`);
-    }
-    meeting.admit(incoming);
+    const refusal = meeting.refusalFor(purpose, from, process);
+    if (refusal) return incoming.refuse(...refusal);
+    meeting.admit(incoming, purpose);
     if (this.isLingering && !meeting.owesExplanation) this.close();
   }
 }
@@ -109,11 +113,11 @@ export class Roots {
   }
 
   /** The root at an address, which is opened if need be. */
-  async open(address: Address, token: string): Promise<Root> {
+  async open(address: Address, security: Security): Promise<Root> {
     const known = this.find(address);
     if (known && !known.isLingering) return known;
     known?.close();
-    const root = new Root(this.networking, address, token);
+    const root = new Root(securedBy(this.networking, security), address, security.token);
     await root.listen();
     this.roots.push(root);
     return root;

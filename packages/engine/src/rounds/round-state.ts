@@ -6,6 +6,7 @@ import type { Envelope } from '@hccl/link';
 import type { RoundTerms } from '@hccl/planner';
 import { SIGNAL_STEP, type Place, type PlanRun, type Task } from '@hccl/schedule';
 import type { CommLinks, CommPeer, RoundCosts } from '../links/comm-links.js';
+import { Throttles } from '../links/throttles.js';
 import type { Tickets } from '../links/tickets.js';
 import type { EventLoop } from '../loop/event-loop.js';
 import type { ThreadMemory } from '../loop/thread-memory.js';
@@ -23,6 +24,7 @@ export interface RoundSetup {
   readonly tracer: Tracer | undefined;
   readonly links: CommLinks;
   readonly tickets: Tickets;
+  readonly throttles: Throttles;
   readonly channel: number;
   readonly digest: number;
   readonly reducer: Reducer;
@@ -93,7 +95,7 @@ export class RoundState implements Envelope {
     this.progress = 0;
     this.lateMs = 0;
     this.run.reset(inputs.startAt + (terms?.callMs ?? 0) * dilation);
-    if (terms && dilation > 0) this.useCostsOn(terms.network);
+    if (terms && dilation > 0) this.useCostsOn(this.setup.throttles.appliedTo(terms.network));
   }
 
   addressOf(place: Place): number {

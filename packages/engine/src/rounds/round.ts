@@ -24,6 +24,10 @@ export class Round {
     this.receivings = plan.receives.map((traffic) => new Receiving(this.state, traffic));
   }
 
+  get progress(): number {
+    return this.state.progress;
+  }
+
   /** Whether something is only waiting for its time. Such a round is slow, and not stalled. */
   get isPacing(): boolean {
     return this.state.inPorts > 0 || this.run.left === 0;

@@ -113,6 +113,11 @@ export class Sending implements PendingSend {
     this.chunks = traffic.tasks.map((task) => new SendChunk(envelope, this, task));
   }
 
+  get mustAnnounce(): boolean {
+    const { channel, round, setup } = this.envelope;
+    return round === 0 && channel === setup.links.pointToPointChannel;
+  }
+
   /** The plan's index of the task at which it waits for its peer. Infinity if it does not wait. */
   get waitingAt(): number {
     if (this.held) return this.held[0].index;

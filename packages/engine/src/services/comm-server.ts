@@ -1,21 +1,30 @@
 // Serves the host's requests to make and to end communicators.
-import { createLog, HcclError, ignore, range, type Log } from '@hccl/base';
+import { type ErrorRecord, HcclError, ignore } from '@hccl/base';
 import type { Remote } from '@hccl/device';
-import { loadCatalog } from '@hccl/planner';
+import type { Security } from '@hccl/link';
+import type { CallOp } from '../calls/call-op.js';
 import { PreparedSpec } from '../calls/prepared-spec.js';
-import { derivedId, WORLD_ID, type CommOptions } from '../comms/device-comm.js';
+import { type CommOptions, derivedId, WORLD_ID } from '../comms/device-comm.js';
 import type { CallSpec } from '../contract/call-spec.js';
-import type { CommService, HostService, JoinConfig, Joined, Overrides, Stats } from '../contract/services.js';
+import type {
+  CommService,
+  GrowthAttempt,
+  HostService,
+  JoinConfig,
+  Joined,
+  Overrides,
+  Stats,
+} from '../contract/services.js';
 import { Job, type ThreadContext } from '../job.js';
 import type { ComputePool } from '../loop/compute-pool.js';
-import { Joining } from '../rendezvous/join.js';
 import { Roots } from '../rendezvous/root.js';
 import type { Handles } from './handles.js';
+import { JobFormer } from './job-former.js';
 
 export class CommServer implements CommService {
   private readonly roots: Roots;
-  /** The joins that are under way, by handle. */
-  private readonly joinings = new Map<number, Joining>();
+  /** By the handle of a communicator that is joining or growing. */
+  private readonly formers = new Map<number, JobFormer>();
 
   constructor(
     private readonly thread: ThreadContext,
@@ -27,25 +36,33 @@ export class CommServer implements CommService {
   }
 
   async join(handle: number, config: JoinConfig): Promise<Joined> {
-    const { settings, rank, size } = config;
-    const { platform } = this.thread;
-    const log = createLog(platform.log, settings.logLevel, rank);
-    const joining = new Joining(platform, this.roots, config, log);
-    this.joinings.set(handle, joining);
-    try {
-      const job = await this.formJob(joining, config, log);
-      this.pool.cores = job.cores;
-      this.open(handle, job, { id: WORLD_ID, members: range(size), settings });
-      log('debug', `joined a job of ${size} ranks`);
-      return { topology: job.topology, serverIds: job.serverIds };
-    } finally {
-      this.joinings.delete(handle);
-    }
+    const job = await this.whileForming(handle, config, (former) => former.join());
+    const { topology, serverIds, roster, probation } = job;
+    this.openWorld(handle, job);
+    return { topology, serverIds, members: roster.seated, hasRejoined: probation.survivors.length > 0 };
   }
 
-  async openRoot(host: string, ports: number[], token: string): Promise<number> {
+  async grow(handle: number, oldHandle: number, waitMs: number): Promise<GrowthAttempt> {
+    const { job: old, comm } = this.handles.get(oldHandle);
+    if (comm.failure) return { grown: undefined, leftMs: waitMs };
+    const { job, leftMs } = await this.whileForming(oldHandle, old.config, (former) => former.grow(old, comm, waitMs));
+    if (job) return { grown: { id: this.openWorld(handle, job), members: job.roster.seated }, leftMs };
+    // The others may still be waiting for this rank at the root.
+    this.giveUp(oldHandle, `rank ${old.roster.rank} has ended the communicator in grow`);
+    return { grown: undefined, leftMs };
+  }
+
+  keepGrowth(handle: number): void {
+    this.handles.comms.get(handle)?.job.probation.announce(true);
+  }
+
+  isGrowthKept(handle: number, limitMs: number): Promise<boolean> {
+    return this.handles.get(handle).job.probation.awaitVerdict(limitMs);
+  }
+
+  async openRoot(host: string, ports: number[], security: Security): Promise<number> {
     for (const port of ports.filter((each) => !this.roots.has({ host, port: each }))) {
-      const root = await this.roots.open({ host, port }, token).catch(ignore);
+      const root = await this.roots.open({ host, port }, security).catch(ignore);
       if (root) return root.address.port;
     }
     throw new HcclError('HCCL_E_UNAVAIL', `no port of ${host} is free (HCCL_HOST_SOCKET_PORT_RANGE)`);
@@ -66,13 +83,16 @@ export class CommServer implements CommService {
 
   async destroy(handle: number): Promise<void> {
     const open = this.handles.comms.get(handle);
-    await open?.job.destroy(open.comm);
+    if (!open) return;
+    this.formers.get(handle)?.abort();
+    await open.job.destroy(open.comm);
     this.handles.prune();
+    await this.flushGoodbyes(open.job);
   }
 
   abort(handle: number): void {
     const open = this.handles.comms.get(handle);
-    this.joinings.get(handle)?.abort();
+    this.formers.get(handle)?.abort();
     open?.job.abort(open.comm);
     this.handles.prune();
   }
@@ -86,6 +106,7 @@ export class CommServer implements CommService {
     const owners = [...this.handles.comms.values()].filter(({ comm }) => comm.ownsEpoch);
     await Promise.all(owners.map(({ job, comm }) => job.destroy(comm)));
     for (const job of this.handles.jobs) job.close();
+    await Promise.all(this.handles.jobs.map((job) => this.flushGoodbyes(job)));
     Atomics.store(done, 0, 1);
     Atomics.notify(done, 0);
   }
@@ -99,30 +120,49 @@ export class CommServer implements CommService {
     this.handles.specs.delete(id);
   }
 
+  overflow(op: number, spec: CallSpec): void {
+    (this.thread.loop.graph.get(op) as CallOp | undefined)?.onOverflow(spec);
+  }
+
   stats(handle: number): Stats {
     return this.handles.get(handle).comm.takeStats();
   }
 
-  private async formJob(joining: Joining, config: JoinConfig, log: Log): Promise<Job> {
-    const catalog = await loadCatalog(config.settings.plugins);
-    let job: Job | undefined;
+  private async whileForming<T>(
+    handle: number,
+    config: JoinConfig,
+    form: (former: JobFormer) => Promise<T>,
+  ): Promise<T> {
+    const former = new JobFormer(this.thread, this.roots, config);
+    this.formers.set(handle, former);
     try {
-      await joining.run(async () => {
-        const formed = new Job(this.thread, config, await joining.register(), catalog, log);
-        job = formed;
-        joining.handIncomingTo((incoming) => formed.admit(incoming));
-        await joining.confirmAfter(formed.connectNeighbours());
-      });
-    } catch (error) {
-      job?.close();
-      throw error;
+      return await form(former);
+    } finally {
+      this.formers.delete(handle);
     }
-    job!.start(() => joining.release());
-    return job!;
+  }
+
+  /** Gives its id. */
+  private openWorld(handle: number, job: Job): number {
+    const { roster, config, probation } = job;
+    // A trace tells calls apart by their communicators' ids.
+    const id = probation.survivors.length > 0 ? derivedId(roster.session) : WORLD_ID;
+    this.pool.cores = job.cores;
+    this.open(handle, job, { id, members: roster.seated, settings: config.settings });
+    return id;
   }
 
   private open(handle: number, job: Job, options: Omit<CommOptions, 'onFailure'>): void {
-    const comm = job.comms.open({ ...options, onFailure: (error) => this.host.tell.onCommFailed(handle, error) });
-    this.handles.comms.set(handle, { job, comm });
+    const onFailure = (error: ErrorRecord): void => {
+      this.host.tell.onCommFailed(handle, error);
+      this.formers.get(handle)?.abort();
+    };
+    this.handles.comms.set(handle, { job, comm: job.comms.open({ ...options, onFailure }) });
+  }
+
+  /** Under TLS, what was last written reaches the kernel only after two more turns, and the process may be about to exit. */
+  private async flushGoodbyes({ config }: Job): Promise<void> {
+    const { clock } = this.thread;
+    if (config.settings.tls) await new Promise<void>((resolve) => clock.afterInput(() => clock.afterInput(resolve)));
   }
 }

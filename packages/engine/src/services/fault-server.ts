@@ -1,4 +1,5 @@
 // Causes the faults that `hccl-node/testing` offers, so that users can test how their programs cope.
+import type { Override } from '@hccl/fabric';
 import type { SendHook } from '../calls/round-runner.js';
 import type { FaultService } from '../contract/services.js';
 import type { ThreadContext } from '../job.js';
@@ -26,6 +27,10 @@ export class FaultServer implements FaultService {
       membership.peers.muted.add(rank);
       comms.muteLinksTo(rank);
     }
+  }
+
+  throttle(override: Override): void {
+    this.thread.throttles.add(override);
   }
 
   /** Counts a call. If it is trapped, this gives a hook that holds its sends back and signals the process. */

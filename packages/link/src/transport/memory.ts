@@ -2,7 +2,7 @@
 // held up by a reader that does not read, and a process that dies has its connections closed. Every packet is an event
 // on the clock of the process that gets it, so a test chooses each delay, and a paused process reads nothing.
 import { Duplex } from 'node:stream';
-import { type Clock, KIB, Queue } from '@hccl/base';
+import { type Clock, ignore, KIB, Queue } from '@hccl/base';
 import type { Address } from '@hccl/cluster';
 import type { Acceptor, Connection, DirectReader, Transport } from './transport.js';
 
@@ -18,6 +18,8 @@ const systemError = (code: string): Error => Object.assign(new Error(code), { co
 /** What the transports of one test share. */
 export class MemoryNetwork {
   readonly listeners = new Map<number, { owner: MemoryTransport; accept(connection: Connection): void }>();
+  /** Sees all bytes that are written to any connection. */
+  onPacket: (packet: Buffer) => void = ignore;
   private lastPort = FIRST_FREE_PORT;
 
   /** `delayMs` is asked for each packet. */
@@ -88,6 +90,7 @@ class MemoryConnection extends Duplex implements Connection {
   private transmit(packet: Packet): void {
     const { peer, owner } = this;
     if (!peer || owner.cutFrom.has(peer.owner)) return;
+    if (packet instanceof Buffer) owner.network.onPacket(packet);
     // A process that has died cannot answer for itself, but its kernel does.
     if (peer.destroyed && packet instanceof Buffer) return this.expect('reset');
     peer.expect(packet);
@@ -140,7 +143,7 @@ export class MemoryTransport implements Transport {
   private isKilled = false;
 
   constructor(
-    private readonly network: MemoryNetwork,
+    readonly network: MemoryNetwork,
     private readonly clock: Clock,
   ) {}
 
@@ -164,6 +167,10 @@ export class MemoryTransport implements Transport {
       MemoryConnection.join(near, far);
     });
     return near;
+  }
+
+  close(connection: Connection): void {
+    connection.destroy();
   }
 
   writeDirectly(): number {

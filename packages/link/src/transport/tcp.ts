@@ -30,6 +30,8 @@ export const tcpTransport: Transport = {
     return connect({ ...address, noDelay: true, onread });
   },
 
+  close: (connection) => void connection.destroy(),
+
   // Writing to the socket's descriptor saves a tenth of the time of a small call. The price is `_handle`, which Node does
   // not document, and which has no descriptor on Windows. It would also bypass TLS, so it must stay in this transport.
   writeDirectly(connection, head, headBytes, body) {

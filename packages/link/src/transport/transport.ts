@@ -1,5 +1,5 @@
 // The seam below WebSocket: whatever carries bytes between two ranks. All sockets are made through a `Transport`, so the
-// code above runs unchanged on TCP and, in tests, in memory.
+// code above runs unchanged on TCP, on TLS and, in tests, in memory.
 import type { Duplex } from 'node:stream';
 import type { Address } from '@hccl/cluster';
 
@@ -28,6 +28,10 @@ export interface Transport {
   /** With no host it listens on all interfaces, and port 0 takes a free one. */
   listen(host: string | undefined, port: number, onConnection: (connection: Connection) => void): Promise<Acceptor>;
   connect(address: Address, reader?: DirectReader): Connection;
+  /** Where there is encryption, a listener must pass each connection through this, and use the one that it gets. */
+  secure?(accepted: Connection, onSecure: (connection: Connection) => void): void;
+  /** Ends a connection at once, but for the few bytes that were last written to it. Its reader gets no more. */
+  close(connection: Connection): void;
   /**
    * A shortcut past the stream, for an open connection with nothing buffered. It writes as much as it can at once of
    * `headBytes` of `head` and then `body`, and gives how many bytes that was. It may always give 0.

@@ -40,6 +40,7 @@ export interface HcclCall {
 }
 
 const IN_FLIGHT_DTYPES = ['int8', 'int16', 'int32', 'fp16', 'bf16', 'fp32'];
+const IN_FLIGHT_OPS = ['sum', 'max', 'min', 'avg'];
 
 export function hcclCallOf(
   problem: Problem,
@@ -56,7 +57,7 @@ export function hcclCallOf(
     pattern,
     isSliced: ['allReduce', 'reduceScatter', 'allGather'].includes(pattern),
     bytes: longestCount(problem.counts) * problem.elementBytes,
-    reducesInFlight: !traitsOf(collective).reduces || (IN_FLIGHT_DTYPES.includes(dtype) && op !== 'prod'),
+    reducesInFlight: !traitsOf(collective).reduces || (IN_FLIGHT_DTYPES.includes(dtype) && IN_FLIGHT_OPS.includes(op)),
     bufferBytes,
     ranks: topology.length,
     servers: servers.length,

@@ -33,7 +33,7 @@ export function libraryChoice(
 ): LibraryChoice | undefined {
   const { library = 'a2' } = network.fabric;
   if (library === 'nccl') return ncclStandIn(problem, network);
-  if (problem.collective === 'gather') return undefined;
+  if (['gather', 'gatherV', 'scatterV'].includes(problem.collective)) return undefined;
   const topology = library === 'a2' ? asModules(problem.topology) : problem.topology;
   const choice = HCCL_RULES[library](hcclCallOf({ ...problem, topology }, data, bufferBytes, asked));
   const hasModules = serversOf(topology).length > serversOf(problem.topology).length;

@@ -1,9 +1,10 @@
 // Checks of a call's arguments. Each throws an error that names the call and the value.
-import { badArgument, check, mustBe, oneOf, rankBelow, show, TIMEOUT, WHOLE_NUMBER } from '@hccl/base';
+import { badArgument, check, mustBe, oneOf, rankBelow, show, TIMEOUT, WHOLE_NUMBER, wholeNumberIn } from '@hccl/base';
 import {
   ARRAY_CLASSES,
   checkAttached,
   checkDtype,
+  checkOpFits,
   type DType,
   dtypeOf,
   isHalf,
@@ -11,9 +12,12 @@ import {
   type ReduceOp,
   type TypedArray,
 } from '@hccl/device';
+import { MAX_TAG } from '@hccl/engine';
+import { type Collective, traitsOf } from '@hccl/schedule';
 import type { Counts } from '../options.js';
 
 const OP = oneOf(OPS);
+const TAG = wholeNumberIn(0, MAX_TAG);
 
 /** The type of an array's elements. `given` is the option `dtype`. */
 export function dtypeArgument(what: string, name: string, array: unknown, given: DType | undefined): DType {
@@ -37,8 +41,16 @@ export function rankArgument(what: string, name: string, rank: unknown, size: nu
   return check(`${what}: ${name}`, rank, rankBelow(size));
 }
 
-export function opArgument(what: string, op: ReduceOp | undefined): ReduceOp {
-  return op === undefined ? 'sum' : check(`${what}: op`, op, OP);
+/** A call that reduces nothing ignores a real op. */
+export function opArgument(kind: Collective | 'scan', op: ReduceOp | undefined, dtype: DType): ReduceOp {
+  if (op === undefined) return 'sum';
+  check(`${kind}: op`, op, OP);
+  if (kind === 'scan' || traitsOf(kind).reduces) checkOpFits(kind, op, dtype);
+  return op;
+}
+
+export function tagArgument(what: string, tag: unknown): number {
+  return tag === undefined ? 0 : check(`${what}: tag`, tag, TAG);
 }
 
 export function timeoutArgument(what: string, timeoutMs: unknown): number | undefined {

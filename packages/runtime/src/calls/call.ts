@@ -5,6 +5,7 @@ import type { HostComm } from '../host-comm.js';
 import type { AnyOptions } from '../options.js';
 import type { CachedSpec } from '../spec-cache.js';
 import { timeoutArgument } from './arguments.js';
+import type { ObjectTransfer } from './object-transfer.js';
 
 export interface Call {
   comm: HostComm;
@@ -19,7 +20,10 @@ export interface Call {
   stream: Stream;
   isStreamNamed: boolean;
   timeoutMs: number;
-  deferred: Deferred;
+  tag: number;
+  /** Set if it carries objects. */
+  objects: ObjectTransfer | undefined;
+  deferred: Deferred<unknown>;
 }
 
 /** The checks that every call begins with. */
@@ -56,6 +60,8 @@ export function newCall(
     stream: options.stream ?? defaultStream,
     isStreamNamed: options.stream !== undefined,
     timeoutMs: timeoutArgument(kind, options.timeoutMs) ?? comm.world.settings.execTimeoutMs,
-    deferred: new Deferred(),
+    tag: options.tag ?? 0,
+    objects: undefined,
+    deferred: new Deferred<unknown>(),
   };
 }

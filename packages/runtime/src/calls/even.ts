@@ -24,9 +24,9 @@ const BUFFERS: Record<Pattern, Buffers> = {
   broadcast: { counted: 'recv', isOtherWide: false, isOtherOnRoot: true },
   reduce: { counted: 'send', isOtherWide: false, isOtherOnRoot: true },
   allGather: { counted: 'send', isOtherWide: true, isOtherOnRoot: false, unevenForm: 'allGatherV' },
-  gather: { counted: 'send', isOtherWide: true, isOtherOnRoot: true },
+  gather: { counted: 'send', isOtherWide: true, isOtherOnRoot: true, unevenForm: 'gatherV' },
   reduceScatter: { counted: 'recv', isOtherWide: true, isOtherOnRoot: false, unevenForm: 'reduceScatterV' },
-  scatter: { counted: 'recv', isOtherWide: true, isOtherOnRoot: true },
+  scatter: { counted: 'recv', isOtherWide: true, isOtherOnRoot: true, unevenForm: 'scatterV' },
   allToAll: { counted: 'send', isOtherWide: false, isOtherOnRoot: false },
 };
 
@@ -68,7 +68,7 @@ export function evenCall(
       : dtypeArgument(kind, own === other ? 'the data' : counted, own, options.dtype);
   if (hasBoth) checkOtherLength(kind, size, own.length, other.length);
   const counts = blockCountOf(kind, size, own.length);
-  const op = opArgument(kind, options.op);
+  const op = opArgument(kind, options.op, dtype);
   const cached = evenSpec(comm, { kind, dtype, op, root, counts, algorithm: options.algorithm, fused: undefined });
   if (!hasBoth)
     return newCall(comm, cached, counted === 'send' ? own : undefined, counted === 'recv' ? own : undefined, options);

@@ -1,22 +1,23 @@
 // The host's side of a call, from when it is queued until it has ended. It stages each round when the device thread asks.
 import { type ErrorRecord, type HcclError, messageOf } from '@hccl/base';
-import { type Allocation, NO_ROUND, PRESTAGED, QueuedOp, type Settlement, type Stream } from '@hccl/device';
+import { type Allocation, NO_ROUND, QueuedOp, type Settlement } from '@hccl/device';
 import { type HostComm, remoteFailure } from '../host-comm.js';
-import type { Call } from './call.js';
-import { addressOf, ArrayStager, type Stager } from './staging.js';
+import type { Stager } from './staging.js';
 
 export class QueuedCall extends QueuedOp {
   /** The round whose result is still to be copied out. */
   private round = NO_ROUND;
   /** Why staging failed. */
   private problem: string | undefined;
+  /** The sender that a receive from any rank has found. */
+  protected peer: number | undefined = undefined;
 
   constructor(
-    private readonly comm: HostComm,
+    protected readonly comm: HostComm,
     settlement: Settlement,
     isStreamNamed: boolean,
     allocations: readonly (Allocation | undefined)[],
-    private readonly stager: Stager | undefined,
+    protected stager: Stager | undefined,
   ) {
     super(settlement, isStreamNamed, allocations);
     comm.onCallQueued();
@@ -26,6 +27,10 @@ export class QueuedCall extends QueuedOp {
     if (!this.tryStage(round)) return;
     const { send, recv } = this.stager!;
     this.stream.bridge.post({ type: 'staged', id: this.id, send, recv });
+  }
+
+  onMatched(peer: number): void {
+    this.peer = peer;
   }
 
   /** Copies out the result of the round that has just ended, unless that has been done. Gives whether it could. */
@@ -43,16 +48,25 @@ export class QueuedCall extends QueuedOp {
       if (next !== NO_ROUND) stager!.stageIn(next);
       return true;
     } catch (error) {
-      const { world, engine, handle } = this.comm;
-      this.problem = droppedCall(world.rank, messageOf(error)).message;
-      engine.tell.giveUp(handle, this.problem);
+      this.giveUp(error);
       return false;
     }
   }
 
-  override onDone(time: number): void {
-    if (this.stageOut()) super.onDone(time);
+  override onDone(): void {
+    if (this.stageOut()) this.settle();
     else this.onFailed(remoteFailure(this.comm.world.rank, this.problem!), false);
+  }
+
+  /** Its data is all in place. */
+  protected settle(): void {
+    this.resolve(this.peer === undefined ? undefined : { peer: this.peer });
+  }
+
+  protected giveUp(cause: unknown): void {
+    const { world, engine, handle } = this.comm;
+    this.problem = droppedCall(world.rank, messageOf(cause)).message;
+    engine.tell.giveUp(handle, this.problem);
   }
 
   protected override errorFor(record: ErrorRecord): HcclError {
@@ -70,17 +84,3 @@ export class QueuedCall extends QueuedOp {
 
 export const droppedCall = (rank: number, cause: string): ErrorRecord =>
   remoteFailure(rank, `rank ${rank} dropped a call: ${cause}`);
-
-/** Gives the id of its op. */
-export function queueCall(call: Call, stream: Stream = call.stream): number {
-  const { comm, timeoutMs } = call;
-  const spec = comm.specs.idOf(call.cached);
-  const stager = call.plainSend || call.plainRecv ? new ArrayStager(call) : undefined;
-  const queued = new QueuedCall(comm, call.deferred, call.isStreamNamed, call.allocations, stager);
-  let flags = stager?.flags ?? 0;
-  // With nothing ahead of it, a call can be staged now, which saves the device thread from asking.
-  if (stager && stream.isClear && queued.tryStage(0)) flags |= PRESTAGED;
-  const send = stager?.send ?? addressOf(call.send);
-  const recv = stager?.recv ?? addressOf(call.recv);
-  return queued.submit(stream, { type: 'call', spec, send, recv, timeoutMs, flags }).id;
-}

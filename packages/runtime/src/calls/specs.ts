@@ -1,9 +1,9 @@
 // Makes the spec of a call, or finds it in its communicator's cache.
 import { check, TEXT } from '@hccl/base';
 import { roundSizesOf } from '@hccl/cluster';
-import { elementBytesOf, type DType } from '@hccl/device';
-import { isControlCall, isPointToPoint, type CallKind, type CallSpec, type Layout } from '@hccl/engine';
-import { elementsPerRound, traitsOf, type Collective, type Pattern } from '@hccl/schedule';
+import { type DType, elementBytesOf } from '@hccl/device';
+import { type CallKind, type CallSpec, isCollective, type Layout } from '@hccl/engine';
+import { type Collective, elementsPerRound, type Pattern, traitsOf } from '@hccl/schedule';
 import type { HostComm } from '../host-comm.js';
 import type { CachedSpec } from '../spec-cache.js';
 import { NO_BLOCKS, packedLayout } from './layouts.js';
@@ -27,7 +27,7 @@ function checkAlgorithm(comm: HostComm, kind: CallKind, algorithm: unknown, coll
 
 export function newSpec(comm: HostComm, key: string, fields: SpecFields): CachedSpec {
   const { kind, dtype, algorithm } = fields;
-  const collective = isControlCall(kind) || isPointToPoint(kind) ? undefined : kind;
+  const collective = isCollective(kind) ? kind : undefined;
   checkAlgorithm(comm, kind, algorithm, collective);
   const { roundBytes } = roundSizesOf(comm.world.settings.bufferSizeMiB);
   // A send is one block, as a broadcast is.
@@ -48,14 +48,15 @@ const isSame = (a: CallSpec, b: EvenFields): boolean =>
   a.root === b.root &&
   a.op === b.op &&
   a.algorithm === b.algorithm &&
-  a.fused === b.fused;
+  a.fused === b.fused &&
+  a.objectCall === b.objectCall;
 
 export function evenSpec(comm: HostComm, fields: EvenFields): CachedSpec {
   const { specs } = comm;
   // Most calls repeat the last one, and building a key would be much of a small call's cost on the host.
   if (specs.last && isSame(specs.last.spec, fields)) return specs.last;
-  const { kind, dtype, op, root, counts, algorithm, fused } = fields;
-  const key = `${kind} ${dtype} ${op} ${root} ${counts} ${algorithm} ${fused}`;
+  const { kind, dtype, op, root, counts, algorithm, fused, objectCall } = fields;
+  const key = `${kind} ${dtype} ${op} ${root} ${counts} ${algorithm} ${fused} ${objectCall}`;
   specs.last = specs.get(key) ?? newSpec(comm, key, { ...fields, ...evenLayouts(comm, fields) });
   return specs.last;
 }

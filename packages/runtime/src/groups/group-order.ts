@@ -4,7 +4,7 @@ import { badArgument, groupBy, largest } from '@hccl/base';
 import type { Stream } from '@hccl/device';
 import type { Call } from '../calls/call.js';
 import { conflictsAmong } from '../calls/conflicts.js';
-import { queueCall } from '../calls/queued-call.js';
+import { queueCall } from '../calls/queue-call.js';
 import { type Lane, type Unit, unitsOf } from './fusion.js';
 import { QueuedBundle } from './queued-bundle.js';
 import { Snapshot } from './snapshot.js';

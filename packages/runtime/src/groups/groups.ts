@@ -2,8 +2,9 @@
 // HCCL, groups nest, and one group spans all communicators of a process.
 import { types } from 'node:util';
 import { badArgument, Deferred, ignore, show } from '@hccl/base';
+import { wasThrownSync } from '@hccl/device';
 import type { Call } from '../calls/call.js';
-import { queueCall } from '../calls/queued-call.js';
+import { queueCall } from '../calls/queue-call.js';
 import type { Recorder } from '../recorder.js';
 import { queueGroup } from './group-order.js';
 import { refusal } from './refusals.js';
@@ -25,13 +26,17 @@ function allEnded(calls: readonly Call[]): Promise<void> {
   const all = new Deferred();
   let left = calls.length;
   let failure: unknown;
-  const onEnded = (error?: unknown): void => {
-    failure ??= error;
+  const onEnded = (): void => {
     if (--left > 0) return;
+    if (wasThrownSync(failure)) all.promise.catch(ignore);
     if (failure) all.reject(failure);
     else all.resolve();
   };
-  for (const { deferred } of calls) deferred.promise.then(onEnded, onEnded);
+  const onFailed = (error: unknown): void => {
+    failure ??= error;
+    onEnded();
+  };
+  for (const { deferred } of calls) deferred.promise.then(onEnded, onFailed);
   if (left === 0) all.resolve();
   // The user may rely on the streams' `synchronize` for errors.
   if (calls.every((call) => call.isStreamNamed)) all.promise.catch(ignore);
@@ -46,14 +51,15 @@ export class Groups {
     return this.open !== undefined;
   }
 
-  issue(call: Call): Promise<void> {
+  /** `T` is what the call resolves to. */
+  issue<T = void>(call: Call): Promise<T> {
     const { open } = this;
     const { promise } = call.deferred;
     if (open) {
       open.calls.push(call);
       open.lastPromise = promise;
     } else queueCall(call);
-    return promise;
+    return promise as Promise<T>;
   }
 
   /** Stands for a call that is never made. In a group, none of the others is made either. */

@@ -31,7 +31,7 @@ function describeParts(counts: number[]): string {
 function settlingAll(parts: readonly Call[]): Settlement {
   return {
     promise: parts[0].deferred.promise,
-    resolve: () => parts.forEach(({ deferred }) => deferred.resolve()),
+    resolve: () => parts.forEach(({ deferred }) => deferred.resolve(undefined)),
     reject: (error) => parts.forEach(({ deferred }) => deferred.reject(error)),
   };
 }
@@ -90,7 +90,7 @@ export class QueuedBundle {
     const allocations = parts.flatMap((part) => part.allocations);
     const spec = comm.specs.idOf(this.cached);
     this.queued = new QueuedCall(comm, settlingAll(parts), isStreamNamed, allocations, stager);
-    this.queued.submit(stream, { type: 'bundle', bundle, spec, send, recv, timeoutMs, flags });
+    this.queued.submit(stream, { type: 'bundle', bundle, spec, send, recv, timeoutMs, flags, tag: 0 });
   }
 
   release(): void {

@@ -2,7 +2,8 @@
 // peer. Otherwise ranks that all send an array and then receive into it would block each other.
 import { ARRAY_CLASSES, bytesIn, HeldArray, type Stream, type TypedArray } from '@hccl/device';
 import type { Call } from '../calls/call.js';
-import { droppedCall, queueCall } from '../calls/queued-call.js';
+import { queueCall } from '../calls/queue-call.js';
+import { droppedCall } from '../calls/queued-call.js';
 
 export class Snapshot {
   private readonly copy: TypedArray;
@@ -44,8 +45,8 @@ export class Snapshot {
 
   /** A peer's own stream only keeps the sends to it in order, so the copy need not wait for those. */
   private streamForCopy(stream: Stream): Stream {
-    const { comm, cached } = this.original;
-    if (this.original.stream !== comm.peerStream('send', cached.spec.root)) return stream;
+    const { comm, isStreamNamed } = this.original;
+    if (isStreamNamed || this.original.stream === comm.stream) return stream;
     const own = comm.device.createStream();
     own.needs = stream.needs;
     return own;

@@ -32,6 +32,7 @@ class RankReader {
     private readonly rank: number,
     private readonly size: number,
     private readonly groups: Workload['groups'],
+    private readonly assumptions: Set<string>,
   ) {
     this.program = new Program([rank]);
   }
@@ -70,18 +71,22 @@ class RankReader {
 
   /** Undefined for a call that involves no other rank. */
   private callOf(record: RecordedCall): [WorkloadOp, Meeting] | undefined {
-    const { call, members, root, bytes, blocks, algorithm } = record;
+    const { call, members, root, tag, bytes, blocks, algorithm, carriesObjects } = record;
+    if (carriesObjects) this.assumptions.add('Each object counts as 1 KiB, whatever its size was.');
+    if (call === 'scan') this.assumptions.add('A scan counts as an all-reduce.');
+    // A receive from any rank that nothing came for.
+    if (root < 0) return undefined;
     if (call === 'send' || call === 'recv') {
       const pair: [number, number] = call === 'send' ? [this.rank, members[root]] : [members[root], this.rank];
       const meeting = {
-        channel: `${record.comm}, ${pair.join(' to ')}`,
+        channel: `${record.comm}, ${pair.join(' to ')}${tag ? `, tag ${tag}` : ''}`,
         parties: 2,
         isEager: call === 'send' && isEagerSend(bytes),
       };
       return pair[0] === pair[1] ? undefined : [{ send: [pair], bytes }, meeting];
     }
     if (members.length === 1) return undefined;
-    const collective = call === 'barrier' || call === 'split' ? 'barrier' : parseCollective(call);
+    const collective = call === 'barrier' ? call : parseCollective(call === 'scan' ? 'allReduce' : call);
     const size = collective === 'barrier' ? {} : blocks ? { blocks } : { bytes };
     const op: CollectiveOp = {
       collective,
@@ -97,10 +102,11 @@ class RankReader {
 export function readRecording(directory: string, size: number): Workload {
   const source = new Source('the recording');
   const groups: Workload['groups'] = new Map();
+  const simplifications = new Set<string>();
   const programs = range(size).map((rank) => {
     const file = recordFileOf(directory, rank);
     if (!existsSync(file)) throw source.refuse(`rank ${rank} recorded nothing, as it never called init`);
-    const reader = new RankReader(rank, size, groups);
+    const reader = new RankReader(rank, size, groups, simplifications);
     for (const line of readFileSync(file, 'utf8').split('\n').slice(0, -1)) reader.add(JSON.parse(line));
     return reader.program;
   });
@@ -119,6 +125,7 @@ export function readRecording(directory: string, size: number): Workload {
   if (programs.every(({ actions }) => actions.length === 0)) throw source.refuse('the program made no calls');
   const assumptions = [
     'It is a recording of a whole program, from init to its last call. Compute is the time, on the machine that recorded it, in which the program awaited no call, and that of its kernels.',
+    ...simplifications,
   ];
   return checkWorkload(source, {
     ranks: size,

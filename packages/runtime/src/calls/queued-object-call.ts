@@ -1,0 +1,50 @@
+// The host's side of a call that carries objects. It stages their overflow if there is any, and reads them at the end.
+import { OVERFLOW_ROUND } from '@hccl/engine';
+import { type Call, newCall } from './call.js';
+import type { ObjectTransfer } from './object-transfer.js';
+import { QueuedCall } from './queued-call.js';
+import { newSpec, plainFields } from './specs.js';
+import { ArrayStager, type Stager } from './staging.js';
+
+export class QueuedObjectCall extends QueuedCall {
+  constructor(
+    call: Call,
+    private readonly objects: ObjectTransfer,
+    stager: Stager | undefined,
+  ) {
+    super(call.comm, call.deferred, call.isStreamNamed, [], stager);
+  }
+
+  override onMatched(peer: number): void {
+    this.objects.senders = [peer];
+  }
+
+  override onStage(round: number): void {
+    if (round !== OVERFLOW_ROUND) return super.onStage(round);
+    if (!this.stageOut()) return;
+    try {
+      this.beginOverflow();
+    } catch (error) {
+      this.giveUp(error);
+    }
+  }
+
+  protected override settle(): void {
+    let result: unknown;
+    try {
+      result = this.objects.result();
+    } catch (error) {
+      return this.reject(error, false);
+    }
+    this.resolve(result);
+  }
+
+  private beginOverflow(): void {
+    const { comm } = this;
+    const { send, recv, layouts } = this.objects.makeOverflow();
+    const cached = newSpec(comm, 'overflow', { ...plainFields('allToAllV', 'uint8', 0, undefined), ...layouts });
+    this.stager!.release();
+    this.stager = new ArrayStager(newCall(comm, cached, send, recv, {}));
+    comm.engine.tell.overflow(this.id, cached.spec);
+  }
+}

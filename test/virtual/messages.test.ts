@@ -1,0 +1,209 @@
+// Objects, tags, and receives from any rank.
+import { expect, test, vi } from 'vitest';
+import { MIB, range } from '@hccl/base';
+import { ObjectTransfer } from '../../packages/runtime/src/calls/object-transfer.js';
+import { onVirtualRanks } from './job.js';
+
+const richValue = (rank, length) => ({
+  rank,
+  big: 2n ** 70n,
+  when: new Date(rank),
+  set: new Set([undefined]),
+  text: 'é'.repeat(length),
+});
+
+test.each([
+  ['1', 3],
+  ['1', 5000],
+  ['2+1', 3],
+  ['2x2', 1000],
+  ['2+1', 1.5 * MIB],
+])('every object call on %s, with %i letters', (shape, length) =>
+  onVirtualRanks({ shape, fabric: 'a2', bufferSizeMiB: 1 }, async (comm) => {
+    const { rank, size } = comm;
+    const root = size - 1;
+    // Only some ranks' values are large.
+    const valueOf = (from) => richValue(from, from === 1 ? 0 : length);
+    const all = range(size).map(valueOf);
+    const results = await Promise.all([
+      comm.broadcastObject(rank === root ? valueOf(root) : undefined, { root }),
+      comm.allGatherObject(valueOf(rank)),
+      comm.gatherObject(valueOf(rank), { root }),
+      comm.scatterObject(rank === root ? all : null, { root }),
+      comm.allToAllObject(range(size).map((to) => [to, valueOf(rank)])),
+      comm.allReduceObject([valueOf(rank)], (a, b) => a.concat(b)),
+      comm.recvObject((rank + 1) % size),
+      comm.sendObject(valueOf(rank), (rank + size - 1) % size),
+    ]);
+    expect(results).toEqual([
+      all[root],
+      all,
+      rank === root ? all : null,
+      all[rank],
+      all.map((value) => [rank, value]),
+      all,
+      { value: all[(rank + 1) % size], peer: (rank + 1) % size },
+      undefined,
+    ]);
+  }),
+);
+
+test('an object is taken as it was when the call was made, and its bytes are counted', async () => {
+  const results = await onVirtualRanks({ shape: 2 }, async (comm) => {
+    const value = { step: 1, text: 'x'.repeat(50_000) };
+    const call = comm.broadcastObject(value);
+    value.step = 2;
+    const { step } = await call;
+    const [link] = (await comm.stats()).links;
+    return [step, Math.floor((link.bytesSent + link.bytesReceived) / 10_000)];
+  });
+  expect(results).toEqual([
+    [1, 5],
+    [1, 5],
+  ]);
+});
+
+test('what cannot be sent is refused on its own rank, and counts as never made', () =>
+  onVirtualRanks({ shape: 2 }, async (comm, _, { failure }) => {
+    if (comm.rank === 0) {
+      const refusals = [
+        [comm.allGatherObject({ act() {} }), /allGatherObject: the value cannot be serialised.*act/],
+        [comm.sendObject(new Uint8Array(257 * MIB), 1), /the limit for an object is 256 MiB/],
+        [comm.scatterObject([1]), /a list of 2 values/],
+        [comm.allReduceObject(1, async () => 1), /not async/],
+        [comm.group(() => comm.broadcastObject(1)), /a group cannot hold calls with objects/],
+        [comm.send(new Int32Array(1), 1, { tag: -1 }), /tag is -1/],
+        [comm.send(new Int32Array(1), 'any'), /peer is "any"/],
+      ];
+      for (const [call, message] of refusals)
+        expect(await failure(call)).toMatchObject({
+          code: 'HCCL_E_PARA',
+          fatal: false,
+          message: expect.stringMatching(message),
+        });
+    }
+    expect(await comm.allGatherObject(comm.rank)).toEqual([0, 1]);
+  }));
+
+test('bytes that are no object fail the call with their sender, and the communicator goes on', () =>
+  onVirtualRanks({ shape: 2 }, async (comm, _, { failure }) => {
+    if (comm.rank === 0) await comm.sendObject('fine', 1);
+    else {
+      const garbled = vi.spyOn(ObjectTransfer.prototype, 'bytesFrom').mockReturnValue(Buffer.from('process.exit(3)'));
+      const error = await failure(comm.recvObject(0));
+      garbled.mockRestore();
+      expect(error).toMatchObject({
+        fatal: false,
+        ranks: [0],
+        message: expect.stringMatching(/cannot be read as an object/),
+      });
+    }
+    await comm.barrier();
+  }));
+
+test.each([
+  [
+    'two object calls',
+    (comm) => (comm.rank === 0 ? comm.broadcastObject(1) : comm.allGatherObject(1)),
+    /broadcastObject.*allGatherObject/,
+  ],
+  [
+    'an object and an array',
+    (comm) => (comm.rank === 0 ? comm.sendObject(1, 1).then(() => comm.barrier()) : comm.recv(new Uint8Array(1024), 0)),
+    /data object/,
+  ],
+  [
+    'sizes, from any rank',
+    (comm) =>
+      comm.rank === 0 ? comm.send(new Int8Array(2), 1).then(() => comm.barrier()) : comm.recv(new Int8Array(3), 'any'),
+    /count 2.*count 3/,
+  ],
+])('%s are a mismatch', async (_, call, message) => {
+  const errors = await onVirtualRanks({ shape: 2 }, (comm, _, { failure }) => failure(call(comm)));
+  for (const error of errors)
+    expect(error).toMatchObject({ diagnostic: 'EI0005', message: expect.stringMatching(message) });
+});
+
+test.each([1, MIB])('messages of %i numbers match by tag, and in order within a tag', async (count) => {
+  const [, received] = await onVirtualRanks({ shape: 2 }, async (comm) => {
+    if (comm.rank === 0)
+      return Promise.all([5, 0, 5, 2 ** 31 - 1].map((tag, i) => comm.send(new Int16Array(count).fill(i), 1, { tag })));
+    const order = [];
+    for (const tag of [2 ** 31 - 1, 5, undefined, 5]) {
+      const data = new Int16Array(count);
+      expect(await comm.recv(data, 0, { tag })).toBeUndefined();
+      order.push(data.at(-1));
+    }
+    return order;
+  });
+  expect(received).toEqual([3, 0, 1, 2]);
+});
+
+test('a new tag for each of thousands of messages, and then the first again', () =>
+  onVirtualRanks({ shape: 2, instant: true }, async (comm) => {
+    for (const tag of [...range(2100), 0, 1]) {
+      if (comm.rank === 0) await comm.sendObject(tag, 1, { tag });
+      else expect((await comm.recvObject('any', { tag })).value).toBe(tag);
+    }
+  }));
+
+test.each([1, MIB])('receives from any rank take messages of %i numbers as they come', async (count) => {
+  const [received] = await onVirtualRanks({ shape: 4 }, async (comm, _, { sleep }) => {
+    const data = new Int16Array(count).fill(comm.rank);
+    if (comm.rank > 0) return sleep([0, 900, 100, 500][comm.rank]).then(() => comm.send(data, 0));
+    const order = [];
+    while (order.length < 3) order.push([(await comm.recv(data, 'any')).peer, data.at(-1)]);
+    return order;
+  });
+  expect(received).toEqual([
+    [2, 2],
+    [3, 3],
+    [1, 1],
+  ]);
+});
+
+test('the earliest receive that matches a message gets it', async () => {
+  const [values] = await onVirtualRanks({ shape: 2 }, async (comm) => {
+    if (comm.rank === 1) return Promise.all(range(4).map((i) => comm.sendObject(i, 0)));
+    return (await Promise.all([1, 'any', 1, 'any'].map((peer) => comm.recvObject(peer)))).map(({ value }) => value);
+  });
+  expect(values).toEqual([0, 1, 2, 3]);
+});
+
+test('a receive from any rank outlasts those that leave, and fails with the last', async () => {
+  const [[first, second]] = await onVirtualRanks({ shape: 3 }, async (comm, _, { sleep, failure }) => {
+    if (comm.rank === 2) await sleep(5000).then(() => comm.sendObject('late', 0));
+    return comm.rank === 0 && [await comm.recvObject('any'), await failure(comm.recvObject('any'))];
+  });
+  expect(first).toEqual({ value: 'late', peer: 2 });
+  expect(second).toMatchObject({
+    code: 'HCCL_E_REMOTE',
+    message: expect.stringMatching(/no rank is left that could send/),
+  });
+});
+
+test('receives from any rank are a deadlock only once nobody can send', async () => {
+  const results = await onVirtualRanks({ shape: 3 }, async (comm, _, { sleep, failure, job }) => {
+    if (comm.rank === 2) await sleep(8000);
+    return { ...(await failure(comm.recvObject('any'))), at: job.now };
+  });
+  for (const { message, at } of results) {
+    expect(message).toMatch(/^deadlock.*a receive from any rank/);
+    expect(at).toBeGreaterThan(9000);
+  }
+});
+
+test('a receive from any rank heeds its timeout, and an abort', async () => {
+  const [timedOut] = await onVirtualRanks({ shape: 3 }, (comm, _, { sleep, failure }) =>
+    comm.rank === 0 ? failure(comm.recvObject('any', { tag: 4, timeoutMs: 1000 })) : sleep(5000),
+  );
+  expect(timedOut).toMatchObject({
+    code: 'HCCL_E_TIMEOUT',
+    ranks: [1, 2],
+    message: expect.stringMatching(/with tag 4/),
+  });
+  const [aborted] = await onVirtualRanks({ shape: 2 }, async (comm, _, { sleep, failure }) =>
+    comm.rank === 0 ? (await Promise.all([failure(comm.recvObject('any')), comm.abort()]))[0] : sleep(5000),
+  );
+  expect(aborted.message).toMatch(/rank 0 aborted/);
+});
