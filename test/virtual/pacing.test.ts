@@ -97,9 +97,8 @@ test('a call is host-bound only if its packets are slower than the fabric', asyn
 });
 
 test('a throttled link takes its new time, and no other link does', async () => {
-  const fabric = { intraServer: { link: 'hccs', bandwidthGBps: 1, latencyUs: 10 } };
   const timeBetween = (pair) =>
-    timeOf({ shape: 3, fabric }, async (comm) => {
+    timeOf({ shape: 3, fabric: MESH }, async (comm) => {
       const send = sendsOf([pair], 1e6)(comm);
       await send();
       await comm.device.bridge.rpc

@@ -24,5 +24,5 @@ export function didYouMean(given: unknown, names: Iterable<unknown>): string {
     .filter((name) => typeof name === 'string')
     .map((name) => ({ name, edits: editsBetween(typed, bare(name)) }))
     .sort((a, b) => a.edits - b.edits);
-  return nearest && nearest.edits <= typed.length / LETTERS_PER_EDIT ? ` (did you mean ${nearest.name}?)` : '';
+  return nearest && nearest.edits <= (typed.length + 1) / LETTERS_PER_EDIT ? ` (did you mean ${nearest.name}?)` : '';
 }

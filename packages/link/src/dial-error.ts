@@ -27,7 +27,7 @@ export type Refusal = (typeof REFUSALS)[number];
 
 const NO_ANSWER = 'no answer';
 /** What OpenSSL makes of an answer in plain HTTP, by its version. */
-const NOT_TLS_CODES: unknown[] = ['ERR_SSL_WRONG_VERSION_NUMBER', 'ERR_SSL_PACKET_LENGTH_TOO_LONG'];
+const NOT_TLS = /wrong version number|packet length too long/;
 
 export class DialError extends Error {
   constructor(
@@ -51,8 +51,11 @@ export class DialError extends Error {
     const shortage = shortageIn(error);
     if (shortage) return new DialError('local', shortage);
     const code = systemCode(error);
-    if (NOT_TLS_CODES.includes(code)) return new DialError('tls', 'it does not use TLS');
-    if (code?.startsWith('ERR_SSL_')) return new DialError('token', 'it has another token');
+    // A handshake's failure has the code EPROTO if a write was waiting for it.
+    if (code === 'EPROTO' || code?.startsWith('ERR_SSL_'))
+      return NOT_TLS.test(error.message)
+        ? new DialError('tls', 'it does not use TLS')
+        : new DialError('token', 'it has another token');
     if (code === 'ECONNREFUSED') return new DialError('refused', 'connection refused');
     if (code === undefined || code === 'ECONNRESET' || code === 'EPIPE') return new DialError('dropped', error.message);
     if (code === 'ENOTFOUND' || code === 'EAI_AGAIN') return new DialError('unreachable', 'the name does not resolve');

@@ -1,6 +1,6 @@
 // How the survivors of a failure agree on who goes on. Each votes to the lowest rank that is not known to be out. That
 // leader waits until everyone has voted or dropped out, checks the quorum, and tells them all. A later leader adopts any
-// decision that it finds, and the new communicator's first barrier proves that all its members took the same one.
+// decision that it finds, and the new communicator's first exchange proves that all its members took the same one.
 import { Deferred, getOrInsert, HcclError, nameRanks } from '@hccl/base';
 import type { Heartbeats } from './heartbeats.js';
 import type { Message, MessageOf } from './messages.js';

@@ -1,0 +1,5 @@
+// The manual's programs run, and print what it shows.
+import { expect, test } from 'vitest';
+import { follow } from '../support/manual.js';
+
+test('the tutorial', async () => expect(await follow('docs/tutorial.md')).toBe(3));
