@@ -15,7 +15,8 @@ test.each(FAULT_KINDS.map((kind, first) => [kind, first]))(
 
 test('a job grows back, whoever is killed while it does', async () => {
   const kills = [];
-  for (let seed = 1; seed <= RUNS_OF_EACH_KIND; seed++) kills.push(...(await runWithGrowth(seed)));
+  // In seed 386 a survivor reaches the new root before the root's own rank does.
+  for (const seed of [386, ...Array(RUNS_OF_EACH_KIND).keys()]) kills.push(...(await runWithGrowth(seed)));
   expect(kills.length).toBeGreaterThan(1.5 * RUNS_OF_EACH_KIND);
 });
 

@@ -217,6 +217,11 @@ export class Joining {
         this.lastDialError = error;
       }
       await sleep(clock, pauseMs, signal);
+      // Its own meeting has begun or ended without it, and only this rank can convene another.
+      if (this.root && this.lastDialError.kind === 'unasked') {
+        this.root.fail(initError('HCCL_E_REMOTE', `the meeting has gone ahead without rank ${rank}`, []));
+        throw new TryAgain();
+      }
     }
   }
 
