@@ -4,7 +4,7 @@ import ts from 'typescript-eslint';
 
 // Each layer may import only from those after it.
 const LAYERS = [
-  ['compat'],
+  ['compat', 'torch', 'tfjs'],
   ['launch', 'bench'],
   ['runtime'],
   ['engine'],

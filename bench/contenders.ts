@@ -4,7 +4,7 @@ import { availableParallelism, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { runRanks } from 'hccl-node/testing';
 import { compiled } from '../test/support/compile.js';
-import { pathOf, run } from './common.js';
+import { CLI, pathOf, run } from './common.js';
 
 export async function buildDrivers() {
   mkdirSync(pathOf('build'), { recursive: true });
@@ -47,5 +47,11 @@ export async function gloo(ranks, port) {
 
 export const ours = (mode) => (ranks, port) =>
   runRanks(compiled('bench/drivers/ours.ts'), { shape: ranks, fabric: 'none', args: { ...mode, port }, timeoutMs: 0 });
+
+/** On the `python3` of PATH. Gloo would otherwise pick the interface that this machine's name stands for. */
+export const pyTorch = (backend) => (ranks, port) => {
+  const args = ['run', '--ranks', ranks, '--fabric', 'none', pathOf('drivers/pytorch.py'), backend, port];
+  return run(process.execPath, [CLI, ...args.map(String)], { env: { ...process.env, GLOO_SOCKET_IFNAME: 'lo' } });
+};
 
 export const bareTcp = (_, port) => run(pathOf('build/tcp'), [String(port)]);

@@ -1,8 +1,9 @@
-// Builds dist/: the kernels, one bundle for each entry point, and the type declarations.
+// Builds dist/: the kernels, the Python package, one bundle for each entry point, and the type declarations.
 import { execFileSync } from 'node:child_process';
 import {
   chmodSync,
   copyFileSync,
+  cpSync,
   existsSync,
   mkdirSync,
   readdirSync,
@@ -18,7 +19,7 @@ import { build } from 'esbuild';
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 const require = createRequire(import.meta.url);
-const { dependencies } = require('../package.json');
+const { dependencies, peerDependencies, version } = require('../package.json');
 const runTool = (script, args) =>
   execFileSync(process.execPath, [join('node_modules', script), ...args], { stdio: 'inherit' });
 
@@ -29,6 +30,15 @@ function buildKernels() {
     runTool('assemblyscript/bin/asc.js', [source, '-o', output, ...flags.split(' '), '--maximumMemory', '65536']);
   }
   copyFileSync(output, 'dist/kernels.wasm');
+}
+
+/** PyTorch finds the backend through the entry point in a `.dist-info` folder, which needs no pip to be read. */
+function buildPython() {
+  cpSync('packages/torch/python', 'dist/python', { recursive: true, filter: (path) => !path.endsWith('__pycache__') });
+  const info = `dist/python/hccl_torch-${version}.dist-info`;
+  mkdirSync(info);
+  writeFileSync(`${info}/METADATA`, `Metadata-Version: 2.1\nName: hccl-torch\nVersion: ${version}\n`);
+  writeFileSync(`${info}/entry_points.txt`, '[torch.backends]\nhccl = hccl_torch:register\n');
 }
 
 /** Lists the licences of the packages whose code went into the bundles. */
@@ -63,7 +73,7 @@ const NODE_BUNDLE = {
   target: 'node20.19',
   // Class fields become plain assignments, which V8 runs several times faster.
   tsconfigRaw: { compilerOptions: { useDefineForClassFields: false } },
-  external: Object.keys(dependencies),
+  external: Object.keys({ ...dependencies, ...peerDependencies }),
   metafile: true,
   logLevel: 'warning',
 };
@@ -73,6 +83,7 @@ const ENTRY_POINTS = {
   algorithms: 'packages/planner/src/public.ts',
   hccl: 'packages/compat/src/index.ts',
   testing: 'packages/launch/src/public.ts',
+  tfjs: 'packages/tfjs/src/index.ts',
 };
 
 /**
@@ -87,6 +98,7 @@ const SHARING_GROUPS = [
     'bench-rank': 'packages/bench/src/rank-main.ts',
   },
   { cli: 'apps/cli/src/main.ts' },
+  { 'torch-sidecar': 'packages/torch/src/sidecar.ts' },
   { 'device-thread': 'packages/engine/src/device-thread.ts' },
   { 'compute-worker': 'packages/engine/src/loop/compute-worker.ts' },
   { typescript: 'packages/base/src/typescript.ts' },
@@ -163,7 +175,7 @@ async function buildTypes() {
   const { dts } = await import('rollup-plugin-dts');
   const bundle = await rollup({
     input: ENTRY_POINTS,
-    external: (id) => id.startsWith('node:') || id in dependencies,
+    external: (id) => id.startsWith('node:') || id in dependencies || id in peerDependencies,
     treeshake: { moduleSideEffects: false },
     plugins: [resolveWorkspaces, dts({ tsconfig: 'tsconfig.json', compilerOptions: { preserveSymlinks: false } })],
   });
@@ -173,6 +185,7 @@ async function buildTypes() {
 rmSync('dist', { recursive: true, force: true });
 mkdirSync('dist');
 buildKernels();
+buildPython();
 await buildBundles();
 // They take most of the time, and neither tests nor the Docker image need them.
 if (!process.argv.includes('--no-types')) await buildTypes();

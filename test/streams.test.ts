@@ -163,7 +163,9 @@ test('synchronizeSync waits for plain arrays with no turn of the event loop, and
     comm.stream.synchronizeSync();
     assert.deepEqual([data[0], data.at(-1), hasTurned], [3, 3, false]);
     assert.match((await failure(comm.group(() => comm.stream.synchronizeSync()))).message, /inside a group/);
-    // Nothing handles this promise, and an unhandled rejection would end the rank.
+    // Nothing handles these promises, and an unhandled rejection would end the rank.
+    comm.allReduce(data, { op: 'bor' });
+    assert.throws(() => comm.stream.synchronizeSync(), /is for integers/);
     comm.allReduce(new Float32Array(1 + comm.rank));
     assert.throws(() => comm.stream.synchronizeSync(), { diagnostic: 'EI0005' });
     await new Promise((resolve) => setTimeout(resolve, 20));

@@ -13,6 +13,8 @@ test.each(FAULT_KINDS.map((kind, first) => [kind, first]))(
   },
 );
 
+test('a cut between a rank and the arbiter is found as soon as any other', () => runWithFault(1922));
+
 test('a job grows back, whoever is killed while it does', async () => {
   const kills = [];
   // In seed 386 a survivor reaches the new root before the root's own rank does.

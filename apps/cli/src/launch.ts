@@ -9,7 +9,7 @@ import {
   type Environment,
   type Settings,
 } from '@hccl/cluster';
-import { GRACE_MS, LocalJob, mergeTrace, supervise, type JobOptions } from '@hccl/launch';
+import { GRACE_MS, LocalJob, mergeTrace, supervise, type JobOptions, type Program } from '@hccl/launch';
 import { ranksOfServer, type Cluster } from './cluster-flags.js';
 import { type Flags, type FlagTable, text, toggle } from './flags.js';
 import { writeOutput } from './output.js';
@@ -46,7 +46,7 @@ export async function launch(
   cluster: Cluster,
   env: Environment,
   settings: Settings,
-  program: Pick<JobOptions, 'script' | 'args' | 'files' | 'onLine'>,
+  program: Program & Pick<JobOptions, 'files' | 'onLine'>,
   onSuccess?: (directory: string) => void,
 ): Promise<number> {
   const { entries } = cluster.table;

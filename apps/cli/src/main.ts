@@ -27,11 +27,15 @@ const COMMANDS: Record<string, Command> = {
   table: { summary: 'check a rank table, or write a new one', load: () => import('./commands/table.js') },
   compose: { summary: 'write a docker compose file', load: () => import('./commands/compose.js') },
   k8s: { summary: 'write a Kubernetes Indexed Job and its Service', load: () => import('./commands/k8s.js') },
+  'python-path': {
+    summary: 'print the folder to put on PYTHONPATH, for PyTorch under torchrun',
+    load: () => import('./commands/python-path.js'),
+  },
 };
 
 const HELP = [
   'Usage: hccl COMMAND [OPTIONS]\n',
-  ...Object.entries(COMMANDS).map(([name, { summary }]) => `  ${name.padEnd(11)}${summary}`),
+  ...Object.entries(COMMANDS).map(([name, { summary }]) => `  ${name.padEnd(13)}${summary}`),
   '\nhccl COMMAND --help lists the options of one command.',
 ].join('\n');
 

@@ -1,19 +1,34 @@
 // Which program the ranks of `hccl run` start.
+import { spawnSync } from 'node:child_process';
 import { existsSync, statSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
-import { badArgument, show } from '@hccl/base';
+import { badArgument, show, systemCode } from '@hccl/base';
+import type { Program } from '@hccl/launch';
 
 /** In place of a script, this word runs `hccl bench` in each rank. */
 export const BENCH_WORD = 'bench';
 const DEFAULT_BENCH = 'allreduce -b 1K -e 4M -f 16 -n 3'.split(' ');
 
+const NODE_ENDINGS = '.ts, .mts, .js or .mjs';
+
+const isPython = (script: string): boolean => script.endsWith('.py');
+const isNodeScript = (script: string): boolean => script === BENCH_WORD || /\.[cm]?[jt]s$/.test(script);
+
+/** For a container, whose image has Node and no Python. */
 export function checkScriptName(script: string): void {
-  if (script !== BENCH_WORD && !/\.[cm]?[jt]s$/.test(script))
-    throw badArgument(`the script ${show(script)} must end in .ts, .mts, .js or .mjs`);
+  if (!isNodeScript(script)) throw badArgument(`the script ${show(script)} must end in ${NODE_ENDINGS}`);
 }
 
-export function programOf([script, ...args]: string[]): { script: string; args: string[] } {
+function checkPython(python: string): string {
+  const { error } = spawnSync(python, ['--version'], { stdio: 'ignore' });
+  if (error) throw badArgument(`${show(python)} cannot be started (${systemCode(error)}); --python names another`);
+  return python;
+}
+
+export function programOf([script, ...args]: string[], python: string | undefined): Program {
   if (script === undefined) throw badArgument('no script is given; see hccl run --help');
+  if (python !== undefined && !isPython(script))
+    throw badArgument(`--python is for a script that ends in .py, and ${show(script)} does not`);
   if (script === BENCH_WORD) {
     return {
       script: fileURLToPath(new URL('./cli.js', import.meta.url)),
@@ -21,6 +36,7 @@ export function programOf([script, ...args]: string[]): { script: string; args: 
     };
   }
   if (!existsSync(script) || !statSync(script).isFile()) throw badArgument(`there is no script ${show(script)}`);
-  checkScriptName(script);
+  if (isPython(script)) return { script, args, python: checkPython(python ?? 'python3') };
+  if (!isNodeScript(script)) throw badArgument(`the script ${show(script)} must end in ${NODE_ENDINGS}, or in .py`);
   return { script, args };
 }

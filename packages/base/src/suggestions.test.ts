@@ -14,3 +14,6 @@ test.each([
 test.each(['tag', 'x', 'colour', '', 7, 'stream'.repeat(100)])('%s is taken for nothing', (typed) =>
   expect(didYouMean(typed, NAMES)).toBe(''),
 );
+
+test('all names that are as near are offered', () =>
+  expect(didYouMean('xor', ['sum', 'bor', 'bxor'])).toBe(' (did you mean bor or bxor?)'));

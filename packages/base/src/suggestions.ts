@@ -16,13 +16,15 @@ function editsBetween(typed: string, name: string): number {
   return isSwap || isCutShort ? Math.min(edits, 1) : edits;
 }
 
-/** " (did you mean ring?)" if one of the names is near to what was typed, and else nothing. */
-export function didYouMean(given: unknown, names: Iterable<unknown>): string {
+/** " (did you mean ring?)" if any of the names is near to what was typed, and else nothing. */
+export function didYouMean(given: unknown, names: Iterable<unknown>, maxEdits: number = Infinity): string {
   if (typeof given !== 'string' || given.length > MAX_NAME_LENGTH) return '';
   const typed = bare(given);
-  const [nearest] = [...names]
+  const scored = [...new Set(names)]
     .filter((name) => typeof name === 'string')
-    .map((name) => ({ name, edits: editsBetween(typed, bare(name)) }))
-    .sort((a, b) => a.edits - b.edits);
-  return nearest && nearest.edits <= (typed.length + 1) / LETTERS_PER_EDIT ? ` (did you mean ${nearest.name}?)` : '';
+    .map((name) => ({ name, edits: editsBetween(typed, bare(name)) }));
+  const fewest = Math.min(...scored.map(({ edits }) => edits));
+  if (fewest > Math.min(maxEdits, (typed.length + 1) / LETTERS_PER_EDIT)) return '';
+  const nearest = scored.filter(({ edits }) => edits === fewest).map(({ name }) => name);
+  return ` (did you mean ${nearest.join(' or ')}?)`;
 }

@@ -38,7 +38,7 @@ export {
   type TraceRecord,
 } from './launch-contract.js';
 export { launchedRank, variable, type Environment } from './launchers.js';
-export { awaitRankTable, readRankTable, type RankTable } from './rank-table.js';
+export { awaitRankTable, readRankTable, type RankTable, tableInEnvironment } from './rank-table.js';
 export {
   DETERMINISTIC_MODES,
   MAX_ROUND_MIB,

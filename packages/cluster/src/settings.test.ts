@@ -147,3 +147,8 @@ test('a root beyond loopback needs a token or an explicit waiver', () => {
   expect(() => checkExposure(root, { token: '' }, { HCCL_INSECURE: '1' })).not.toThrow();
   expect(allowedPorts({ HCCL_HOST_SOCKET_PORT_RANGE: '7,10-12' })).toEqual([7, 10, 11, 12]);
 });
+
+test("a mistyped variable gets a warning, and HCCL's own do not", () => {
+  const env = { HCCL_TSL: '1', HCCL_RDMA_TIMEOUT: '20', HCCL_OP_EXPANSION_MODE: 'AIV', HCCL_NODE: 'node' };
+  expect(readSettings({}, env).warnings).toEqual(['HCCL_TSL is ignored (did you mean HCCL_TLS?)']);
+});

@@ -1,6 +1,7 @@
 // A job's settings, from the options of `init` and from the environment.
 import {
   badSetting,
+  didYouMean,
   LOG_LEVELS,
   type LogLevel,
   MIB,
@@ -10,6 +11,7 @@ import {
   parseLogLevel,
   pathOf,
   POSITIVE_NUMBER,
+  printable,
   rule,
   type Rule,
   show,
@@ -121,8 +123,18 @@ function readRejoin(env: Environment): Settings['rejoin'] {
   throw badSetting(mustBe(REJOIN_VARIABLE, text, '0, 1 or auto'));
 }
 
+/** HCCL has many variables that we ignore, so only a name that is one edit from one of ours counts as mistyped. */
+function mistypedVariables(env: Environment): string[] {
+  const known = [...Object.values(VARIABLES), REJOIN_VARIABLE];
+  const others = Object.keys(env).filter((name) => name.startsWith('HCCL_') && !known.includes(name));
+  return others.flatMap((name) => {
+    const suggestion = didYouMean(name, known, 1);
+    return suggestion ? `${printable(name)} is ignored${suggestion}` : [];
+  });
+}
+
 export function readSettings(options: SettingOptions, env: Environment): Settings {
-  const warnings: string[] = [];
+  const warnings = mistypedVariables(env);
 
   /** The option, or else its variable as `parse` reads it. */
   function read<T>(key: keyof SettingOptions, rule: Rule<T>, parse: (text: string) => unknown = String): T | undefined {

@@ -1,15 +1,7 @@
 // HCCL's functions that make, name, query and destroy communicators.
-import { randomBytes } from 'node:crypto';
 import { badArgument, HcclError, show } from '@hccl/base';
-import {
-  allowedPorts,
-  chosenInterface,
-  formatAddress,
-  INLINE_TABLE_VARIABLE,
-  readSettings,
-  variable,
-} from '@hccl/cluster';
-import { adapterOf, initIn, type InitOptions, processAdapter } from '@hccl/runtime';
+import { chosenInterface, INLINE_TABLE_VARIABLE, readSettings } from '@hccl/cluster';
+import { adapterOf, initAtRoot, initIn, openRoot } from '@hccl/runtime';
 import { type Count, countOf, countsOf, present } from './arguments.js';
 import { type HcclCommConfig, settingsOf } from './config.js';
 import {
@@ -44,11 +36,6 @@ export type HcclRootInfo = Uint8Array;
 type Config = Partial<HcclCommConfig>;
 
 const NO_SUB_COMM = 0xffffffff;
-const SECRET_BYTES = 24;
-/** The addresses at which this process listens as a root. */
-const ownRoots = new Set<string>();
-
-const tokenFor = (secret: string): string => secret + (variable(process.env, 'HCCL_TOKEN') ?? '');
 
 async function register(what: string, name: string, make: () => Promise<HcclComm> | HcclComm): Promise<HcclComm> {
   let comm: HcclComm | undefined;
@@ -84,13 +71,8 @@ export const HcclCommInitClusterInfo = (clusterInfo: string, rank: Count): Promi
 
 /** Listens on loopback, unless HCCL_IF_IP or HCCL_SOCKET_IFNAME picks an address. */
 export async function HcclGetRootInfo(): Promise<HcclRootInfo> {
-  const { env } = process;
-  const host = chosenInterface(env) ?? '127.0.0.1';
-  const secret = randomBytes(SECRET_BYTES).toString('base64url');
-  const port = await processAdapter().openRoot(host, allowedPorts(env) ?? [0], tokenFor(secret));
-  const address = formatAddress({ host, port });
+  const { address, secret } = await openRoot(chosenInterface(process.env) ?? '127.0.0.1');
   const rootInfo = new Uint8Array(HCCL_ROOT_INFO_BYTES);
-  ownRoots.add(address);
   new TextEncoder().encodeInto(`hccl-node ${address} ${secret}\n`, rootInfo);
   return rootInfo;
 }
@@ -103,16 +85,13 @@ export async function HcclCommInitRootInfoConfig(
 ): Promise<HcclComm> {
   const what = 'HcclCommInitRootInfo';
   const text = ArrayBuffer.isView(present(what, 'rootInfo', rootInfo)) ? Buffer.from(rootInfo).toString('latin1') : '';
-  const [, rootAddress, secret] = /^hccl-node (\S+) (\S+)\n/.exec(text) ?? [];
+  const [, address, secret] = /^hccl-node (\S+) (\S+)\n/.exec(text) ?? [];
   if (!secret) throw badArgument(`${what}: rootInfo is ${show(rootInfo)}, not the bytes that HcclGetRootInfo gave`);
-  const token = tokenFor(secret);
   const settings = settingsOf(what, present(what, 'config', config));
-  const options: InitOptions = { ...settings, rootAddress, token, rank: countOf(what, 'rank', rank) };
-  // The arguments alone say who the ranks are, whatever launched them.
-  const place = { RANK_ID: String(options.rank), RANK_SIZE: String(countOf(what, 'nRanks', nRanks)) };
-  const env = { ...process.env, ...place, RANK_TABLE_FILE: undefined, [INLINE_TABLE_VARIABLE]: undefined };
-  return register(what, config.hcclCommName || rootAddress.replace(/:(?=\d+$)/, '_'), () =>
-    initIn(env, options, ownRoots.has(rootAddress)),
+  const place = { rank: countOf(what, 'rank', rank), size: countOf(what, 'nRanks', nRanks) };
+  const env = { ...process.env, RANK_TABLE_FILE: undefined, [INLINE_TABLE_VARIABLE]: undefined };
+  return register(what, config.hcclCommName || address.replace(/:(?=\d+$)/, '_'), () =>
+    initAtRoot({ address, secret }, place, env, settings),
   );
 }
 

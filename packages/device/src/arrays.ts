@@ -25,12 +25,18 @@ export class DeviceArrays {
   alloc<D extends DType>(dtype: D, count: number): ArrayOf[D] {
     checkDtype(dtype, 'alloc');
     check('alloc: count', count, WHOLE_NUMBER);
-    const bytes = count * elementBytesOf(dtype);
     const { start } = this.allocator.untouched;
-    const address = this.allocator.allocate(bytes);
+    const array = this.allocUnzeroed(dtype, count);
+    const end = array.byteOffset + array.byteLength;
     // Zeroing fresh pages would make them resident for nothing.
-    this.zero(address, Math.min(address + bytes, start));
-    this.zero(Math.max(address, this.allocator.untouched.end), address + bytes);
+    this.zero(array.byteOffset, Math.min(end, start));
+    this.zero(Math.max(array.byteOffset, this.allocator.untouched.end), end);
+    return array;
+  }
+
+  allocUnzeroed<D extends DType>(dtype: D, count: number): ArrayOf[D] {
+    const bytes = count * elementBytesOf(dtype);
+    const address = this.allocator.allocate(bytes);
     const allocation = { address, bytes, users: 0, freed: false };
     const array = new ARRAY_CLASSES[dtype](this.buffer, address, count);
     this.live.splice(this.indexAfter(address), 0, allocation);

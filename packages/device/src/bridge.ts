@@ -32,6 +32,8 @@ export class Bridge {
   observer: OpObserver | undefined = undefined;
   /** Whether calls are being collected for a group, and so are not queued yet. */
   isInGroup: () => boolean = () => false;
+  /** Throws if a call has just been refused, and so is on no stream. */
+  throwFreshRefusal: () => void = ignore;
   readonly rpc = new Rpc((message) => this.post(message));
   private readonly ops = new IdMap<OpListener>();
   private lastId = 0;

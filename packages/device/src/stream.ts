@@ -167,9 +167,9 @@ export class Stream {
       this.isBlockedOn = false;
     }
     const failure = this.takeFailure(mark);
-    if (!failure) return;
-    thrownSync.add(Object(failure.error));
-    throw failure.error;
+    if (failure) thrownSync.add(Object(failure.error));
+    this.bridge.throwFreshRefusal();
+    if (failure) throw failure.error;
   }
 
   record(): Event {

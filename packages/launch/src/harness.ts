@@ -6,6 +6,8 @@ import {
   check,
   checkOptions,
   HcclError,
+  LIST,
+  messageOf,
   moduleUrl,
   ownFile,
   pathOf,
@@ -13,6 +15,7 @@ import {
   rankBelow,
   show,
   TEXT,
+  TIMEOUT,
   WHOLE_NUMBER,
 } from '@hccl/base';
 import {
@@ -80,6 +83,14 @@ function checkFault(fault: Fault, size: number): void {
   throw badArgument(`the fault ${show(fault)} needs a rank below ${size}, a call from 1, and the action kill or pause`);
 }
 
+function checkCanBeSent(args: unknown): void {
+  try {
+    structuredClone(args);
+  } catch (error) {
+    throw badArgument(`the option args cannot be sent to the ranks: ${messageOf(error)}`);
+  }
+}
+
 type Body<T, A> = string | URL | RankFunction<T, A>;
 
 function programOf(body: Body<unknown, never>, exportName: string | undefined, caller: string): Program {
@@ -98,11 +109,12 @@ export function startRanks<T = unknown, A = unknown>(
   body: string | URL | RankFunction<T, A>,
   options: RanksOptions & { args?: A } = {},
 ): Promise<Ranks<T>> {
-  return start(body, options, callerOf(startRanks));
+  return start('startRanks', body, options, callerOf(startRanks));
 }
 
-async function start<T>(body: Body<T, never>, options: RanksOptions, caller: string): Promise<Ranks<T>> {
-  checkOptions(options, OPTIONS, 'startRanks');
+async function start<T>(what: string, body: Body<T, never>, options: RanksOptions, caller: string): Promise<Ranks<T>> {
+  if (options && 'ranks' in options) throw badArgument(`${what}: "ranks" is not an option; give their number as shape`);
+  checkOptions(options, OPTIONS, what);
   const {
     shape,
     rankTable,
@@ -122,6 +134,8 @@ async function start<T>(body: Body<T, never>, options: RanksOptions, caller: str
       ? pathOf(rankTable)
       : (rankTable ?? tableFor(parseShape(shape ?? 2)));
   const size = readRankTable(table).entries.length;
+  check('the option faults', faults, LIST);
+  if (timeoutMs !== undefined) check('the option timeoutMs', timeoutMs, TIMEOUT);
   for (const fault of faults) checkFault(fault, size);
   const isInspected = inspect !== undefined;
   if (isInspected) check('the option inspect', inspect, rankBelow(size));
@@ -141,8 +155,7 @@ async function start<T>(body: Body<T, never>, options: RanksOptions, caller: str
     plugins,
     fabric: given.fabric instanceof URL ? pathOf(given.fabric) : given.fabric,
   };
-  // It throws for arguments that cannot be sent, before any rank has been started.
-  structuredClone(args);
+  checkCanBeSent(args);
 
   const seats = range(size).map((rank) => new Seat(rank));
   const job = await LocalJob.start({
@@ -190,7 +203,7 @@ export async function runRanks<T = unknown, A = unknown>(
   body: string | URL | RankFunction<T, A>,
   options: RanksOptions & { args?: A } = {},
 ): Promise<T[]> {
-  const ranks = await start<T>(body, options, callerOf(runRanks));
+  const ranks = await start<T>('runRanks', body, options, callerOf(runRanks));
   let timer: NodeJS.Timeout | undefined;
   // A rank that is stopped in the debugger must not be killed there.
   if (options.inspect === undefined)

@@ -2,3 +2,4 @@
 export { type JobOptions, LocalJob } from './local-job.js';
 export { GRACE_MS, supervise } from './supervise.js';
 export { mergeTrace } from './trace.js';
+export { type Program, pythonPath } from './programs.js';

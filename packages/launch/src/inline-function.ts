@@ -8,8 +8,8 @@ import { badArgument, importModule, pathOf } from '@hccl/base';
 
 type AnyFunction = (...args: never[]) => unknown;
 
-/** What esbuild, TypeScript and Vite turn a file's imports into. */
-const COMPILED_IMPORT = /^(__vi|_?import_)|_\d+$/;
+/** What esbuild and Vite turn a file's imports into. */
+const COMPILED_IMPORT = /^(__vi|_?import_)/;
 
 /** The file whose code has called `callee`. */
 export function callerOf(callee: AnyFunction): string {
@@ -56,9 +56,9 @@ export function explainCapture(error: unknown): unknown {
   if (!(error instanceof ReferenceError)) return error;
   const [, name] = /^(\S+) is not defined$/.exec(error.message) ?? [];
   if (name === undefined || !/^.*\n.* \(inline\):\d/.test(error.stack ?? '')) return error;
-  const [what, advice] = COMPILED_IMPORT.test(name)
-    ? ['an import of its file', 'Use await import() inside it']
-    : [name, 'Pass the value in args, define it inside the function'];
-  const message = `the function uses ${what} from outside itself, but it runs in another process and can capture nothing. ${advice}, or move it to a module`;
+  const what = COMPILED_IMPORT.test(name) ? 'an import of its file' : name;
+  const advice =
+    'Pass the value in args, use await import() inside the function for a module, or move the function to a module';
+  const message = `the function uses ${what} from outside itself, but it runs in another process and can capture nothing. ${advice}`;
   return Object.assign(new ReferenceError(message), { stack: error.stack });
 }

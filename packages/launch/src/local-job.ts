@@ -3,9 +3,8 @@ import { randomBytes } from 'node:crypto';
 import { mkdtempSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import pLimit from 'p-limit';
-import { HcclError, messageOf, ownFile, printable, range } from '@hccl/base';
+import { HcclError, messageOf, printable, range } from '@hccl/base';
 import {
   type Environment,
   type RankTable,
@@ -15,16 +14,15 @@ import {
   variable,
 } from '@hccl/cluster';
 import { reservePort } from './port.js';
+import { commandOf, type Program, pythonVariables } from './programs.js';
 import { type OnLine, RankProcess } from './rank-process.js';
 import { Reaper } from './reaper.js';
 
-export interface JobOptions {
+export interface JobOptions extends Program {
   /** A rank table's path, or the table itself. */
   table: string | object;
   /** The ranks of one server, whose job goes on elsewhere too. By default all. */
   only?: number[];
-  script: string;
-  args: string[];
   /** Texts by name. Each is written to the job's temporary directory, and its path follows the arguments. */
   files?: Record<string, string>;
   /** Given the job's own temporary directory. */
@@ -98,7 +96,7 @@ export class LocalJob {
   }
 
   private async spawnAll(
-    { table: input, only, script, args, files = {}, env: envFor, onLine, ipc = false, restarts }: JobOptions,
+    { table: input, only, files = {}, env: envFor, onLine, ipc = false, restarts, ...program }: JobOptions,
     table: RankTable,
   ): Promise<void> {
     const file = typeof input === 'string' ? resolve(input) : this.write('rank-table.json', JSON.stringify(input));
@@ -118,12 +116,12 @@ export class LocalJob {
         env.HCCL_ROOT = `127.0.0.1:${port}`;
       }
     }
-    const preloads = ['--require', fileURLToPath(ownFile('blocking-output.cjs'))];
-    if (/\.[cm]?ts$/.test(script)) preloads.push('--import', ownFile('typescript.js').href);
+    const command = [...commandOf(program), ...paths];
     this.spawn = (rank, more): RankProcess => {
       const device = table.entries[rank].device ?? table.topology[rank].device;
       const own = { ...env, RANK_ID: String(rank), ASCEND_DEVICE_ID: String(device), ...more };
-      return this.reaped(new RankProcess(rank, [...preloads, resolve(script), ...args, ...paths], own, onLine, ipc));
+      if (program.python !== undefined) Object.assign(own, pythonVariables(env, table, rank));
+      return this.reaped(new RankProcess(rank, command, own, onLine, ipc));
     };
     await pLimit(SPAWNS_AT_ONCE).map(only ?? range(table.entries.length), async (rank) => {
       const started = this.spawn(rank, {});

@@ -27,12 +27,12 @@ export class RankProcess {
 
   constructor(
     readonly rank: number,
-    args: string[],
+    [program, ...args]: string[],
     env: Environment,
     onLine: OnLine,
     ipc: boolean,
   ) {
-    const child = (this.child = spawn(process.execPath, args, {
+    const child = (this.child = spawn(program, args, {
       env,
       detached: true,
       stdio: ['ignore', 'pipe', 'pipe', ...(ipc ? (['ipc'] as const) : [])],

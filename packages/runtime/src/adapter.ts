@@ -1,7 +1,7 @@
-// All that code built on the runtime may use beyond the public interface: HCCL's C interface, the benchmark and the test
-// harness. They touch no other internals, so the runtime can change behind this file.
+// All that code built on the runtime may use beyond the public interface: HCCL's C interface, the frameworks, the
+// benchmark and the test harness. They touch no other internals, so the runtime can change behind this file.
 import type { HcclError } from '@hccl/base';
-import { readSettings, type Settings, type Topology } from '@hccl/cluster';
+import type { Settings, Topology } from '@hccl/cluster';
 import { Mark, type CopyOptions, type Device, type Event, type Remote, type Stream } from '@hccl/device';
 import { FAULT_SERVICE, MEASURE_SERVICE, type FaultService, type MeasureService, type Overrides } from '@hccl/engine';
 import { type Network, networkOf, type Override } from '@hccl/fabric';
@@ -139,10 +139,25 @@ export class ProcessAdapter {
     return this.device.queueCopy(dst, src, options);
   }
 
-  /** Listens for a job before its `init`, on the first of the ports that is free, and gives that port. */
-  openRoot(host: string, ports: number[], token: string): Promise<number> {
-    const { tls } = readSettings({}, { HCCL_TLS: process.env.HCCL_TLS });
-    return this.host.engine.ask.openRoot(host, ports, { token, tls });
+  /** As `device.alloc`, for bytes that will all be overwritten. */
+  allocUnzeroed(bytes: number): Uint8Array {
+    return this.device.arrays.allocUnzeroed('uint8', bytes);
+  }
+
+  /** For a process that makes calls on behalf of another: only that one can say whether it waits or computes. */
+  setIdleness(isIdle: () => Promise<boolean>): void {
+    this.host.isIdle = isIdle;
+  }
+
+  get isRecording(): boolean {
+    return this.host.recorder !== undefined;
+  }
+
+  /** As `call.then`, which a recording would take for a wait. */
+  follow<T>(call: Promise<T>, onDone: (value: T) => void, onFailed: (error: unknown) => void): void {
+    const { recorder } = this.host;
+    if (recorder) recorder.withoutWaiting(() => call.then(onDone, onFailed));
+    else call.then(onDone, onFailed);
   }
 
   /** Has the process signal itself in the middle of a call. Calls are counted from 1, over all communicators. */

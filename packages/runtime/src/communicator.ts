@@ -294,8 +294,9 @@ export class Communicator {
   private async shrinkOnce(): Promise<HostComm> {
     const { growing } = this;
     if (growing) await growing.result.catch(ignore);
-    if (growing?.shrunk) return growing.shrunk;
-    if (growing?.hasShrunk) await growing.result;
+    if (growing?.fallback) return growing.fallback;
+    // That shrink has failed, or its result has gone: this throws the cause, or the next line finds it destroyed.
+    if (growing?.hasHeldElection) await growing.result;
     this.shrinking = new Shrinking(this.state);
     return (await this.shrinking.result).comm;
   }

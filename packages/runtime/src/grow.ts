@@ -21,7 +21,7 @@ const grownName = (id: number): string => `world ${id}`;
 export class Growing {
   readonly result: Promise<HostComm>;
   /** If others have called `shrink` in place of `grow`, the communicator that this rank now shares with them. */
-  shrunk: HostComm | undefined;
+  fallback: HostComm | undefined;
   private shrinking: Shrinking | undefined;
   private isOver = false;
 
@@ -33,7 +33,7 @@ export class Growing {
   }
 
   /** Whether the ranks have held an election on the communicator that was to grow. */
-  get hasShrunk(): boolean {
+  get hasHeldElection(): boolean {
     return this.shrinking !== undefined;
   }
 
@@ -49,10 +49,11 @@ export class Growing {
       let result: HostComm | undefined;
       while (!result) result = await this.conclude(await this.attempt(), first);
       if (this.current !== result) await this.current.destroy();
+      first.hasGrown = true;
       await first.destroy();
       return result;
     } catch (error) {
-      if (this.current !== first && this.current !== this.shrunk) await this.current.destroy();
+      if (this.current !== first && this.current !== this.fallback) await this.current.destroy();
       throw error;
     }
   }
@@ -83,25 +84,24 @@ export class Growing {
 
   /** Gives the communicator to go on with, or undefined for another attempt. */
   private async conclude(grown: Grown | undefined, first: HostComm): Promise<HostComm | undefined> {
-    const { current } = this;
-    const { engine } = current;
-    this.shrinking = new Shrinking(current, (survivors) => {
-      const isWhole = survivors.size === current.size && !grown?.comm.failure;
+    const before = this.current;
+    const { engine } = before;
+    this.shrinking = new Shrinking(before, (survivors) => {
+      const isWhole = survivors.size === before.size && !grown?.comm.failure;
       return { isGrowing: true, grownId: grown && isWhole ? grown.id : 0, isOutOfTime: this.leftMs === 0 };
     });
     let stances: Stance[];
     try {
       ({ comm: this.current, stances } = await this.shrinking.result);
     } catch (error) {
-      if (grown && !current.closing && (await engine.ask.isGrowthKept(grown.comm.handle, VERDICT_MS)))
-        return grown.comm;
+      if (grown && !before.closing && (await engine.ask.isGrowthKept(grown.comm.handle, VERDICT_MS))) return grown.comm;
       await grown?.comm.destroy();
       throw error;
     }
     const isKept = grown !== undefined && stances.every(({ grownId }) => grownId === grown.id);
     if (isKept) engine.tell.keepGrowth(grown.comm.handle);
     else await grown?.comm.destroy();
-    if (current !== first) await current.destroy();
+    if (before !== first) await before.destroy();
     if (isKept) return grown.comm;
     this.checkAllAreGrowing(stances);
     return isFull(this.current) || stances.some(({ isOutOfTime }) => isOutOfTime) ? this.current : undefined;
@@ -111,7 +111,7 @@ export class Growing {
   private checkAllAreGrowing(stances: Stance[]): void {
     const ranks = this.current.worldRanks.filter((_, rank) => !stances[rank].isGrowing);
     if (ranks.length === 0) return;
-    this.shrunk = this.current;
+    this.fallback = this.current;
     const message = `grow cannot go on, as ${ranksHave(ranks)} called shrink after a failure: call shrink here too`;
     throw new HcclError('HCCL_E_REMOTE', message, { ranks, fatal: true });
   }

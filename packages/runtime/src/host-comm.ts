@@ -59,6 +59,7 @@ export class HostComm {
   failure: HcclError | undefined;
   /** Set by `destroy` and `abort`. */
   closing: Promise<void> | undefined;
+  hasGrown = false;
   splitStrategy: SplitStrategy | undefined;
   private readonly children = new Set<HostComm>();
   private pendingCalls = 0;
@@ -93,7 +94,9 @@ export class HostComm {
   }
 
   checkOpen(what: string): void {
-    if (this.closing) throw this.failure ?? badArgument(`${what}: the communicator was destroyed`);
+    if (!this.closing) return;
+    const cause = this.hasGrown ? ' by grow; use the one that grow gave' : '';
+    throw this.failure ?? badArgument(`${what}: the communicator was destroyed${cause}`);
   }
 
   fail(record: ErrorRecord): void {

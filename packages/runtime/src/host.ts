@@ -21,6 +21,7 @@ export class Host implements HostContext {
   recorder: Recorder | undefined;
   /** Only a process's first job can be one that it rejoins. */
   hasJoined = false;
+  isIdle = (): Promise<boolean> => this.platform.isIdle();
   private lastHandle = 0;
 
   constructor(
@@ -29,10 +30,11 @@ export class Host implements HostContext {
   ) {
     const { rpc } = device.bridge;
     device.bridge.isInGroup = (): boolean => this.groups.isOpen;
+    device.bridge.throwFreshRefusal = (): void => this.groups.freshRefusals.throwFirst();
     this.engine = rpc.remote(COMM_SERVICE);
     rpc.serve(HOST_SERVICE, {
       onCommFailed: (handle, error) => this.comms.get(handle)?.fail(error),
-      isIdle: () => platform.isIdle(),
+      isIdle: () => this.isIdle(),
     });
   }
 

@@ -4,3 +4,4 @@ export { Communicator } from './communicator.js';
 export { throwIfRefused } from './groups/refusals.js';
 export { Host } from './host.js';
 export { init, initIn, type InitOptions, joinJob } from './init.js';
+export { initAtRoot, openRoot, type RootInfo } from './root-info.js';

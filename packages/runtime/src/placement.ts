@@ -7,14 +7,12 @@ import {
   chosenInterface,
   type Environment,
   hostsSlurmRoot,
-  INLINE_TABLE_VARIABLE,
   launchedRank,
   MAX_RANKS,
-  parseJson,
   type RankTable,
   rootAddress,
   type Settings,
-  Source,
+  tableInEnvironment,
   variable,
 } from '@hccl/cluster';
 import type { JoinConfig } from '@hccl/engine';
@@ -32,9 +30,7 @@ const JOB_SIZE = wholeNumberIn(1, MAX_RANKS);
 
 function tableInput({ rankTable }: PlacementOptions, env: Environment): string | object | undefined {
   if (typeof rankTable === 'string' || rankTable instanceof URL) return pathOf(rankTable);
-  const inline = variable(env, INLINE_TABLE_VARIABLE);
-  const given = rankTable ?? variable(env, 'RANK_TABLE_FILE');
-  return given ?? (inline && (parseJson(new Source(INLINE_TABLE_VARIABLE), inline) as object));
+  return rankTable ?? tableInEnvironment(env);
 }
 
 /** Without a table, from the launcher, or from RANK_SIZE beside the option `rank`. */

@@ -31,7 +31,7 @@ export class Recorder implements OpObserver {
   private records: RecordedOp[] = [];
   private count = 0;
   private lastId = 0;
-  private isQueueing = false;
+  private ignoresAwaits = false;
   private readonly specs = new Map<number, CallRecording>();
   private readonly streams = new Map<object, number>();
   private readonly pending = new Map<number, Pending>();
@@ -46,7 +46,7 @@ export class Recorder implements OpObserver {
 
   constructor(private readonly file: string) {
     // A promise gets a child when it is awaited, and nothing else tells a wait for a call from a sleep beside it.
-    promiseHooks.onInit((_, parent) => parent && !this.isQueueing && this.onAwaited(parent));
+    promiseHooks.onInit((_, parent) => parent && !this.ignoresAwaits && this.onAwaited(parent));
     process.on('exit', () => this.flush(true));
     this.flush(false);
   }
@@ -71,16 +71,21 @@ export class Recorder implements OpObserver {
     });
   }
 
+  /** The promises that `action` follows are not waited for by the program. */
+  withoutWaiting(action: () => void): void {
+    this.ignoresAwaits = true;
+    try {
+      action();
+    } finally {
+      this.ignoresAwaits = false;
+    }
+  }
+
   /** Awaiting any of the promises of a group is a wait for all the ops that `queue` queues. */
   recordGroup(promises: Promise<unknown>[], queue: () => void): void {
     const before = this.lastId;
     // Queueing a group follows some of its promises, which is no wait of the program's.
-    this.isQueueing = true;
-    try {
-      queue();
-    } finally {
-      this.isQueueing = false;
-    }
+    this.withoutWaiting(queue);
     const ids = range(this.lastId - before).map((i) => before + 1 + i);
     for (const promise of promises) this.unawaited.set(promise, ids);
   }

@@ -2,8 +2,8 @@
 import { existsSync } from 'node:fs';
 import { badArgument, pathOf, show } from '@hccl/base';
 import { CLUSTER_FLAGS, clusterOf, dilationOf, environmentOf, FABRIC_FLAGS, settingsFor } from '../cluster-flags.js';
-import { parseFlags, text } from '../flags.js';
-import { FAILURE_FLAGS, launch, LAUNCH_FLAGS } from '../launch.js';
+import { parseFlags, text, toggle } from '../flags.js';
+import { FAILURE_FLAGS, launch, LAUNCH_FLAGS, restartsOf } from '../launch.js';
 import { programOf } from '../script.js';
 import { printNote, printTagged } from '../tagged-output.js';
 
@@ -13,14 +13,20 @@ const FLAGS = {
   ...FABRIC_FLAGS,
   dilation: text('how many times slower than the fabric the links really run; 1 by default'),
   record: text("write the program's calls, and the compute between them, to this file, for hccl replay"),
+  tls: toggle('encrypt every connection, as HCCL_TLS=1 does'),
+  python: text('the interpreter of a .py script; python3 by default'),
   ...FAILURE_FLAGS,
 };
 
 export default async function run(args: string[]): Promise<number> {
   const flags = await parseFlags(args, 'run CLUSTER [OPTIONS] SCRIPT [ARGS]', FLAGS, true);
   const cluster = clusterOf(flags);
-  const program = programOf(flags.words);
-  const env = environmentOf(flags, dilationOf(flags));
+  // A --restart with no number has swallowed the script, and is the better thing to complain of.
+  restartsOf(flags);
+  const program = programOf(flags.words, flags.text('python'));
+  if (program.python !== undefined && flags.has('restart'))
+    throw badArgument('--restart is not for Python, as a PyTorch process group cannot grow back');
+  const env = { ...environmentOf(flags, dilationOf(flags)), ...(flags.has('tls') && { HCCL_TLS: '1' }) };
   const { settings } = settingsFor(cluster, env);
   const missing = settings.plugins.map(pathOf).find((path) => !existsSync(path));
   if (missing) throw badArgument(`there is no plug-in ${show(missing)}`);

@@ -7,7 +7,8 @@ import { disagreement, mismatchError } from '../membership/disagreement.js';
 import type { FatalError } from '../membership/fault.js';
 import { type Answers, culprits, cycleFrom, heldByLinks, reachable } from './wait-graph.js';
 
-const DEADLOCK_ADVICE = 'Put the sends and receives in one batchSendRecv, or start them all before awaiting any';
+const DEADLOCK_ADVICE =
+  'Check that peers and tags agree, and start sends and receives together, as in one batchSendRecv, before awaiting any';
 
 /** Who keeps a call from its end, and how. */
 export interface HoldUp {

@@ -80,7 +80,10 @@ export class Tickets {
     if (arbiter === undefined) return;
     this.silentMs = this.open.size > 0 ? this.silentMs + elapsedMs : 0;
     if (this.silentMs >= PASS_OVER_AFTER_MS) return this.passOver(arbiter);
-    if (this.silentMs >= PING_AFTER_MS) membership.clocks.ping(arbiter);
+    if (this.silentMs >= PING_AFTER_MS) {
+      membership.heartbeats.expect(arbiter);
+      membership.clocks.ping(arbiter);
+    }
     this.appoint();
   }
 

@@ -7,7 +7,7 @@ import type { Call } from '../calls/call.js';
 import { queueCall } from '../calls/queue-call.js';
 import type { Recorder } from '../recorder.js';
 import { queueGroup } from './group-order.js';
-import { refusal } from './refusals.js';
+import { FreshRefusals, refusal } from './refusals.js';
 
 const MUST_BE_SYNC = 'group: the callback must not be async. Make the calls without awaiting them, and await the group';
 
@@ -45,6 +45,7 @@ function allEnded(calls: readonly Call[]): Promise<void> {
 
 export class Groups {
   recorder: Recorder | undefined;
+  readonly freshRefusals = new FreshRefusals();
   private open: OpenGroup | undefined;
 
   get isOpen(): boolean {
@@ -70,7 +71,7 @@ export class Groups {
       open.refusal ??= error;
       open.lastPromise = promise;
       promise.catch(ignore);
-    }
+    } else this.freshRefusals.add(promise);
     return promise;
   }
 

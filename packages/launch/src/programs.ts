@@ -1,0 +1,45 @@
+// The command that starts a rank's script, and the variables that its language needs.
+import { delimiter, resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { ownFile } from '@hccl/base';
+import { type Environment, type RankTable, rootAddress, serversOf, variable } from '@hccl/cluster';
+
+export interface Program {
+  script: string;
+  args: string[];
+  /** The interpreter, if the script is Python's. */
+  python?: string;
+}
+
+/** The folder in which Python finds the backend for PyTorch. */
+export const pythonPath = (): string => fileURLToPath(ownFile('python'));
+
+export function commandOf({ script, args, python }: Program): string[] {
+  if (python !== undefined) return [python, '-u', resolve(script), ...args];
+  const preloads = ['--require', fileURLToPath(ownFile('blocking-output.cjs'))];
+  if (/\.[cm]?ts$/.test(script)) preloads.push('--import', ownFile('typescript.js').href);
+  return [process.execPath, ...preloads, resolve(script), ...args];
+}
+
+/** What torchrun would set. PyTorch's store takes the root's address, and the job's real root finds another port. */
+export function pythonVariables(env: Environment, { entries, topology }: RankTable, rank: number): Environment {
+  const { host, port } = rootAddress(env, variable(env, 'HCCL_ROOT'), rank, entries);
+  const servers = serversOf(topology);
+  const server = servers.findIndex((ranks) => ranks.includes(rank));
+  return {
+    PYTHONPATH: [pythonPath(), variable(env, 'PYTHONPATH') ?? []].flat().join(delimiter),
+    HCCL_NODE: variable(env, 'HCCL_NODE') ?? process.execPath,
+    OMP_NUM_THREADS: variable(env, 'OMP_NUM_THREADS') ?? '1',
+    MASTER_ADDR: host,
+    MASTER_PORT: String(port),
+    RANK: String(rank),
+    WORLD_SIZE: String(entries.length),
+    LOCAL_RANK: String(servers[server].indexOf(rank)),
+    LOCAL_WORLD_SIZE: String(servers[server].length),
+    GROUP_RANK: String(server),
+    GROUP_WORLD_SIZE: String(servers.length),
+    ROLE_RANK: String(rank),
+    ROLE_WORLD_SIZE: String(entries.length),
+    TORCHELASTIC_USE_AGENT_STORE: undefined,
+  };
+}

@@ -1,0 +1,108 @@
+// Makes an optimizer apply the mean of all ranks' gradients.
+import * as tf from '@tensorflow/tfjs';
+import { badArgument, check, checkOptions, rule, sum } from '@hccl/base';
+import type { Communicator } from '@hccl/runtime';
+import { checkSameLayout, COMMUNICATOR } from './checks.js';
+
+export interface DistributedOptions {
+  /** How many batches make one step. Their gradients are averaged too. 1 by default. */
+  accumulate?: number;
+}
+
+interface Gradient {
+  name: string;
+  tensor: tf.Tensor;
+}
+
+const OPTIONS = new Set(['accumulate']);
+const BATCHES = rule<number>('a whole number from 1', (count) => Number.isSafeInteger(count) && count >= 1);
+const OPTIMIZER = rule<tf.Optimizer>('an optimizer, such as tf.train.adam()', (value) => value instanceof tf.Optimizer);
+const DIFFERENT_GRADIENTS =
+  'distributedOptimizer: the ranks have gradients for different variables, or of different shapes. ' +
+  'All must build the same model, and use the same variables in each step';
+
+const distributed = new WeakSet<tf.Optimizer>();
+
+/** Sums this rank's gradients over the batches of one step. They are matched by position, as names may differ by rank. */
+class GradientSum {
+  private readonly values: Float32Array;
+  private readonly names: string;
+  batches = 0;
+
+  constructor(gradients: Gradient[]) {
+    const odd = gradients.find(({ tensor }) => tensor.dtype !== 'float32');
+    if (odd) throw badArgument(`distributedOptimizer: the gradient of ${odd.name} is ${odd.tensor.dtype}, not float32`);
+    this.values = new Float32Array(sum(gradients.map(({ tensor }) => tensor.size)));
+    this.names = namesOf(gradients);
+  }
+
+  add(gradients: Gradient[]): void {
+    if (namesOf(gradients) !== this.names)
+      throw badArgument('distributedOptimizer: the batches of one step have gradients for different variables');
+    const { values } = this;
+    let at = 0;
+    for (const { tensor } of gradients) for (const value of tensor.dataSync()) values[at++] += value;
+    this.batches++;
+  }
+
+  /** The mean over all batches of all ranks, in the form of `gradients`. */
+  mean(comm: Communicator, gradients: Gradient[]): Gradient[] {
+    const { values, batches } = this;
+    // TensorFlow.js would not wait for a promise, and would train on without the step.
+    void comm.allReduce(values);
+    comm.stream.synchronizeSync();
+    const means = values.map((value) => value / (batches * comm.size));
+    let at = 0;
+    return gradients.map(({ name, tensor }) => ({
+      name,
+      tensor: tf.tensor(means.subarray(at, (at += tensor.size)), tensor.shape),
+    }));
+  }
+}
+
+const namesOf = (gradients: Gradient[]): string => JSON.stringify(gradients.map(({ name }) => name));
+
+/** Changes the optimizer itself, and gives it back. Each of its steps then blocks until all ranks have made theirs. */
+export function distributedOptimizer<T extends tf.Optimizer>(
+  comm: Communicator,
+  optimizer: T,
+  options: DistributedOptions = {},
+): T {
+  check('distributedOptimizer: comm', comm, COMMUNICATOR);
+  check('distributedOptimizer: optimizer', optimizer, OPTIMIZER);
+  checkOptions(options, OPTIONS, 'distributedOptimizer');
+  const accumulate = check('distributedOptimizer: accumulate', options.accumulate ?? 1, BATCHES);
+  if (distributed.has(optimizer)) throw badArgument('distributedOptimizer: this optimizer is distributed already');
+  distributed.add(optimizer);
+
+  const computeGradients = optimizer.computeGradients.bind(optimizer);
+  const applyGradients = optimizer.applyGradients.bind(optimizer);
+  let pending: GradientSum | undefined;
+  /** The names of the variables that the caller listed, among which only some may get a gradient. */
+  let listed: string[] = [];
+
+  optimizer.computeGradients = (loss, variables): ReturnType<typeof computeGradients> => {
+    listed = variables?.map(({ name }) => name) ?? [];
+    return computeGradients(loss, variables);
+  };
+
+  optimizer.applyGradients = (given): void => {
+    const all = Array.isArray(given) ? given : Object.entries(given).map(([name, tensor]) => ({ name, tensor }));
+    const gradients = all.filter(({ tensor }) => tensor);
+    pending ??= new GradientSum(gradients);
+    pending.add(gradients);
+    if (pending.batches < accumulate) return;
+    const step = pending;
+    pending = undefined;
+    const layout = all.map(({ name, tensor }) => [listed.indexOf(name), tensor?.shape]);
+    checkSameLayout(comm, layout, DIFFERENT_GRADIENTS);
+    const means = step.mean(comm, gradients);
+    try {
+      // An optimizer finds its own state by position, so a variable with no gradient must keep its place.
+      applyGradients(all.map((each) => (each.tensor ? means[gradients.indexOf(each)] : each)));
+    } finally {
+      tf.dispose(means.map(({ tensor }) => tensor));
+    }
+  };
+  return optimizer;
+}

@@ -1,0 +1,174 @@
+"""Starts the Node process that is the rank on our behalf, and exchanges messages with it.
+
+The messages are defined in the sidecar's own source, protocol.ts.
+"""
+
+import atexit
+import contextlib
+import itertools
+import json
+import os
+import shutil
+import socket
+import struct
+import subprocess
+import threading
+from collections.abc import Sequence
+from concurrent.futures import Future
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor
+
+from . import tensors, waits
+from .errors import HcclError
+
+_SCRIPT = Path(__file__).resolve().parents[2] / "torch-sidecar.js"
+_LENGTH = struct.Struct("<I")
+# Payloads up to this size are copied behind their JSON, so that one write carries all.
+_MAX_JOINED_BYTES = 16 * 1024
+# The system may grant less.
+_SOCKET_BUFFER_BYTES = 1024 * 1024
+
+
+class Reply(Future[Any]):
+    """The end of one request. By then its outputs have been filled."""
+
+    def __init__(self, request_id: int, outputs: Sequence[Tensor]) -> None:
+        super().__init__()
+        self.id = request_id
+        self.outputs = outputs
+
+
+class Sidecar:
+    def __init__(self) -> None:
+        node = os.environ.get("HCCL_NODE") or "node"
+        if shutil.which(node) is None:
+            raise HcclError("HCCL_E_NOT_FOUND", f"there is no program {node!r}: put Node on PATH, or set HCCL_NODE")
+        self._socket, theirs = socket.socketpair()
+        # The script may have set a default timeout for all new sockets.
+        self._socket.settimeout(None)
+        with theirs:
+            for end in (self._socket, theirs):
+                end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SOCKET_BUFFER_BYTES)
+            command = [node, str(_SCRIPT), str(theirs.fileno())]
+            self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, pass_fds=[theirs.fileno()])
+        self._ids = itertools.count(1)
+        self._pending: dict[int, Reply] = {}
+        self._sending = threading.Lock()
+        self._failure: HcclError | None = None
+        self._reader = threading.Thread(target=self._read, name="hccl-reader", daemon=True)
+        self._reader.start()
+        atexit.register(self.close)
+        os.register_at_fork(after_in_child=self._disown)
+
+    @property
+    def is_usable(self) -> bool:
+        return self._failure is None
+
+    def request(self, message: dict[str, Any], inputs: Sequence[Tensor] = (), outputs: Sequence[Tensor] = ()) -> Reply:
+        """The inputs have been sent by the time that it returns."""
+        packed = [tensors.packed(tensor) for tensor in inputs]
+        reply = Reply(next(self._ids), outputs)
+        waits.count_as_caller(threading.current_thread())
+        self._pending[reply.id] = reply
+        self.tell({**message, "id": reply.id}, [tensors.bytes_of(tensor) for tensor in packed])
+        if self._failure:
+            self._fail_pending(self._failure)
+        return reply
+
+    def ask(self, **message: object) -> Any:
+        reply = self.request(message)
+        waits.wait_for([reply])
+        return reply.result()
+
+    def tell(self, message: dict[str, Any], payloads: Sequence[memoryview] = ()) -> None:
+        size = sum(len(payload) for payload in payloads)
+        text = json.dumps({**message, "bytes": size}).encode()
+        pieces: list[bytes | memoryview] = [_LENGTH.pack(len(text)) + text, *payloads]
+        if self._failure:
+            return
+        with self._sending:
+            try:
+                for piece in [b"".join(pieces)] if size <= _MAX_JOINED_BYTES else pieces:
+                    self._socket.sendall(piece)
+            except BaseException as error:
+                # Nothing can follow half a message, as Ctrl-C may leave it. The reader then fails all requests.
+                self._hang_up()
+                if not isinstance(error, ConnectionError):
+                    raise
+
+    def close(self) -> None:
+        """The sidecar delivers what it owes its peers before it ends."""
+        self._hang_up()
+        self._reader.join()
+
+    def _hang_up(self) -> None:
+        with contextlib.suppress(OSError):
+            self._socket.shutdown(socket.SHUT_WR)
+
+    def _disown(self) -> None:
+        """A forked child, such as a DataLoader's worker, must not hold the socket open when its parent has died."""
+        self._failure = HcclError("HCCL_E_NOT_SUPPORT", "a process group cannot be used in a forked child")
+        atexit.unregister(self.close)
+        with contextlib.suppress(OSError):
+            os.close(self._socket.detach())
+
+    def _read(self) -> None:
+        with contextlib.suppress(EOFError, OSError):
+            while True:
+                (length,) = _LENGTH.unpack(self._read_bytes(_LENGTH.size))
+                self._handle(json.loads(self._read_bytes(length)))
+        status = self._process.wait()
+        how = f"was killed by signal {-status}" if status < 0 else f"ended with status {status}"
+        self._failure = HcclError("HCCL_E_INTERNAL", f"the Node process of this rank {how}")
+        self._fail_pending(self._failure)
+
+    def _read_bytes(self, count: int) -> bytearray:
+        data = bytearray(count)
+        self._read_into(memoryview(data))
+        return data
+
+    def _read_into(self, view: memoryview) -> None:
+        while view:
+            # With this flag, a large payload needs the interpreter's lock only once.
+            count = self._socket.recv_into(view, 0, socket.MSG_WAITALL)
+            if count == 0:
+                raise EOFError
+            view = view[count:]
+
+    def _handle(self, message: dict[str, Any]) -> None:
+        if message["type"] == "isIdle":
+            self.tell({"type": "idleness", "isIdle": waits.is_idle()})
+            return
+        reply = self._pending[message["id"]]
+        failure: Exception | None = None
+        if message["type"] == "failed":
+            failure = HcclError(message["code"], message["message"], message["ranks"])
+        else:
+            for tensor in reply.outputs:
+                try:
+                    tensors.fill(tensor, self._read_into)
+                except RuntimeError as error:
+                    failure = error
+        del self._pending[reply.id]
+        if failure:
+            reply.set_exception(failure)
+        else:
+            reply.set_result(message["value"])
+
+    def _fail_pending(self, failure: HcclError) -> None:
+        with contextlib.suppress(KeyError):
+            while True:
+                self._pending.popitem()[1].set_exception(failure)
+
+
+_current: Sidecar | None = None
+
+
+def sidecar() -> Sidecar:
+    """The one that all process groups of this process share."""
+    global _current
+    if _current is None or not _current.is_usable:
+        _current = Sidecar()
+    return _current

@@ -1,0 +1,102 @@
+"""The handle of a call that is under way."""
+
+import atexit
+import contextlib
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from datetime import timedelta
+from typing import Any
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+from . import waits
+from .errors import HcclError
+from .sidecar import Reply
+
+_SETTLER = "hccl-future"
+
+
+def profiled(name: str) -> AbstractContextManager[Any]:
+    if torch.autograd._profiler_enabled():
+        return torch.profiler.record_function(f"hccl:{name}")
+    return contextlib.nullcontext()
+
+
+class Work(dist.Work):
+    def __init__(
+        self,
+        replies: Sequence[Reply],
+        tensors: Sequence[Tensor],
+        on_wait: Callable[[Sequence[Reply]], None],
+    ) -> None:
+        super().__init__()
+        self.replies = replies
+        self.tensors = list(tensors)
+        self.source: int | None = None
+        self.is_awaited_after_backward = False
+        self._on_wait = on_wait
+        self._future: torch.futures.Future[list[Tensor]] | None = None
+
+    def wait(self, timeout: timedelta | None = None) -> bool:
+        self._block(timeout.total_seconds() if timeout else None)
+        if not self.is_completed():
+            raise HcclError("HCCL_E_TIMEOUT", f"wait: the call has not ended after {timeout}, and goes on")
+        self.result()
+        return True
+
+    def result(self) -> list[Tensor]:
+        waits.wait_for(self.replies)
+        for reply in self.replies:
+            reply.result()
+        return self.tensors
+
+    def is_completed(self) -> bool:
+        return all(reply.done() for reply in self.replies)
+
+    def is_success(self) -> bool:
+        return self.exception() is None
+
+    def exception(self) -> BaseException | None:
+        failures = (reply.exception() for reply in self.replies if reply.done())
+        return next(filter(None, failures), None)
+
+    def _source_rank(self) -> int:
+        self.result()
+        return int(self.replies[0].result()["peer"]) if self.source is None else self.source
+
+    source_rank = _source_rank
+
+    def get_future(self) -> torch.futures.Future[list[Tensor]]:
+        if self._future is None:
+            ended: torch.futures.Future[None] = torch.futures.Future()
+            # DDP crashes on a future that was given an exception, but not on one whose callback has raised it.
+            self._future = ended.then(lambda _: self.result())
+            # A callback may wait for another call, as PowerSGD's do, so each future has a thread to itself.
+            settler = threading.Thread(target=self._settle, args=[ended], name=_SETTLER, daemon=True)
+            waits.count_as_caller(settler)
+            settler.start()
+            # DDP waits for its futures at the end of the backward pass, in C++. Recordings and the search for a
+            # deadlock must see that wait, so we make it just before.
+            if self.is_awaited_after_backward and torch._C._current_graph_task_id() >= 0:
+                torch.autograd.Variable._execution_engine.queue_callback(self._block)
+        return self._future
+
+    def _block(self, timeout_s: float | None = None) -> None:
+        self._on_wait(self.replies)
+        with profiled("wait"):
+            waits.wait_for(self.replies, timeout_s)
+
+    def _settle(self, ended: torch.futures.Future[None]) -> None:
+        waits.wait_for(self.replies)
+        ended.set_result(None)
+
+
+@atexit.register
+def _join_settlers() -> None:
+    """A thread that is inside PyTorch when Python ends aborts the process. By now, every call has ended or failed."""
+    for thread in threading.enumerate():
+        if thread.name == _SETTLER:
+            thread.join()

@@ -1,0 +1,50 @@
+// The communicator behind each process group. The first group of all ranks is a job, and the parent of later groups.
+// Under another backend's world there may be no such group, and then each group is a job of its own.
+import { badArgument } from '@hccl/base';
+import { adapterOf, type Communicator, type RootInfo } from '@hccl/runtime';
+import { isWorld, joinJob } from './jobs.js';
+import type { GroupInfo } from './protocol.js';
+
+export interface Group {
+  comm: Communicator;
+  job: Communicator;
+  /** The global rank of each of the job's ranks, where those differ. */
+  globalRanks: number[] | undefined;
+}
+
+export class Groups {
+  private readonly byId = new Map<number, Group>();
+  private parent: Communicator | undefined;
+
+  get needsRoot(): boolean {
+    return this.parent === undefined;
+  }
+
+  find(id: number): Group | undefined {
+    return this.byId.get(id);
+  }
+
+  commOf(id: number): Communicator {
+    const group = this.find(id);
+    if (!group) throw badArgument('this process group was destroyed');
+    return group.comm;
+  }
+
+  async open(id: number, info: GroupInfo, root: RootInfo | null): Promise<void> {
+    const job = root ? await joinJob(info, root) : this.parent!;
+    const comm = root ? job : adapterOf(job).subComm(info.name, info.ranks, {});
+    if (isWorld(info)) this.parent ??= job;
+    this.byId.set(id, { comm, job, globalRanks: job === this.parent ? undefined : info.ranks });
+  }
+
+  /** Closing a job would close its sub-communicators too, so that waits for the last of them. */
+  async close(id: number, how: 'destroy' | 'abort'): Promise<void> {
+    const group = this.find(id);
+    if (!group) return;
+    const { comm, job } = group;
+    this.byId.delete(id);
+    if (comm === this.parent) this.parent = undefined;
+    if (comm !== job || how === 'abort') await comm[how]();
+    if (![...this.byId.values()].some((each) => each.job === job)) await job[how]();
+  }
+}

@@ -1,0 +1,68 @@
+// Starts a job for a process group that cannot be a sub-communicator of an earlier one.
+import { badSetting } from '@hccl/base';
+import {
+  awaitRankTable,
+  chosenInterface,
+  type Environment,
+  INLINE_TABLE_VARIABLE,
+  type RankTable,
+  readSettings,
+  RECORD_VARIABLE,
+  reportToLauncher,
+  rootAddress,
+  tableFor,
+  tableInEnvironment,
+  TRACE_VARIABLE,
+  variable,
+} from '@hccl/cluster';
+import { loadFabric } from '@hccl/fabric';
+import { type Communicator, initAtRoot, openRoot, type RootInfo } from '@hccl/runtime';
+import type { GroupInfo } from './protocol.js';
+
+const { env } = process;
+const REMEDY = 'give init_process_group the backend "hccl"';
+
+export const isWorld = ({ ranks, worldSize }: GroupInfo): boolean =>
+  ranks.length === worldSize && ranks.every((rank, i) => rank === i);
+
+/** HCCL's variable for a timeout, where it is set, outranks that of the group. */
+export const timeoutUnlessSet = (name: string, groupTimeoutMs: number): number | undefined =>
+  variable(env, name) === undefined ? groupTimeoutMs : undefined;
+
+async function tableOf({ worldSize }: GroupInfo): Promise<RankTable | undefined> {
+  const input = tableInEnvironment(env);
+  if (input === undefined) return undefined;
+  const table = await awaitRankTable(input, readSettings({}, env).connectTimeoutMs);
+  if (table.entries.length === worldSize) return table;
+  throw badSetting(`PyTorch's world has ${worldSize} ranks, but the rank table has ${table.entries.length}`);
+}
+
+export async function openRootFor(info: GroupInfo): Promise<RootInfo> {
+  const table = await tableOf(info);
+  const { host } = rootAddress(env, variable(env, 'HCCL_ROOT'), info.ranks[0], table?.entries);
+  return openRoot(chosenInterface(env) ?? (host === 'localhost' ? '127.0.0.1' : host));
+}
+
+/** A job of only some ranks numbers them afresh, so nothing that goes by global rank can apply to it. */
+function environmentOfPart({ ranks }: GroupInfo, table: RankTable | undefined): Environment {
+  const { overrides, leaf } = loadFabric(readSettings({}, env).fabric);
+  if (overrides.length > 0 || leaf)
+    throw badSetting(`a fabric with overrides or leaves cannot be emulated for only some ranks: ${REMEDY}`);
+  if (variable(env, TRACE_VARIABLE) ?? variable(env, RECORD_VARIABLE))
+    reportToLauncher({ loss: `groups of only some ranks were neither traced nor recorded: ${REMEDY}` });
+  return {
+    ...env,
+    RANK_TABLE_FILE: undefined,
+    [INLINE_TABLE_VARIABLE]:
+      table && JSON.stringify(tableFor(ranks.map((rank, worldRank) => ({ ...table.topology[rank], worldRank })))),
+    [TRACE_VARIABLE]: undefined,
+    [RECORD_VARIABLE]: undefined,
+  };
+}
+
+export async function joinJob(info: GroupInfo, root: RootInfo): Promise<Communicator> {
+  const table = await tableOf(info);
+  const place = { rank: info.rank, size: info.ranks.length };
+  const options = { connectTimeoutMs: timeoutUnlessSet('HCCL_CONNECT_TIMEOUT', info.timeoutMs) };
+  return initAtRoot(root, place, isWorld(info) ? env : environmentOfPart(info, table), options);
+}

@@ -1,0 +1,102 @@
+// Carries out the requests of one Python process.
+import { Deferred, ignore, toRecord } from '@hccl/base';
+import { processAdapter } from '@hccl/runtime';
+import { releaseBuffer, takeBuffer } from './buffers.js';
+import { TorchCall } from './calls.js';
+import { Connection } from './connection.js';
+import { Groups } from './groups.js';
+import { openRootFor, timeoutUnlessSet } from './jobs.js';
+import type { CallRequest, FromPython, Request } from './protocol.js';
+
+export class Server {
+  private readonly adapter = processAdapter();
+  private readonly groups = new Groups();
+  private readonly connection: Connection;
+  /** While a job is recorded, the calls that Python has yet to wait for. */
+  private readonly unawaited = new Map<number, Promise<unknown>>();
+  private readonly idlenessAnswers: Deferred<boolean>[] = [];
+  private replies = 0;
+
+  constructor(fd: number, onClose: () => void) {
+    this.connection = new Connection(fd, (message, payload) => this.onMessage(message, payload), onClose);
+    this.adapter.setIdleness(() => this.isPythonIdle());
+  }
+
+  private onMessage(message: FromPython, payload: Uint8Array): void {
+    switch (message.type) {
+      case 'call':
+        return this.call(message.id, message, payload);
+      case 'wait':
+        // The recorder takes a promise that is followed for one that is awaited.
+        this.unawaited.get(message.id)?.catch(ignore);
+        return void this.unawaited.delete(message.id);
+      case 'idleness':
+        return this.idlenessAnswers.shift()!.resolve(message.isIdle);
+      default:
+        this.manage(message).then(
+          (value) => this.reply(message.id, value),
+          (error) => this.fail(message.id, error),
+        );
+    }
+  }
+
+  private async manage(request: Exclude<Request, CallRequest>): Promise<unknown> {
+    switch (request.type) {
+      case 'needsRoot':
+        return this.groups.needsRoot;
+      case 'openRoot':
+        return openRootFor(request.info);
+      case 'open':
+        await this.groups.open(request.id, request.info, request.root);
+        return { group: request.id, isRecording: this.adapter.isRecording };
+      default:
+        return this.groups.close(request.group, request.type);
+    }
+  }
+
+  private call(id: number, request: CallRequest, input: Uint8Array): void {
+    const globalRanks = this.groups.find(request.group)?.globalRanks;
+    let output = input;
+    const release = (): void => {
+      releaseBuffer(input);
+      if (output !== input) releaseBuffer(output);
+    };
+    const onFailed = (error: unknown): void => {
+      this.fail(id, error, globalRanks);
+      release();
+    };
+    try {
+      const call = new TorchCall(this.groups.commOf(request.group), request);
+      const { outputBytes } = call;
+      if (!call.isInPlace) output = takeBuffer(outputBytes);
+      const timeoutMs = request.timeoutMs ?? timeoutUnlessSet('HCCL_EXEC_TIMEOUT', request.groupTimeoutMs);
+      const ended = call.start(input, output, timeoutMs);
+      if (this.adapter.isRecording) this.unawaited.set(id, ended);
+      this.adapter.follow(ended, (value) => this.reply(id, value, output.subarray(0, outputBytes), release), onFailed);
+    } catch (error) {
+      onFailed(error);
+    }
+  }
+
+  private reply(id: number, value: unknown, payload?: Uint8Array, onSent?: () => void): void {
+    this.replies++;
+    this.connection.send({ type: 'done', id, value: value ?? null }, payload, onSent);
+  }
+
+  private fail(id: number, error: unknown, globalRanks?: number[]): void {
+    const { code, message, ranks = [] } = toRecord(error);
+    const atFault = ranks.map((rank) => globalRanks?.[rank] ?? rank);
+    const legend = globalRanks ? ` (these ranks count within the group of global ranks ${globalRanks.join(', ')})` : '';
+    this.replies++;
+    this.connection.send({ type: 'failed', id, code, message: message + legend, ranks: atFault });
+  }
+
+  /** A reply that crosses Python's answer may wake it. */
+  private async isPythonIdle(): Promise<boolean> {
+    const { replies } = this;
+    const answer = new Deferred<boolean>();
+    this.idlenessAnswers.push(answer);
+    this.connection.send({ type: 'isIdle' });
+    return (await answer.promise) && this.replies === replies;
+  }
+}

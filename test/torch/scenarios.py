@@ -1,0 +1,122 @@
+"""Whole jobs, named by the first argument. A rank that gets an error prints it as JSON."""
+
+import json
+import os
+import signal
+import sys
+import threading
+import time
+from datetime import timedelta
+
+import hccl_torch.sidecar
+import torch
+import torch.distributed as dist
+from torch.nn.parallel import DistributedDataParallel
+
+rank = int(os.environ["RANK"])
+
+
+def report(**fields):
+    print(json.dumps({"rank": rank, **fields}))
+
+
+def sidecar_pid():
+    return hccl_torch.sidecar.sidecar()._process.pid
+
+
+def mismatch():
+    dist.init_process_group("hccl")
+    dist.all_reduce(torch.ones(5 if rank == 2 else 4))
+
+
+def kill_in_backward():
+    dist.init_process_group("hccl")
+    model = DistributedDataParallel(torch.nn.Linear(1000, 1000))
+    for step in range(3):
+        loss = model(torch.ones(1000)).sum()
+        if step == 2 and rank == 1:
+            # As a DataLoader's worker would, this child outlives its parent.
+            if os.fork() == 0:
+                time.sleep(5)
+                os._exit(0)
+            report(sidecar=sidecar_pid())
+            os.kill(os.getpid(), signal.SIGKILL)
+        loss.backward()
+
+
+def kill_sidecar():
+    dist.init_process_group("hccl")
+    dist.barrier()
+    if rank == 1:
+        os.kill(sidecar_pid(), signal.SIGKILL)
+    dist.barrier()
+
+
+def timeout():
+    dist.init_process_group("hccl")
+    hasty = dist.new_group(timeout=timedelta(seconds=0.3))
+    dist.barrier()
+    if rank == 1:
+        time.sleep(4)
+    else:
+        dist.barrier(hasty)
+
+
+def deadlock():
+    dist.init_process_group("hccl")
+    dist.recv(torch.ones(1), (rank + 1) % dist.get_world_size())
+
+
+def no_deadlock():
+    """All wait, but a thread that is asleep will send."""
+    dist.init_process_group("hccl")
+    if rank == 0:
+        threading.Timer(3, dist.send, [torch.ones(1), 1]).start()
+    data = torch.zeros(1)
+    dist.recv(data, 1 - rank)
+    if rank == 1:
+        dist.send(data, 0)
+    report(value=data.item())
+
+
+def again():
+    for _ in range(3):
+        dist.init_process_group("hccl")
+        data = torch.tensor([rank + 1])
+        dist.all_reduce(data)
+        dist.destroy_process_group()
+    report(value=data.item())
+
+
+def under_gloo():
+    dist.init_process_group("gloo")
+    data = torch.tensor([10**rank])
+    for ranks in [[1, 2], [0, 1, 2], [0, 2]]:
+        group = dist.new_group(ranks, backend="hccl")
+        if rank in ranks:
+            dist.all_reduce(data, group=group)
+    dist.destroy_process_group()
+    report(value=data.item())
+
+
+def large():
+    """Past the share of device memory that one buffer may take."""
+    dist.init_process_group("hccl")
+    data = torch.full((600 * 2**20,), rank + 1, dtype=torch.int8)
+    data[-1] = 20
+    dist.all_reduce(data)
+    report(value=[data[:-1].min().item(), data[:-1].max().item(), data[-1].item()])
+
+
+def steps():
+    dist.init_process_group("hccl")
+    model = DistributedDataParallel(torch.nn.Linear(500, 500, bias=False))
+    for _ in range(4):
+        model(torch.ones(500)).sum().backward()
+    dist.destroy_process_group()
+
+
+try:
+    globals()[sys.argv[1]]()
+except RuntimeError as error:
+    report(error=str(error), ranks=getattr(error, "ranks", None))
