@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { chmodSync, readFileSync } from 'node:fs';
 import { runRanks, startRanks } from 'hccl-node/testing';
 import { expect, test } from 'vitest';
 import { CLI, fixture, hccl, inRepository, isRunning, onRanks, range, scratch, start, until } from './support/index.js';
@@ -172,4 +172,21 @@ test.each([
   ['plan allreduce --ranks 2 --set callUS=1', 'callUs'],
 ])('hccl %s suggests %s', async (line, meant) => {
   expect(await hccl(line)).toMatchObject({ status: 2, stderr: expect.stringContaining(`(did you mean ${meant}?)`) });
+});
+
+test("a Python script gets torchrun's variables, and the backend on its path", async () => {
+  const file = scratch({
+    'train.py': '',
+    python:
+      '#!/bin/sh\necho "$RANK/$WORLD_SIZE $LOCAL_RANK/$LOCAL_WORLD_SIZE $GROUP_RANK $3 $(ls "${PYTHONPATH%%:*}"/hccl_torch/group.py)"',
+  });
+  chmodSync(file('python'), 0o755);
+  const run = (...flags) => hccl(['run', '--shape', '1+2', ...flags, file('train.py'), 'arg']);
+  const { stdout } = await run('--python', file('python'));
+  const found = inRepository('dist/python/hccl_torch/group.py');
+  expect(stdout.trim().split('\n').sort()).toEqual(
+    ['[0] 0/3 0/1 0', '[1] 1/3 0/2 1', '[2] 2/3 1/2 1'].map((start) => `${start} arg ${found}`),
+  );
+  expect(await run('--python', file('absent'))).toMatchObject({ status: 2, stderr: expect.stringContaining('ENOENT') });
+  expect((await run('--python', file('python'), '--restart', 1)).stderr).toMatch(/cannot grow back/);
 });

@@ -130,3 +130,10 @@ test("HCCL's sample, and the first program", async () => {
   expect((await example('hccl-sample')).match(/output 28 36 44 52 60 68 76 84$/gm)).toHaveLength(8);
   expect((await example('hello')).match(/the sum is 28$/gm)).toHaveLength(8);
 });
+
+test('iris', async () => {
+  const { stdout, stderr } = await hccl(['run', '--ranks', 3, inRepository('apps/examples/iris.ts')]);
+  expect(stdout, stderr).toMatch(/weights are the same/);
+  expect(Number(/accuracy (.*)/.exec(stdout)[1])).toBeGreaterThan(0.85);
+  expect(Number(/one process: (.*)/.exec(stdout)[1])).toBeLessThan(1e-5);
+});

@@ -3,3 +3,5 @@ import { expect, test } from 'vitest';
 import { follow } from '../support/manual.js';
 
 test('the tutorial', async () => expect(await follow('docs/tutorial.md')).toBe(3));
+
+test('the page on TensorFlow.js', async () => expect(await follow('docs/tensorflow.md')).toBe(1));

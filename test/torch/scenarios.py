@@ -17,7 +17,7 @@ rank = int(os.environ["RANK"])
 
 
 def report(**fields):
-    print(json.dumps({"rank": rank, **fields}))
+    sys.stdout.write(json.dumps({"rank": rank, **fields}) + "\n")
 
 
 def sidecar_pid():
@@ -36,10 +36,11 @@ def kill_in_backward():
         loss = model(torch.ones(1000)).sum()
         if step == 2 and rank == 1:
             # As a DataLoader's worker would, this child outlives its parent.
-            if os.fork() == 0:
-                time.sleep(5)
+            child = os.fork()
+            if child == 0:
+                time.sleep(60)
                 os._exit(0)
-            report(sidecar=sidecar_pid())
+            report(sidecar=sidecar_pid(), child=child)
             os.kill(os.getpid(), signal.SIGKILL)
         loss.backward()
 

@@ -1,16 +1,23 @@
-"""The backend "hccl" of torch.distributed, on hccl-node. PyTorch finds it through an entry point."""
+"""The backend "hccl" of torch.distributed, on hccl-node.
+
+Importing PyTorch calls `register`, through an entry point. So nothing here may import PyTorch before that is defined.
+"""
 
 from importlib.util import find_spec
+from typing import Any
 
-import torch.distributed as dist
-
-from .errors import HcclError
-from .group import BACKEND, create_group
-
-__all__ = ["HcclError", "register"]
+BACKEND = "hccl"
 
 
 def register() -> None:
     """Registers the backend, unless Huawei's own is installed."""
-    if find_spec("torch_npu") is None:
-        dist.Backend.register_backend(BACKEND, create_group, extended_api=True, devices=["cpu"])
+    import torch.distributed as dist
+
+    if dist.is_available() and find_spec("torch_npu") is None:
+        dist.Backend.register_backend(BACKEND, _create_group, extended_api=True, devices=["cpu"])
+
+
+def _create_group(options: Any, backend_options: object) -> Any:
+    from .group import create_group
+
+    return create_group(options, backend_options)

@@ -9,12 +9,11 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
+from . import BACKEND
 from .errors import HcclError
 from .sidecar import Reply, sidecar
 from .tensors import checked
 from .work import Work, profiled
-
-BACKEND = "hccl"
 
 Tensors = list[Tensor]
 # One of PyTorch's classes of options, such as AllreduceOptions, or None.
