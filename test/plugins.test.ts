@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { builtIn, defineAlgorithm, simulate, verify } from 'hccl-node/algorithms';
 import { expect, test } from 'vitest';
 import {
   fixture,
@@ -11,6 +11,7 @@ import {
   startOnRanks,
   valuesOf,
 } from './support/index.js';
+import { blocksOf } from './support/manual.js';
 
 const SWING = inRepository('apps/examples/swing.ts');
 const BROKEN = fixture('broken-plugin');
@@ -41,10 +42,10 @@ test('a broken plug-in is refused with the rank, step and slice at fault, before
   ]);
 });
 
-test("the guide's ring is complete", async () => {
-  const [, source] = /```js\n([^]*?)```/.exec(readFileSync(inRepository('docs/plugins.md'), 'utf8'));
+test.each(['my-ring', 'torus'])("the guide's %s is complete", async (name) => {
+  const { text: source } = blocksOf('docs/plugins.md').find(({ text }) => text.includes(`name: '${name}'`));
   const file = scratch({ 'ring.mjs': source.replace('hccl-node/algorithms', inRepository('dist/algorithms.js')) });
-  expect(await hcclJson(`verify allreduce --plugin ${file('ring.mjs')} --algo my-ring --max-ranks 9`)).toMatchObject({
+  expect(await hcclJson(`verify allreduce --plugin ${file('ring.mjs')} --algo ${name} --max-ranks 12`)).toMatchObject({
     ok: true,
   });
 });
@@ -78,4 +79,65 @@ test.each([
     `verify --plugin ${scratch({ 'faulty.mjs': source })('faulty.mjs')} --algo faulty --ranks 2`,
   );
   expect(stdout + stderr).toMatch(new RegExp(`Cannot read properties of null.*\\n +at .*faulty.mjs:${line}:`));
+});
+
+test('a plug-in sees the links and leaves of its own members', () => {
+  const fabric = {
+    extends: 'a2',
+    intraServer: { bandwidthGBps: 30, latencyUs: 1 },
+    interServer: { bandwidthGBps: 20, latencyUs: 4 },
+    leaf: { servers: 2, uplinkGBps: 8, latencyUs: 3 },
+    overrides: [{ ranks: [0, 3], bandwidthGBps: 0.7 }],
+  };
+  let seen;
+  function allReduce(team, data) {
+    team.among([5, 0, 1, 2, 3], (some) => {
+      seen = { leaves: range(5).map((i) => some.leafOf(i)), links: [2, 3, 4, 5].map((to) => some.link(1, to)) };
+    });
+    builtIn('rhd').allReduce(team, data);
+  }
+  verify({ name: 'curious', allReduce }, { shapes: ['3x2'], fabric });
+  expect(seen.leaves).toEqual([1, 0, 0, 0, 0]);
+  expect(seen.links.map(Object.values)).toEqual([
+    [30, 1],
+    [20, 4],
+    [0.7, 4],
+    [8, 7],
+  ]);
+});
+
+test('simulate takes compositions with plug-ins, and auto heeds their range of sizes to the byte', () => {
+  const call = { collective: 'allreduce', shape: '2x4', bytes: 2 ** 20 };
+  const plugins = [defineAlgorithm({ ...builtIn('ring'), name: 'mine' })];
+  expect(simulate('mesh+mine', { ...call, plugins })).toEqual(simulate('mesh+ring', call));
+
+  // Every built-in algorithm would use the slow link.
+  const fabric = { extends: 'a2', overrides: [0, 1].map((rank) => ({ ranks: [rank, rank + 2], bandwidthGBps: 0.01 })) };
+  fabric.overrides.push({ ranks: [0, 1], bandwidthGBps: 0.01 });
+  const chain = (team, data) =>
+    team.among([0, 3, 2, 1], (path) => {
+      builtIn('ring').reduce(path, data, 3);
+      team.among([1, 2, 3, 0], (back) => builtIn('ring').broadcast(back, data, 0));
+    });
+  const limited = [defineAlgorithm({ name: 'chain', allReduce: chain, minBytes: 1_000_000, maxBytes: 1_000_004 })];
+  const isChosen = (bytes) => {
+    const options = { collective: 'allreduce', shape: 4, bytes, fabric, plugins: limited };
+    return simulate('auto', options).predictedUs === simulate('chain', options).predictedUs;
+  };
+  expect([999_996, 1_000_000, 1_000_004, 1_000_008].map(isChosen)).toEqual([false, true, true, false]);
+});
+
+test('on real ranks, the examples are right, and the detour finds the slow link', async () => {
+  const plugins = ['torus', 'detour'].map((name) => inRepository(`apps/examples/${name}.ts`));
+  const fabric = { extends: 'a2', overrides: [{ ranks: [3, 4], bandwidthGBps: 1 }] };
+  const peers = await onRanks({ shape: 6, plugins, fabric }, async (comm, _, { assert, conform }) => {
+    assert(await conform(comm, { collective: 'allReduce', count: 9999, algorithm: 'detour' }));
+    const { links } = await comm.stats();
+    assert(await conform(comm, { collective: 'allReduce', count: 9999, algorithm: 'torus' }));
+    return links.map(({ peer }) => peer).sort();
+  });
+  expect(peers.slice(3, 5)).toEqual([
+    [2, 5],
+    [0, 5],
+  ]);
 });

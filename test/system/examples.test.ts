@@ -137,3 +137,15 @@ test('iris', async () => {
   expect(Number(/accuracy (.*)/.exec(stdout)[1])).toBeGreaterThan(0.85);
   expect(Number(/one process: (.*)/.exec(stdout)[1])).toBeLessThan(1e-5);
 });
+
+test('torus', async () => {
+  // Two steps along rows of three, two along columns of two, and two along the rows again.
+  expect(await example('torus')).toMatch(/It takes 6 steps, and is proved/);
+  expect((await hccl('verify --plugin apps/examples/torus.ts --algo torus', { cwd: inRepository('') })).status).toBe(0);
+});
+
+test('detour', async () => {
+  const [detour, ring] = JSON.parse(await example('detour', ' -n 1 --dilation 1 --json')).rows;
+  expect([detour.wrong, ring.wrong]).toEqual([0, 0]);
+  expect(detour.predictedUs).toBeLessThan(ring.predictedUs / 4);
+});

@@ -5,3 +5,5 @@ import { follow } from '../support/manual.js';
 test('the tutorial', async () => expect(await follow('docs/tutorial.md')).toBe(3));
 
 test('the page on TensorFlow.js', async () => expect(await follow('docs/tensorflow.md')).toBe(1));
+
+test('the page on the command', async () => expect(await follow('docs/command.md')).toBe(1));

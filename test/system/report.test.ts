@@ -11,7 +11,7 @@ const HOSTILE = '</script><img src=x onerror=alert(1)>';
 const GROUP = '<img src=x onerror=alert(1)>';
 
 test.skipIf(!executablePath)(
-  'the reports of bench, plan, replay and calibrate draw themselves in Chromium, from nothing but the file',
+  'the reports of bench, plan, show, replay and calibrate draw themselves in Chromium, from nothing but the file',
   async () => {
     const server = (id, ...ranks) => ({ server_id: id, device: ranks.map((rank) => ({ rank_id: rank })) });
     const file = scratch({ 'table.json': JSON.stringify({ server_list: [server(HOSTILE, 0, 1), server('b', 2, 3)] }) });
@@ -39,6 +39,14 @@ test.skipIf(!executablePath)(
     );
     const replay = `replay ${file('step.json')} --rank-table ${file('table.json')} --set interServer.bandwidthGBps=5,50`;
     expect((await hccl(`${replay} --report ${file('step.html')}`)).status).toBe(0);
+
+    const show = `show allreduce --rank-table ${file('table.json')} --report`;
+    expect((await hccl(`${show} ${file('show.html')} --algo ring --bytes 4K`)).status).toBe(0);
+    writeFileSync(
+      file('lazy.mjs'),
+      `export default { name: 'lazy', allReduce(team, data) { team.step();\n team.send(team.rank + 1, data); /* ${HOSTILE} */ } };`,
+    );
+    expect((await hccl(`${show} ${file('flaw.html')} --algo lazy --plugin ${file('lazy.mjs')}`)).status).toBe(1);
 
     const browser = await chromium.launch({
       executablePath,
@@ -75,6 +83,17 @@ test.skipIf(!executablePath)(
     // One step of 60 us, and 1 MiB at 5 GB/s.
     await page.selectOption('select', { index: 0 });
     expect(await bars()).toContain(`allReduce in ${GROUP} of 1 MiB, 269.7 us`);
+
+    await page.goto(`file://${file('show.html')}`);
+    expect(await page.locator('[aria-label="arrow"] path').count()).toBe(6 * 4);
+    expect(await bars()).toHaveLength(6 * 4);
+    await page.selectOption('select', 'step 3');
+    expect(await page.locator('tr').nth(1).textContent()).toBe('0 -> 11 KiBcopy[0, 256)');
+
+    await page.goto(`file://${file('flaw.html')}`);
+    expect(await page.locator('.conclusion').textContent()).toContain(
+      `lazy.mjs:2: team.send(team.rank + 1, data); /* ${HOSTILE}`,
+    );
 
     await page.goto(`file://${file('fit.html')}`);
     expect(await page.locator('figure h2').textContent()).toMatch(/<b>.csv, allReduce on 1x2: mean error/);

@@ -79,6 +79,9 @@ test('under torchrun, with a rank table, the world can be made again and again',
   expect(byRank(stdout), stderr).toMatchObject([{ value: 3 }, { value: 3 }]);
 });
 
+test('a rank that ends with a call under way finishes it', async () =>
+  expect((await scenario('early_exit', '--ranks', 2)).reports).toEqual([{ rank: 1, value: 2 }]));
+
 test('groups of ours work in a world of gloo', async () => {
   // 1, 10, 100 become 1, 110, 110, then 221 on all, and then 442 at both ends.
   const { reports } = await scenario('under_gloo', '--shape', '1+2');

@@ -80,6 +80,17 @@ def no_deadlock():
     report(value=data.item())
 
 
+def early_exit():
+    dist.init_process_group("hccl")
+    data = torch.ones(5_000_000)
+    if rank == 0:
+        dist.all_reduce(data, async_op=True)
+    else:
+        time.sleep(1)
+        dist.all_reduce(data)
+        report(value=data[-1].item())
+
+
 def again():
     for _ in range(3):
         dist.init_process_group("hccl")

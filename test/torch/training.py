@@ -64,6 +64,13 @@ def test_ddp_with_a_hook_that_waits_in_its_callbacks(rank, size):
     assert weights == weights[:1] * size and state.total_numel_after_compression > 0
 
 
+def test_compiled_ddp(rank, size):
+    model, alone = models()
+    model.register_buffer("synchronised_in_each_forward_pass", torch.zeros(1))
+    train_on_share(torch.compile(DistributedDataParallel(model), backend="aot_eager"), rank, size)
+    check(model, alone)
+
+
 def test_fsdp2(rank, size):
     model, alone = models()
     mesh = init_device_mesh("cpu", (size,))

@@ -26,7 +26,7 @@ export const CLUSTER_FLAGS: FlagTable = {
 };
 
 export const PLUGIN_FLAG: FlagTable = {
-  plugin: text('a module whose default export is an algorithm; may be repeated'),
+  plugin: text('a module whose default export is an algorithm, or an MSCCL file in XML; may be repeated'),
 };
 
 export const FABRIC_FLAGS: FlagTable = {

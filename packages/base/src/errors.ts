@@ -1,4 +1,6 @@
 // The one class of error that users see, and its form as plain data.
+import { fileURLToPath } from 'node:url';
+
 export type HcclErrorCode =
   | 'HCCL_E_PARA'
   | 'HCCL_E_PTR'
@@ -52,12 +54,28 @@ const OWN_DIRECTORY = new URL('.', import.meta.url).pathname;
 
 export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
 
-/** The message of what a user's code has thrown, with the frames that say where. Ours and Node's are left out. */
-export function messageWithFrames(error: unknown): string {
-  const frames = (error instanceof Error ? (error.stack ?? '') : '').split('\n').filter((line) => /^\s+at /.test(line));
+/** The frames of a stack that are neither ours nor Node's. */
+function usersFrames(stack: string = ''): string[] {
   const isOurs = (frame: string): boolean =>
     frame.includes(OWN_DIRECTORY) || /\bnode:internal|<anonymous>\)$/.test(frame);
-  return [messageOf(error), ...frames.filter((frame) => !isOurs(frame))].join('\n');
+  return stack.split('\n').filter((line) => /^\s+at /.test(line) && !isOurs(line));
+}
+
+/** The message of what a user's code has thrown, with the frames that say where. */
+export const messageWithFrames = (error: unknown): string =>
+  [messageOf(error), ...usersFrames(error instanceof Error ? error.stack : '')].join('\n');
+
+/** Enough to get past a composition of built-in algorithms that a plug-in has called. */
+const FRAMES_SEARCHED = 40;
+
+/** The file and line of the user's code that has led here. */
+export function usersLine(): string | undefined {
+  const { stackTraceLimit } = Error;
+  Error.stackTraceLimit = FRAMES_SEARCHED;
+  const [frame = ''] = usersFrames(new Error().stack);
+  Error.stackTraceLimit = stackTraceLimit;
+  const [, file, line] = /((?:file:\/\/)?\/.*?)(?:\?.*)?:(\d+):\d+\)?$/.exec(frame) ?? [];
+  return file && `${file.startsWith('file:') ? fileURLToPath(file) : file}:${line}`;
 }
 
 export const systemCode = (error: unknown): string | undefined => (error as { code?: string } | undefined)?.code;

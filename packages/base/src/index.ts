@@ -29,6 +29,7 @@ export {
   messageWithFrames,
   systemCode,
   toRecord,
+  usersLine,
 } from './errors.js';
 export { fingerprint, hash32, hash52 } from './hash.js';
 export { IdMap } from './id-map.js';

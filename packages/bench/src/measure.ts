@@ -29,16 +29,16 @@ class Bench {
   ) {
     this.adapter = adapterOf(comm);
     this.stopwatch = new Stopwatch(comm);
-    const { catalog, topology, settings } = this.adapter;
+    const { catalog, settings } = this.adapter;
     const sizes = roundSizesOf(settings.bufferSizeMiB);
     this.network = this.adapter.modelNetwork();
     this.predictor = new Predictor(this.network, sizes);
-    this.advisor = comm.rank === 0 ? new Advisor(catalog, topology, this.network, sizes, job) : undefined;
+    this.advisor = comm.rank === 0 ? new Advisor(catalog, this.network.topology, this.network, sizes, job) : undefined;
   }
 
   async measureSize(bytes: number, index: number): Promise<Row[]> {
     const { job, comm } = this;
-    const problem = problemOf(job, this.adapter.topology, bytes);
+    const problem = problemOf(job, this.network.topology, bytes);
     const names = await this.algorithmsFor(problem);
     const calls = [new CheckedCall(comm, job, problem, false)];
     if (job.inPlaceToo) calls.push(new CheckedCall(comm, job, problem, true));

@@ -55,6 +55,7 @@ export { defaultServerId, parseShape, tableFor } from './shape.js';
 export { hostsSlurmRoot } from './slurm.js';
 export {
   groupsOf,
+  type Link,
   MAX_RANKS,
   podsOf,
   seatRanks,

@@ -41,7 +41,7 @@ export interface SettingOptions {
   /** 0 is never. */
   execTimeoutMs?: number;
   heartbeatTimeoutMs?: number;
-  /** Modules whose default export is an algorithm (`HCCL_PLUGINS`). */
+  /** Modules whose default export is an algorithm, and MSCCL files (`HCCL_PLUGINS`). */
   plugins?: readonly (string | URL)[];
   logLevel?: LogLevel;
 }

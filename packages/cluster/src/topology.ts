@@ -3,6 +3,13 @@ import { groupBy, range } from '@hccl/base';
 
 export const MAX_RANKS = 65536;
 
+/** The way from one rank to another, as a transfer finds it that meets no other. */
+export interface Link {
+  /** That of its slowest part. */
+  bandwidthGBps: number;
+  latencyUs: number;
+}
+
 /** Where a rank sits. Servers and pods are numbered by their lowest world rank. */
 export interface Seat {
   worldRank: number;
@@ -12,6 +19,8 @@ export interface Seat {
   device: number;
   /** Its server's leaf switch, on a fabric that has them. */
   leaf?: number;
+  /** The fabric's figures for any two of its seats, once the cluster has one. */
+  linkBetween?: (from: Seat, to: Seat) => Link;
 }
 
 /** The ways in which ranks are grouped, innermost first. */

@@ -1,7 +1,7 @@
 // The network model: the route between any two ranks of a cluster. The engine, the simulator, the estimates and the
 // lower bound all learn about a fabric from here, so they cannot read it differently.
 import { getOrInsert } from '@hccl/base';
-import { serversOf, spans, type Seat, type Topology } from '@hccl/cluster';
+import { serversOf, spans, type Link, type Seat, type Topology } from '@hccl/cluster';
 import {
   type CallName,
   type Fabric,
@@ -11,7 +11,7 @@ import {
   type Rates,
   type Regime,
 } from './fabric.js';
-import { msPerByte, type Hop, type Route } from './route.js';
+import { linkOf, msPerByte, type Hop, type Route } from './route.js';
 import { classOfResource, Wiring, type Direction, type Resource, type ResourceClass } from './wiring.js';
 
 /** What decides a call's regime. */
@@ -36,14 +36,18 @@ export function regimeMatches(regime: Regime, call: CallClass): boolean {
 }
 
 /** `serverIds` are by server. By default they are those of the table that `--shape` stands for. */
-export const networkOf = (fabric: Fabric, topology: Topology, serverIds?: readonly string[]): Network =>
-  new Network(fabric, new Wiring(fabric, topology, serverIds));
+export function networkOf(fabric: Fabric, topology: Topology, serverIds?: readonly string[]): Network {
+  const linkBetween = (from: Seat, to: Seat): Link => linkOf(network.route(from, to));
+  const seats = topology.map((seat) => ({ ...seat, linkBetween }));
+  const network: Network = new Network(fabric, new Wiring(fabric, seats, serverIds));
+  return network;
+}
 
 /** A network has one set of costs. Its variants for other calls have the same resources, so those calls compete. */
 export class Network {
   /** False for the fabric `none`, whose chunks go as fast as the machine allows. */
   readonly paced: boolean;
-  /** The world's seats, with their leaves. */
+  /** The world's seats, with their leaves and links. */
   readonly topology: Topology;
   /** The world ranks that each override slows down. */
   readonly degraded: readonly (readonly number[])[];

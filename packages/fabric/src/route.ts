@@ -1,5 +1,6 @@
 // A route: the resources that a chunk passes between two ranks, and what each costs it. Times are in emulated
 // milliseconds.
+import type { Link } from '@hccl/cluster';
 import type { LevelName } from './fabric.js';
 import type { Resource } from './wiring.js';
 
@@ -52,4 +53,13 @@ export function loneMs({ hops }: Route, load: Load): number {
   let slowestMs = 0;
   for (const hop of hops) slowestMs = Math.max(slowestMs, occupancyMs(hop, load));
   return slowestMs;
+}
+
+/** Fewer than a double has, so that a fabric's figures come back as they were written. */
+const LINK_DIGITS = 12;
+
+export function linkOf({ hops, latencyMs }: Route): Link {
+  const rounded = (value: number): number => Number(value.toPrecision(LINK_DIGITS));
+  const slowest = Math.max(...hops.map((hop) => hop.msPerByte));
+  return { bandwidthGBps: rounded(msPerByte(1) / slowest), latencyUs: rounded(1000 * latencyMs) };
 }

@@ -12,3 +12,4 @@ export { SimulatedClock, Simulator } from './simulator.js';
 export { busFactor, bytesOf, problemOfBytes } from './sizes.js';
 export { FP32_SUM } from './vendors/call.js';
 export { hcclAlgoLines, libraryChoice } from './vendors/library.js';
+export { timelineOf } from './timeline.js';

@@ -1,8 +1,11 @@
-// Loads users' algorithms from their modules.
-import { badArgument, HcclError, importModule, messageWithFrames } from '@hccl/base';
+// Loads users' algorithms from their modules and their MSCCL files.
+import { badArgument, HcclError, importModule, messageWithFrames, MIB, moduleUrl, pathOf } from '@hccl/base';
+import { readText, Source } from '@hccl/cluster';
 import { type Algorithm, Catalog, defineAlgorithm } from '@hccl/schedule';
 
-async function loadPlugin(url: string): Promise<Algorithm> {
+const MAX_XML_BYTES = 32 * MIB;
+
+async function loadModule(url: string): Promise<Algorithm> {
   try {
     const { default: algorithm } = await importModule(url);
     if (typeof algorithm !== 'object') throw badArgument('its default export is not an algorithm from defineAlgorithm');
@@ -13,6 +16,24 @@ async function loadPlugin(url: string): Promise<Algorithm> {
       `plug-in ${decodeURI(url.replace('file://', ''))}: ${error instanceof HcclError ? error.message : messageWithFrames(error)}`,
     );
   }
+}
+
+async function loadMsccl(path: string): Promise<Algorithm> {
+  const source = new Source('MSCCL file', path);
+  const text = readText(source, path, MAX_XML_BYTES);
+  // Loaded only here, so that other jobs start without an XML parser.
+  const { importMsccl } = await import('@hccl/schedule/msccl');
+  try {
+    return importMsccl(path, text);
+  } catch (error) {
+    throw error instanceof HcclError ? new HcclError('HCCL_E_PARA', `${source.name}: ${error.message}`) : error;
+  }
+}
+
+/** Loads a module whose default export is an algorithm, or an MSCCL file, as `--plugin` does. */
+export async function loadPlugin(file: string | URL): Promise<Algorithm> {
+  const url = moduleUrl(file);
+  return /^file:.*\.xml$/i.test(url) ? loadMsccl(pathOf(url)) : loadModule(url);
 }
 
 export const loadCatalog = async (urls: readonly string[]): Promise<Catalog> =>

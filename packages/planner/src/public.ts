@@ -1,5 +1,5 @@
 // The entry point `hccl-node/algorithms`.
-import { check, checkOptions, HcclError, range, rankBelow, WHOLE_NUMBER } from '@hccl/base';
+import { check, checkOptions, HcclError, LIST, range, rankBelow, WHOLE_NUMBER } from '@hccl/base';
 import { parseShape, roundSizesOf } from '@hccl/cluster';
 import { loadFabric, networkOf } from '@hccl/fabric';
 import {
@@ -7,6 +7,7 @@ import {
   COLLECTIVES,
   defineAlgorithm,
   parseCollective,
+  proveCall,
   proveOn,
   UNEVEN_AND_EVEN_SHAPES,
   type Algorithm,
@@ -18,6 +19,8 @@ import { problemOfBytes } from './sizes.js';
 import { FP32_SUM } from './vendors/call.js';
 
 export { type Algorithm, defineAlgorithm };
+export { loadPlugin } from './plugins.js';
+export type { Link } from '@hccl/cluster';
 export type { Slice, Slices } from '@hccl/schedule';
 export type { Pairs, Parts, Team } from '@hccl/schedule';
 
@@ -26,6 +29,10 @@ export interface VerifyOptions {
   shapes?: readonly (string | number)[];
   /** By default, all that the algorithm offers. */
   collectives?: readonly string[];
+  /** What `team.link` and the leaves come from; `a2` by default. */
+  fabric?: string | object;
+  /** Algorithms that a name may stand for, or be composed of. */
+  plugins?: readonly Algorithm[];
 }
 
 export interface SimulateOptions {
@@ -35,6 +42,8 @@ export interface SimulateOptions {
   bytes: number;
   fabric?: string | object;
   root?: number;
+  /** Algorithms that a name may stand for or be composed of, and that `auto` weighs. */
+  plugins?: readonly Algorithm[];
 }
 
 export interface Simulated {
@@ -42,17 +51,31 @@ export interface Simulated {
   steps: number;
 }
 
-const algorithmOf = (given: Algorithm | string): Algorithm =>
-  typeof given === 'string' ? new Catalog().get(given) : defineAlgorithm(given);
+function catalogOf(what: string, plugins: readonly Algorithm[] = []): Catalog {
+  check(`${what}: plugins`, plugins, LIST);
+  return new Catalog(plugins.map(defineAlgorithm));
+}
 
-/** Proves an algorithm, or a built-in one by name. A flaw throws an `HcclError` with its rank, step and slice. */
+/** A built-in algorithm or a composition, whose methods a plug-in may call on any team. */
+export function builtIn(name: 'mesh'): Required<Omit<Algorithm, 'fits' | 'minBytes' | 'maxBytes'>>;
+export function builtIn(
+  name: 'ring' | 'double-ring' | 'rhd' | 'nhr' | 'nb',
+): Required<Omit<Algorithm, 'fits' | 'minBytes' | 'maxBytes' | 'allToAll'>>;
+export function builtIn(name: string): Algorithm;
+export function builtIn(name: string): Algorithm {
+  return { ...new Catalog().get(name) };
+}
+
+/** Proves an algorithm, or one that a name stands for. A flaw throws an `HcclError` with its rank, step and slice. */
 export function verify(algorithm: Algorithm | string, options: VerifyOptions = {}): { proofs: number } {
-  checkOptions(options, new Set(['shapes', 'collectives']), 'verify');
-  const subject = algorithmOf(algorithm);
+  checkOptions(options, new Set(['shapes', 'collectives', 'fabric', 'plugins']), 'verify');
+  const catalog = catalogOf('verify', options.plugins);
+  const subject = typeof algorithm === 'string' ? catalog.get(algorithm) : defineAlgorithm(algorithm);
+  const fabric = loadFabric(options.fabric);
   const shapes = options.shapes ?? [...range(16).map((i) => i + 1), ...UNEVEN_AND_EVEN_SHAPES];
   const collectives: readonly Collective[] = options.collectives?.map(parseCollective) ?? COLLECTIVES;
   let proofs = 0;
-  for (const shape of shapes) proofs += proveOn(subject, parseShape(shape), collectives);
+  for (const shape of shapes) proofs += proveOn(subject, networkOf(fabric, parseShape(shape)).topology, collectives);
   if (proofs === 0)
     throw new HcclError('HCCL_E_NOT_SUPPORT', `${subject.name} fits none of these shapes and collectives`);
   return { proofs };
@@ -60,9 +83,9 @@ export function verify(algorithm: Algorithm | string, options: VerifyOptions = {
 
 const FP32_BYTES = 4;
 
-/** Predicts the emulated time of one fp32 call, by an algorithm, a built-in one's name, `auto` or `library`. */
+/** Predicts the emulated time of one fp32 call, by an algorithm, the name of one or of a composition, `auto` or `library`. */
 export function simulate(algorithm: Algorithm | string, options: SimulateOptions): Simulated {
-  checkOptions(options, new Set(['collective', 'shape', 'bytes', 'fabric', 'root']), 'simulate');
+  checkOptions(options, new Set(['collective', 'shape', 'bytes', 'fabric', 'root', 'plugins']), 'simulate');
   const { bytes, root = 0 } = options;
   const collective = parseCollective(options.collective);
   const network = networkOf(loadFabric(options.fabric), parseShape(options.shape));
@@ -70,15 +93,20 @@ export function simulate(algorithm: Algorithm | string, options: SimulateOptions
   check('simulate: bytes', bytes, WHOLE_NUMBER);
   check('simulate: root', root, rankBelow(topology.length));
   const problem = problemOfBytes(collective, topology, bytes, FP32_BYTES, root);
-  const catalog = new Catalog();
+  const catalog = catalogOf('simulate', options.plugins);
   const sizes = roundSizesOf();
+  const proved = (each: Algorithm): Algorithm => {
+    proveCall(catalog, each, problem, sizes.roundBytes);
+    return each;
+  };
   let subject: Algorithm;
-  if (catalog.isChoice(algorithm))
-    subject = new Selector(catalog, topology, network, sizes).resolve(algorithm, problem, FP32_SUM);
-  else if (typeof algorithm === 'string') subject = catalog.fitting(algorithm, collective, topology);
+  if (catalog.isChoice(algorithm)) {
+    const selector = new Selector(catalog, topology, network, sizes);
+    subject = selector.pickSound((flawed) => selector.resolve(algorithm, problem, FP32_SUM, flawed), proved);
+  } else if (typeof algorithm === 'string') subject = proved(catalog.fitting(algorithm, collective, topology));
   else {
     subject = defineAlgorithm(algorithm);
-    verify(subject, { shapes: [options.shape], collectives: [collective] });
+    verify(subject, { shapes: [options.shape], collectives: [collective], fabric: options.fabric });
   }
   const { predictedUs, steps } = new Predictor(network, sizes).predict(subject, problem);
   return { predictedUs, steps };

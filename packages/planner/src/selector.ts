@@ -98,8 +98,9 @@ export class Selector {
     const { candidates } = this;
     const typical = this.typical(problem);
     const network = this.networkFor(problem);
-    return memoize(this.choices, `${this.keyOf(problem)} ${levels} ${flawed}`, REMEMBERED_CHOICES, () => {
-      const allowed = candidates.allowedBy(levels, typical.collective).filter((each) => isFreeOf(flawed, each));
+    const passedOver = this.passedOver(problem, flawed);
+    return memoize(this.choices, `${this.keyOf(problem)} ${levels} ${passedOver}`, REMEMBERED_CHOICES, () => {
+      const allowed = candidates.allowedBy(levels, typical.collective).filter((each) => isFreeOf(passedOver, each));
       if (allowed.length === 1) return allowed[0];
       const preferred = candidates.ranked(typical, network, allowed);
       return this.fastest(typical, network, preferred.length > 0 ? preferred : this.promising(problem, flawed));
@@ -119,10 +120,16 @@ export class Selector {
 
   /** All that `choose` would weigh, best first by estimate. */
   promising(problem: Problem, flawed: readonly string[] = []): Candidate[] {
+    const passedOver = this.passedOver(problem, flawed);
     const rank = (): Candidate[] =>
-      this.candidates.promising(this.typical(problem), this.networkFor(problem), this.extrasFor(problem), flawed);
+      this.candidates.promising(this.typical(problem), this.networkFor(problem), this.extrasFor(problem), passedOver);
     // `plan` asks again for those that a choice has just weighed.
-    return memoize(this.lastRanking, `${this.keyOf(problem)} ${flawed}`, 1, rank);
+    return memoize(this.lastRanking, `${this.keyOf(problem)} ${passedOver}`, 1, rank);
+  }
+
+  /** It goes by the call's own size, since a plug-in's range may end among sizes that would share a choice. */
+  private passedOver(problem: Problem, flawed: readonly string[]): string[] {
+    return [...flawed, ...this.catalog.pluginsUnsuitedTo(bytesOf(problem))];
   }
 
   /** Equal for calls that share a choice. */

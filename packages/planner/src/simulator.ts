@@ -58,6 +58,16 @@ export interface Simulation {
   isRough?: boolean;
 }
 
+export interface Departure {
+  from: number;
+  to: number;
+  route: Route;
+  step: number;
+  bytes: number;
+  startMs: number;
+  endMs: number;
+}
+
 const UNDILATED = 1;
 
 /** Simulated time, and the queues of the network. Rounds that share one compete for its links. */
@@ -85,6 +95,8 @@ export class Simulator {
   readonly ranks = new Map<number, SimulatedRank>();
   /** Sends that go elsewhere than to the receive of the same ordinal at their peer. */
   readonly diverted = new Map<Task, Delivery>();
+  /** Hears when each chunk of data leaves its sender's port. */
+  onDeparture: ((departure: Departure) => void) | undefined;
 
   constructor(
     private readonly topology: Topology,
@@ -166,6 +178,7 @@ export class Simulator {
     const distance = wrap(peer - sender.index, this.topology.length);
     const stretch = stretchOf(route, task.transferBytes);
     const departed = (start: number, end: number): void => {
+      this.onDeparture?.({ from: sender.index, to: peer, route, step: task.step, bytes, startMs: start, endMs: end });
       this.deliver(chunk, route, start);
       sender.run.finish(task, end);
     };

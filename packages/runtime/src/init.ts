@@ -15,7 +15,7 @@ import {
   VARIABLES,
 } from '@hccl/cluster';
 import type { JoinConfig, Joined } from '@hccl/engine';
-import { checkOverridesFit, loadFabric, networkOf } from '@hccl/fabric';
+import { checkOverridesFit, type Fabric, loadFabric, networkOf } from '@hccl/fabric';
 import { loadCatalog } from '@hccl/planner';
 import { provePlugins, type Catalog } from '@hccl/schedule';
 import { Communicator } from './communicator.js';
@@ -64,7 +64,7 @@ export async function joinJob(
   // The device thread would refuse a fabric that does not fit too, but only once all ranks had met.
   if (table) networkOf(fabric, table.topology, table.serverIds);
   else checkOverridesFit(fabric, size);
-  const catalog = await checkedCatalog(placement, settings);
+  const catalog = await checkedCatalog(placement, settings, fabric);
   if (rank === 0) {
     const log = createLog(host.platform.log, settings.logLevel, rank);
     for (const warning of [...settings.warnings, ...(table?.warnings ?? [])]) log('warn', warning);
@@ -92,14 +92,19 @@ export async function joinJob(
   return new Communicator(new HostComm(world, handle, members, host.device.createStream()), host.groups, hasRejoined);
 }
 
-async function checkedCatalog({ size, table }: Placement, settings: Settings): Promise<Catalog> {
+async function checkedCatalog({ size, table }: Placement, settings: Settings, fabric: Fabric): Promise<Catalog> {
   const catalog = await loadCatalog(settings.plugins);
   try {
     catalog.namedBy(settings.algorithm);
   } catch (error) {
     throw badSetting(`HCCL_ALGO: ${messageOf(error)}`);
   }
-  if (catalog.plugins.length > 0) provePlugins(catalog, table?.topology ?? parseShape(size));
+  if (catalog.plugins.length === 0) return catalog;
+  // Without a table, the servers are not known yet, and so neither are their leaves.
+  const network = table
+    ? networkOf(fabric, table.topology, table.serverIds)
+    : networkOf({ ...fabric, leaf: undefined }, parseShape(size));
+  provePlugins(catalog, network.topology);
   return catalog;
 }
 

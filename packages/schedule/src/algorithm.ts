@@ -1,5 +1,5 @@
 // What an algorithm is, for the built-in ones and for plug-ins alike.
-import { badArgument, checkOptions, show } from '@hccl/base';
+import { badArgument, check, checkOptions, rule, show } from '@hccl/base';
 import type { Topology } from '@hccl/cluster';
 import { PATTERNS } from './collectives.js';
 import type { Slices } from './slices.js';
@@ -10,6 +10,9 @@ export interface Algorithm {
   name: string;
   /** Whether it can run on a team of this size. By default it can run on any. */
   fits?(size: number, seats: Topology): boolean;
+  /** `auto` weighs it only for calls whose larger buffer has from `minBytes` to `maxBytes`. By name, it runs at any size. */
+  minBytes?: number;
+  maxBytes?: number;
   /** Leaves `part(i)`, reduced over all members, on member i. */
   reduceScatter?(team: Team, part: Parts): void;
   /** Brings `part(i)` from member i to all. */
@@ -25,20 +28,27 @@ export interface Algorithm {
   allToAll?(team: Team, block: Pairs): void;
 }
 
-const KEYS = new Set(['name', 'fits', ...PATTERNS]);
+const KEYS = new Set(['name', 'fits', 'minBytes', 'maxBytes', ...PATTERNS]);
+const NAME = /^[\p{L}\p{N}_-]{1,200}$/u;
+const BYTES = rule<number>('a number of bytes from 0', (bytes) => typeof bytes === 'number' && bytes >= 0);
 
 /** Checks a definition, and adds the collectives that follow from those it has. */
 export function defineAlgorithm(definition: Algorithm): Algorithm {
   checkOptions(definition, KEYS, 'defineAlgorithm');
-  const { name, reduceScatter, allGather, scatter, gather } = definition;
-  if (typeof name !== 'string' || !/^[a-z][\w-]{0,39}$/i.test(name) || name === 'auto' || name === 'all') {
+  const { name, minBytes = 0, maxBytes = Infinity, reduceScatter, allGather, scatter, gather } = definition;
+  if (typeof name !== 'string' || !NAME.test(name) || name === 'auto' || name === 'all') {
     throw badArgument(
-      `an algorithm's name is ${show(name)}, but must be a word of up to 40 letters, digits and dashes`,
+      `an algorithm's name is ${show(name)}, but must be a word of up to 200 letters, digits and dashes, other than auto and all`,
     );
   }
-  const given = Object.entries(definition).filter(([key, value]) => key !== 'name' && value !== undefined);
-  const wrong = given.find(([, value]) => typeof value !== 'function');
-  if (wrong) throw badArgument(`algorithm ${name}: ${wrong[0]} is ${show(wrong[1])}, but must be a function`);
+  check(`algorithm ${name}: minBytes`, minBytes, BYTES);
+  check(`algorithm ${name}: maxBytes`, maxBytes, BYTES);
+  if (minBytes > maxBytes)
+    throw badArgument(`algorithm ${name}: minBytes is ${minBytes}, above maxBytes of ${maxBytes}`);
+  const wrong = (['fits', ...PATTERNS] as const).find(
+    (key) => !['function', 'undefined'].includes(typeof definition[key]),
+  );
+  if (wrong) throw badArgument(`algorithm ${name}: ${wrong} is ${show(definition[wrong])}, but must be a function`);
   if (!PATTERNS.some((pattern) => definition[pattern])) {
     throw badArgument(`algorithm ${name} offers no collective; give it one of ${PATTERNS.join(', ')}`);
   }

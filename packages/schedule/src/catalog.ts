@@ -77,6 +77,14 @@ export class Catalog {
     return levelsIn(name).filter((word) => this.plugins.some((plugin) => plugin.name === word));
   }
 
+  /** The plug-ins that have told `auto` not to weigh them for a call of this size. */
+  pluginsUnsuitedTo(bytes: number): string[] {
+    const unsuited = this.plugins.filter(
+      ({ minBytes = 0, maxBytes = Infinity }) => bytes < minBytes || bytes > maxBytes,
+    );
+    return unsuited.map(({ name }) => name);
+  }
+
   usesPlugin(name: string): boolean {
     return this.pluginsIn(name).length > 0;
   }

@@ -1,10 +1,11 @@
 // What the packages above may use of this one.
 export { defineAlgorithm, type Algorithm } from './algorithm.js';
 export { strict } from './algorithms/strict.js';
-export { offers, scheduleOf, stepsOf } from './build.js';
+export { examine, offers, scheduleOf, stepsOf } from './build.js';
 export { Catalog, isTiered, type Choice } from './catalog.js';
 export {
   blockCount,
+  blocksOf,
   COLLECTIVES,
   longestCount,
   meanCount,
@@ -17,8 +18,10 @@ export {
   type Pattern,
   type Problem,
 } from './collectives.js';
+export type { Flaw, Site } from './flaw.js';
 export { lower } from './lower.js';
 export { loweringStyleFor, UNPACED_STYLE } from './lowering-style.js';
+export { type Move, movesOf } from './moves.js';
 export { asModules, levelsIn } from './names.js';
 export { PlanCosts } from './plan-costs.js';
 export { PlanRun } from './plan-run.js';
@@ -35,7 +38,7 @@ export {
 export { proveCall, proveOn, provePlugins, UNEVEN_AND_EVEN_SHAPES } from './proofs.js';
 export { countInRound, elementsPerRound, roundCountOf, roundOf } from './rounds.js';
 export { scanPlan } from './scan.js';
-export { hashOf, type Step } from './schedule.js';
+export { hashOf, type Schedule, type Step } from './schedule.js';
 export { barrierPlan } from './signals.js';
 export { countOf, type Slice, type Slices } from './slices.js';
 export { Team, wrap, type Pairs, type Parts } from './team.js';

@@ -12,6 +12,8 @@ export interface Transfer {
   slices: Slices;
   /** The lower member's value is always the left operand, so that partners get the same bits. */
   peerFirst: boolean;
+  /** Where a plug-in wrote it, if that was asked for. */
+  origin?: string;
 }
 
 /** One rank's part in a step. Sends read the data as it was before the step; receives then apply in order. */

@@ -1,6 +1,6 @@
 // What an algorithm writes its schedule with.
-import { groupBy, range, show } from '@hccl/base';
-import type { Tier, Topology } from '@hccl/cluster';
+import { groupBy, range, show, usersLine } from '@hccl/base';
+import type { Link, Seat, Tier, Topology } from '@hccl/cluster';
 import type { Step, Transfer } from './schedule.js';
 import { countOf, tidy, window, type Slices } from './slices.js';
 
@@ -10,10 +10,15 @@ export type Parts = (member: number) => Slices;
 /** The data that one member has for another. */
 export type Pairs = (from: number, to: number) => Slices;
 
-interface Draft {
+/** One rank's steps, while they are being written. */
+export interface Draft {
   steps: Step[];
   current: number;
   idle?: boolean;
+  /** Whether each transfer notes where it was written, which is slow. */
+  keepsOrigins?: boolean;
+  /** For an algorithm that has no source lines. */
+  origin?: string;
 }
 
 const ALIGNMENT_BYTES = 128;
@@ -42,10 +47,8 @@ export class Team {
   }
 
   /** @internal */
-  static record(topology: Topology, rank: number, elementBytes: number, write: (team: Team) => void): Step[] {
-    const draft = { steps: [], current: -1 };
-    write(new Team(rank, range(topology.length), topology, elementBytes, draft));
-    return draft.steps;
+  static ofAll(topology: Topology, rank: number, elementBytes: number, draft: Draft): Team {
+    return new Team(rank, range(topology.length), topology, elementBytes, draft);
   }
 
   /** Begins the next step. */
@@ -98,6 +101,25 @@ export class Team {
     return groupBy(range(this.size), (member) => this.topology[this.members[member]][tier]);
   }
 
+  /** The number of a member's leaf switch. All have 0 on a fabric without leaves. */
+  leafOf(member: number): number {
+    return this.seatOf(member).leaf ?? 0;
+  }
+
+  /** The bandwidth and latency from one member to another, as the fabric states them. */
+  link(from: number, to: number): Link {
+    const [sender, receiver] = [this.seatOf(from), this.seatOf(to)];
+    if (sender === receiver) throw new Error(`member ${wrap(from, this.size)} has no link to itself`);
+    return sender.linkBetween!(sender, receiver);
+  }
+
+  /** @internal Says where the transfers of `write` come from. */
+  withOrigin(origin: string, write: () => void): void {
+    this.draft.origin = origin;
+    write();
+    this.draft.origin = undefined;
+  }
+
   /** @internal The seats of the members. */
   get seats(): Topology {
     return this.members.map((member) => this.topology[member]);
@@ -138,7 +160,7 @@ export class Team {
 
   /** Runs a spreading schedule backwards: a scatter becomes a gather (`recv`), a broadcast a reduce (`reduce`). */
   backwards(action: 'recv' | 'reduce', write: (team: Team) => void): void {
-    const draft: Draft = { steps: [], current: -1, idle: this.draft.idle };
+    const draft: Draft = { ...this.draft, steps: [], current: -1 };
     write(new Team(this.rank, this.members, this.topology, this.elementBytes, draft));
     for (const { transfers } of draft.steps.reverse()) {
       this.step();
@@ -149,6 +171,11 @@ export class Team {
         });
       }
     }
+  }
+
+  private seatOf(member: number): Seat {
+    if (!Number.isInteger(member)) throw new Error(`${show(member)} is not a member's number`);
+    return this.topology[this.members[wrap(member, this.size)]];
   }
 
   private add(action: Transfer['action'], member: number, data: Slices): void {
@@ -166,6 +193,7 @@ export class Team {
       peer: this.members[peer],
       slices,
       peerFirst: peer < this.rank,
+      origin: draft.keepsOrigins ? (draft.origin ?? usersLine()) : undefined,
     });
   }
 }

@@ -1,18 +1,27 @@
 // Checks that the helpers share.
-import { badArgument, hash32, rule } from '@hccl/base';
+import { HcclError, hash32, rule } from '@hccl/base';
 import { type Communicator, isCommunicator } from '@hccl/runtime';
 
 export const COMMUNICATOR = rule<Communicator>('a communicator, as `await init()` gives', isCommunicator);
 
-/**
- * Tensors travel end to end, so ranks whose lists differ could mix them up unnoticed. This throws on all ranks, unless
- * all have the same `layout`.
- */
-export function checkSameLayout(comm: Communicator, layout: unknown, problem: string): void {
-  const digest = hash32(JSON.stringify(layout));
+const UNEQUAL_STEPS = 'The ranks may have made different numbers of steps. `shard` gives them equal shares of the data';
+
+/** A mismatch of our calls means nothing to someone who has only called `fit`. */
+export function explained(error: unknown): unknown {
+  if (!(error instanceof HcclError) || error.diagnostic !== 'EI0005') return error;
+  return new HcclError(error.code, `${UNEQUAL_STEPS}.\n${error.message}`, error);
+}
+
+/** For each of the facts, whether all ranks have the same. It blocks. */
+export function agreeOn(comm: Communicator, facts: unknown[]): boolean[] {
+  const digests = facts.map((fact) => hash32(JSON.stringify(fact)));
   // The largest complement is that of the smallest digest.
-  const extremes = Int32Array.of(digest, ~digest);
-  void comm.allReduce(extremes, { op: 'max' });
-  comm.stream.synchronizeSync();
-  if (extremes[0] !== ~extremes[1]) throw badArgument(problem);
+  const extremes = Int32Array.from(digests.flatMap((digest) => [digest, ~digest]));
+  try {
+    void comm.allReduce(extremes, { op: 'max' });
+    comm.stream.synchronizeSync();
+  } catch (error) {
+    throw explained(error);
+  }
+  return facts.map((_, i) => extremes[2 * i] === ~extremes[2 * i + 1]);
 }

@@ -2,7 +2,7 @@
 import * as tf from '@tensorflow/tfjs';
 import { check, mean } from '@hccl/base';
 import type { Communicator } from '@hccl/runtime';
-import { COMMUNICATOR } from './checks.js';
+import { COMMUNICATOR, explained } from './checks.js';
 
 type Logs = Record<string, number | tf.Scalar>;
 
@@ -12,7 +12,7 @@ async function average(comm: Communicator, logs: Logs): Promise<void> {
     own[name] = value instanceof tf.Tensor ? (await value.data())[0] : value;
     tf.dispose(value);
   }
-  const all = await comm.allGatherObject(own);
+  const all = await comm.allGatherObject(own).catch((error) => Promise.reject(explained(error)));
   // Perhaps only some ranks validate, but all must see the result to stop at the same epoch.
   for (const name of new Set(all.flatMap(Object.keys))) logs[name] = mean(all.flatMap((each) => each[name] ?? []));
 }

@@ -2,7 +2,7 @@
 import * as tf from '@tensorflow/tfjs';
 import { badArgument, check, checkOptions, rule, sum } from '@hccl/base';
 import type { Communicator } from '@hccl/runtime';
-import { checkSameLayout, COMMUNICATOR } from './checks.js';
+import { agreeOn, COMMUNICATOR } from './checks.js';
 
 export interface DistributedOptions {
   /** How many batches make one step. Their gradients are averaged too. 1 by default. */
@@ -62,6 +62,19 @@ class GradientSum {
 
 const namesOf = (gradients: Gradient[]): string => JSON.stringify(gradients.map(({ name }) => name));
 
+/** Gradients travel end to end, so ranks that have them for different variables could mix them up unnoticed. */
+function checkSameVariables(comm: Communicator, gradients: Gradient[], listed: tf.Variable[] | undefined): void {
+  const variables = listed ?? Object.values(tf.engine().registeredVariables).filter(({ trainable }) => trainable);
+  const names = variables.map(({ name }) => name);
+  const [sameShapes, sameCount, samePlaces] = agreeOn(comm, [
+    gradients.map(({ tensor }) => tensor?.shape),
+    names.length,
+    gradients.map(({ name }) => names.indexOf(name)),
+  ]);
+  // Places cannot be compared where a rank has other variables besides, such as those of a second model.
+  if (!sameShapes || (sameCount && !samePlaces)) throw badArgument(DIFFERENT_GRADIENTS);
+}
+
 /** Changes the optimizer itself, and gives it back. Each of its steps then blocks until all ranks have made theirs. */
 export function distributedOptimizer<T extends tf.Optimizer>(
   comm: Communicator,
@@ -78,11 +91,11 @@ export function distributedOptimizer<T extends tf.Optimizer>(
   const computeGradients = optimizer.computeGradients.bind(optimizer);
   const applyGradients = optimizer.applyGradients.bind(optimizer);
   let pending: GradientSum | undefined;
-  /** The names of the variables that the caller listed, among which only some may get a gradient. */
-  let listed: string[] = [];
+  /** The variables that the caller has listed for the gradients that are to be applied next. */
+  let listed: tf.Variable[] | undefined;
 
   optimizer.computeGradients = (loss, variables): ReturnType<typeof computeGradients> => {
-    listed = variables?.map(({ name }) => name) ?? [];
+    listed = variables;
     return computeGradients(loss, variables);
   };
 
@@ -94,8 +107,8 @@ export function distributedOptimizer<T extends tf.Optimizer>(
     if (pending.batches < accumulate) return;
     const step = pending;
     pending = undefined;
-    const layout = all.map(({ name, tensor }) => [listed.indexOf(name), tensor?.shape]);
-    checkSameLayout(comm, layout, DIFFERENT_GRADIENTS);
+    checkSameVariables(comm, all, listed);
+    listed = undefined;
     const means = step.mean(comm, gradients);
     try {
       // An optimizer finds its own state by position, so a variable with no gradient must keep its place.

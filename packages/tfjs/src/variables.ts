@@ -1,16 +1,17 @@
 // Gives every rank the variables of one.
 import * as tf from '@tensorflow/tfjs';
-import { check, checkOptions, rule } from '@hccl/base';
+import { badArgument, check, checkOptions, rule } from '@hccl/base';
 import type { Communicator } from '@hccl/runtime';
-import { checkSameLayout, COMMUNICATOR } from './checks.js';
+import { agreeOn, COMMUNICATOR } from './checks.js';
 
-type Variables = tf.LayersModel | readonly tf.Variable[];
+type Variables = tf.LayersModel | readonly (tf.Variable | tf.LayerVariable)[];
 
 const OPTIONS = new Set(['root']);
 const VARIABLES = rule<Variables>(
   'a layers model or a list of variables',
   (value) =>
-    value instanceof tf.LayersModel || (Array.isArray(value) && value.every((each) => each instanceof tf.Variable)),
+    value instanceof tf.LayersModel ||
+    (Array.isArray(value) && value.every((each) => each instanceof tf.Variable || each instanceof tf.LayerVariable)),
 );
 const DIFFERENT_VARIABLES =
   "broadcastVariables: the ranks' variables differ in number, shape or dtype. All must build the same model";
@@ -26,9 +27,11 @@ export async function broadcastVariables(
   check('broadcastVariables: model', model, VARIABLES);
   checkOptions(options, OPTIONS, 'broadcastVariables');
   // A layer's `read` gives its variable itself.
-  const variables = model instanceof tf.LayersModel ? model.weights.map((each) => each.read() as tf.Variable) : model;
+  const variables = (model instanceof tf.LayersModel ? model.weights : model).map((each) =>
+    each instanceof tf.LayerVariable ? (each.read() as tf.Variable) : each,
+  );
   const layout = variables.map(({ dtype, shape }) => [dtype, shape]);
-  checkSameLayout(comm, layout, DIFFERENT_VARIABLES);
+  if (!agreeOn(comm, [layout])[0]) throw badArgument(DIFFERENT_VARIABLES);
   for (const variable of variables) {
     const values = variable.dataSync().slice();
     void comm.broadcast(values, options);

@@ -36,6 +36,7 @@ export class TorchCall {
     const { dtype, op } = this.elements;
     const [send, recv] = [view(input, dtype), view(output, dtype)];
     const options = { dtype, op, root, timeoutMs };
+
     switch (call) {
       case 'all_reduce':
         return comm.allReduce(send, options);
@@ -44,6 +45,7 @@ export class TorchCall {
       case 'broadcast':
         return comm.broadcast(comm.rank === root ? send : recv, options);
       case 'all_gather_single':
+        this.checkSingle('input', inputs[0], outputs[0]);
         return comm.allGather(send, recv, options);
       case 'all_gather': {
         const counts = this.countsOfList('outputs', outputs);
@@ -51,6 +53,7 @@ export class TorchCall {
         return comm.allGatherV(send, recv, { ...options, counts });
       }
       case 'reduce_scatter_single':
+        this.checkSingle('output', outputs[0], inputs[0]);
         return comm.reduceScatter(send, recv, options);
       case 'reduce_scatter': {
         const counts = this.countsOfList('inputs', inputs);
@@ -84,6 +87,16 @@ export class TorchCall {
     const recvCounts = isList ? this.countsOfList('outputs', outputs) : this.split('output', outputs[0], outputSplits);
     if (!isList && inputSplits.length + outputSplits.length === 0) return this.comm.allToAll(send, recv, options);
     return this.comm.allToAllV(send, recv, { ...options, sendCounts, recvCounts });
+  }
+
+  /** The runtime would refuse these too, but in the words of its own interface. */
+  private checkSingle(narrowName: string, narrow: TensorInfo, wide: TensorInfo): void {
+    const [count, total] = [narrow, wide].map(([, shape]) => product(shape));
+    const needed = count * this.comm.size;
+    if (total === needed) return;
+    throw badArgument(
+      `${this.request.call}: the ${narrowName} has ${count} elements, so the other tensor needs ${needed}, and not ${total}`,
+    );
   }
 
   private countOf([, shape]: TensorInfo): number {

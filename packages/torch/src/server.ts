@@ -88,7 +88,13 @@ export class Server {
     const atFault = ranks.map((rank) => globalRanks?.[rank] ?? rank);
     const legend = globalRanks ? ` (these ranks count within the group of global ranks ${globalRanks.join(', ')})` : '';
     this.replies++;
-    this.connection.send({ type: 'failed', id, code, message: message + legend, ranks: atFault });
+    this.connection.send({
+      type: 'failed',
+      id,
+      code,
+      message: message.replace('batchSendRecv', 'batch_isend_irecv') + legend,
+      ranks: atFault,
+    });
   }
 
   /** A reply that crosses Python's answer may wake it. */

@@ -1,6 +1,7 @@
 // `hccl verify`: proves algorithms over many shapes.
 import { HcclError, plural, range } from '@hccl/base';
 import { parseShape, readSettings, type Topology } from '@hccl/cluster';
+import { loadFabric, networkOf } from '@hccl/fabric';
 import { loadCatalog } from '@hccl/planner';
 import {
   type Algorithm,
@@ -11,7 +12,7 @@ import {
   strict,
   UNEVEN_AND_EVEN_SHAPES,
 } from '@hccl/schedule';
-import { CLUSTER_FLAGS, clusterOf, environmentOf, hasCluster, PLUGIN_FLAG } from '../cluster-flags.js';
+import { CLUSTER_FLAGS, clusterOf, environmentOf, FABRIC_FLAGS, hasCluster } from '../cluster-flags.js';
 import { JSON_FLAG, parseFlags, text } from '../flags.js';
 import { alignColumns, printJson, showProgress } from '../output.js';
 
@@ -21,7 +22,7 @@ const DEFAULT_MAX_RANKS = 33;
 
 const FLAGS = {
   ...CLUSTER_FLAGS,
-  ...PLUGIN_FLAG,
+  ...FABRIC_FLAGS,
   ...JSON_FLAG,
   algo: text('the algorithms to prove, with commas; by default all, and their compositions'),
   'max-ranks': text(`without a cluster, prove from 1 to this many ranks; ${DEFAULT_MAX_RANKS} by default`),
@@ -51,12 +52,18 @@ export default async function verify(args: string[]): Promise<number> {
   flags.expectWords(1);
   const collectives = flags.words.length > 0 ? [parseCollective(flags.words[0])] : COLLECTIVES;
   const catalog = await loadCatalog(readSettings({}, environmentOf(flags)).plugins);
+  // HCCL_FABRIC is not heeded, since its overrides and leaves would not fit most of the shapes.
+  const fabric = loadFabric(flags.text('fabric'));
   const most = flags.whole('max-ranks', 1, MAX_VERIFIED_RANKS) ?? DEFAULT_MAX_RANKS;
-  const given = hasCluster(flags) ? [clusterOf(flags).table.topology] : undefined;
+  const table = hasCluster(flags) ? clusterOf(flags).table : undefined;
+  const given = table && [networkOf(fabric, table.topology, table.serverIds).topology];
   if (given && given[0].length > MAX_VERIFIED_RANKS)
     throw new HcclError('HCCL_E_PARA', `verify takes up to ${MAX_VERIFIED_RANKS} ranks, not ${given[0].length}`);
   const upToMost = (shapes: (string | number)[]): Topology[] =>
-    shapes.map(parseShape).filter(({ length }) => length <= most);
+    shapes
+      .map(parseShape)
+      .filter(({ length }) => length <= most)
+      .map((topology) => networkOf(fabric, topology).topology);
   const topologies = given ?? upToMost([...range(most).map((i) => i + 1), ...UNEVEN_AND_EVEN_SHAPES]);
   const named = flags.list('algo').filter((name) => name !== 'all');
   const subjects =

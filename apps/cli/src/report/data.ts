@@ -106,4 +106,34 @@ export interface FitReport {
   series: FittedSeries[];
 }
 
-export type ReportData = CallsReport | FitReport | StepReport;
+export interface DrawnMove {
+  from: number;
+  to: number;
+  reduce: boolean;
+  isAtFault: boolean;
+  /** Its row in a table. */
+  cells: string[];
+  /** Where its slices lie, in bytes from the start of all blocks laid end to end. */
+  spans: [start: number, end: number][];
+}
+
+export interface LinkTimeline {
+  from: number;
+  name: string;
+  bars: { step: number; bytes: number; startUs: number; endUs: number }[];
+}
+
+export interface ScheduleReport extends Opening {
+  kind: 'schedule';
+  title: string;
+  ranks: number;
+  /** Of all blocks together. */
+  bytes: number;
+  keyToSlices: string;
+  steps: DrawnMove[][];
+  flawedStep: number | undefined;
+  links: LinkTimeline[];
+  cluster: ClusterView;
+}
+
+export type ReportData = CallsReport | FitReport | ScheduleReport | StepReport;

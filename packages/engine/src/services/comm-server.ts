@@ -37,7 +37,9 @@ export class CommServer implements CommService {
 
   async join(handle: number, config: JoinConfig): Promise<Joined> {
     const job = await this.whileForming(handle, config, (former) => former.join());
-    const { topology, serverIds, roster, probation } = job;
+    const { serverIds, roster, probation } = job;
+    // A function cannot cross to the host, which writes no schedules.
+    const topology = job.topology.map(({ linkBetween: _, ...seat }) => seat);
     this.openWorld(handle, job);
     return { topology, serverIds, members: roster.seated, hasRejoined: probation.survivors.length > 0 };
   }

@@ -1,4 +1,4 @@
-"""The one class of error that the backend raises."""
+"""The error of a call that is refused or fails."""
 
 from collections.abc import Sequence
 

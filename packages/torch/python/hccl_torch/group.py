@@ -1,6 +1,7 @@
 """A process group. It only describes each call and its tensors; the sidecar checks them and does the rest."""
 
 import json
+import sys
 from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
@@ -10,6 +11,7 @@ import torch.distributed as dist
 from torch import Tensor
 
 from . import BACKEND
+from .dynamo import never_compiled
 from .errors import HcclError
 from .sidecar import Reply, sidecar
 from .tensors import checked
@@ -68,6 +70,7 @@ def create_group(options: Options, backend_options: object) -> "ProcessGroup":
     return ProcessGroup(options, sidecar().ask(type="open", info=info, root=root))
 
 
+@never_compiled
 class ProcessGroup(dist.ProcessGroup):
     """The names of its methods are PyTorch's. Where they differ between releases, it has both."""
 
@@ -117,7 +120,7 @@ class ProcessGroup(dist.ProcessGroup):
 
     def allreduce(self, tensors: Tensors, opts: Options = None) -> Work:
         work = self._call("all_reduce", _only(tensors), _only(tensors), opts, op=_op_of(opts))
-        work.is_awaited_after_backward = True
+        work.is_all_reduce = True
         return work
 
     def reduce(self, tensors: Tensors, opts: Options = None) -> Work:
@@ -214,7 +217,10 @@ class ProcessGroup(dist.ProcessGroup):
     # The group itself
 
     def shutdown(self) -> None:
-        if self._sidecar.is_usable:
+        # In a `finally`, waiting for calls that peers may never make would hold back the exception.
+        if sys.exc_info()[0] is not None and self._sidecar.has_pending:
+            self.abort()
+        elif self._sidecar.is_usable:
             self._sidecar.ask(type="destroy", group=self._group)
 
     def abort(self) -> None:

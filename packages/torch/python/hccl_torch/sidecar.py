@@ -12,6 +12,7 @@ import shutil
 import socket
 import struct
 import subprocess
+import sys
 import threading
 from collections.abc import Sequence
 from concurrent.futures import Future
@@ -34,10 +35,11 @@ _SOCKET_BUFFER_BYTES = 1024 * 1024
 class Reply(Future[Any]):
     """The end of one request. By then its outputs have been filled."""
 
-    def __init__(self, request_id: int, outputs: Sequence[Tensor]) -> None:
+    def __init__(self, request_id: int, outputs: Sequence[Tensor], is_receive: bool) -> None:
         super().__init__()
         self.id = request_id
         self.outputs = outputs
+        self.is_receive = is_receive
 
 
 class Sidecar:
@@ -66,10 +68,16 @@ class Sidecar:
     def is_usable(self) -> bool:
         return self._failure is None
 
+    @property
+    def has_pending(self) -> bool:
+        return bool(self._pending)
+
     def request(self, message: dict[str, Any], inputs: Sequence[Tensor] = (), outputs: Sequence[Tensor] = ()) -> Reply:
         """The inputs have been sent by the time that it returns."""
+        if self._failure:
+            raise self._failure
         packed = [tensors.packed(tensor) for tensor in inputs]
-        reply = Reply(next(self._ids), outputs)
+        reply = Reply(next(self._ids), outputs, message.get("call") == "recv")
         waits.count_as_caller(threading.current_thread())
         self._pending[reply.id] = reply
         self.tell({**message, "id": reply.id}, [tensors.bytes_of(tensor) for tensor in packed])
@@ -99,7 +107,9 @@ class Sidecar:
                     raise
 
     def close(self) -> None:
-        """The sidecar delivers what it owes its peers before it ends."""
+        """Unless the script has died of an exception, it first ends the calls that peers may be waiting for."""
+        if not hasattr(sys, "last_value"):
+            waits.wait_for([reply for reply in self._pending.copy().values() if not reply.is_receive])
         self._hang_up()
         self._reader.join()
 
@@ -115,13 +125,19 @@ class Sidecar:
             os.close(self._socket.detach())
 
     def _read(self) -> None:
-        with contextlib.suppress(EOFError, OSError):
+        cause = None
+        try:
             while True:
                 (length,) = _LENGTH.unpack(self._read_bytes(_LENGTH.size))
                 self._handle(json.loads(self._read_bytes(length)))
+        except (EOFError, ConnectionError):
+            pass
+        except Exception as error:
+            cause = f"a reply could not be read: {error!r}"
+            self._hang_up()
         status = self._process.wait()
         how = f"was killed by signal {-status}" if status < 0 else f"ended with status {status}"
-        self._failure = HcclError("HCCL_E_INTERNAL", f"the Node process of this rank {how}")
+        self._failure = HcclError("HCCL_E_INTERNAL", cause or f"the Node process of this rank {how}")
         self._fail_pending(self._failure)
 
     def _read_bytes(self, count: int) -> bytearray:

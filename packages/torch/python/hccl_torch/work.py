@@ -13,6 +13,7 @@ import torch.distributed as dist
 from torch import Tensor
 
 from . import waits
+from .dynamo import never_compiled
 from .errors import HcclError
 from .sidecar import Reply
 
@@ -25,6 +26,7 @@ def profiled(name: str) -> AbstractContextManager[Any]:
     return contextlib.nullcontext()
 
 
+@never_compiled
 class Work(dist.Work):
     def __init__(
         self,
@@ -36,7 +38,7 @@ class Work(dist.Work):
         self.replies = replies
         self.tensors = list(tensors)
         self.source: int | None = None
-        self.is_awaited_after_backward = False
+        self.is_all_reduce = False
         self._on_wait = on_wait
         self._future: torch.futures.Future[list[Tensor]] | None = None
 
@@ -80,7 +82,7 @@ class Work(dist.Work):
             settler.start()
             # DDP waits for its futures at the end of the backward pass, in C++. Recordings and the search for a
             # deadlock must see that wait, so we make it just before.
-            if self.is_awaited_after_backward and torch._C._current_graph_task_id() >= 0:
+            if self.is_all_reduce and torch._C._current_graph_task_id() >= 0:
                 torch.autograd.Variable._execution_engine.queue_callback(self._block)
         return self._future
 
@@ -96,7 +98,10 @@ class Work(dist.Work):
 
 @atexit.register
 def _join_settlers() -> None:
-    """A thread that is inside PyTorch when Python ends aborts the process. By now, every call has ended or failed."""
+    """A thread that is inside PyTorch when Python ends aborts the process.
+
+    The sidecar registers its own handler later, so that has run already, and every call has ended or failed.
+    """
     for thread in threading.enumerate():
         if thread.name == _SETTLER:
             thread.join()

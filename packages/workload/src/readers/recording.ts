@@ -105,7 +105,10 @@ export function readRecording(directory: string, size: number): Workload {
   const simplifications = new Set<string>();
   const programs = range(size).map((rank) => {
     const file = recordFileOf(directory, rank);
-    if (!existsSync(file)) throw source.refuse(`rank ${rank} recorded nothing, as it never called init`);
+    if (!existsSync(file))
+      throw source.refuse(
+        `rank ${rank} recorded nothing, as it never called init or, in PyTorch, used the backend "hccl"`,
+      );
     const reader = new RankReader(rank, size, groups, simplifications);
     for (const line of readFileSync(file, 'utf8').split('\n').slice(0, -1)) reader.add(JSON.parse(line));
     return reader.program;

@@ -1,0 +1,62 @@
+// The words for a schedule and its flaw, which the text and the page share.
+import { existsSync, readFileSync } from 'node:fs';
+import { formatBytes, plural, printable } from '@hccl/base';
+import { shapeOf } from '@hccl/cluster';
+import { bytesOf } from '@hccl/planner';
+import { blockCount, type Flaw, type Move, type Problem, type Slice, traitsOf } from '@hccl/schedule';
+import type { Rounds, Shown } from './rounds.js';
+
+const SLICES_NAMED = 8;
+const MAX_SOURCE_CHARACTERS = 160;
+
+export function titleOf({ algorithm, problem, rank }: Shown): string {
+  const { collective, topology, root } = problem;
+  const cluster = `${plural(topology.length, 'rank')} (${shapeOf(topology)})`;
+  const more = [
+    traitsOf(collective).rooted ? `, root ${root}` : '',
+    rank === undefined ? '' : `, as rank ${rank} sees it`,
+  ];
+  return `${algorithm.name}: ${collective} of ${formatBytes(bytesOf(problem))} on ${cluster}${more.join('')}`;
+}
+
+export function nameRounds({ first, count, schedule }: Rounds): string {
+  const bytes = formatBytes(bytesOf(schedule.problem));
+  return count > 1 ? `rounds ${first} to ${first + count - 1}, each of ${bytes}` : `round ${first}, of ${bytes}`;
+}
+
+export function keyToSlices({ collective }: Problem): string {
+  return [
+    'Slices are ranges of elements.',
+    "Slices are blocks, or ranges of their elements. Block i is rank i's.",
+    'Slices are blocks, or ranges of their elements. Block i>j is what rank i has for rank j.',
+  ][traitsOf(collective).dimensions];
+}
+
+function nameSlice({ block, start, end }: Slice, problem: Problem): string {
+  const size = problem.topology.length;
+  const name = ['', String(block), `${Math.floor(block / size)}>${block % size}`][
+    traitsOf(problem.collective).dimensions
+  ];
+  return name !== '' && start === 0 && end === blockCount(problem, block) ? name : `${name}[${start}, ${end})`;
+}
+
+/** The cells of a move's row: its ends, size, effect and slices. */
+export function cellsOf({ from, to, bytes, reduce, slices, send, receive }: Move, problem: Problem): string[] {
+  const named = slices.slice(0, SLICES_NAMED).map((slice) => nameSlice(slice, problem));
+  if (slices.length > SLICES_NAMED) named.push(`and ${slices.length - SLICES_NAMED} more`);
+  const effect = !send ? 'never sent' : !receive ? 'never received' : reduce ? 'reduce' : 'copy';
+  const noun = traitsOf(problem.collective).dimensions === 0 ? '' : slices.length > 1 ? 'blocks ' : 'block ';
+  return [`${from} -> ${to}`, formatBytes(bytes), effect, noun + named.join(' ')];
+}
+
+/** An origin such as `ring.mjs:12`, with the text of that line. */
+function quote(origin: string): string {
+  const [, file, line] = /^(.*):(\d+)$/.exec(origin) ?? [];
+  const text = file && existsSync(file) ? readFileSync(file, 'utf8').split('\n')[Number(line) - 1] : undefined;
+  return printable(text ? `${origin}: ${text.trim().slice(0, MAX_SOURCE_CHARACTERS)}` : origin);
+}
+
+export function describeFlaw({ message, sites }: Flaw): string[] {
+  const origins = new Set(sites.flatMap(({ transfer }) => transfer?.origin ?? []));
+  return [...message.split('\n').map(printable), ...[...origins].map((origin) => `written at ${quote(origin)}`)];
+}

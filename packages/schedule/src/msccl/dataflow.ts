@@ -1,0 +1,179 @@
+// Runs an MSCCL program on symbols. Offsets say only where data lies, so this is how we learn which chunk each message
+// carries. It refuses a program that races, or that ends with a wrong result.
+import { getOrInsert, nameRanks, range } from '@hccl/base';
+import { traitsOf } from '../collectives.js';
+import type { Order } from './order.js';
+import { type BufferName, type Instruction, type Operand, type Program, refusal } from './program.js';
+
+/** One chunk on its way between two GPUs. */
+export interface Message {
+  sent: Value;
+  send: Instruction;
+  receive: Instruction;
+}
+
+/** A GPU's own input, a message that it has received, or a sum of those. A copy is the same object. */
+export interface Value {
+  gpu: number;
+  /** Its block's number times the chunks in a block, plus its place in the block. */
+  chunk: number;
+  contributors: bigint;
+  /** In the order in which they were added. */
+  terms: ('input' | Message)[];
+  /** Counts up as values are made. Inputs have 0. */
+  age: number;
+}
+
+export interface Dataflow {
+  messages: Message[];
+  /** What the output buffers hold at the end. */
+  results: Value[];
+}
+
+/** One chunk's room in a buffer. */
+interface Cell {
+  name: string;
+  value: Value | undefined;
+  writer: Instruction | undefined;
+  readers: Instruction[];
+}
+
+class Execution {
+  private readonly cells = new Map<string, Cell>();
+  private readonly inFlight = new Map<Instruction, Value[]>();
+  private readonly messages: Message[] = [];
+  /** By GPU, the blocks in its input buffer. */
+  private readonly inputs: number[][];
+  private age = 0;
+
+  constructor(
+    private readonly program: Program,
+    private readonly order: Order,
+    private readonly root: number,
+  ) {
+    const { pattern, gpus } = program;
+    this.inputs = range(gpus).map((gpu) => traitsOf(pattern).inputs(gpu, gpus, root));
+  }
+
+  run(): Dataflow {
+    for (const instruction of this.order.instructions) {
+      const values = range(instruction.count).map((i) => this.perform(instruction, i));
+      if (instruction.sendsTo !== undefined) this.inFlight.set(instruction, values);
+    }
+    return { messages: this.messages, results: range(this.program.gpus).flatMap((gpu) => this.resultsOf(gpu)) };
+  }
+
+  /** Does a step's work on the ith of its chunks. */
+  private perform(instruction: Instruction, i: number): Value {
+    const { gpu, receivesFrom, source, destination, accumulates } = instruction;
+    const cellOf = ({ buffer, offset }: Operand): Cell => this.cell(gpu, buffer, offset + i);
+    const operands: Value[] = [];
+    if (accumulates) operands.push(this.read(instruction, cellOf(destination!)));
+    if (source) operands.push(this.read(instruction, cellOf(source)));
+    if (receivesFrom !== undefined) operands.push(this.receive(instruction, i));
+    const value = operands.reduce((left, right) => this.add(instruction, left, right));
+    if (destination) this.write(instruction, cellOf(destination), value);
+    return value;
+  }
+
+  private receive(receive: Instruction, i: number): Value {
+    const send = this.order.senderOf(receive);
+    const message = { sent: this.inFlight.get(send)![i], send, receive };
+    this.messages.push(message);
+    return { ...message.sent, gpu: receive.gpu, terms: [message], age: ++this.age };
+  }
+
+  private add({ place }: Instruction, left: Value, right: Value): Value {
+    const twice = left.contributors & right.contributors;
+    if (!traitsOf(this.program.pattern).reduces)
+      throw refusal(place, 'it reduces, but this collective has no reduction');
+    if (left.chunk !== right.chunk) throw refusal(place, `it adds ${this.trace(right)} to ${this.trace(left)}`);
+    if (twice) throw refusal(place, `${this.name(left.chunk)} gets the contribution of ${this.nameGpus(twice)} twice`);
+    const contributors = left.contributors | right.contributors;
+    return { ...left, contributors, terms: [...left.terms, ...right.terms], age: ++this.age };
+  }
+
+  private read(instruction: Instruction, cell: Cell): Value {
+    if (!cell.value) throw refusal(instruction.place, `it reads ${cell.name}, which nothing has written before it`);
+    this.checkOrdered(cell.writer, instruction, cell);
+    cell.readers.push(instruction);
+    return cell.value;
+  }
+
+  private write(instruction: Instruction, cell: Cell, value: Value): void {
+    for (const earlier of [cell.writer, ...cell.readers]) this.checkOrdered(earlier, instruction, cell);
+    Object.assign(cell, { value, writer: instruction, readers: [] });
+  }
+
+  private checkOrdered(earlier: Instruction | undefined, later: Instruction, { name }: Cell): void {
+    if (earlier && !this.order.isForced(earlier, later))
+      throw refusal(later.place, `it races with ${earlier.place} for ${name}, as neither waits for the other`);
+  }
+
+  private cell(gpu: number, buffer: BufferName, offset: number): Cell {
+    const { chunksPerBlock } = this.program;
+    const inInput = buffer === 'i' ? offset : buffer === 'o' ? offset + this.outputOffset(gpu) : NaN;
+    const key = Number.isNaN(inInput) ? `${gpu} ${buffer} ${offset}` : `${gpu} i ${inInput}`;
+    return getOrInsert(this.cells, key, () => {
+      const block: number | undefined = this.inputs[gpu][Math.floor(inInput / chunksPerBlock)];
+      const chunk = block * chunksPerBlock + (inInput % chunksPerBlock);
+      const input: Value = { gpu, chunk, contributors: 1n << BigInt(gpu), terms: ['input'], age: 0 };
+      return {
+        name: `${buffer}[${offset}]`,
+        value: block === undefined ? undefined : input,
+        writer: undefined,
+        readers: [],
+      };
+    });
+  }
+
+  /** Where the output buffer begins, counted from the start of the input buffer. NaN if they are apart. */
+  private outputOffset(gpu: number): number {
+    const { pattern, isInPlace, chunksPerBlock } = this.program;
+    if (!isInPlace) return NaN;
+    if (traitsOf(pattern).dimensions !== 1) return 0;
+    // The smaller buffer is the GPU's own block of the larger.
+    return (pattern === 'allGather' || pattern === 'gather' ? -gpu : gpu) * chunksPerBlock;
+  }
+
+  private resultsOf(gpu: number): Value[] {
+    const { pattern, gpus, chunksPerBlock } = this.program;
+    const { outputs, reduces } = traitsOf(pattern);
+    const everyone = (1n << BigInt(gpus)) - 1n;
+    return outputs(gpu, gpus, this.root).flatMap((block, position) =>
+      range(chunksPerBlock).map((i) => {
+        const [offset, chunk] = [position * chunksPerBlock + i, block * chunksPerBlock + i];
+        const { value, writer } = this.cell(gpu, 'o', offset);
+        const wrong = (problem: string): Error =>
+          refusal(
+            writer?.place ?? `GPU ${gpu}`,
+            `chunk ${offset} of the output must end as ${this.name(chunk)}, but ${problem}`,
+          );
+        if (!value) throw wrong('no thread block has a step that writes it');
+        if (value.chunk !== chunk) throw wrong(`ends as ${this.trace(value)}`);
+        if (reduces && value.contributors !== everyone)
+          throw wrong(`lacks the contribution of ${this.nameGpus(everyone ^ value.contributors)}`);
+        return value;
+      }),
+    );
+  }
+
+  private name(chunk: number): string {
+    const { pattern, gpus, chunksPerBlock } = this.program;
+    const block = Math.floor(chunk / chunksPerBlock);
+    const owners = ['', ` of block ${block}`, ` from GPU ${Math.floor(block / gpus)} for GPU ${block % gpus}`];
+    return `chunk ${chunk % chunksPerBlock}${owners[traitsOf(pattern).dimensions]}`;
+  }
+
+  /** A wrong chunk is mostly the fault of the step that sent it. */
+  private trace({ chunk, terms: [first] }: Value): string {
+    return this.name(chunk) + (first === 'input' ? '' : ` (sent by ${first.send.place})`);
+  }
+
+  private nameGpus(mask: bigint): string {
+    return nameRanks(range(this.program.gpus).filter((gpu) => (mask >> BigInt(gpu)) & 1n)).replace('rank', 'GPU');
+  }
+}
+
+export const dataflowOf = (program: Program, order: Order, root: number): Dataflow =>
+  new Execution(program, order, root).run();

@@ -1,0 +1,247 @@
+// Reads an MSCCL file into plain data, and checks each attribute by itself.
+import { parseXml, XmlElement, XmlError } from '@rgrove/parse-xml';
+import { badArgument, type HcclError, messageOf, mustBe, printable, show } from '@hccl/base';
+import { type Pattern, PATTERNS, widthOf } from '../collectives.js';
+
+const MAX_GPUS = 256;
+const MAX_CHUNKS = 65_536;
+/** Over all steps, which bounds the work of running the program on symbols. */
+const MAX_CHUNKS_HANDLED = 1_000_000;
+const MAX_ID = 2 ** 31 - 1;
+const NONE = -1;
+
+export type BufferName = 'i' | 'o' | 's';
+
+/** The first of a step's chunks in a buffer. */
+export interface Operand {
+  buffer: BufferName;
+  offset: number;
+}
+
+/** What a type of step does, in this order. What it has received, read from its source or both, it stores or sends. */
+interface Behaviour {
+  receives?: true;
+  readsSource?: true;
+  /** Whether it adds to what its destination holds. */
+  accumulates?: true;
+  stores?: true;
+  sends?: true;
+}
+
+const BEHAVIOURS: Record<string, Behaviour> = {
+  s: { readsSource: true, sends: true },
+  r: { receives: true, stores: true },
+  rcs: { receives: true, stores: true, sends: true },
+  rrc: { receives: true, readsSource: true, stores: true },
+  rrcs: { receives: true, readsSource: true, stores: true, sends: true },
+  rrs: { receives: true, readsSource: true, sends: true },
+  re: { readsSource: true, accumulates: true, stores: true },
+  cpy: { readsSource: true, stores: true },
+  nop: {},
+};
+
+export interface Instruction {
+  /** In words, such as "GPU 0, thread block 3, step 2". */
+  place: string;
+  gpu: number;
+  block: number;
+  channel: number;
+  count: number;
+  /** Each of these is undefined if its type has no use for it. */
+  receivesFrom: number | undefined;
+  sendsTo: number | undefined;
+  source: Operand | undefined;
+  destination: Operand | undefined;
+  accumulates: boolean;
+  /** The step before it in its thread block, and the one of another block that it waits for. */
+  after: Instruction[];
+}
+
+export interface Program {
+  pattern: Pattern;
+  gpus: number;
+  chunksPerBlock: number;
+  isInPlace: boolean;
+  minBytes: number;
+  maxBytes: number;
+  instructions: Instruction[];
+}
+
+export const refusal = (place: string, problem: string): HcclError => badArgument(`${place}: ${problem}`);
+
+/** An element, with readers of its attributes that name its place when they refuse one. */
+class Tag {
+  constructor(
+    private readonly element: XmlElement,
+    public place: string,
+  ) {}
+
+  text(name: string): string {
+    const value = this.element.attributes[name];
+    if (value === undefined) throw refusal(this.place, `${name} is missing`);
+    return value.trim();
+  }
+
+  whole(name: string, min: number, max: number, fallback?: number): number {
+    if (fallback !== undefined && this.element.attributes[name] === undefined) return fallback;
+    const text = this.text(name);
+    if (/^-?\d+$/.test(text) && Number(text) >= min && Number(text) <= max) return Number(text);
+    throw refusal(this.place, mustBe(name, text, `a whole number from ${min} to ${max}`));
+  }
+
+  choice<T extends string>(name: string, choices: readonly T[], normalise: (text: string) => string = String): T {
+    const text = this.text(name);
+    const found = choices.find((choice) => normalise(choice) === normalise(text));
+    if (found) return found;
+    throw refusal(this.place, mustBe(name, text, `one of ${choices.map(normalise).join(', ')}`));
+  }
+
+  /** Its children by their ids, which must run from 0 with no gap. */
+  children(tagName: string, idName: string, placeOf: (id: number) => string): Tag[] {
+    const byId = new Map<number, Tag>();
+    for (const element of this.element.children.filter((child) => child instanceof XmlElement)) {
+      if (element.name !== tagName)
+        throw refusal(this.place, `it holds a ${show(element.name)}, and not only <${tagName}>`);
+      const tag = new Tag(element, `${this.place}, a <${tagName}>`);
+      const id = tag.whole(idName, 0, MAX_ID);
+      tag.place = placeOf(id);
+      if (byId.has(id)) throw refusal(tag.place, 'it is there twice');
+      byId.set(id, tag);
+    }
+    return Array.from({ length: byId.size }, (_, id) => {
+      if (!byId.has(id)) throw refusal(placeOf(id), 'it is missing');
+      return byId.get(id)!;
+    });
+  }
+}
+
+/** Where some XML breaks off, as far as its last tags tell. */
+function placeAtEndOf(text: string): string {
+  const parts: string[] = [];
+  let rest = text;
+  for (const [tag, id, noun] of [
+    ['gpu', 'id', 'GPU'],
+    ['tb', 'id', 'thread block'],
+    ['step', 's', 'step'],
+  ]) {
+    rest = rest.slice(rest.includes(`<${tag} `) ? rest.lastIndexOf(`<${tag} `) : rest.length);
+    const [, number] = new RegExp(`^[^>]*\\s${id}\\s*=\\s*["'](\\d{1,9})["']`).exec(rest) ?? [];
+    if (number !== undefined) parts.push(`${noun} ${number}`);
+  }
+  return parts.length > 0 ? `at or after ${parts.join(', ')}` : 'before its first GPU';
+}
+
+function rootOf(text: string): XmlElement {
+  if (text.trim() === '') throw badArgument('the file is empty');
+  if (/^\s*\{/.test(text)) throw badArgument("this is JSON and not XML. MSCCL++'s plans are not supported");
+  try {
+    return parseXml(text).root!;
+  } catch (error) {
+    if (error instanceof RangeError) throw badArgument('its elements are nested too deeply');
+    if (!(error instanceof XmlError)) throw error;
+    const isCutOff = !text.includes('</algo>');
+    const problem = `${isCutOff ? 'the file is cut off' : 'this is not valid XML'}: ${messageOf(error).split('\n')[0]}`;
+    throw refusal(placeAtEndOf(isCutOff ? text : text.slice(0, error.pos)), printable(problem.slice(0, 300)));
+  }
+}
+
+function readStep(step: Tag, block: Tag, gpu: number, gpus: number, sizes: Record<BufferName, number>): Instruction {
+  const { receives, readsSource, accumulates, stores, sends } =
+    BEHAVIOURS[step.choice('type', Object.keys(BEHAVIOURS))];
+  const count = receives || readsSource ? step.whole('cnt', 1, MAX_CHUNKS) : 0;
+  const peer = (name: 'send' | 'recv'): number => {
+    const found = block.whole(name, NONE, gpus - 1);
+    if (found === NONE || found === gpu)
+      throw refusal(step.place, `it needs another GPU as a peer, but its thread block has ${name}="${found}"`);
+    return found;
+  };
+  const operand = (side: 'src' | 'dst'): Operand => {
+    const buffer = step.choice<BufferName>(`${side}buf`, ['i', 'o', 's']);
+    const offset = step.whole(`${side}off`, 0, MAX_ID);
+    if (offset + count <= sizes[buffer]) return { buffer, offset };
+    throw refusal(
+      step.place,
+      `${side}off ${offset} and cnt ${count} reach past the ${sizes[buffer]} of ${buffer}_chunks`,
+    );
+  };
+  return {
+    place: step.place,
+    gpu,
+    block: block.whole('id', 0, MAX_ID),
+    channel: block.whole('chan', 0, MAX_ID),
+    count,
+    receivesFrom: receives && peer('recv'),
+    sendsTo: sends && peer('send'),
+    source: readsSource && operand('src'),
+    destination: stores && operand('dst'),
+    accumulates: accumulates ?? false,
+    after: [],
+  };
+}
+
+const sizesOf = (gpu: Tag): Record<BufferName, number> => ({
+  i: gpu.whole('i_chunks', 0, MAX_ID),
+  o: gpu.whole('o_chunks', 0, MAX_ID),
+  s: gpu.whole('s_chunks', 0, MAX_ID),
+});
+
+function readGpu(gpu: Tag, id: number, gpus: number): Instruction[] {
+  const sizes = sizesOf(gpu);
+  const blocks = gpu
+    .children('tb', 'id', (block) => `${gpu.place}, thread block ${block}`)
+    .map((block) =>
+      block
+        .children('step', 's', (step) => `${block.place}, step ${step}`)
+        .map((step) => ({
+          step,
+          instruction: readStep(step, block, id, gpus, sizes),
+          isAnnounced: step.whole('hasdep', 0, 1) === 1,
+        })),
+    );
+  for (const steps of blocks) {
+    steps.forEach(({ step, instruction }, i) => {
+      if (i > 0) instruction.after.push(steps[i - 1].instruction);
+      const block = step.whole('depid', NONE, blocks.length - 1);
+      if (block === NONE) return;
+      const first = step.whole('deps', 0, MAX_ID);
+      // A block tells others how far it has got only after a step with hasdep.
+      const awaited = blocks[block].find(({ isAnnounced }, at) => at >= first && isAnnounced);
+      const lack = first < blocks[block].length ? 'lacks hasdep="1"' : 'is not there';
+      if (!awaited) throw refusal(step.place, `it waits for step ${first} of thread block ${block}, which ${lack}`);
+      instruction.after.push(awaited.instruction);
+    });
+  }
+  return blocks.flat().map(({ instruction }) => instruction);
+}
+
+export function readProgram(text: string): Program {
+  const root = rootOf(text);
+  if (root.name !== 'algo') throw badArgument(`its root element is ${show(root.name)}, but must be <algo>`);
+  const algo = new Tag(root, '<algo>');
+  const pattern = algo.choice('coll', PATTERNS, (name) => name.toLowerCase().replaceAll('_', ''));
+  const size = algo.whole('ngpus', 2, MAX_GPUS);
+  const chunks = algo.whole('nchunksperloop', 1, MAX_CHUNKS);
+  const chunksPerBlock = chunks / widthOf(pattern, size);
+  if (!Number.isInteger(chunksPerBlock))
+    throw refusal(algo.place, `the ${chunks} of nchunksperloop do not divide among ${size} GPUs`);
+  const gpus = algo.children('gpu', 'id', (id) => `GPU ${id}`);
+  if (gpus.length !== size) throw refusal(algo.place, `ngpus is ${size}, but there are ${gpus.length}`);
+  const instructions = gpus.flatMap((gpu, id) => readGpu(gpu, id, size));
+  let handled = 0;
+  const tooMany = instructions.find(({ count }) => (handled += count) > MAX_CHUNKS_HANDLED);
+  if (tooMany)
+    throw refusal(tooMany.place, `the file is too large: its steps pass the limit of ${MAX_CHUNKS_HANDLED} chunks`);
+  // A file that is for both ways is read out of place, unless it lacks one of the two buffers.
+  const hasBothBuffers = gpus.map(sizesOf).some(({ i, o }) => i > 0 && o > 0);
+  const isOutOfPlace = algo.whole('outofplace', 0, 1, 0) === 1 && hasBothBuffers;
+  return {
+    pattern,
+    gpus: size,
+    chunksPerBlock,
+    isInPlace: algo.whole('inplace', 0, 1) === 1 && !isOutOfPlace,
+    minBytes: algo.whole('minBytes', 0, Infinity, 0),
+    // To MSCCL, 0 is no limit.
+    maxBytes: algo.whole('maxBytes', 0, Infinity, 0) || Infinity,
+    instructions,
+  };
+}

@@ -1,0 +1,95 @@
+// Lays the messages of an MSCCL program out in our steps. A GPU may keep many versions of a chunk in its buffers, but a
+// rank has one copy, which each receive replaces or adds to. So a message that a GPU parks in scratch memory, and adds
+// later, becomes a receive that reduces.
+import { getOrInsert, groupBy, largest, range } from '@hccl/base';
+import type { Dataflow, Message, Value } from './dataflow.js';
+import { refusal } from './program.js';
+
+/** Chunks that travel together. Both its ends are in one step. */
+export interface Shipment {
+  from: number;
+  to: number;
+  reduces: boolean;
+  chunks: number[];
+  /** The first of its messages. */
+  message: Message;
+}
+
+interface Placed {
+  message: Message;
+  reduces: boolean;
+  /** How many receives write the same copy before it. */
+  turn: number;
+  step: number;
+  /** Those that must come in a later step than this one or, with a gap of 0, in no earlier one. */
+  followers: { later: Placed; gap: 0 | 1 }[];
+}
+
+const CANNOT_EXPRESS = 'which we cannot express';
+
+/** Decides how each receive writes one GPU's copy of one chunk, which must become each of `versions` in turn. */
+function placeReceives(versions: Value[], sendsOf: Map<Value, Placed[]>, placed: Map<Message, Placed>): void {
+  let held = new Set<Value['terms'][number]>(['input']);
+  let lastWrite: Placed | undefined;
+  let lastSends: Placed[] = [];
+  for (const version of versions.sort((a, b) => a.age - b.age)) {
+    const { terms } = version;
+    const addsToHeld = terms.filter((term) => held.has(term)).length === held.size;
+    (addsToHeld ? terms.filter((term) => !held.has(term)) : terms).forEach((term, i) => {
+      if (term === 'input' || placed.get(term)!.turn >= 0) {
+        const { place } = terms.findLast((each) => each !== 'input')!.receive;
+        throw refusal(place, `its GPU needs two versions of one chunk at once, ${CANNOT_EXPRESS}`);
+      }
+      const write = placed.get(term)!;
+      write.reduces = addsToHeld || i > 0;
+      write.turn = (lastWrite?.turn ?? -1) + 1;
+      lastWrite?.followers.push({ later: write, gap: lastWrite.reduces && write.reduces ? 0 : 1 });
+      for (const send of lastSends.splice(0)) send.followers.push({ later: write, gap: 0 });
+      lastWrite = write;
+    });
+    held = new Set(terms);
+    const sends = sendsOf.get(version) ?? [];
+    for (const send of sends) lastWrite?.followers.push({ later: send, gap: 1 });
+    lastSends = [...lastSends, ...sends];
+  }
+}
+
+/** Gives each message its earliest step. Two that swap copies follow each other, so there is no simple order. */
+function assignSteps(ofOneChunk: Placed[]): void {
+  const unsettled = new Set(ofOneChunk);
+  for (const each of unsettled) {
+    unsettled.delete(each);
+    if (each.step > ofOneChunk.length)
+      throw refusal(each.message.send.place, `it sends a version of a chunk that has since changed, ${CANNOT_EXPRESS}`);
+    for (const { later, gap } of each.followers) {
+      if (later.step >= each.step + gap) continue;
+      later.step = each.step + gap;
+      unsettled.add(later);
+    }
+  }
+}
+
+/** By step. Both ends go through a step's shipments in this order, which is also that of their reductions. */
+export function shipmentsOf({ messages, results }: Dataflow): Shipment[][] {
+  const all = messages.map((message): Placed => ({ message, reduces: false, turn: -1, step: 0, followers: [] }));
+  const placed = new Map(all.map((each) => [each.message, each]));
+  const sendsOf = new Map<Value, Placed[]>();
+  for (const each of all) getOrInsert(sendsOf, each.message.sent, () => []).push(each);
+  const needed = [...new Set([...sendsOf.keys(), ...results])];
+  for (const versions of groupBy(needed, ({ gpu, chunk }) => `${gpu} ${chunk}`))
+    placeReceives(versions, sendsOf, placed);
+  const unused = all.find(({ turn }) => turn < 0);
+  if (unused) throw refusal(unused.message.receive.place, `what it receives is never used, ${CANNOT_EXPRESS}`);
+  groupBy(all, ({ message }) => message.sent.chunk).forEach(assignSteps);
+
+  all.sort((a, b) => a.turn - b.turn || a.message.sent.chunk - b.message.sent.chunk);
+  const steps = range(largest(all.map(({ step }) => step)) + 1).map((): Shipment[] => []);
+  const keyOf = ({ step, turn, reduces, message }: Placed): string =>
+    `${step} ${turn} ${reduces} ${message.send.gpu} ${message.receive.gpu}`;
+  for (const together of groupBy(all, keyOf)) {
+    const [{ step, reduces, message }] = together;
+    const chunks = together.map((each) => each.message.sent.chunk);
+    steps[step].push({ from: message.send.gpu, to: message.receive.gpu, reduces, chunks, message });
+  }
+  return steps;
+}
