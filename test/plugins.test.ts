@@ -85,7 +85,7 @@ test('a plug-in sees the links and leaves of its own members', () => {
   const fabric = {
     extends: 'a2',
     intraServer: { bandwidthGBps: 30, latencyUs: 1 },
-    interServer: { bandwidthGBps: 20, latencyUs: 4 },
+    interServer: { bandwidthGBps: 20, latencyUs: 4, stepUs: 9 },
     leaf: { servers: 2, uplinkGBps: 8, latencyUs: 3 },
     overrides: [{ ranks: [0, 3], bandwidthGBps: 0.7 }],
   };
@@ -99,10 +99,10 @@ test('a plug-in sees the links and leaves of its own members', () => {
   verify({ name: 'curious', allReduce }, { shapes: ['3x2'], fabric });
   expect(seen.leaves).toEqual([1, 0, 0, 0, 0]);
   expect(seen.links.map(Object.values)).toEqual([
-    [30, 1],
-    [20, 4],
-    [0.7, 4],
-    [8, 7],
+    [30, 1, 0],
+    [20, 4, 9],
+    [0.7, 4, 9],
+    [8, 7, 9],
   ]);
 });
 

@@ -9,11 +9,11 @@ const MIN_SIZE = 4;
 /** All members ask the same questions, and so find the same order. */
 function orderOf(team: Team, data: Slices): number[] {
   const members = [...Array(team.size).keys()];
-  const stepUs = (from: number): number => {
-    const { bandwidthGBps, latencyUs } = team.link(from, from + 1);
-    return latencyUs + team.bytesOf(data) / team.size / (1000 * bandwidthGBps);
+  const timeUs = (from: number): number => {
+    const { bandwidthGBps, latencyUs, stepUs } = team.link(from, from + 1);
+    return latencyUs + stepUs + team.bytesOf(data) / team.size / (1000 * bandwidthGBps);
   };
-  const times = members.map(stepUs);
+  const times = members.map(timeUs);
   const from = times.indexOf(Math.max(...times));
   // The member at the far end of that link changes places with the next, so that the two ends are no neighbours.
   return members.map((place) => (from + ([0, 2, 1][place] ?? place)) % team.size);

@@ -65,9 +65,12 @@ function describeWinner(plan: SizePlan, wereNamed: boolean): string[] {
       `The lower bound is ${us(lowerBoundUs)} us, and it takes ${ratio(winner.predictedUs, lowerBoundUs)} that.`,
     );
   const [fastest] = candidates;
+  const excuse = fastest.outsideItsRange
+    ? 'This size is outside the range that it gives auto'
+    : 'auto must choose quickly and missed it';
   if (SAME_TIME_RATIO * fastest.predictedUs < winner.predictedUs)
     lines.push(
-      `${fastest.algorithm} takes ${ratio(fastest.predictedUs, winner.predictedUs)} that time. auto must choose quickly and missed it, so pass it as the algorithm.`,
+      `${fastest.algorithm} takes ${ratio(fastest.predictedUs, winner.predictedUs)} that time. ${excuse}, so pass it as the algorithm.`,
     );
   else if (next)
     lines.push(

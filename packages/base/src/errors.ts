@@ -68,12 +68,17 @@ export const messageWithFrames = (error: unknown): string =>
 /** Enough to get past a composition of built-in algorithms that a plug-in has called. */
 const FRAMES_SEARCHED = 40;
 
-/** The file and line of the user's code that has led here. */
-export function usersLine(): string | undefined {
+function stackHere(): string | undefined {
   const { stackTraceLimit } = Error;
   Error.stackTraceLimit = FRAMES_SEARCHED;
-  const [frame = ''] = usersFrames(new Error().stack);
+  const { stack } = new Error();
   Error.stackTraceLimit = stackTraceLimit;
+  return stack;
+}
+
+/** The file and line of the user's code that has led to an error or, with none, to this call. */
+export function usersLine(error?: unknown): string | undefined {
+  const [frame = ''] = usersFrames(error instanceof Error ? error.stack : stackHere());
   const [, file, line] = /((?:file:\/\/)?\/.*?)(?:\?.*)?:(\d+):\d+\)?$/.exec(frame) ?? [];
   return file && `${file.startsWith('file:') ? fileURLToPath(file) : file}:${line}`;
 }

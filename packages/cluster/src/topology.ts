@@ -8,6 +8,8 @@ export interface Link {
   /** That of its slowest part. */
   bandwidthGBps: number;
   latencyUs: number;
+  /** What each step that sends this way costs besides. */
+  stepUs: number;
 }
 
 /** Where a rank sits. Servers and pods are numbered by their lowest world rank. */

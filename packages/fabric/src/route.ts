@@ -58,8 +58,12 @@ export function loneMs({ hops }: Route, load: Load): number {
 /** Fewer than a double has, so that a fabric's figures come back as they were written. */
 const LINK_DIGITS = 12;
 
-export function linkOf({ hops, latencyMs }: Route): Link {
+export function linkOf({ hops, latencyMs, stepMs, peerMs }: Route): Link {
   const rounded = (value: number): number => Number(value.toPrecision(LINK_DIGITS));
   const slowest = Math.max(...hops.map((hop) => hop.msPerByte));
-  return { bandwidthGBps: rounded(msPerByte(1) / slowest), latencyUs: rounded(1000 * latencyMs) };
+  return {
+    bandwidthGBps: rounded(msPerByte(1) / slowest),
+    latencyUs: rounded(1000 * latencyMs),
+    stepUs: rounded(1000 * (stepMs + peerMs)),
+  };
 }

@@ -22,6 +22,8 @@ export interface PlannedCandidate {
   steps: number;
   /** The port or shared link that is busy for longest, over the whole call. */
   slowestLink: { kind: string; bytes: number; busyUs: number };
+  /** Set if a plug-in in it has told `auto` not to weigh it at this size. */
+  outsideItsRange?: true;
 }
 
 export interface PlannedLibrary {
@@ -186,6 +188,8 @@ export class Advisor {
     );
     const { predictedUs, simulated, steps, busiest } = prediction;
     const slowestLink = { kind: busiest.link, bytes: busiest.bytes, busyUs: 1000 * busiest.ms };
-    return { requested: name, algorithm: name, predictedUs, simulated, steps, slowestLink };
+    const unsuited = this.catalog.pluginsUnsuitedTo(bytesOf(problem));
+    const outsideItsRange = this.catalog.pluginsIn(name).some((plugin) => unsuited.includes(plugin)) || undefined;
+    return { requested: name, algorithm: name, predictedUs, simulated, steps, slowestLink, outsideItsRange };
   }
 }

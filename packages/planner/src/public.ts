@@ -1,5 +1,5 @@
 // The entry point `hccl-node/algorithms`.
-import { check, checkOptions, HcclError, LIST, range, rankBelow, WHOLE_NUMBER } from '@hccl/base';
+import { badArgument, check, checkOptions, HcclError, LIST, range, rankBelow, WHOLE_NUMBER } from '@hccl/base';
 import { parseShape, roundSizesOf } from '@hccl/cluster';
 import { loadFabric, networkOf } from '@hccl/fabric';
 import {
@@ -53,6 +53,8 @@ export interface Simulated {
 
 function catalogOf(what: string, plugins: readonly Algorithm[] = []): Catalog {
   check(`${what}: plugins`, plugins, LIST);
+  if (plugins.some((each) => typeof each === 'string' || each instanceof URL || each instanceof Promise))
+    throw badArgument(`${what}: plugins must be algorithms, such as await loadPlugin(path) gives`);
   return new Catalog(plugins.map(defineAlgorithm));
 }
 
@@ -63,7 +65,11 @@ export function builtIn(
 ): Required<Omit<Algorithm, 'fits' | 'minBytes' | 'maxBytes' | 'allToAll'>>;
 export function builtIn(name: string): Algorithm;
 export function builtIn(name: string): Algorithm {
-  return { ...new Catalog().get(name) };
+  const catalog = new Catalog();
+  if (catalog.isChoice(name))
+    throw badArgument(`builtIn: ${name} is a choice among algorithms, and has no steps of its own`);
+  // The signs of a composition may not be in a plug-in's name.
+  return { ...catalog.get(name), name: name.replace(/[+@]/g, '-') };
 }
 
 /** Proves an algorithm, or one that a name stands for. A flaw throws an `HcclError` with its rank, step and slice. */

@@ -1,5 +1,5 @@
 // Runs an algorithm, to get its schedule.
-import { messageWithFrames } from '@hccl/base';
+import { messageOf, messageWithFrames, usersLine } from '@hccl/base';
 import type { Topology } from '@hccl/cluster';
 import type { Algorithm } from './algorithm.js';
 import { blockCount, type Collective, patternOf, type Problem } from './collectives.js';
@@ -71,8 +71,8 @@ export function examine(
       write(algorithm, problem, rank, draft);
     } catch (error) {
       thrown ??= new Flaw(
-        { rank, step: Math.max(0, draft.current) },
-        messageWithFrames(error).replace(/^step \d+: /, ''),
+        { rank, step: Math.max(0, draft.current), origin: usersLine(error) },
+        messageOf(error).replace(/^step \d+: /, ''),
       );
     }
     return draft.steps;

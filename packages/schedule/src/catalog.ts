@@ -16,7 +16,7 @@ import { doubleRing, multiRing } from './algorithms/rings.js';
 import { star } from './algorithms/star.js';
 import { tree } from './algorithms/tree.js';
 import { offers } from './build.js';
-import type { Collective } from './collectives.js';
+import { type Collective, patternOf, PATTERNS } from './collectives.js';
 import { algorithmNamed, levelsIn } from './names.js';
 
 // Among equals, the earlier one is chosen.
@@ -39,7 +39,10 @@ export class Catalog {
     this.bare = [...BUILT_IN, ...plugins];
     this.flatNames = this.bare.map(({ name }) => name).filter((name) => !isTiered(name));
     const twice = this.bare.find((algorithm, i) => this.bare.findIndex(({ name }) => name === algorithm.name) < i);
-    if (twice) throw badArgument(`a plug-in is named ${twice.name}, but that name is taken`);
+    if (twice)
+      throw badArgument(
+        `a plug-in is named ${twice.name}, but that name is taken; rename it or, if it is XML, its file`,
+      );
   }
 
   get(name: string): Algorithm {
@@ -58,7 +61,7 @@ export class Catalog {
     const algorithm = this.get(name);
     if (offers(algorithm, collective, topology)) return algorithm;
     const others = this.offering(collective, topology).map((each) => each.name);
-    const message = `${name} does not fit ${collective} on ${shapeOf(topology)} ranks; these do: auto, ${others.join(', ')}`;
+    const message = `${name} does not fit ${collective} on ${shapeOf(topology)} ranks${this.describeUse(algorithm, collective)}; these do: auto, ${others.join(', ')}`;
     throw new HcclError('HCCL_E_NOT_SUPPORT', message);
   }
 
@@ -87,6 +90,13 @@ export class Catalog {
 
   usesPlugin(name: string): boolean {
     return this.pluginsIn(name).length > 0;
+  }
+
+  /** What a plug-in that does not fit a call is for. */
+  private describeUse(algorithm: Algorithm, collective: Collective): string {
+    if (!this.plugins.includes(algorithm)) return '';
+    if (algorithm[patternOf(collective)]) return ', as it is for other numbers of ranks';
+    return `, as it is only for ${PATTERNS.filter((pattern) => algorithm[pattern]).join(', ')}`;
   }
 
   private find(word: string, isAlone: boolean): Algorithm {

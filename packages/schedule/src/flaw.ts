@@ -6,6 +6,8 @@ export interface Site {
   rank: number;
   step: number;
   transfer?: Transfer;
+  /** The plug-in's line that threw, if it did. */
+  origin?: string;
 }
 
 /** An earlier or another place, of which a flaw is only the effect. */
@@ -25,3 +27,5 @@ export class Flaw extends Error {
     this.sites = [cause ?? site, otherEnd ?? []].flat();
   }
 }
+
+export const originOf = ({ origin, transfer }: Site): string | undefined => origin ?? transfer?.origin;

@@ -18,7 +18,7 @@ export {
   type Pattern,
   type Problem,
 } from './collectives.js';
-export type { Flaw, Site } from './flaw.js';
+export { type Flaw, originOf } from './flaw.js';
 export { lower } from './lower.js';
 export { loweringStyleFor, UNPACED_STYLE } from './lowering-style.js';
 export { type Move, movesOf } from './moves.js';

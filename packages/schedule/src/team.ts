@@ -106,7 +106,7 @@ export class Team {
     return this.seatOf(member).leaf ?? 0;
   }
 
-  /** The bandwidth and latency from one member to another, as the fabric states them. */
+  /** The bandwidth, latency and cost of a step from one member to another, as the fabric states them. */
   link(from: number, to: number): Link {
     const [sender, receiver] = [this.seatOf(from), this.seatOf(to)];
     if (sender === receiver) throw new Error(`member ${wrap(from, this.size)} has no link to itself`);
@@ -134,6 +134,8 @@ export class Team {
   among(members: readonly number[], write: (team: Team) => void): void {
     const rank = members.indexOf(this.rank);
     const ranks = rank < 0 ? [] : members.map((member) => this.members[member]);
+    const stranger = ranks.findIndex((each) => each === undefined);
+    if (stranger >= 0) throw new Error(`among: ${show(members[stranger])} is not one of the ${this.size} members`);
     if (ranks.length > 1) write(new Team(rank, ranks, this.topology, this.elementBytes, this.draft));
   }
 
@@ -187,7 +189,7 @@ export class Team {
     if (!Array.isArray(data)) throw refuse(`the slices are ${show(data)}, not a list`);
     const slices = tidy(data);
     if (slices.length === 0 || draft.idle) return;
-    if (peer === this.rank) throw refuse('a rank cannot be its own peer');
+    if (this.members[peer] === this.members[this.rank]) throw refuse('a rank cannot be its own peer');
     draft.steps[draft.current].transfers.push({
       action,
       peer: this.members[peer],

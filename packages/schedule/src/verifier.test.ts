@@ -83,6 +83,11 @@ test.each([
     /outside the data/,
   ],
   [
+    'a team with a member that is not there',
+    { allReduce: (t) => t.among([0, 1, 2, 3, 4], () => {}) },
+    /among: 4 is not one of the 4 members/,
+  ],
+  [
     'code that throws',
     { allReduce: steps(1, (t, data) => t.send(t.rank, data)) },
     /rank 0, step 0: a rank cannot be its own peer/,

@@ -214,7 +214,8 @@ class Proof {
 
   private causeOfLack(atom: number, lacking: bigint, { spread }: Copy): Cause | undefined {
     const loss = this.losses.find((each) => each.atom === atom && each.contributors & lacking);
-    if (loss) return { ...loss.site, deed: 'replaces its own copy, which it has not passed on' };
+    if (loss && loss.site.step <= (spread?.step ?? Infinity))
+      return { ...loss.site, deed: 'replaces its own copy, which it has not passed on' };
     return spread && { ...spread, deed: 'sends it on unfinished' };
   }
 

@@ -52,6 +52,7 @@ export default async function show(args: string[]): Promise<number> {
 
   const rank = flags.whole('rank', 0, ranks - 1);
   const shown = shownOf(algorithm, problem, {
+    requested: name,
     rank,
     roundBytes: sizes.roundBytes,
     isPlugin: catalog.usesPlugin(algorithm.name),

@@ -51,9 +51,10 @@ export default async function verify(args: string[]): Promise<number> {
   const flags = await parseFlags(args, 'verify [COLLECTIVE] [CLUSTER] [OPTIONS]', FLAGS);
   flags.expectWords(1);
   const collectives = flags.words.length > 0 ? [parseCollective(flags.words[0])] : COLLECTIVES;
-  const catalog = await loadCatalog(readSettings({}, environmentOf(flags)).plugins);
-  // HCCL_FABRIC is not heeded, since its overrides and leaves would not fit most of the shapes.
-  const fabric = loadFabric(flags.text('fabric'));
+  const settings = readSettings({}, environmentOf(flags));
+  const catalog = await loadCatalog(settings.plugins);
+  // Without a cluster, the overrides and leaves of HCCL_FABRIC would not fit most of the shapes.
+  const fabric = loadFabric(hasCluster(flags) ? settings.fabric : flags.text('fabric'));
   const most = flags.whole('max-ranks', 1, MAX_VERIFIED_RANKS) ?? DEFAULT_MAX_RANKS;
   const table = hasCluster(flags) ? clusterOf(flags).table : undefined;
   const given = table && [networkOf(fabric, table.topology, table.serverIds).topology];

@@ -28,6 +28,8 @@ export interface Rounds {
 
 export interface Shown {
   algorithm: Algorithm;
+  /** The name that was asked for, such as `auto`. */
+  requested: string;
   problem: Problem;
   /** Set if only this rank's moves are shown. */
   rank: number | undefined;
@@ -39,7 +41,12 @@ export interface Shown {
 export function shownOf(
   algorithm: Algorithm,
   problem: Problem,
-  { rank, roundBytes, isPlugin }: { rank: number | undefined; roundBytes: number; isPlugin: boolean },
+  {
+    requested,
+    rank,
+    roundBytes,
+    isPlugin,
+  }: Pick<Shown, 'requested' | 'rank'> & { roundBytes: number; isPlugin: boolean },
 ): Shown {
   const { collective, topology, counts, elementBytes } = problem;
   const perRound = elementsPerRound(collective, topology.length, elementBytes, roundBytes);
@@ -63,7 +70,7 @@ export function shownOf(
       throw badArgument(`this call has over ${MAX_MOVES} transfers, which is the limit; give --rank, or fewer --bytes`);
   }
   const rounds = [...byCounts.values()];
-  return { algorithm, problem, rank, rounds, flaw: rounds.find(({ flaw }) => flaw)?.flaw };
+  return { algorithm, requested, problem, rank, rounds, flaw: rounds.find(({ flaw }) => flaw)?.flaw };
 }
 
 export const isAtFault = ({ send, receive }: Move, flaw: Flaw | undefined): boolean =>

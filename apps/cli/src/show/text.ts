@@ -2,7 +2,7 @@
 import { plural, range, sum } from '@hccl/base';
 import { bytesOf } from '@hccl/planner';
 import { shapeOf } from '@hccl/cluster';
-import type { Move } from '@hccl/schedule';
+import { type Move, originOf } from '@hccl/schedule';
 import { alignColumns } from '../output.js';
 import { isAtFault, type Rounds, type Shown } from './rounds.js';
 import { cellsOf, describeFlaw, keyToSlices, nameRounds, titleOf } from './words.js';
@@ -51,8 +51,6 @@ export function jsonOfShown({ algorithm, problem, rounds, flaw }: Shown): object
     shape: shapeOf(problem.topology),
     bytes: bytesOf(problem),
     steps: rounds.flatMap(({ count, moves }) => Array(count).fill(moves.map(sentIn)).flat()),
-    flaw: flaw
-      ? { message: flaw.message, rank: site.rank, step: site.step, source: site.transfer?.origin ?? null }
-      : null,
+    flaw: flaw ? { message: flaw.message, rank: site.rank, step: site.step, source: originOf(site) ?? null } : null,
   };
 }

@@ -3,20 +3,21 @@ import { existsSync, readFileSync } from 'node:fs';
 import { formatBytes, plural, printable } from '@hccl/base';
 import { shapeOf } from '@hccl/cluster';
 import { bytesOf } from '@hccl/planner';
-import { blockCount, type Flaw, type Move, type Problem, type Slice, traitsOf } from '@hccl/schedule';
+import { blockCount, type Flaw, type Move, originOf, type Problem, type Slice, traitsOf } from '@hccl/schedule';
 import type { Rounds, Shown } from './rounds.js';
 
 const SLICES_NAMED = 8;
 const MAX_SOURCE_CHARACTERS = 160;
 
-export function titleOf({ algorithm, problem, rank }: Shown): string {
+export function titleOf({ algorithm, requested, problem, rank }: Shown): string {
   const { collective, topology, root } = problem;
   const cluster = `${plural(topology.length, 'rank')} (${shapeOf(topology)})`;
   const more = [
     traitsOf(collective).rooted ? `, root ${root}` : '',
     rank === undefined ? '' : `, as rank ${rank} sees it`,
   ];
-  return `${algorithm.name}: ${collective} of ${formatBytes(bytesOf(problem))} on ${cluster}${more.join('')}`;
+  const choice = requested === algorithm.name ? '' : `, which ${requested} chooses`;
+  return `${algorithm.name}${choice}: ${collective} of ${formatBytes(bytesOf(problem))} on ${cluster}${more.join('')}`;
 }
 
 export function nameRounds({ first, count, schedule }: Rounds): string {
@@ -25,19 +26,19 @@ export function nameRounds({ first, count, schedule }: Rounds): string {
 }
 
 export function keyToSlices({ collective }: Problem): string {
-  return [
-    'Slices are ranges of elements.',
-    "Slices are blocks, or ranges of their elements. Block i is rank i's.",
-    'Slices are blocks, or ranges of their elements. Block i>j is what rank i has for rank j.',
-  ][traitsOf(collective).dimensions];
+  const { dimensions } = traitsOf(collective);
+  if (dimensions === 0) return 'Slices are ranges of elements.';
+  const blocks = dimensions === 1 ? "Block i is rank i's." : 'Block i>j is what rank i has for rank j.';
+  return `Slices are blocks, or ranges of their elements. ${blocks}`;
 }
 
 function nameSlice({ block, start, end }: Slice, problem: Problem): string {
+  const { dimensions } = traitsOf(problem.collective);
   const size = problem.topology.length;
-  const name = ['', String(block), `${Math.floor(block / size)}>${block % size}`][
-    traitsOf(problem.collective).dimensions
-  ];
-  return name !== '' && start === 0 && end === blockCount(problem, block) ? name : `${name}[${start}, ${end})`;
+  const elements = `[${start}, ${end})`;
+  if (dimensions === 0) return elements;
+  const name = dimensions === 1 ? String(block) : `${Math.floor(block / size)}>${block % size}`;
+  return start === 0 && end === blockCount(problem, block) ? name : name + elements;
 }
 
 /** The cells of a move's row: its ends, size, effect and slices. */
@@ -57,6 +58,6 @@ function quote(origin: string): string {
 }
 
 export function describeFlaw({ message, sites }: Flaw): string[] {
-  const origins = new Set(sites.flatMap(({ transfer }) => transfer?.origin ?? []));
+  const origins = new Set(sites.flatMap((site) => originOf(site) ?? []));
   return [...message.split('\n').map(printable), ...[...origins].map((origin) => `written at ${quote(origin)}`)];
 }

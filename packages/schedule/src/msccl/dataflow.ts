@@ -111,26 +111,28 @@ class Execution {
   }
 
   private cell(gpu: number, buffer: BufferName, offset: number): Cell {
-    const { chunksPerBlock } = this.program;
-    const inInput = buffer === 'i' ? offset : buffer === 'o' ? offset + this.outputOffset(gpu) : NaN;
-    const key = Number.isNaN(inInput) ? `${gpu} ${buffer} ${offset}` : `${gpu} i ${inInput}`;
-    return getOrInsert(this.cells, key, () => {
-      const block: number | undefined = this.inputs[gpu][Math.floor(inInput / chunksPerBlock)];
-      const chunk = block * chunksPerBlock + (inInput % chunksPerBlock);
-      const input: Value = { gpu, chunk, contributors: 1n << BigInt(gpu), terms: ['input'], age: 0 };
-      return {
-        name: `${buffer}[${offset}]`,
-        value: block === undefined ? undefined : input,
-        writer: undefined,
-        readers: [],
-      };
-    });
+    const { isInPlace } = this.program;
+    const isAlias = buffer === 'o' && isInPlace;
+    const [home, at] = isAlias ? ['i', offset + this.outputOffset(gpu)] : [buffer, offset];
+    return getOrInsert(this.cells, `${gpu} ${home} ${at}`, () => ({
+      name: `${buffer}[${offset}]`,
+      value: home === 'i' ? this.inputAt(gpu, at) : undefined,
+      writer: undefined,
+      readers: [],
+    }));
   }
 
-  /** Where the output buffer begins, counted from the start of the input buffer. NaN if they are apart. */
+  private inputAt(gpu: number, offset: number): Value | undefined {
+    const { chunksPerBlock } = this.program;
+    const block: number | undefined = this.inputs[gpu][Math.floor(offset / chunksPerBlock)];
+    if (block === undefined) return undefined;
+    const chunk = block * chunksPerBlock + (offset % chunksPerBlock);
+    return { gpu, chunk, contributors: 1n << BigInt(gpu), terms: ['input'], age: 0 };
+  }
+
+  /** In place, where the output buffer begins, counted from the start of the input buffer. */
   private outputOffset(gpu: number): number {
-    const { pattern, isInPlace, chunksPerBlock } = this.program;
-    if (!isInPlace) return NaN;
+    const { pattern, chunksPerBlock } = this.program;
     if (traitsOf(pattern).dimensions !== 1) return 0;
     // The smaller buffer is the GPU's own block of the larger.
     return (pattern === 'allGather' || pattern === 'gather' ? -gpu : gpu) * chunksPerBlock;
@@ -161,8 +163,12 @@ class Execution {
   private name(chunk: number): string {
     const { pattern, gpus, chunksPerBlock } = this.program;
     const block = Math.floor(chunk / chunksPerBlock);
-    const owners = ['', ` of block ${block}`, ` from GPU ${Math.floor(block / gpus)} for GPU ${block % gpus}`];
-    return `chunk ${chunk % chunksPerBlock}${owners[traitsOf(pattern).dimensions]}`;
+    const { dimensions } = traitsOf(pattern);
+    const name = `chunk ${chunk % chunksPerBlock}`;
+    if (dimensions === 0) return name;
+    return dimensions === 1
+      ? `${name} of block ${block}`
+      : `${name} from GPU ${Math.floor(block / gpus)} for GPU ${block % gpus}`;
   }
 
   /** A wrong chunk is mostly the fault of the step that sent it. */
