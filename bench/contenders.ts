@@ -3,8 +3,12 @@ import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { availableParallelism, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { runRanks } from 'hccl-node/testing';
+import { reservePort } from '../packages/launch/src/port.js';
 import { compiled } from '../test/support/compile.js';
 import { CLI, pathOf, run } from './common.js';
+
+/** As in the README's `--shape 2x4`. */
+const DEVICES_PER_SERVER = 4;
 
 export async function buildDrivers() {
   mkdirSync(pathOf('build'), { recursive: true });
@@ -53,5 +57,22 @@ export const pyTorch = (backend) => (ranks, port) => {
   const args = ['run', '--ranks', ranks, '--fabric', 'none', pathOf('drivers/pytorch.py'), backend, port];
   return run(process.execPath, [CLI, ...args.map(String)], { env: { ...process.env, GLOO_SOCKET_IFNAME: 'lo' } });
 };
+
+/** The README's program: a plain array, each call awaited, and default settings but for those given. */
+export const readme =
+  ({ algorithm, ...settings } = {}) =>
+  (ranks, port) =>
+    runRanks(compiled('bench/drivers/ours.ts'), {
+      shape: ranks > DEVICES_PER_SERVER ? `${ranks / DEVICES_PER_SERVER}x${DEVICES_PER_SERVER}` : ranks,
+      ...settings,
+      args: { awaited: true, plain: true, algorithm, port },
+      timeoutMs: 0,
+    });
+
+export async function floor(_, port) {
+  const { port: peerPort, release } = await reservePort();
+  const start = (rank) => run(process.execPath, [compiled('bench/drivers/floor.ts'), rank, peerPort, port].map(String));
+  await Promise.all([0, 1].map(start)).finally(release);
+}
 
 export const bareTcp = (_, port) => run(pathOf('build/tcp'), [String(port)]);

@@ -1,85 +1,109 @@
-// Races us against Open MPI and Gloo over loopback.
-// Needs Debian's g++, openmpi-bin, libopenmpi-dev and libgloo-dev.
-import { parseArgs } from 'node:util';
-import { digits, KiB, MiB, printMachine, printTable, sizeName, verdict } from './common.js';
-import { bareTcp, buildDrivers, gloo, openMpi, ours } from './contenders.js';
-import { race, rehearse } from './race.js';
+// Races the README's program against other libraries over loopback, from a new job's first call on. The part `queued`
+// then races our best case. Needs Debian's g++, openmpi-bin, libopenmpi-dev and libgloo-dev, and a `python3` with PyTorch.
+import { spawn } from 'node:child_process';
+import { availableParallelism } from 'node:os';
+import { digits, hcclJson, KiB, median, MiB, printTable, runParts, sizeName, verdict } from './common.js';
+import { buildDrivers, floor, openMpi, pyTorch, readme } from './contenders.js';
+import { raceQueued } from './queued.js';
 import { enlist } from './referee.js';
 
-const text = (fallback) => ({ type: 'string', default: fallback });
-const { values } = parseArgs({
-  options: {
-    ranks: text('2,4,8'),
-    turns: text('7'),
-    collectives: text('allReduce,allGather,reduceScatter,broadcast,allToAll'),
-  },
-});
+const JOBS = Number(process.env.JOBS ?? 5);
+const SHAPES = { 2: '2', 8: '2x4' };
+const SMALL_BYTES = 32;
+/** By size, how many calls are timed. From 1 MiB on, they are those after the first. */
+const CALLS = { [SMALL_BYTES]: 2000, [4 * KiB]: 2000, [MiB]: 200, [16 * MiB]: 10 };
+const BUSY_CALLS = 40_000;
+const TARGETS = { overFloor: 1.5, overMpi: 1.5, overUnpaced: 1.15, firstOverLater: 2 };
 
-/** For each size, all-reduce's target over the faster peer on 2 ranks and on more. */
-const SIZES = [
-  [32, 2, 3],
-  [64 * KiB, 2, 3],
-  [MiB, 1, 1.5],
-  [16 * MiB, 0.8, 1],
-  [64 * MiB, 0.8, 1],
-];
+const isLarge = (bytes) => bytes >= MiB;
 
-const RIVALS = { 'hccl-node': ours({}), 'Open MPI, TCP': openMpi('tcp'), Gloo: gloo };
-const BESIDE = {
-  'ours, awaited': ours({ awaited: true }),
-  'ours, awaited plain': ours({ awaited: true, plain: true }),
-  'Open MPI, shared memory': openMpi('vader'),
-  'bare TCP': bareTcp,
-};
+/** Microseconds a call in a new job and, for a large size, those of its first call. */
+async function timeJob(launch, ranks, bytes, calls) {
+  const contender = await enlist(ranks, (port) => launch(ranks, port));
+  await contender.ask('allReduce', bytes);
+  const firstUs = isLarge(bytes) ? await contender.ask('time', 1) : undefined;
+  const us = await contender.ask('time', calls);
+  const wrong = await contender.ask('check');
+  await contender.dismiss();
+  if (wrong !== 0) throw new Error(`${wrong} elements of ${bytes} bytes were wrong`);
+  return { us, firstUs };
+}
 
-const collectives = values.collectives.split(',');
-const hasTargets = (collective) => collective === 'allReduce';
-const sizesOf = (collective) => (hasTargets(collective) ? SIZES : SIZES.slice(1, 4));
-const launchersOf = (collective) => Object.entries({ ...RIVALS, ...(hasTargets(collective) && BESIDE) });
+/** The launchers take turns, so that all meet the same noise. Gives the medians of each. */
+async function race(launchers, ranks, bytes, calls = CALLS[bytes]) {
+  const jobs = launchers.map(() => []);
+  for (let job = 0; job < JOBS; job++)
+    for (const [i, launch] of launchers.entries()) jobs[i].push(await timeJob(launch, ranks, bytes, calls));
+  return jobs.map((own) => ({
+    us: median(own.map(({ us }) => us)),
+    firstUs: median(own.map(({ firstUs }) => firstUs)),
+  }));
+}
 
-/** Gives the rows of each collective's table. */
-async function raceOn(ranks) {
-  const field = [];
-  for (const [name, launch] of launchersOf(collectives.find(hasTargets))) {
-    if (launch === bareTcp && ranks !== 2) continue;
-    field.push({ name, contender: await enlist(ranks, (port) => launch(ranks, port)) });
-    await rehearse(
-      field.at(-1),
-      'allReduce',
-      SIZES.map(([bytes]) => bytes),
-    );
-  }
-  const tables = collectives.map(() => []);
-  for (const [c, collective] of collectives.entries()) {
-    const launchers = launchersOf(collective);
-    const racers = field.slice(0, launchers.length);
-    // Blocks must be equal, so a size is cut down to a whole number of elements for each rank.
-    const fit = ([bytes]) => (hasTargets(collective) ? bytes : bytes - (bytes % (4 * ranks)));
-    if (!hasTargets(collective))
-      for (const entry of racers) await rehearse(entry, collective, sizesOf(collective).map(fit));
-    for (const size of sizesOf(collective)) {
-      const [bytes, onTwo, onMore] = size;
-      const entries = racers.map((entry) => ({ ...entry, bytes: fit(size) }));
-      const times = await race(entries, collective, Number(values.turns));
-      const ratio = times[0] / Math.min(times[1], times[2]);
-      const cell = hasTargets(collective) ? verdict(ratio, ranks === 2 ? onTwo : onMore) : digits(ratio);
-      console.error(`${collective} of ${sizeName(bytes)} on ${ranks} ranks: ${cell}`);
-      tables[c].push([ranks, sizeName(bytes), cell, ...launchers.map((_, i) => (i in times ? digits(times[i]) : ''))]);
+async function eachCase(title, head, rowOf) {
+  const rows = [];
+  for (const ranks of Object.keys(SHAPES).map(Number)) {
+    for (const bytes of Object.keys(CALLS).map(Number)) {
+      rows.push([ranks, sizeName(bytes), ...(await rowOf(ranks, bytes))]);
+      console.error(rows.at(-1).join(' | '));
     }
   }
-  for (const { contender } of field) await contender.dismiss();
-  return tables;
+  console.log(`\n${title}: microseconds for an all-reduce of fp32, median of ${JOBS} jobs`);
+  printTable(['ranks', 'size', ...head], rows);
+}
+
+async function againstOthers(ranks, bytes) {
+  const hasFloor = ranks === 2 && !isLarge(bytes);
+  const launchers = [readme(), openMpi('tcp'), pyTorch('gloo'), ...(hasFloor ? [floor] : [])];
+  const [ours, mpi, gloo, bare] = await race(launchers, ranks, bytes);
+  const ratio = (value, hasTarget, target) => (hasTarget ? verdict(value, target) : digits(value));
+  return [
+    ...[ours, mpi, gloo, bare].map((each) => (each ? digits(each.us) : '')),
+    ratio(ours.us / mpi.us, isLarge(bytes), TARGETS.overMpi),
+    digits(ours.us / gloo.us),
+    bare ? ratio(ours.us / bare.us, bytes === SMALL_BYTES, TARGETS.overFloor) : '',
+    isLarge(bytes) ? ratio(ours.firstUs / ours.us, ranks === 8 && bytes === 16 * MiB, TARGETS.firstOverLater) : '',
+  ];
+}
+
+async function againstUnpaced(ranks, bytes) {
+  const { chosen: algorithm } = await hcclJson('plan', 'allreduce', '--shape', SHAPES[ranks], '--bytes', bytes);
+  const [paced, unpaced] = await race([readme({ algorithm }), readme({ algorithm, fabric: 'none' })], ranks, bytes);
+  return [algorithm, digits(paced.us), digits(unpaced.us), verdict(paced.us / unpaced.us, TARGETS.overUnpaced)];
+}
+
+async function besideBusyProcesses() {
+  // Each ends by itself if this process does.
+  const spin = 'const parent = process.ppid; while (process.ppid === parent) for (let i = 0; i < 1e8; i++);';
+  const busy = Array.from({ length: availableParallelism() }, () => spawn(process.execPath, ['-e', spin]));
+  try {
+    const [paced, unpaced, bare] = await race(
+      [readme(), readme({ fabric: 'none' }), floor],
+      2,
+      SMALL_BYTES,
+      BUSY_CALLS,
+    );
+    console.log(
+      `\n${BUSY_CALLS} calls of ${SMALL_BYTES} B on 2 ranks, beside ${busy.length} busy processes: microseconds a call`,
+    );
+    printTable(
+      ['ours', 'ours, none', 'floor', '÷ floor'],
+      [[paced.us, unpaced.us, bare.us, paced.us / bare.us].map(digits)],
+    );
+  } finally {
+    for (const child of busy) child.kill('SIGKILL');
+  }
 }
 
 await buildDrivers();
-printMachine();
-const results = [];
-for (const ranks of values.ranks.split(',')) results.push(await raceOn(Number(ranks)));
-for (const [c, collective] of collectives.entries()) {
-  console.log(`\n${collective} of fp32, microseconds a call, median of ${values.turns} turns`);
-  const head = ['ranks', 'size', 'ours ÷ faster peer', ...launchersOf(collective).map(([name]) => name)];
-  printTable(
-    head,
-    results.flatMap((tables) => tables[c]),
-  );
-}
+await runParts({
+  readme: () =>
+    eachCase(
+      "the README's program",
+      ['ours', 'Open MPI, TCP', 'PyTorch, gloo', 'floor', '÷ Open MPI', '÷ gloo', '÷ floor', 'first call ÷ later'],
+      againstOthers,
+    ),
+  pacing: () => eachCase('the default fabric against none', ['algorithm', 'a2', 'none', 'ratio'], againstUnpaced),
+  busy: besideBusyProcesses,
+  queued: raceQueued,
+});

@@ -6,7 +6,7 @@ import { onRanks, range } from './support/index.js';
 test.each(['none', 'a2'])('every algorithm conforms on %s', async (fabric) => {
   const args = fabric === 'none' ? ['auto', ...BARE] : ['auto', 'mesh+ring'];
   const [offered] = await onRanks({ shape: '2+1', fabric, args }, (comm, args, kit) => kit.conformAll(comm, args));
-  expect([Object.keys(offered), offered.auto.size]).toEqual([args, 11]);
+  expect([Object.keys(offered), offered.auto.size]).toEqual([args, 13]);
 });
 
 test('a call that is made again keeps nothing of the one before', async () => {

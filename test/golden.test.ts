@@ -118,7 +118,7 @@ test('choices', () => {
   const lines = cases.map(({ title, fabric, problem }) => {
     const network = networkOf(fabric, problem.topology);
     const selector = new Selector(catalog, problem.topology, network, SIZES, byLevel);
-    const [auto, asked] = [selector.choose(problem), selector.byDefault(problem, FP32_SUM)];
+    const [auto, asked] = [selector.choose(problem), selector.resolve(undefined, problem, FP32_SUM)];
     return `${title}: auto ${auto.name}, by level ${asked.name}, HCCL ${libraryChoice(problem, FP32_SUM, network, SIZES)?.algorithm ?? '-'}`;
   });
   return expectRecorded('choices', lines);
@@ -129,5 +129,5 @@ test('choices', () => {
 test('the wire version has not outlived its plans and choices', () => {
   const hash = createHash('sha256');
   for (const name of ['plans', 'choices']) hash.update(readFileSync(new URL(`golden/${name}.txt`, import.meta.url)));
-  expect([WIRE_VERSION, hash.digest('hex').slice(0, 8)]).toEqual([3, 'e357244d']);
+  expect([WIRE_VERSION, hash.digest('hex').slice(0, 8)]).toEqual([4, 'e357244d']);
 });

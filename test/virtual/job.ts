@@ -31,10 +31,20 @@ export class VirtualJob {
   private readonly env;
 
   /**
-   * It takes the options of `runRanks`, and three more: `seed`, `instant` and `clocksAheadMs`. With `instant` nothing is delayed, and `clocksAheadMs` sets
-   * each rank's clock.
+   * It takes the options of `runRanks`, and four more: `seed`, `instant`, `clocksAheadMs` and `limits`. With `instant`
+   * nothing is delayed, `clocksAheadMs` sets each rank's clock, and with `limits` ranks take the machine for a real one.
    */
-  constructor({ shape, seed = 1, instant = false, clocksAheadMs = [], faults = [], env = {}, args, ...settings }) {
+  constructor({
+    shape,
+    seed = 1,
+    instant = false,
+    clocksAheadMs = [],
+    limits,
+    faults = [],
+    env = {},
+    args,
+    ...settings
+  }) {
     const below = random(seed);
     const network = new MemoryNetwork(() => {
       this.deliveries++;
@@ -46,7 +56,7 @@ export class VirtualJob {
     this.env = env;
     this.settings = { fabric: 'none', rankTable: tableFor(topology), rootAddress: ROOT, ...settings };
     this.processes = topology.map(
-      (_, rank) => new VirtualProcess(this.timeline, network, `process ${rank}`, clocksAheadMs[rank] ?? 0),
+      (_, rank) => new VirtualProcess(this.timeline, network, `process ${rank}`, clocksAheadMs[rank] ?? 0, limits),
     );
     for (const { rank, call, action } of faults)
       this.processes[rank].host.device.bridge.rpc.remote(FAULT_SERVICE).tell.trap(call, SIGNALS[action]);

@@ -26,6 +26,7 @@ export class VirtualProcess {
     network,
     name,
     aheadMs,
+    limits,
   ) {
     this.hostClock = new VirtualClock(timeline, aheadMs);
     this.deviceClock = new VirtualClock(timeline, aheadMs);
@@ -37,8 +38,8 @@ export class VirtualProcess {
       clock: this.deviceClock,
       transport: this.transport,
       hostname: aheadMs === 0 ? 'machine' : name,
-      // A rank with a core would poll, and virtual time does not pass while anything runs.
-      cores: 0,
+      cores: 1,
+      limits,
       processId: name,
       log,
       signalSelf: (signal) => this.deviceClock.afterInput(() => (signal === 'SIGKILL' ? this.kill() : this.pause())),

@@ -15,7 +15,7 @@ export interface MailReader<T> {
   sleep(): boolean;
   /** Holds the thread until the writer wakes it. False if the time passed with nothing posted. */
   block(timeoutMs: number): boolean;
-  /** Says that the reader polls, and needs no bell. */
+  /** Says that the reader will look again by itself, and needs no bell. */
   stayAwake(): void;
   /** Whether waiting for the bell keeps the reader's thread from ending. */
   keepAlive(alive: boolean): void;

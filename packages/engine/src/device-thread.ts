@@ -6,6 +6,7 @@ import { logToStderr, systemClock } from '@hccl/base';
 import { type DeviceThreadData, openDeviceMail } from '@hccl/device';
 import { tcpTransport } from '@hccl/link';
 import { Engine } from './engine.js';
+import { SOCKET_LIMITS } from './links/headroom.js';
 import type { Platform } from './platform.js';
 
 const data = workerData as DeviceThreadData;
@@ -14,6 +15,7 @@ const platform: Platform = {
   transport: tcpTransport,
   hostname: hostname(),
   cores: availableParallelism(),
+  limits: SOCKET_LIMITS,
   processId: randomUUID(),
   log: logToStderr,
   signalSelf: (signal) => process.kill(process.pid, signal),

@@ -6,6 +6,7 @@ import { type Network, networkOf } from '@hccl/fabric';
 import type { DialError, IncomingConnection } from '@hccl/link';
 import type { Catalog } from '@hccl/schedule';
 import type { JobContext } from './calls/job-context.js';
+import { SharedChoices } from './calls/shared-choices.js';
 import type { CallRecord } from './comms/call-record.js';
 import { CommTable } from './comms/comm-table.js';
 import type { DeviceComm } from './comms/device-comm.js';
@@ -58,7 +59,7 @@ export class Job implements JobContext {
   readonly tracer: Tracer | undefined;
   /** This rank's share of its machine's cores. */
   readonly cores: number;
-  readonly canPoll: boolean;
+  readonly choices: SharedChoices;
   private readonly network: Network;
   private readonly watchdog: Watchdog;
   private ticker: Timer | undefined;
@@ -83,7 +84,6 @@ export class Job implements JobContext {
     this.network = networkOf(config.fabric, seats, this.serverIds);
     this.topology = this.network.topology;
     this.cores = thread.platform.cores / localRanks.length;
-    this.canPoll = this.cores >= 1;
     this.membership = new Membership(thread, roster, settings);
     this.probation = new Probation(this.membership, survivors);
     if (traceDirectory !== undefined) {
@@ -93,11 +93,14 @@ export class Job implements JobContext {
     }
     const { network } = this;
     const isOneMachine = localRanks.length === seated.length;
-    const view = { rank, topology: this.topology, network, catalog, isOneMachine, log, running: new Set<CallRecord>() };
+    const { limits } = thread.platform;
+    const running = new Set<CallRecord>();
+    const view = { rank, topology: this.topology, network, catalog, isOneMachine, limits, log, running };
     this.comms = new CommTable(view, thread, this.membership);
     this.census = new Census(this.membership, this.comms, thread.activity, log);
     this.watchdog = new Watchdog(this.membership, this.comms, this.census);
     this.tickets = new Tickets(this.loop, this.membership);
+    this.choices = new SharedChoices(this.membership.peers, this.loop, this.comms, thread.platform.cores);
     new Arbiter(this.loop, this.membership.peers, network);
   }
 

@@ -21,6 +21,7 @@ export type { InboundChunk } from './receive-port.js';
 export {
   hasSharedHops,
   isUplink,
+  linkOf,
   loneMs,
   msPerByte,
   occupancyMs,

@@ -6,7 +6,7 @@ export { lowerBoundUs } from './lower-bound.js';
 export { loadCatalog } from './plugins.js';
 export { MAX_WORK, maxRanksPredicted, Predictor } from './predictor.js';
 export { simulate } from './public.js';
-export { Selector } from './selector.js';
+export { type Search, Selector } from './selector.js';
 export { sendRecvProblem } from './send-recv.js';
 export { SimulatedClock, Simulator } from './simulator.js';
 export { busFactor, bytesOf, problemOfBytes } from './sizes.js';

@@ -3,7 +3,7 @@ import { largest, range, sum } from '@hccl/base';
 import { CACHE_BYTES, countOf, patternOf, type Problem, type Step, wavesOf } from '@hccl/schedule';
 
 const HOP_MS = 0.005;
-/** With more ranks than cores, none polls, and a hop must wake its receiver. */
+/** With more ranks than cores, a hop's receiver must also wait for a core. */
 const CROWDED_HOP_MS = 0.025;
 /** A system call at one end. */
 const MESSAGE_MS = 0.008;

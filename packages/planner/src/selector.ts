@@ -51,6 +51,12 @@ const REMEMBERED_CHOICES = 4096;
 const isFreeOf = (plugins: readonly string[], { name }: Algorithm): boolean =>
   !levelsIn(name).some((level) => plugins.includes(level));
 
+/** All that one automatic choice depends on. */
+export interface Search {
+  problem: Problem;
+  levels: Levels;
+}
+
 /** Chooses algorithms for one communicator. */
 export class Selector {
   readonly candidates: Candidates;
@@ -78,19 +84,10 @@ export class Selector {
     return this.candidates.allowedBy(this.levelsFor(collective), collective).length === 0;
   }
 
-  /** The algorithm for a call that names none: HCCL_ALGO's if it fits, and else the automatic one. */
-  byDefault(problem: Problem, data: DataKind, flawed: readonly string[] = []): Algorithm {
-    const { name } = this.setting;
-    if (this.catalog.isChoice(name)) return this.resolve(name, problem, data, flawed);
-    const named = this.named(problem.collective);
-    if (named && isFreeOf(flawed, named)) return named;
-    return this.choose(problem, flawed, this.levelsFor(problem.collective));
-  }
-
-  /** Where the vendor has no such call, `library` is `auto`. */
-  resolve(choice: Choice, problem: Problem, data: DataKind, flawed: readonly string[] = []): Algorithm {
-    const theirs = choice === 'library' ? libraryChoice(problem, data, this.network, this.sizes) : undefined;
-    return theirs ? this.catalog.get(theirs.algorithm) : this.choose(problem, flawed);
+  /** With no `choice`, it is HCCL_ALGO's algorithm if that fits, and else the automatic one. */
+  resolve(choice: Choice | undefined, problem: Problem, data: DataKind, flawed: readonly string[] = []): Algorithm {
+    const narrowed = this.narrow(choice, problem, data, flawed);
+    return Array.isArray(narrowed) ? this.choose(problem, flawed, narrowed) : narrowed;
   }
 
   /** `flawed` names plug-ins to pass over. */
@@ -99,12 +96,25 @@ export class Selector {
     const typical = this.typical(problem);
     const network = this.networkFor(problem);
     const passedOver = this.passedOver(problem, flawed);
-    return memoize(this.choices, `${this.keyOf(problem)} ${levels} ${passedOver}`, REMEMBERED_CHOICES, () => {
+    return memoize(this.choices, this.keyOfChoice(problem, levels, flawed), REMEMBERED_CHOICES, () => {
       const allowed = candidates.allowedBy(levels, typical.collective).filter((each) => isFreeOf(passedOver, each));
       if (allowed.length === 1) return allowed[0];
       const preferred = candidates.ranked(typical, network, allowed);
       return this.fastest(typical, network, preferred.length > 0 ? preferred : this.promising(problem, flawed));
     });
+  }
+
+  /** The search that a call with this option `algorithm` would begin with, unless it has been made. */
+  openSearch(name: string | undefined, problem: Problem, data: DataKind): Search | undefined {
+    if (name !== undefined && !this.catalog.isChoice(name)) return undefined;
+    const levels = this.narrow(name, problem, data, []);
+    if (!Array.isArray(levels) || this.choices.has(this.keyOfChoice(problem, levels, []))) return undefined;
+    return { problem, levels };
+  }
+
+  /** Takes the result of a search from a rank that has made it. */
+  learn({ problem, levels }: Search, name: string): void {
+    memoize(this.choices, this.keyOfChoice(problem, levels, []), REMEMBERED_CHOICES, () => this.catalog.get(name));
   }
 
   /** Gives what `use` makes of the algorithm that `pick` gives. If that throws for a plug-in, it picks again without. */
@@ -130,6 +140,26 @@ export class Selector {
   /** It goes by the call's own size, since a plug-in's range may end among sizes that would share a choice. */
   private passedOver(problem: Problem, flawed: readonly string[]): string[] {
     return [...flawed, ...this.catalog.pluginsUnsuitedTo(bytesOf(problem))];
+  }
+
+  /** The algorithm, if rules settle it, and else the levels within which to search. Without the vendor's rule, `library` is `auto`. */
+  private narrow(
+    choice: Choice | undefined,
+    problem: Problem,
+    data: DataKind,
+    flawed: readonly string[],
+  ): Algorithm | Levels {
+    const name = choice ?? this.setting.name;
+    if (this.catalog.isChoice(name)) {
+      const theirs = name === 'library' ? libraryChoice(problem, data, this.network, this.sizes) : undefined;
+      return theirs ? this.catalog.get(theirs.algorithm) : [];
+    }
+    const named = this.named(problem.collective);
+    return named && isFreeOf(flawed, named) ? named : this.levelsFor(problem.collective);
+  }
+
+  private keyOfChoice(problem: Problem, levels: Levels, flawed: readonly string[]): string {
+    return `${this.keyOf(problem)} ${levels} ${this.passedOver(problem, flawed)}`;
   }
 
   /** Equal for calls that share a choice. */

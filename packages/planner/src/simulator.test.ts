@@ -134,6 +134,6 @@ test.each([
       networkOn('a2', each),
       SIZES,
       parseAlgoSetting(text, () => {}),
-    ).byDefault(each, FP32_SUM).name,
+    ).resolve(undefined, each, FP32_SUM).name,
   ).toMatch(name);
 });

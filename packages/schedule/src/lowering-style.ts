@@ -21,6 +21,9 @@ const PACED_STYLE: LoweringStyle = {
   rootHearsFirst: false,
 };
 
+/** For links that are paced, but faster than the machine. Small chunks would only add system calls. */
+export const OUTRUN_STYLE: LoweringStyle = { ...PACED_STYLE, chunkBytes: UNPACED_CHUNK_BYTES };
+
 /** A second wave keeps a network busy while a rank works on the first. */
 export const UNPACED_STYLE: LoweringStyle = {
   chunkBytes: UNPACED_CHUNK_BYTES,

@@ -1,12 +1,13 @@
 // What the calls of one job need of it.
 import type { CommTable } from '../comms/comm-table.js';
 import type { Census } from '../health/census.js';
-import { Throttles } from '../links/throttles.js';
+import type { Throttles } from '../links/throttles.js';
 import type { Tickets } from '../links/tickets.js';
 import type { EventLoop } from '../loop/event-loop.js';
 import type { ThreadMemory } from '../loop/thread-memory.js';
 import type { Membership } from '../membership/membership.js';
 import type { Tracer } from '../rounds/tracer.js';
+import type { SharedChoices } from './shared-choices.js';
 
 export interface JobContext {
   readonly loop: EventLoop;
@@ -17,6 +18,5 @@ export interface JobContext {
   readonly tickets: Tickets;
   readonly throttles: Throttles;
   readonly tracer: Tracer | undefined;
-  /** Whether there is a core for each rank of this machine to poll on. */
-  readonly canPoll: boolean;
+  readonly choices: SharedChoices;
 }

@@ -2,7 +2,7 @@
 import { fingerprint, getOrInsert, largest, memoize, range } from '@hccl/base';
 import { roundSizesOf } from '@hccl/cluster';
 import { elementBytesOf } from '@hccl/device';
-import { type CallCosts, costsOfCall, costsOfSend } from '@hccl/planner';
+import { type CallCosts, costsOfCall, costsOfSend, type Search } from '@hccl/planner';
 import {
   type Algorithm,
   barrierPlan,
@@ -10,7 +10,9 @@ import {
   directPlan,
   hashOf,
   lower,
+  type LoweringStyle,
   loweringStyleFor,
+  OUTRUN_STYLE,
   type Plan,
   pointToPointPlan,
   type Problem,
@@ -23,7 +25,7 @@ import {
   UNPACED_STYLE,
 } from '@hccl/schedule';
 import type { DeviceComm } from '../comms/device-comm.js';
-import { type CallSpec, isControlCall, isPointToPoint } from '../contract/call-spec.js';
+import { type CallSpec, isCollective, isControlCall, isPointToPoint } from '../contract/call-spec.js';
 import { type Division, endingAt, evenly, RoundPlans } from './round-plans.js';
 
 /** Of an allToAllV or a bundle, whose rounds may differ from call to call. */
@@ -42,6 +44,13 @@ export class PlanCache {
     /** Whether it must reduce in rank order, whatever algorithm was asked for. */
     private readonly isStrict: boolean,
   ) {}
+
+  /** Set while planning would begin with a search by `auto`, which another rank could make as well. */
+  get openSearch(): Search | undefined {
+    const { kind, counts, algorithm, dtype, op } = this.spec;
+    if (this.fixed || this.isStrict || !isCollective(kind)) return undefined;
+    return this.comm.selector.openSearch(algorithm, this.problemOf(counts), { dtype, op });
+  }
 
   /** For a call whose spec says all, which is any but an allToAllV. Throws if a plug-in fails its proof. */
   forSpec(): RoundPlans {
@@ -66,7 +75,7 @@ export class PlanCache {
     const { send, recv, perRound } = this.spec;
     const { job, topology } = this.comm;
     const counts = [...send.counts, ...recv.counts];
-    const { chunkBytes } = loweringStyleFor(job.network);
+    const { chunkBytes } = this.style;
     const costs = costsOfSend(job.network, topology, largest(counts));
     return this.roundPlans('', counts, evenly(counts, perRound), costs, (share) => {
       const bytes = share as number[];
@@ -99,7 +108,7 @@ export class PlanCache {
       return this.roundPlans('', 0, oneRound, undefined, () => this.exchangePlan(counts as number));
     if (kind === 'scan') return this.plansOfScan(division);
     if (!isPointToPoint(kind)) return this.plansOfCollective(counts, division);
-    const { chunkBytes } = loweringStyleFor(job.network);
+    const { chunkBytes } = this.style;
     const costs = costsOfSend(job.network, this.comm.topology, (counts as number) * elementBytesOf(dtype));
     return this.roundPlans('', counts, division, costs, (count) =>
       pointToPointPlan(kind, peer, (count as number) * elementBytesOf(dtype), chunkBytes),
@@ -110,27 +119,36 @@ export class PlanCache {
     const { counts, dtype, isExclusive = false } = this.spec;
     const { rank, topology, job } = this.comm;
     const elementBytes = elementBytesOf(dtype);
-    const { chunkBytes } = loweringStyleFor(job.network);
+    const { chunkBytes } = this.style;
     const costs = costsOfSend(job.network, topology, (counts as number) * elementBytes);
     return this.roundPlans('', counts, division, costs, (count) =>
       scanPlan({ rank, size: topology.length, isExclusive }, (count as number) * elementBytes, chunkBytes),
     );
   }
 
+  private problemOf(counts: Problem['counts']): Problem {
+    const { kind, root, dtype } = this.spec;
+    return {
+      collective: kind as Collective,
+      topology: this.comm.topology,
+      counts,
+      elementBytes: elementBytesOf(dtype),
+      root,
+    };
+  }
+
   private plansOfCollective(counts: Problem['counts'], division: Division): RoundPlans {
-    const { topology, selector, job } = this.comm;
-    const { kind, root, algorithm, dtype, op } = this.spec;
-    const problem = { collective: kind as Collective, topology, counts, elementBytes: elementBytesOf(dtype), root };
+    const { selector, job } = this.comm;
+    const { algorithm, dtype, op } = this.spec;
+    const problem = this.problemOf(counts);
     const use = (chosen: Algorithm): RoundPlans =>
       job.catalog.usesPlugin(chosen.name)
         ? this.provedPlans(chosen, problem, division)
         : this.trustedPlans(chosen, problem, division);
     if (this.isStrict) return use(strict);
     const data = { dtype, op };
-    if (algorithm === undefined) return selector.pickSound((flawed) => selector.byDefault(problem, data, flawed), use);
-    if (job.catalog.isChoice(algorithm))
-      return selector.pickSound((flawed) => selector.resolve(algorithm, problem, data, flawed), use);
-    return use(job.catalog.get(algorithm));
+    if (algorithm !== undefined && !job.catalog.isChoice(algorithm)) return use(job.catalog.get(algorithm));
+    return selector.pickSound((flawed) => selector.resolve(algorithm, problem, data, flawed), use);
   }
 
   /** A built-in algorithm was proved before it was released, so only this rank's steps are needed. */
@@ -163,10 +181,14 @@ export class PlanCache {
   }
 
   private lower(steps: Step[], problem: Problem): Plan {
-    const { rank, job } = this.comm;
     // These begin with an exchange, in which every rank hears from every other.
     const haveCompared = problem.collective === 'allToAllV' || this.spec.fused !== undefined;
-    return lower(steps, problem, rank, loweringStyleFor(job.network, job.isOneMachine), haveCompared);
+    return lower(steps, problem, this.comm.rank, this.style, haveCompared);
+  }
+
+  private get style(): LoweringStyle {
+    const { headroom, dilation, job } = this.comm;
+    return headroom.lacksBandwidth(dilation) ? OUTRUN_STYLE : loweringStyleFor(job.network, job.isOneMachine);
   }
 
   private roundPlans(

@@ -35,9 +35,9 @@ export class RoundRunner implements RoundOwner {
     onEnd: (time: number) => void,
   ): void {
     const { record, sendHook } = this;
-    const { context, comm, pool } = this.prepared;
+    const { context, pool } = this.prepared;
     const round = pool.take(plan);
-    const dilation = terms ? comm.dilation : 0;
+    const dilation = terms ? this.dilationFor(terms) : 0;
     const seq = wireSeqOf(record.channel.tag, record.seq);
     round.reset(this, { seq, round: record.roundsStarted, regions, startAt, terms, dilation });
     this.round = round;
@@ -45,7 +45,6 @@ export class RoundRunner implements RoundOwner {
     record.roundsStarted++;
     record.hasStarted = true;
     context.comms.running.add(record);
-    if (this.polls(round)) context.loop.pollers++;
     this.onEnd = onEnd;
     this.sendHook = undefined;
     if (sendHook) sendHook(round.openSends.bind(round));
@@ -80,20 +79,23 @@ export class RoundRunner implements RoundOwner {
     this.raise(remoteFault([worldRank], message, { within: [channel.epoch] }));
   }
 
-  /** A paced round spends most of its time waiting for deadlines, so polling would only take a core from others. */
-  private polls(round: Round): boolean {
-    return this.prepared.context.canPoll && round.state.dilation === 0;
+  /** 0 for a round that runs unpaced. A trace shows emulated times, and so needs pacing even where that is late. */
+  private dilationFor({ network }: RoundTerms): number {
+    const { comm, context } = this.prepared;
+    if (context.tracer || !comm.headroom.isAlwaysLate(context.throttles.appliedTo(network), comm.dilation))
+      return comm.dilation;
+    this.lateMs = Infinity;
+    return 0;
   }
 
   private leaveRound(): Round {
     const { record } = this;
-    const { comms, loop } = this.prepared.context;
+    const { comms } = this.prepared.context;
     const round = this.round!;
     this.round = undefined;
     record.activity = undefined;
     comms.running.delete(record);
     comms.progress += round.state.progress;
-    if (this.polls(round)) loop.pollers--;
     this.lateMs = Math.max(this.lateMs, round.state.lateMs);
     return round;
   }

@@ -8,6 +8,7 @@ import { type CallSpec, isPointToPoint } from '../contract/call-spec.js';
 import type { Stats } from '../contract/services.js';
 import { CommLinks } from '../links/comm-links.js';
 import type { Epoch } from '../links/epoch.js';
+import { Headroom, type HostLimits } from '../links/headroom.js';
 import { fatalRecord, type Fault } from '../membership/fault.js';
 import type { CallRecord } from './call-record.js';
 import { Channel } from './channel.js';
@@ -31,6 +32,7 @@ export interface JobView {
   readonly catalog: Catalog;
   /** Whether all its ranks are on this machine. */
   readonly isOneMachine: boolean;
+  readonly limits: HostLimits | undefined;
   readonly log: Log;
   /** The calls that have a round in flight, or wait for a sender. */
   readonly running: Set<CallRecord>;
@@ -55,6 +57,7 @@ export class DeviceComm {
   /** Its own id, then its parent's, and so on up to its epoch's. */
   readonly lineage: readonly number[];
   readonly links: CommLinks;
+  readonly headroom: Headroom;
   readonly selector: Selector;
   readonly channels: Channels;
   readonly wildcards: Wildcards;
@@ -83,6 +86,7 @@ export class DeviceComm {
     this.topology = members.map((rank) => job.topology[rank]);
     this.lineage = [id, ...(parent?.lineage ?? [])];
     this.links = new CommLinks(id, epoch, network, this.topology, this.rank);
+    this.headroom = new Headroom(network, this.topology, job.limits);
     this.dilation = network.paced ? settings.dilation : 0;
     const name = { comm: id, pair: null, tag: 0, members, epoch: epoch.id, isOfSubComm: !this.ownsEpoch };
     this.channels = new Channels(name, job.rank);

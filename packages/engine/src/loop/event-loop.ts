@@ -1,16 +1,12 @@
 // The device thread's loop. Events come from Node's own loop: a command, bytes on a link, a timer. Each ends with a
-// `turn`, which does all that has become possible, the most urgent first.
-import { type Clock, DOUBLE_ZERO, Queue } from '@hccl/base';
+// `turn`, which does all that has become possible, the most urgent first. In between it sleeps: polling is no faster
+// on an idle machine, and takes a core that the host, V8's compiler or another program needs.
+import { type Clock, Queue } from '@hccl/base';
 import type { Command, DeviceMail, MailReader } from '@hccl/device';
 import { Notifier } from './notifier.js';
 import { OpGraph } from './op-graph.js';
 import { TimerQueue } from './timer-queue.js';
 
-/**
- * How long to keep polling after the last event. A wake-up from epoll costs three times a polled one, and may put two
- * ranks on one core, so this outlasts a peer's short pauses.
- */
-const POLL_MS = 1;
 /** How long one turn may keep the sockets and heartbeats waiting. */
 const MAX_TURN_MS = 20;
 /** Reading the clock costs as much as a small step. */
@@ -23,16 +19,11 @@ export class EventLoop {
   readonly notifier: Notifier;
   readonly graph: OpGraph;
   readonly timers: TimerQueue;
-  /** How many rounds are in flight that have a core to poll on. */
-  pollers = 0;
   private readonly commands: MailReader<Command>;
   private readonly unflushed = new Queue<{ flush(): void }>();
   private readonly deferred = new Queue<() => void>();
   private isInTurn = false;
-  private isPolling = false;
-  /** The last turn ran out of time. */
-  private hasWorkLeft = false;
-  private lastEventAt = DOUBLE_ZERO;
+  private isTurnBooked = false;
 
   constructor(
     readonly clock: Clock,
@@ -58,13 +49,11 @@ export class EventLoop {
   turn(): void {
     if (this.isInTurn) return;
     this.isInTurn = true;
-    this.hasWorkLeft = this.workUntil(this.clock.now() + MAX_TURN_MS);
+    const hasWorkLeft = this.workUntil(this.clock.now() + MAX_TURN_MS);
     this.isInTurn = false;
-    if (this.pollers > 0) this.lastEventAt = this.clock.now();
     this.notifier.flush();
     this.timers.arm();
-    if (this.isPolling) return;
-    if (this.hasWorkLeft || this.pollers > 0 || !this.commands.sleep()) this.startPolling();
+    if (!this.isTurnBooked && (hasWorkLeft || !this.commands.sleep())) this.bookTurn();
   }
 
   /** Gives whether there may be more. */
@@ -91,17 +80,13 @@ export class EventLoop {
     return this.graph.startReady() || this.commands.drain(this.onCommand) || timersRan;
   }
 
-  private startPolling(): void {
-    this.isPolling = true;
+  /** The sockets are read before it. */
+  private bookTurn(): void {
+    this.isTurnBooked = true;
     this.commands.stayAwake();
-    this.clock.afterInput(this.poll);
+    this.clock.afterInput(() => {
+      this.isTurnBooked = false;
+      this.turn();
+    });
   }
-
-  /** While this is pending, Node looks at the sockets without going to sleep. */
-  private readonly poll = (): void => {
-    if (this.commands.drain(this.onCommand) || this.hasWorkLeft) this.turn();
-    const expectsMore = this.pollers > 0 && this.clock.now() - this.lastEventAt < POLL_MS;
-    if (this.hasWorkLeft || expectsMore || !this.commands.sleep()) this.clock.afterInput(this.poll);
-    else this.isPolling = false;
-  };
 }

@@ -1,0 +1,81 @@
+// Races our best case against Open MPI and Gloo: unthrottled, on device arrays, with calls queued back to back, in a job
+// that has warmed up. RANKS, TURNS and COLLECTIVES narrow it.
+import { digits, KiB, MiB, printTable, sizeName, verdict } from './common.js';
+import { bareTcp, gloo, openMpi, ours } from './contenders.js';
+import { race, rehearse } from './race.js';
+import { enlist } from './referee.js';
+
+const {
+  RANKS = '2,4,8',
+  TURNS = '7',
+  COLLECTIVES = 'allReduce,allGather,reduceScatter,broadcast,allToAll',
+} = process.env;
+
+/** For each size, all-reduce's target over the faster peer on 2 ranks and on more. */
+const SIZES = [
+  [32, 2, 3],
+  [64 * KiB, 2, 3],
+  [MiB, 1, 1.5],
+  [16 * MiB, 0.8, 1],
+  [64 * MiB, 0.8, 1],
+];
+
+const RIVALS = { 'hccl-node': ours({}), 'Open MPI, TCP': openMpi('tcp'), Gloo: gloo };
+const BESIDE = {
+  'ours, awaited': ours({ awaited: true }),
+  'ours, awaited plain': ours({ awaited: true, plain: true }),
+  'Open MPI, shared memory': openMpi('vader'),
+  'bare TCP': bareTcp,
+};
+
+const collectives = COLLECTIVES.split(',');
+const hasTargets = (collective) => collective === 'allReduce';
+const sizesOf = (collective) => (hasTargets(collective) ? SIZES : SIZES.slice(1, 4));
+const launchersOf = (collective) => Object.entries({ ...RIVALS, ...(hasTargets(collective) && BESIDE) });
+
+/** Gives the rows of each collective's table. */
+async function raceOn(ranks) {
+  const field = [];
+  for (const [name, launch] of launchersOf(collectives.find(hasTargets))) {
+    if (launch === bareTcp && ranks !== 2) continue;
+    field.push({ name, contender: await enlist(ranks, (port) => launch(ranks, port)) });
+    await rehearse(
+      field.at(-1),
+      'allReduce',
+      SIZES.map(([bytes]) => bytes),
+    );
+  }
+  const tables = collectives.map(() => []);
+  for (const [c, collective] of collectives.entries()) {
+    const launchers = launchersOf(collective);
+    const racers = field.slice(0, launchers.length);
+    // Blocks must be equal, so a size is cut down to a whole number of elements for each rank.
+    const fit = ([bytes]) => (hasTargets(collective) ? bytes : bytes - (bytes % (4 * ranks)));
+    if (!hasTargets(collective))
+      for (const entry of racers) await rehearse(entry, collective, sizesOf(collective).map(fit));
+    for (const size of sizesOf(collective)) {
+      const [bytes, onTwo, onMore] = size;
+      const entries = racers.map((entry) => ({ ...entry, bytes: fit(size) }));
+      const times = await race(entries, collective, Number(TURNS));
+      const ratio = times[0] / Math.min(times[1], times[2]);
+      const cell = hasTargets(collective) ? verdict(ratio, ranks === 2 ? onTwo : onMore) : digits(ratio);
+      console.error(`${collective} of ${sizeName(bytes)} on ${ranks} ranks: ${cell}`);
+      tables[c].push([ranks, sizeName(bytes), cell, ...launchers.map((_, i) => (i in times ? digits(times[i]) : ''))]);
+    }
+  }
+  for (const { contender } of field) await contender.dismiss();
+  return tables;
+}
+
+export async function raceQueued() {
+  const results = [];
+  for (const ranks of RANKS.split(',')) results.push(await raceOn(Number(ranks)));
+  for (const [c, collective] of collectives.entries()) {
+    console.log(`\n${collective} of fp32, microseconds a call, median of ${TURNS} turns`);
+    const head = ['ranks', 'size', 'ours ÷ faster peer', ...launchersOf(collective).map(([name]) => name)];
+    printTable(
+      head,
+      results.flatMap((tables) => tables[c]),
+    );
+  }
+}

@@ -1,0 +1,69 @@
+// Real links outrun any machine, so with little dilation every chunk is late, whatever pacing does. This tells when that
+// is certain, and pacing can save itself the work. All ranks must agree, so it goes by the fabric and never by a clock.
+import { getOrInsert, largest } from '@hccl/base';
+import { serversOf, type Topology } from '@hccl/cluster';
+import { LEVEL_NAMES, linkOf, type Network, type Route } from '@hccl/fabric';
+
+/** What no machine achieves between two processes. */
+export interface HostLimits {
+  bandwidthGBps: number;
+  hopUs: number;
+}
+
+export const SOCKET_LIMITS: HostLimits = { bandwidthGBps: 12, hopUs: 10 };
+
+/** One communicator's links against the limits. With no limits, as on virtual time, the machine always keeps up. */
+export class Headroom {
+  /** By network: the largest dilation at which all its chunks would be late. */
+  private readonly maxLateDilations = new Map<Network, number>();
+  private slowestGBps: number | undefined;
+
+  constructor(
+    private readonly network: Network,
+    private readonly topology: Topology,
+    private readonly limits: HostLimits | undefined,
+  ) {}
+
+  /** Whether every link moves bytes faster than the machine. Small chunks would then emulate nothing. */
+  lacksBandwidth(dilation: number): boolean {
+    return dilation > 0 && dilation <= this.maxDilationByBandwidth();
+  }
+
+  /** Whether every hop is also quicker than the machine's, so that nothing would ever wait for a deadline. */
+  isAlwaysLate(network: Network, dilation: number): boolean {
+    return dilation > 0 && dilation <= getOrInsert(this.maxLateDilations, network, () => this.maxLateDilation(network));
+  }
+
+  private maxLateDilation(network: Network): number {
+    const byBandwidth = this.maxDilationByBandwidth();
+    const routes = byBandwidth > 0 ? this.routesIn(network) : [];
+    if (routes.length === 0 || network.degraded.length > 0 || routes.some(({ rampBytes }) => rampBytes > 0)) return 0;
+    const hopUs =
+      1000 * network.callMs + largest(routes.map(linkOf).map(({ latencyUs, stepUs }) => latencyUs + stepUs));
+    return Math.min(byBandwidth, this.limits!.hopUs / hopUs);
+  }
+
+  private maxDilationByBandwidth(): number {
+    const { network, topology, limits } = this;
+    if (!limits || topology.length === 1 || network.hasSharedLinksOn(topology)) return 0;
+    return (this.slowestGBps ??= this.findSlowestGBps()) / limits.bandwidthGBps;
+  }
+
+  /** Over all regimes, since the ranks of an uneven call may not be in the same one. */
+  private findSlowestGBps(): number {
+    const { overrides, regimes } = this.network.fabric;
+    const efficiencies = regimes.flatMap((regime) => LEVEL_NAMES.map((level) => regime[level]?.efficiency ?? 1));
+    const links = [...this.routesIn(this.network).map(linkOf), ...overrides];
+    const slowest = links.reduce((least, { bandwidthGBps = Infinity }) => Math.min(least, bandwidthGBps), Infinity);
+    return slowest * Math.min(1, ...efficiencies);
+  }
+
+  /** From the first rank to each server, and from there to the server's other ranks, which meets every level. */
+  private routesIn(network: Network): Route[] {
+    const { topology } = this;
+    return serversOf(topology).flatMap(([first, ...others]) => [
+      ...(first === 0 ? [] : [network.route(topology[0], topology[first])]),
+      ...others.map((rank) => network.route(topology[first], topology[rank])),
+    ]);
+  }
+}

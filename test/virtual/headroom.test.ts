@@ -1,0 +1,70 @@
+// What ranks save themselves on a real machine: pacing that could only be late, and repeating each other's choices.
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { FAULT_SERVICE } from '@hccl/engine';
+import { SOCKET_LIMITS } from '../../packages/engine/src/links/headroom.js';
+import { Candidates } from '../../packages/planner/src/candidates.js';
+import { onVirtualRanks, VirtualJob } from './job.js';
+
+const REAL = { limits: SOCKET_LIMITS, instant: true };
+const fabricOf = (bandwidthGBps, latencyUs, rest = {}) => {
+  const level = { bandwidthGBps, latencyUs };
+  return { intraServer: { ...level, wiring: 'mesh' }, interServer: level, ...rest };
+};
+const SLOW_LINK = { overrides: [{ ranks: [0, 1], bandwidthGBps: 1 }] };
+
+/** The microseconds for which a megabyte is held back between two ranks, and whether that is called host-bound. */
+async function timeOfSend(options, override) {
+  const job = new VirtualJob({ shape: 2, ...REAL, ...options });
+  const [, result] = await job.run(async (comm) => {
+    if (override) await comm.device.bridge.rpc.remote(FAULT_SERVICE).ask.throttle(override);
+    await comm.barrier();
+    const start = job.now;
+    await comm[comm.rank === 0 ? 'send' : 'recv'](new Uint8Array(1e6), 1 - comm.rank);
+    return [Math.round(1000 * (job.now - start)), (await comm.stats()).hostBound];
+  });
+  return result;
+}
+
+test.each([
+  ['links that no machine can follow', { fabric: fabricOf(20, 5) }, [0, true]],
+  ['the same, dilated', { fabric: fabricOf(20, 5), dilation: 2 }, [2 * (5 + 50), false]],
+  ['a latency that it can', { fabric: fabricOf(20, 500) }, [500 + 50, false]],
+  ['a cost for each call', { fabric: fabricOf(20, 5, { callUs: 100 }) }, [100 + 5 + 50, false]],
+  ['a bandwidth that it can', { fabric: fabricOf(10, 5) }, [5 + 100, false]],
+  ['one slow link', { fabric: fabricOf(20, 5, SLOW_LINK) }, [5 + 1000, false]],
+])('pacing is left out only where it would be late: %s', async (_, options, expected) =>
+  expect(await timeOfSend(options)).toEqual(expected),
+);
+
+test('a throttle brings pacing back', async () =>
+  expect(await timeOfSend({ fabric: fabricOf(20, 5) }, SLOW_LINK.overrides[0])).toEqual([5 + 1000, false]));
+
+test('ranks that share a core make one search between them', async () => {
+  const searches = vi.spyOn(Candidates.prototype, 'promising');
+  onTestFinished(() => searches.mockRestore());
+  const sums = await onVirtualRanks({ shape: '2x2', fabric: 'a2', limits: SOCKET_LIMITS }, async (comm) => {
+    // The second is near enough in size to share the choice.
+    for (const count of [1000, 1001]) await comm.allReduce(new Int32Array(count));
+    const data = new Int32Array(1000).fill(comm.rank);
+    await comm.allReduce(data);
+    return data[999];
+  });
+  expect([sums, searches.mock.calls.length]).toEqual([[6, 6, 6, 6], 1]);
+});
+
+test('a rank searches for itself where the one that it asks lacks the communicator, or is paused', async () => {
+  const job = new VirtualJob({ shape: 3, fabric: 'a2', limits: SOCKET_LIMITS });
+  const sums = await job.run(async (world, _, { sleep }) => {
+    if (world.rank === 0) await sleep(100);
+    const comm = await world.subComm([0, 1, 2]);
+    const [small, large] = [10, 10_000].map((count) => new Int32Array(count).fill(world.rank));
+    await comm.allReduce(small);
+    if (world.rank === 1) {
+      job.processes[0].pause();
+      job.after(3000, () => job.processes[0].resume());
+    }
+    await comm.allReduce(large);
+    return [small[0], large[0]];
+  });
+  expect(sums).toEqual(Array(3).fill([3, 3]));
+});
