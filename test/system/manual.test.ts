@@ -2,8 +2,12 @@
 import { expect, test } from 'vitest';
 import { follow } from '../support/manual.js';
 
+test('the README', async () => expect(await follow('README.md')).toBe(4));
+
 test('the tutorial', async () => expect(await follow('docs/tutorial.md')).toBe(3));
 
 test('the page on TensorFlow.js', async () => expect(await follow('docs/tensorflow.md')).toBe(1));
 
 test('the page on the command', async () => expect(await follow('docs/command.md')).toBe(1));
+
+test('the page on the C names', async () => expect(await follow('docs/hccl-api.md')).toBe(1));
