@@ -13,7 +13,7 @@ const SMALL_BYTES = 32;
 /** By size, how many calls are timed. From 1 MiB on, they are those after the first. */
 const CALLS = { [SMALL_BYTES]: 2000, [4 * KiB]: 2000, [MiB]: 200, [16 * MiB]: 10 };
 const BUSY_CALLS = 40_000;
-const TARGETS = { overFloor: 1.5, overMpi: 1.5, overUnpaced: 1.15, firstOverLater: 2 };
+const TARGETS = { overFloor: 1.5, overMpi: 1.5, overUnpaced: 1.15, firstOverLater: 2, overSleeping: 1.2 };
 
 const isLarge = (bytes) => bytes >= MiB;
 
@@ -77,18 +77,14 @@ async function besideBusyProcesses() {
   const spin = 'const parent = process.ppid; while (process.ppid === parent) for (let i = 0; i < 1e8; i++);';
   const busy = Array.from({ length: availableParallelism() }, () => spawn(process.execPath, ['-e', spin]));
   try {
-    const [paced, unpaced, bare] = await race(
-      [readme(), readme({ fabric: 'none' }), floor],
-      2,
-      SMALL_BYTES,
-      BUSY_CALLS,
-    );
+    const launchers = [readme(), readme({ poll: false }), floor];
+    const [ours, sleeping, bare] = await race(launchers, 2, SMALL_BYTES, BUSY_CALLS);
     console.log(
       `\n${BUSY_CALLS} calls of ${SMALL_BYTES} B on 2 ranks, beside ${busy.length} busy processes: microseconds a call`,
     );
     printTable(
-      ['ours', 'ours, none', 'floor', '÷ floor'],
-      [[paced.us, unpaced.us, bare.us, paced.us / bare.us].map(digits)],
+      ['ours', 'polling off', 'floor', '÷ polling off'],
+      [[...[ours, sleeping, bare].map(({ us }) => digits(us)), verdict(ours.us / sleeping.us, TARGETS.overSleeping)]],
     );
   } finally {
     for (const child of busy) child.kill('SIGKILL');

@@ -38,7 +38,8 @@ export class VirtualProcess {
       clock: this.deviceClock,
       transport: this.transport,
       hostname: aheadMs === 0 ? 'machine' : name,
-      cores: 1,
+      // A rank with a core would poll, and virtual time does not pass while anything runs.
+      cores: 0,
       limits,
       processId: name,
       log,

@@ -13,6 +13,7 @@ test('options outrank variables, and variables the defaults', () => {
     HCCL_CONNECT_TIMEOUT: '0.5',
     HCCL_DETERMINISTIC: 'STRICT',
     HCCL_ALGO: '',
+    HCCL_POLL: '0',
   };
   expect(readSettings({ dilation: 7 }, env)).toMatchObject({
     dilation: 7,
@@ -20,10 +21,11 @@ test('options outrank variables, and variables the defaults', () => {
     connectTimeoutMs: 500,
     heartbeatTimeoutMs: 30_000,
     deterministic: 'strict',
+    poll: false,
   });
 });
 
-test.each(['HCCL_DILATION', 'HCCL_BUFFSIZE', 'HCCL_EXEC_TIMEOUT', 'HCCL_DETERMINISTIC'])(
+test.each(['HCCL_DILATION', 'HCCL_BUFFSIZE', 'HCCL_EXEC_TIMEOUT', 'HCCL_DETERMINISTIC', 'HCCL_POLL'])(
   'a bad %s is named',
   (name) => {
     expect(() => readSettings({}, { [name]: '-1' })).toThrow(`${name} is "-1"`);

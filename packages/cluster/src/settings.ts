@@ -43,6 +43,8 @@ export interface SettingOptions {
   heartbeatTimeoutMs?: number;
   /** Modules whose default export is an algorithm, and MSCCL files (`HCCL_PLUGINS`). */
   plugins?: readonly (string | URL)[];
+  /** Whether a rank may poll for a peer's bytes instead of sleeping, while that is faster (`HCCL_POLL`). */
+  poll?: boolean;
   logLevel?: LogLevel;
 }
 
@@ -65,6 +67,7 @@ export interface Settings {
   heartbeatTimeoutMs: number;
   /** File URLs. */
   plugins: string[];
+  poll: boolean;
   logLevel: LogLevel;
   jobId: string;
   /** Whether this process takes a vacant seat of a job that runs. With `auto` it may also join one that is forming. */
@@ -85,6 +88,7 @@ export const VARIABLES: Readonly<Record<keyof SettingOptions, string>> = {
   execTimeoutMs: 'HCCL_EXEC_TIMEOUT',
   heartbeatTimeoutMs: 'HCCL_HEARTBEAT_TIMEOUT',
   plugins: 'HCCL_PLUGINS',
+  poll: 'HCCL_POLL',
   logLevel: 'HCCL_LOG_LEVEL',
 };
 
@@ -171,6 +175,7 @@ export function readSettings(options: SettingOptions, env: Environment): Setting
     dilation: read('dilation', POSITIVE_NUMBER, parseNumber) ?? 1,
     algorithm: parseAlgoSetting(algorithmText, (warning) => warnings.push(warning)),
     algorithmText,
+    poll: read('poll', SWITCH, parseMode) ?? true,
     deterministic: read('deterministic', MODE, parseMode) ?? false,
     bufferSizeMiB: read('bufferSizeMiB', BUFFER_SIZE, parseNumber) ?? DEFAULT_BUFFER_MIB,
     connectTimeoutMs: readTimeout('connectTimeoutMs'),

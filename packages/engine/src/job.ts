@@ -59,6 +59,7 @@ export class Job implements JobContext {
   readonly tracer: Tracer | undefined;
   /** This rank's share of its machine's cores. */
   readonly cores: number;
+  readonly canPoll: boolean;
   readonly choices: SharedChoices;
   private readonly network: Network;
   private readonly watchdog: Watchdog;
@@ -84,6 +85,7 @@ export class Job implements JobContext {
     this.network = networkOf(config.fabric, seats, this.serverIds);
     this.topology = this.network.topology;
     this.cores = thread.platform.cores / localRanks.length;
+    this.canPoll = settings.poll && this.cores >= 1;
     this.membership = new Membership(thread, roster, settings);
     this.probation = new Probation(this.membership, survivors);
     if (traceDirectory !== undefined) {

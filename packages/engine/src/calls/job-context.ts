@@ -19,4 +19,6 @@ export interface JobContext {
   readonly throttles: Throttles;
   readonly tracer: Tracer | undefined;
   readonly choices: SharedChoices;
+  /** False where the settings forbid it, or this machine's ranks alone outnumber its cores. */
+  readonly canPoll: boolean;
 }

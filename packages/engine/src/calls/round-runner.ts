@@ -45,6 +45,7 @@ export class RoundRunner implements RoundOwner {
     record.roundsStarted++;
     record.hasStarted = true;
     context.comms.running.add(record);
+    if (this.mayPoll(round)) context.loop.polling.beginRound();
     this.onEnd = onEnd;
     this.sendHook = undefined;
     if (sendHook) sendHook(round.openSends.bind(round));
@@ -88,14 +89,20 @@ export class RoundRunner implements RoundOwner {
     return 0;
   }
 
+  /** A paced round spends most of its time waiting for deadlines, so polling would only take a core from others. */
+  private mayPoll(round: Round): boolean {
+    return this.prepared.context.canPoll && round.state.dilation === 0;
+  }
+
   private leaveRound(): Round {
     const { record } = this;
-    const { comms } = this.prepared.context;
+    const { comms, loop } = this.prepared.context;
     const round = this.round!;
     this.round = undefined;
     record.activity = undefined;
     comms.running.delete(record);
     comms.progress += round.state.progress;
+    if (this.mayPoll(round)) loop.polling.endRound();
     this.lateMs = Math.max(this.lateMs, round.state.lateMs);
     return round;
   }

@@ -1,10 +1,10 @@
 // The device thread's loop. Events come from Node's own loop: a command, bytes on a link, a timer. Each ends with a
-// `turn`, which does all that has become possible, the most urgent first. In between it sleeps: polling is no faster
-// on an idle machine, and takes a core that the host, V8's compiler or another program needs.
+// `turn`, which does all that has become possible, the most urgent first. In between it polls or sleeps.
 import { type Clock, Queue } from '@hccl/base';
 import type { Command, DeviceMail, MailReader } from '@hccl/device';
 import { Notifier } from './notifier.js';
 import { OpGraph } from './op-graph.js';
+import { Polling } from './polling.js';
 import { TimerQueue } from './timer-queue.js';
 
 /** How long one turn may keep the sockets and heartbeats waiting. */
@@ -19,11 +19,14 @@ export class EventLoop {
   readonly notifier: Notifier;
   readonly graph: OpGraph;
   readonly timers: TimerQueue;
+  readonly polling = new Polling();
   private readonly commands: MailReader<Command>;
   private readonly unflushed = new Queue<{ flush(): void }>();
   private readonly deferred = new Queue<() => void>();
   private isInTurn = false;
-  private isTurnBooked = false;
+  private isLookBooked = false;
+  /** The last turn ran out of time. */
+  private hasWorkLeft = false;
 
   constructor(
     readonly clock: Clock,
@@ -49,11 +52,13 @@ export class EventLoop {
   turn(): void {
     if (this.isInTurn) return;
     this.isInTurn = true;
-    const hasWorkLeft = this.workUntil(this.clock.now() + MAX_TURN_MS);
+    const now = this.clock.now();
+    this.polling.endWait(now);
+    this.hasWorkLeft = this.workUntil(now + MAX_TURN_MS);
     this.isInTurn = false;
     this.notifier.flush();
     this.timers.arm();
-    if (!this.isTurnBooked && (hasWorkLeft || !this.commands.sleep())) this.bookTurn();
+    this.sleepOrLookAgain();
   }
 
   /** Gives whether there may be more. */
@@ -80,13 +85,19 @@ export class EventLoop {
     return this.graph.startReady() || this.commands.drain(this.onCommand) || timersRan;
   }
 
-  /** The sockets are read before it. */
-  private bookTurn(): void {
-    this.isTurnBooked = true;
+  private sleepOrLookAgain(): void {
+    if (this.isLookBooked) return;
+    const staysAwake = this.hasWorkLeft || this.polling.goesOn(this.clock.now());
+    if (!staysAwake && this.commands.sleep()) return;
+    this.isLookBooked = true;
     this.commands.stayAwake();
-    this.clock.afterInput(() => {
-      this.isTurnBooked = false;
-      this.turn();
-    });
+    this.clock.afterInput(this.lookAgain);
   }
+
+  /** While this is pending, Node reads the sockets without going to sleep. */
+  private readonly lookAgain = (): void => {
+    this.isLookBooked = false;
+    if (this.commands.drain(this.onCommand) || this.hasWorkLeft) this.turn();
+    else this.sleepOrLookAgain();
+  };
 }

@@ -1,0 +1,57 @@
+// Whether the device thread polls for a peer's bytes, or sleeps. Waking from sleep costs as much as a small call, but
+// polling pays only while the peer is running too. No count of cores can tell that, as it leaves out quotas, other
+// containers and other load. So the thread keeps count of the polls that last too long, and sleeps if there are many.
+import { DOUBLE_ZERO } from '@hccl/base';
+
+/** For about this long, V8 needs any spare core to compile the hot path. */
+export const COLD_ROUNDS = 5000;
+/** A peer that has a core answers a small call well within this. */
+const PATIENCE_MS = 1;
+/** Polls in vain may take a twentieth of the time, so each runs up a debt that takes twenty times as long to pay off. */
+const DEBT_PER_WASTED_MS = 20;
+/** Enough that a peer's odd pause, as for garbage collection, does not stop the polling. */
+const CREDIT_MS = 200;
+/** A process that was stopped has wasted nothing, however long its poll seems to have been. */
+const MAX_WASTED_MS = 10;
+
+export class Polling {
+  private roundsBegun = 0;
+  private roundsInFlight = 0;
+  private isWaiting = false;
+  private waitingSince = DOUBLE_ZERO;
+  private paidOffAt = DOUBLE_ZERO;
+
+  /** For a round that may poll. */
+  beginRound(): void {
+    this.roundsBegun++;
+    this.roundsInFlight++;
+  }
+
+  endRound(): void {
+    this.roundsInFlight--;
+  }
+
+  /** Called when the thread has nothing to do. Gives whether to look again at once. */
+  goesOn(now: number): boolean {
+    if (this.isWaiting) {
+      if (now - this.waitingSince > PATIENCE_MS) this.endWait(now);
+    } else if (this.mayBegin(now)) {
+      this.isWaiting = true;
+      this.waitingSince = now;
+    }
+    return this.isWaiting;
+  }
+
+  /** Called when there is something to do. The thread may have lost its core since it last looked. */
+  endWait(now: number): void {
+    if (!this.isWaiting) return;
+    this.isWaiting = false;
+    const waitedMs = now - this.waitingSince;
+    if (waitedMs <= PATIENCE_MS) return;
+    this.paidOffAt = Math.max(this.paidOffAt, now) + DEBT_PER_WASTED_MS * Math.min(waitedMs, MAX_WASTED_MS);
+  }
+
+  private mayBegin(now: number): boolean {
+    return this.roundsInFlight > 0 && this.roundsBegun > COLD_ROUNDS && this.paidOffAt - now <= CREDIT_MS;
+  }
+}
