@@ -219,6 +219,19 @@ test('one launcher for each server joins into one job', async () => {
   ]);
 });
 
+test('one server may trace a large call while another does not', async () => {
+  const env = { HCCL_IF_BASE_PORT: `${await freePort()}` };
+  const file = scratch({
+    'main.mjs': `import { init } from '${inRepository('dist/index.js')}';
+      const data = new Int32Array(2e6).fill(1);
+      await (await init()).allReduce(data);
+      console.log(new Set(data));`,
+  });
+  const run = (...flags) => hccl(['run', '--shape', '1+1', ...flags, file('main.mjs')], { env });
+  const results = await Promise.all([run('--server', 0, '--trace', file('trace.json')), run('--server', 1)]);
+  expect(results).toMatchObject(Array(2).fill({ status: 0, stdout: expect.stringContaining('{ 2 }') }));
+});
+
 test('a program that ends without destroy exits, and fails no peer', async () => {
   const program = `import { init } from '${inRepository('dist/index.js')}'; await (await init()).broadcast(new Uint8Array(9e5), { algorithm: 'ring' });`;
   const file = scratch({ 'main.mjs': program });

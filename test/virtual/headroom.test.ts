@@ -1,5 +1,6 @@
 // What ranks save themselves on a real machine: pacing that could only be late, and repeating each other's choices.
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { FULL_PACING_VARIABLE } from '@hccl/cluster';
 import { FAULT_SERVICE } from '@hccl/engine';
 import { SOCKET_LIMITS } from '../../packages/engine/src/links/headroom.js';
 import { Candidates } from '../../packages/planner/src/candidates.js';
@@ -13,10 +14,9 @@ const fabricOf = (bandwidthGBps, latencyUs, rest = {}) => {
 const SLOW_LINK = { overrides: [{ ranks: [0, 1], bandwidthGBps: 1 }] };
 
 /** The microseconds for which a megabyte is held back between two ranks, and whether that is called host-bound. */
-async function timeOfSend(options, override) {
+async function timeOfSend(options) {
   const job = new VirtualJob({ shape: 2, ...REAL, ...options });
   const [, result] = await job.run(async (comm) => {
-    if (override) await comm.device.bridge.rpc.remote(FAULT_SERVICE).ask.throttle(override);
     await comm.barrier();
     const start = job.now;
     await comm[comm.rank === 0 ? 'send' : 'recv'](new Uint8Array(1e6), 1 - comm.rank);
@@ -36,8 +36,19 @@ test.each([
   expect(await timeOfSend(options)).toEqual(expected),
 );
 
-test('a throttle brings pacing back', async () =>
-  expect(await timeOfSend({ fabric: fabricOf(20, 5) }, SLOW_LINK.overrides[0])).toEqual([5 + 1000, false]));
+test('links that are throttled in mid-run pass small chunks on, as if the fabric had said so', async () => {
+  const job = new VirtualJob({ shape: 3, ...REAL, fabric: fabricOf(20, 0), env: { [FULL_PACING_VARIABLE]: '1' } });
+  const [, , us] = await job.run(async (comm) => {
+    const { throttle } = comm.device.bridge.rpc.remote(FAULT_SERVICE).ask;
+    for (const rank of [0, 1]) await throttle({ ranks: [rank, rank + 1], bandwidthGBps: 1 });
+    await comm.barrier();
+    const start = job.now;
+    await comm.broadcast(new Uint8Array(2 ** 20), { algorithm: 'ring' });
+    return 1000 * (job.now - start);
+  });
+  // Eight chunks of 128 KiB cross the first link, and then the last crosses the second.
+  expect(us).toBeCloseTo((9 * 2 ** 17) / 1000, 0);
+});
 
 test('ranks that share a core make one search between them', async () => {
   const searches = vi.spyOn(Candidates.prototype, 'promising');

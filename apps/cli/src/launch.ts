@@ -4,6 +4,7 @@ import {
   checkExposure,
   RECORD_VARIABLE,
   REPORT_VARIABLE,
+  FULL_PACING_VARIABLE,
   rootAddress,
   TRACE_VARIABLE,
   type Environment,
@@ -70,6 +71,8 @@ export async function launch(
       ...env,
       [REPORT_VARIABLE]: '1',
       [TRACE_VARIABLE]: traceFile && directory,
+      // The launchers of other servers may not be tracing.
+      [FULL_PACING_VARIABLE]: traceFile && !only ? '1' : undefined,
       [RECORD_VARIABLE]: flags.has('record') ? directory : undefined,
     }),
   });

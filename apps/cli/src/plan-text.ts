@@ -48,7 +48,7 @@ function describeCloseRace({ chosen, tooCloseToCall, bytes }: SizePlan): string[
   const more = tooCloseToCall.length - MAX_RIVALS_NAMED;
   const rivals = tooCloseToCall.slice(0, MAX_RIVALS_NAMED).join(', ') + (more > 0 ? ` and ${more} more` : '');
   return [
-    `At ${formatBytes(bytes)} the race is too close to call: within ${CLOSE_RACE_PERCENT}% of ${chosen}, which is as much as runs on hardware differ, ${tooCloseToCall.length > 1 ? 'are' : 'is'} ${rivals}.`,
+    `At ${formatBytes(bytes)} the race is too close to call: ${rivals} ${tooCloseToCall.length > 1 ? 'are' : 'is'} within ${CLOSE_RACE_PERCENT}% of ${chosen}, and runs on hardware differ by as much.`,
   ];
 }
 

@@ -110,7 +110,7 @@ const FABRIC = rule<string | object>('a preset, a path or an object', (value) =>
 );
 const MODE: Rule<boolean | 'strict'> = { ...oneOf(DETERMINISTIC_MODES), expected: 'false, true or strict' };
 const BUFFER_SIZE = rule<number>('a whole number of MiB from 1', (size) => Number.isSafeInteger(size) && size >= 1);
-const SWITCH = rule<boolean>('true or false, or 1 or 0', (value) => typeof value === 'boolean');
+const SWITCH = rule<boolean>('true or false, which a variable may spell 1 or 0', (value) => typeof value === 'boolean');
 const MODULES = rule<(string | URL)[]>('a list of modules', Array.isArray);
 
 const parseNumber = (text: string): number => (/^(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?$/i.test(text) ? Number(text) : NaN);

@@ -95,14 +95,14 @@ export class Job implements JobContext {
     }
     const { network } = this;
     const isOneMachine = localRanks.length === seated.length;
-    const { limits } = thread.platform;
+    const limits = config.isPacedInFull ? undefined : thread.platform.limits;
     const running = new Set<CallRecord>();
     const view = { rank, topology: this.topology, network, catalog, isOneMachine, limits, log, running };
     this.comms = new CommTable(view, thread, this.membership);
     this.census = new Census(this.membership, this.comms, thread.activity, log);
     this.watchdog = new Watchdog(this.membership, this.comms, this.census);
     this.tickets = new Tickets(this.loop, this.membership);
-    this.choices = new SharedChoices(this.membership.peers, this.loop, this.comms, thread.platform.cores);
+    this.choices = new SharedChoices(this.membership.peers, this.loop, this.comms, thread.platform);
     new Arbiter(this.loop, this.membership.peers, network);
   }
 

@@ -26,6 +26,7 @@ import {
   REPORT_VARIABLE,
   type SettingOptions,
   tableFor,
+  FULL_PACING_VARIABLE,
   VARIABLES,
 } from '@hccl/cluster';
 import { loadFabric } from '@hccl/fabric';
@@ -146,6 +147,8 @@ async function start<T>(what: string, body: Body<T, never>, options: RanksOption
     HCCL_ROOT: undefined,
     [REJOIN_VARIABLE]: undefined,
     [REPORT_VARIABLE]: undefined,
+    // Its handle can slow a link in mid-run, when it is too late to change the size of chunks.
+    [FULL_PACING_VARIABLE]: what === 'startRanks' ? '1' : undefined,
     ...env,
   };
   const { plugins, fabric } = readSettings(given, environment);

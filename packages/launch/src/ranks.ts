@@ -174,9 +174,7 @@ export class Ranks<T> {
     if (latencyUs !== undefined) check('throttle: latencyUs', latencyUs, LATENCY);
     const override = { ranks: [a, b], bandwidthGBps, latencyUs };
     this.throttles.push(override);
-    // The others may have been skipping their pacing, and must now stamp their chunks. One may be paused, so none is awaited.
-    const changes = this.seats.map((seat) => seat.change({ type: 'throttle', override }));
-    await Promise.all(ends.map(({ rank }) => changes[rank]));
+    await Promise.all(ends.map((end) => end.change({ type: 'throttle', override })));
   }
 
   /** Resolves once a rank's output holds the text or matches, and rejects if the rank ends first. */

@@ -10,6 +10,7 @@ import {
   reportToLauncher,
   type SettingOptions,
   type Settings,
+  FULL_PACING_VARIABLE,
   TRACE_VARIABLE,
   variable,
   VARIABLES,
@@ -79,6 +80,7 @@ export async function joinJob(
     hostsRoot: hostsRoot ?? where.hostsRoot,
     signature: jobSignature(placement, settings, fabric, catalog),
     traceDirectory: variable(env, TRACE_VARIABLE),
+    isPacedInFull: variable(env, FULL_PACING_VARIABLE) !== undefined,
   };
   const handle = host.newHandle();
   const reportsJoins = variable(env, REPORT_JOINS_VARIABLE) !== undefined && !host.hasJoined;

@@ -188,7 +188,7 @@ export class PlanCache {
 
   private get style(): LoweringStyle {
     const { headroom, dilation, job } = this.comm;
-    return headroom.lacksBandwidth(dilation) ? OUTRUN_STYLE : loweringStyleFor(job.network, job.isOneMachine);
+    return headroom?.outrunsMachine(dilation) ? OUTRUN_STYLE : loweringStyleFor(job.network, job.isOneMachine);
   }
 
   private roundPlans(

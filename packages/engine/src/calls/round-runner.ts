@@ -35,9 +35,13 @@ export class RoundRunner implements RoundOwner {
     onEnd: (time: number) => void,
   ): void {
     const { record, sendHook } = this;
-    const { context, pool } = this.prepared;
+    const { context, comm, pool } = this.prepared;
     const round = pool.take(plan);
-    const dilation = terms ? this.dilationFor(terms) : 0;
+    // A trace shows emulated times, and so needs pacing even where that is late.
+    const skipsPacing = terms && !context.tracer && comm.headroom?.isAlwaysLate(terms.network, comm.dilation);
+    // It would have been late, so the call counts as host-bound.
+    if (skipsPacing) this.lateMs = Infinity;
+    const dilation = terms && !skipsPacing ? comm.dilation : 0;
     const seq = wireSeqOf(record.channel.tag, record.seq);
     round.reset(this, { seq, round: record.roundsStarted, regions, startAt, terms, dilation });
     this.round = round;
@@ -78,15 +82,6 @@ export class RoundRunner implements RoundOwner {
     const { title, channel } = this.record;
     const message = `rank ${worldRank} sent a bad frame in ${title}: ${problem}`;
     this.raise(remoteFault([worldRank], message, { within: [channel.epoch] }));
-  }
-
-  /** 0 for a round that runs unpaced. A trace shows emulated times, and so needs pacing even where that is late. */
-  private dilationFor({ network }: RoundTerms): number {
-    const { comm, context } = this.prepared;
-    if (context.tracer || !comm.headroom.isAlwaysLate(context.throttles.appliedTo(network), comm.dilation))
-      return comm.dilation;
-    this.lateMs = Infinity;
-    return 0;
   }
 
   /** A paced round spends most of its time waiting for deadlines, so polling would only take a core from others. */

@@ -7,6 +7,7 @@ import type { DeviceComm } from '../comms/device-comm.js';
 import type { EventLoop } from '../loop/event-loop.js';
 import type { MessageOf } from '../membership/messages.js';
 import type { Peers } from '../membership/peers.js';
+import type { Platform } from '../platform.js';
 
 const ANSWER_MS = 1500;
 
@@ -20,7 +21,7 @@ export class SharedChoices {
     private readonly peers: Peers,
     private readonly loop: EventLoop,
     private readonly comms: CommTable,
-    private readonly cores: number,
+    private readonly platform: Platform,
   ) {
     this.localRanks = new Set(peers.roster.localRanks);
     peers.on('search', (from, question) => this.answer(from, question));
@@ -30,7 +31,8 @@ export class SharedChoices {
   /** The world rank to ask, if this one should not search for itself. An unpaced search is quick, as it simulates nothing. */
   searcherFor({ members, job }: DeviceComm): number | undefined {
     const local = members.filter((rank) => this.localRanks.has(rank));
-    const isWorthAsking = job.limits !== undefined && job.network.paced && local.length > this.cores;
+    const { limits, cores } = this.platform;
+    const isWorthAsking = limits !== undefined && job.network.paced && local.length > cores;
     return isWorthAsking && local[0] !== job.rank ? local[0] : undefined;
   }
 

@@ -32,6 +32,7 @@ export interface JobView {
   readonly catalog: Catalog;
   /** Whether all its ranks are on this machine. */
   readonly isOneMachine: boolean;
+  /** Undefined if the job is paced in full. */
   readonly limits: HostLimits | undefined;
   readonly log: Log;
   /** The calls that have a round in flight, or wait for a sender. */
@@ -57,7 +58,6 @@ export class DeviceComm {
   /** Its own id, then its parent's, and so on up to its epoch's. */
   readonly lineage: readonly number[];
   readonly links: CommLinks;
-  readonly headroom: Headroom;
   readonly selector: Selector;
   readonly channels: Channels;
   readonly wildcards: Wildcards;
@@ -67,6 +67,8 @@ export class DeviceComm {
   failure: ErrorRecord | undefined;
   /** 0 if it is not paced. */
   dilation: number;
+  /** Undefined if it is paced in full, however late that is. Chunks depend on it, so all members must agree. */
+  headroom: Headroom | undefined;
   lastAlgorithm = '';
   private isHostBound = false;
   private lastDone: CallRecord | undefined;
@@ -86,7 +88,7 @@ export class DeviceComm {
     this.topology = members.map((rank) => job.topology[rank]);
     this.lineage = [id, ...(parent?.lineage ?? [])];
     this.links = new CommLinks(id, epoch, network, this.topology, this.rank);
-    this.headroom = new Headroom(network, this.topology, job.limits);
+    this.headroom = job.limits && new Headroom(network, this.topology, job.limits);
     this.dilation = network.paced ? settings.dilation : 0;
     const name = { comm: id, pair: null, tag: 0, members, epoch: epoch.id, isOfSubComm: !this.ownsEpoch };
     this.channels = new Channels(name, job.rank);

@@ -27,6 +27,8 @@ export interface JoinConfig {
   ports: number[] | undefined;
   signature: Signature;
   traceDirectory: string | undefined;
+  /** Whether to pace even what could only be late, as a trace or a throttle may show it. The same on all ranks. */
+  isPacedInFull: boolean;
 }
 
 export interface Joined {

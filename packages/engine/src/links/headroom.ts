@@ -12,7 +12,7 @@ export interface HostLimits {
 
 export const SOCKET_LIMITS: HostLimits = { bandwidthGBps: 12, hopUs: 10 };
 
-/** One communicator's links against the limits. With no limits, as on virtual time, the machine always keeps up. */
+/** One communicator's links against the limits. */
 export class Headroom {
   /** By network: the largest dilation at which all its chunks would be late. */
   private readonly maxLateDilations = new Map<Network, number>();
@@ -21,11 +21,11 @@ export class Headroom {
   constructor(
     private readonly network: Network,
     private readonly topology: Topology,
-    private readonly limits: HostLimits | undefined,
+    private readonly limits: HostLimits,
   ) {}
 
   /** Whether every link moves bytes faster than the machine. Small chunks would then emulate nothing. */
-  lacksBandwidth(dilation: number): boolean {
+  outrunsMachine(dilation: number): boolean {
     return dilation > 0 && dilation <= this.maxDilationByBandwidth();
   }
 
@@ -37,15 +37,17 @@ export class Headroom {
   private maxLateDilation(network: Network): number {
     const byBandwidth = this.maxDilationByBandwidth();
     const routes = byBandwidth > 0 ? this.routesIn(network) : [];
-    if (routes.length === 0 || network.degraded.length > 0 || routes.some(({ rampBytes }) => rampBytes > 0)) return 0;
+    if (routes.length === 0) return 0;
+    // An override or a ramp can make a hop longer than the figures below say.
+    if (network.degraded.length > 0 || routes.some(({ rampBytes }) => rampBytes > 0)) return 0;
     const hopUs =
       1000 * network.callMs + largest(routes.map(linkOf).map(({ latencyUs, stepUs }) => latencyUs + stepUs));
-    return Math.min(byBandwidth, this.limits!.hopUs / hopUs);
+    return Math.min(byBandwidth, this.limits.hopUs / hopUs);
   }
 
   private maxDilationByBandwidth(): number {
     const { network, topology, limits } = this;
-    if (!limits || topology.length === 1 || network.hasSharedLinksOn(topology)) return 0;
+    if (topology.length === 1 || network.hasSharedLinksOn(topology)) return 0;
     return (this.slowestGBps ??= this.findSlowestGBps()) / limits.bandwidthGBps;
   }
 

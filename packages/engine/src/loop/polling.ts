@@ -19,6 +19,7 @@ export class Polling {
   private roundsInFlight = 0;
   private isWaiting = false;
   private waitingSince = DOUBLE_ZERO;
+  /** When the debt of the polls in vain so far will be gone. */
   private paidOffAt = DOUBLE_ZERO;
 
   /** For a round that may poll. */
@@ -31,7 +32,7 @@ export class Polling {
     this.roundsInFlight--;
   }
 
-  /** Called when the thread has nothing to do. Gives whether to look again at once. */
+  /** Called when the thread has nothing to do. Begins or ends a poll as is due, and gives whether one is under way. */
   goesOn(now: number): boolean {
     if (this.isWaiting) {
       if (now - this.waitingSince > PATIENCE_MS) this.endWait(now);

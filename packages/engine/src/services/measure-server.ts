@@ -10,7 +10,10 @@ export class MeasureServer implements MeasureService {
   constructor(private readonly handles: Handles) {}
 
   setDilation(handle: number, dilation: number): void {
-    this.handles.get(handle).comm.dilation = dilation;
+    const { comm } = this.handles.get(handle);
+    comm.dilation = dilation;
+    // Plans are kept from one dilation to the next, so their chunks must not depend on it.
+    comm.headroom = undefined;
   }
 
   lastAlgorithm(handle: number): string {
