@@ -110,10 +110,16 @@ export function startRanks<T = unknown, A = unknown>(
   body: string | URL | RankFunction<T, A>,
   options: RanksOptions & { args?: A } = {},
 ): Promise<Ranks<T>> {
-  return start('startRanks', body, options, callerOf(startRanks));
+  // The handle can slow a link in mid-run, when it is too late to change the size of chunks.
+  return start('startRanks', body, options, { caller: callerOf(startRanks), isPacedInFull: true });
 }
 
-async function start<T>(what: string, body: Body<T, never>, options: RanksOptions, caller: string): Promise<Ranks<T>> {
+async function start<T>(
+  what: string,
+  body: Body<T, never>,
+  options: RanksOptions,
+  { caller, isPacedInFull }: { caller: string; isPacedInFull: boolean },
+): Promise<Ranks<T>> {
   if (options && 'ranks' in options) throw badArgument(`${what}: "ranks" is not an option; give their number as shape`);
   checkOptions(options, OPTIONS, what);
   const {
@@ -147,8 +153,7 @@ async function start<T>(what: string, body: Body<T, never>, options: RanksOption
     HCCL_ROOT: undefined,
     [REJOIN_VARIABLE]: undefined,
     [REPORT_VARIABLE]: undefined,
-    // Its handle can slow a link in mid-run, when it is too late to change the size of chunks.
-    [FULL_PACING_VARIABLE]: what === 'startRanks' ? '1' : undefined,
+    [FULL_PACING_VARIABLE]: isPacedInFull ? '1' : undefined,
     ...env,
   };
   const { plugins, fabric } = readSettings(given, environment);
@@ -206,7 +211,7 @@ export async function runRanks<T = unknown, A = unknown>(
   body: string | URL | RankFunction<T, A>,
   options: RanksOptions & { args?: A } = {},
 ): Promise<T[]> {
-  const ranks = await start<T>('runRanks', body, options, callerOf(runRanks));
+  const ranks = await start<T>('runRanks', body, options, { caller: callerOf(runRanks), isPacedInFull: false });
   let timer: NodeJS.Timeout | undefined;
   // A rank that is stopped in the debugger must not be killed there.
   if (options.inspect === undefined)
