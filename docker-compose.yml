@@ -1,6 +1,6 @@
 # Written by `hccl compose`: a container for each server, and in it a process for each rank.
 # HCCL_SCRIPT, HCCL_FABRIC, HCCL_ALGO and HCCL_DILATION in your environment change what it runs.
-# The network is internal, but the host can still reach it. Set HCCL_TOKEN if others use this machine.
+# Unless you set HCCL_TOKEN, the first container makes a secret, in memory that only these containers share.
 services:
   server-0:
     image: "${COMPOSE_PROJECT_NAME:-hccl}-ranks"
@@ -27,9 +27,11 @@ services:
       HCCL_TLS: "${HCCL_TLS:-}"
       HCCL_HEARTBEAT_TIMEOUT: "${HCCL_HEARTBEAT_TIMEOUT:-}"
       HCCL_TOKEN: "${HCCL_TOKEN:-}"
-      HCCL_INSECURE: "1"
+      HCCL_TOKEN_FILE: "/run/hccl/token"
     networks:
       - "fabric"
+    volumes:
+      - "secret:/run/hccl"
     stop_grace_period: "35s"
   server-1:
     image: "${COMPOSE_PROJECT_NAME:-hccl}-ranks"
@@ -52,10 +54,18 @@ services:
       HCCL_TLS: "${HCCL_TLS:-}"
       HCCL_HEARTBEAT_TIMEOUT: "${HCCL_HEARTBEAT_TIMEOUT:-}"
       HCCL_TOKEN: "${HCCL_TOKEN:-}"
-      HCCL_INSECURE: "1"
+      HCCL_TOKEN_FILE: "/run/hccl/token"
     networks:
       - "fabric"
+    volumes:
+      - "secret:/run/hccl"
     stop_grace_period: "35s"
 networks:
   fabric:
     internal: true
+volumes:
+  secret:
+    driver_opts:
+      type: "tmpfs"
+      device: "tmpfs"
+      o: "mode=1777,size=1m"

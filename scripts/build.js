@@ -57,7 +57,7 @@ function writeNotices(metafiles) {
 const requireDirectly = {
   name: 'require-directly',
   setup(plugin) {
-    plugin.onResolve({ filter: /^(node:.*|ws|msgpack-lite)$/ }, ({ path, kind }) =>
+    plugin.onResolve({ filter: /^(node:.*|ws|msgpack-lite|@js-sdsl\/ordered-map)$/ }, ({ path, kind }) =>
       kind === 'import-statement' ? { path, namespace: 'required', sideEffects: false } : undefined,
     );
     plugin.onLoad({ filter: /./, namespace: 'required' }, ({ path }) => ({

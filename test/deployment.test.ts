@@ -35,6 +35,14 @@ test("a Job takes resources and a grace period, and one pod's failure deletes no
   expect(spec.template.spec.containers[0].resources.requests).toEqual({ cpu: '8', memory: '4Gi' });
 });
 
+test('a pod is replaced only once it has ended, and a Secret may have any name that Kubernetes allows', async () => {
+  const { stdout } = await hccl('k8s --shape 2x2 --restart 1 --secret team.token main.js');
+  const { spec } = parseAllDocuments(stdout).at(-1).toJS();
+  expect(spec.podReplacementPolicy).toBe('Failed');
+  const token = spec.template.spec.containers[0].env.find(({ name }) => name === 'HCCL_TOKEN');
+  expect(token.valueFrom.secretKeyRef.name).toBe('team.token');
+});
+
 test('--restart has the engine restart a container, and its launcher a rank', async () => {
   const { services } = parse((await hccl('compose --shape 2x2 --restart 3 --tls main.js')).stdout);
   expect(services['server-1']).toMatchObject({

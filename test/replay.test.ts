@@ -79,6 +79,16 @@ test('a recording has the calls of a program, its compute and its overlap', asyn
   expect(on(1e-5)).toBeGreaterThan(100_195);
 });
 
+test('a recording has the bytes of large objects', async () => {
+  const file = scratch();
+  expect((await hccl(`run --shape 2x1 --record ${file('r.json')} ${fixture('recorded-objects')}`)).status).toBe(0);
+  const large = JSON.parse(readFileSync(file('r.json'), 'utf8')).ops.filter(({ bytes }) => bytes > 4096);
+  expect(large.map(({ send, bytes }) => [send, Math.round(bytes / 1000)])).toEqual([
+    [[[0, 1]], 1000],
+    [[[1, 0]], 2000],
+  ]);
+});
+
 test('bench fails against a faster baseline, and refuses that of another call', async () => {
   const row = { requested: 'auto', bytes: 1024, timeUs: 1e-3 };
   const file = scratch({

@@ -182,3 +182,14 @@ test('ranks that block on each other are a deadlock', async () => {
   });
   expect(messages).toEqual(['thrown', 'thrown']);
 });
+
+test("a kernel's arguments arrive whole, or are refused", async () => {
+  const [result] = await onRanks({ shape: 1 }, async ({ device }, _, { kernels, failure }) => {
+    const array = device.alloc('int32', 2);
+    const whole = { url: new URL('http://localhost:81'), error: Object.assign(new Error('x'), { code: 7 }) };
+    await device.launch(kernels, 'read', { args: [array, whole] });
+    const refusal = await failure(device.launch(kernels, 'read', { args: [array, { url: new Headers() }] }));
+    return [...array, refusal.message];
+  });
+  expect(result).toEqual([81, 7, expect.stringContaining('args[1].url is an instance of')]);
+});

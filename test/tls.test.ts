@@ -12,7 +12,9 @@ test('ranks that differ in TLS, or in its key, are told so at once', async () =>
   expect(await meet(on, {})).toMatch('it uses TLS. All ranks need the same HCCL_TLS');
   expect(await meet({}, on)).toMatch('it does not use TLS. All ranks need the same HCCL_TLS');
   expect(await meet(on, { ...on, HCCL_TOKEN: 'two' })).toMatch('it has another token');
-  expect(await meet(on, { ...on, HCCL_TOKEN: '' })).toMatch('HCCL_TLS takes its key from the token');
+  expect(await meet(on, { ...on, HCCL_TOKEN: '', HCCL_INSECURE: '1' })).toMatch(
+    'HCCL_TLS takes its key from the token',
+  );
 });
 
 test('under TLS, large calls work and a death is named', async () => {

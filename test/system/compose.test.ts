@@ -24,7 +24,7 @@ async function looping(env) {
 }
 
 beforeAll(() => void docker('info'));
-afterAll(() => void docker(...COMPOSE, 'down', '--rmi', 'all', '--timeout', '1'));
+afterAll(() => void docker(...COMPOSE, 'down', '--volumes', '--rmi', 'all', '--timeout', '1'));
 
 test('up --build runs the benchmark across containers, as a user other than root', async () => {
   const { status, stdout, stderr } = await up({ HCCL_ALGO: 'mesh+ring' }, '--build').done;
@@ -41,6 +41,24 @@ test('up --build runs the benchmark across containers, as a user other than root
   );
 });
 
+test('the job is encrypted, and a container on its network cannot join without the secret that it has made', async () => {
+  expect((await up({}, '--no-start', '--no-build', '--force-recreate').done).status).toBe(0);
+  docker('start', container(0));
+  const intrude = (...variables) => {
+    const env = ['HCCL_ROOT=server-0:29600', ...variables].flatMap((each) => ['--env', each]);
+    const command = 'hccl run --shape 2x4 --server 1 bench'.split(' ');
+    return start('docker', ['run', '--rm', '--network', `${PROJECT}_fabric`, ...env, `${PROJECT}-ranks`, ...command])
+      .done;
+  };
+  expect((await intrude('HCCL_INSECURE=1')).stderr).toMatch('it uses TLS');
+  expect((await intrude('HCCL_TOKEN=a guess')).stderr).toMatch('it has another token');
+  const secret = docker('exec', container(0), 'cat', '/run/hccl/token').trim();
+  expect(secret).toHaveLength(32);
+  expect(docker('inspect', container(0))).not.toContain(secret);
+  docker('start', container(1));
+  expect(docker('wait', container(0), container(1))).toBe('0\n0\n');
+});
+
 test('when a container is killed, the other names one of its ranks and fails', async () => {
   const job = await looping({ HCCL_TOKEN: 'a secret' });
   docker('kill', container(1));
@@ -49,9 +67,9 @@ test('when a container is killed, the other names one of its ranks and fails', a
 });
 
 test("when rank 0's container is killed, the engine restarts it, and the job grows back", async () => {
-  const { stdout: yaml } = await hccl(`compose --shape 2x2 --restart 1 --tls --image ${PROJECT}-ranks elastic.js`);
+  const { stdout: yaml } = await hccl(`compose --shape 2x2 --restart 1 --image ${PROJECT}-ranks elastic.js`);
   const compose = COMPOSE.with(COMPOSE.indexOf('--file') + 1, scratch({ 'compose.yml': yaml })('compose.yml'));
-  const run = (...args) => start('docker', [...compose, ...args], { env: { HCCL_TOKEN: 'a secret' } }).done;
+  const run = (...args) => start('docker', [...compose, ...args]).done;
   const logs = () => [0, 1].map((server) => docker('logs', container(server))).join('');
   expect((await run('up', '--no-start', '--force-recreate')).status).toBe(0);
   for (const server of [0, 1]) docker('cp', fixture('elastic'), `${container(server)}:/app/elastic.js`);

@@ -1,7 +1,7 @@
 // Needs root, and Debian's openmpi-bin, mpich, slurm-wlm and munge. It all runs in a network namespace of its own.
 import { execFileSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { chmodSync, readFileSync, writeFileSync } from 'node:fs';
 import { expect, test, vi } from 'vitest';
 import { CLI, fixture, range, scratch } from '../support/index.js';
 import { sealedHost } from '../support/sealed-host.js';
@@ -32,6 +32,31 @@ test.each([
 ])('%s %s', async (command, flags) => {
   const host = sealedHost();
   await checkLauncher((program) => host([command, ...flags.split(' '), ...program]));
+});
+
+test.each([
+  ['mpirun.openmpi', '--allow-run-as-root --oversubscribe --bind-to none -n 2'],
+  ['mpirun.mpich', '--bind-to none -n 2'],
+])('two jobs of %s on one port do not swap ranks', async (command, flags) => {
+  const host = sealedHost();
+  const late = (rank) => ['sh', '-c', `[ "$OMPI_COMM_WORLD_RANK$PMI_RANK" = ${rank} ] && sleep 3; exec "$@"`, 'sh'];
+  const [first, second] = await Promise.all(
+    [1, 0].map((rank) => host([command, ...flags.split(' '), ...late(rank), ...SUM]).done),
+  );
+  expect(first.stdout.match(/"sum":3/g)).toHaveLength(2);
+  expect(second.stdout).toMatch('it is another job');
+  expect(second.stdout).not.toMatch('"sum"');
+});
+
+test("another user cannot join this user's job", async () => {
+  const host = sealedHost({ RANK_SIZE: '2' });
+  const file = scratch();
+  chmodSync(file(), 0o777);
+  host(['env', 'RANK_ID=0', ...SUM]);
+  // It may read our files, and differs only in its user and its home.
+  const asOther = ['setpriv', '--reuid=65534', '--inh-caps=+dac_read_search', '--ambient-caps=+dac_read_search'];
+  const { stdout } = await host([...asOther, 'env', 'RANK_ID=1', `TMPDIR=${file()}`, ...SUM]).done;
+  expect(stdout).toMatch('it has another token');
 });
 
 test("MPICH's -pmi-port gives no size, which is an error", async () => {
@@ -82,7 +107,8 @@ test('srun on a one-node Slurm', async () => {
       daemons.map(({ result }) => result.stderr).join(),
     ).toBe('idle\n');
   await vi.waitFor(idle, { timeout: 30_000, interval: 1000 });
-  await checkLauncher((program) => host(['srun', '-n', 3, ...program]));
+  for (const mpi of ['none', 'pmi2'])
+    await checkLauncher((program) => host(['srun', `--mpi=${mpi}`, '-n', 3, ...program]));
 
   await host(['sbatch', '--wait', '-n', 3, '-o', file('batch.out'), '--wrap', SUM.join(' ')]).done;
   expect(JSON.parse(readFileSync(file('batch.out'), 'utf8'))).toMatchObject({ size: 1, sum: 1 });

@@ -1,4 +1,4 @@
-// Needs root, iproute2 and util-linux. Each host is a network namespace, and nothing leaves them.
+// Needs root, iproute2, nftables and util-linux. Each host is a network namespace, and nothing leaves them.
 import { execFileSync } from 'node:child_process';
 import { appendFileSync, writeFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -80,15 +80,38 @@ test('a failure to connect names the address tried and the setting that changes 
   for (const { message } of reports) expect(message).toMatch(/10\.98\.0\.2:\d+.*HCCL_IF_IP/);
 });
 
-test('at most one side of a partition survives shrink', async () => {
-  const env = (rank) => ({ RANK_ID: rank, RANK_SIZE: 5, HCCL_ROOT: '10.99.0.1:29600', HCCL_HEARTBEAT_TIMEOUT: 2 });
-  const ranks = [0, 0, 1, 1, 2].map((host, rank) => on(host, env(rank), [fixture('loop'), 'shrink']));
+const loopers = async (hosts) => {
+  const env = { RANK_SIZE: hosts.length, HCCL_ROOT: '10.99.0.1:29600', HCCL_HEARTBEAT_TIMEOUT: 2 };
+  const ranks = hosts.map((host, rank) => on(host, { ...env, RANK_ID: rank }, [fixture('loop'), 'shrink']));
   await until(() => ranks.forEach(({ result }) => expect(result.stdout).toMatch('pid')));
+  return ranks;
+};
+const outcomeOf = async ({ done }) => (await done).stdout.match(/on with .*|no quorum/)?.[0];
+
+test('at most one side of a partition survives shrink', async () => {
+  const ranks = await loopers([0, 0, 1, 1, 2]);
   ip(SWITCH, 'link set p00 nomaster');
-  const outcomes = (await Promise.all(ranks.map(({ done }) => done))).map(
-    ({ stdout }) => stdout.match(/on with .*|no quorum/)?.[0],
-  );
+  const outcomes = await Promise.all(ranks.map(outcomeOf));
   expect(outcomes).toEqual(['no quorum', 'no quorum', 'on with 2,3,4', 'on with 2,3,4', 'on with 2,3,4']);
+});
+
+test.each(['reject with tcp reset', 'reject'])('nor do both sides of a firewall that says %s', async (action) => {
+  const ranks = await loopers([0, 0, 1]);
+  const rules = `add table inet t; add chain inet t c { type filter hook input priority 0; }; add rule inet t c iifname eth0 tcp flags & rst == 0 ${action}`;
+  for (const host of HOSTS) execFileSync('ip', ['netns', 'exec', host, 'nft', rules]);
+  expect(await Promise.all(ranks.map(outcomeOf))).toEqual(['on with 0,1', 'on with 0,1', 'no quorum']);
+});
+
+test('a minority goes on if the processes on the other hosts were killed', async () => {
+  const ranks = await loopers([0, 0, 0, 1, 2]);
+  for (const { result } of ranks.slice(0, 4)) process.kill(Number(/pid (\d+)/.exec(result.stdout)[1]), 'SIGKILL');
+  expect(await outcomeOf(ranks[4])).toBe('on with 4');
+});
+
+test('with only a token set, ranks on different hosts use TLS', async () => {
+  const env = { RANK_SIZE: 2, HCCL_ROOT: '10.99.0.1:29600' };
+  on(0, { ...env, RANK_ID: 0 }, [fixture('sum')]);
+  expect((await reportOf(on(1, { ...env, RANK_ID: 1, HCCL_TLS: 0 }, [fixture('sum')]))).message).toMatch('it uses TLS');
 });
 
 test('bench runs across hosts from one shared table, with clocks that are hours apart', async () => {

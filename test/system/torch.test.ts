@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { freePort, hccl, hcclJson, inRepository, isRunning, scratch, start, until } from '../support/index.js';
 import { follow } from '../support/manual.js';
+import { sealedPair } from '../support/sealed-host.js';
 
 const script = (name) => inRepository(`test/torch/${name}.py`);
 // Gloo would otherwise look up this machine's name.
@@ -70,14 +71,50 @@ test('ranks that all wait are a deadlock, unless a thread could still send', asy
   expect((await scenario('no_deadlock', '--ranks', 2)).reports).toMatchObject([{ value: 1 }, { value: 1 }]);
 });
 
-test('under torchrun, with a rank table, the world can be made again and again', async () => {
+test('under torchrun, with a rank table, the world can be made after a restart, and again and again', async () => {
   const file = scratch({ 'table.json': (await hccl('table new --shape 2x1')).stdout });
   const PYTHONPATH = (await hccl('python-path')).stdout.trim();
-  const launch = ['-m', 'torch.distributed.run', '--nproc-per-node=2', `--master-port=${await freePort()}`];
+  const launch = [
+    '-m',
+    'torch.distributed.run',
+    '--nproc-per-node=2',
+    '--max-restarts=1',
+    `--master-port=${await freePort()}`,
+  ];
   const options = { env: { PYTHONPATH, RANK_TABLE_FILE: file('table.json') } };
-  const { stdout, stderr } = await start('python3', [...launch, script('scenarios'), 'again'], options).done;
+  const { stdout, stderr } = await start('python3', [...launch, script('scenarios'), 'restarted'], options).done;
   expect(byRank(stdout), stderr).toMatchObject([{ value: 3 }, { value: 3 }]);
 });
+
+test('so it can under hccl run', async () =>
+  expect((await scenario('again', '--ranks', 3)).reports).toMatchObject([{ value: 6 }, { value: 6 }, { value: 6 }]));
+
+test('the store listens only on loopback, and what it holds is not enough to join', async () => {
+  const [{ listening, root }] = (await scenario('store', '--ranks', 1)).reports;
+  expect(listening).toEqual(['0100007F']);
+  expect(root).toMatchObject({ address: expect.stringMatching(/^127\.0\.0\.1:/), isPublic: true });
+});
+
+test('a call that reads the output of one that was refused fails on all ranks', async () => {
+  const error = expect.stringMatching(/rank 1 dropped a call: its all_reduce reads a tensor that is missing/);
+  expect((await scenario('behind_refusal', '--ranks', 2)).reports).toMatchObject([{ error }, { error }]);
+});
+
+test.runIf(process.geteuid() === 0)(
+  'a group on two hosts finds its root by way of a tcp:// store, and needs a token',
+  async () => {
+    const hosts = sealedPair();
+    const PYTHONPATH = (await hccl('python-path')).stdout.trim();
+    const run = async (HCCL_TOKEN) => {
+      const env = { PYTHONPATH, HCCL_TOKEN, GLOO_SOCKET_IFNAME: 'eth0', HCCL_CONNECT_TIMEOUT: 5 };
+      const command = ['python3', script('scenarios'), 'all_reduce_at', 'tcp://10.99.0.1:29500'];
+      const ranks = [0, 1, 0].map((host, RANK) => hosts[host](command, { ...env, RANK }));
+      return byRank((await Promise.all(ranks.map(({ done }) => done))).map(({ stdout }) => stdout).join(''));
+    };
+    expect((await run('secret')).map(({ value, error }) => value ?? error)).toEqual([0, 3, 3]);
+    expect((await run(''))[1].error).toMatch(/10\.99\.0\.2 is beyond loopback.*HCCL_TOKEN/);
+  },
+);
 
 test('a rank that ends with a call under way finishes it', async () =>
   expect((await scenario('early_exit', '--ranks', 2)).reports).toEqual([{ rank: 1, value: 2 }]));

@@ -2,6 +2,7 @@
 
 import functools
 import operator
+import time
 from datetime import timedelta
 
 import torch
@@ -225,6 +226,54 @@ def test_profiler_shows_calls(rank, size):
     with torch.profiler.profile() as profile:
         dist.all_reduce(torch.ones(1))
     assert {"hccl:all_reduce", "hccl:wait"} <= {event.name for event in profile.events()}
+
+
+def test_a_call_reads_what_an_earlier_one_writes(rank, size):
+    part, whole, passed_on = torch.full((1,), -1.0), torch.zeros(size), torch.zeros(size)
+    other = torch.ones(1)
+    works = [
+        dist.reduce_scatter_tensor(part, torch.ones(size), async_op=True),
+        dist.all_gather_into_tensor(whole, part, async_op=True),
+        *(dist.all_reduce(whole[i : i + 1], async_op=True) for i in range(size)),
+        dist.isend(whole, (rank + 1) % size),
+        dist.irecv(passed_on, (rank - 1) % size),
+        dist.all_gather_into_tensor(others := torch.zeros(size), other, async_op=True),
+    ]
+    # The last call is held back behind the others, but has read its input already.
+    other.zero_()
+    for work in works:
+        work.wait()
+    same(passed_on, torch.full((size,), float(size * size)))
+    same(others, torch.ones(size))
+
+
+def test_callbacks_have_run_when_wait_returns(rank, size):
+    for _ in range(100):
+        data = torch.ones(1)
+        work = dist.all_reduce(data, async_op=True)
+        work.get_future().then(lambda future: future.value()[0].div_(size))
+        work.wait()
+        same(data, torch.ones(1))
+    work = dist.all_reduce(data, async_op=True)
+    work.wait()
+    assert work.get_future().done()
+
+
+def test_a_call_fills_the_memory_that_its_tensor_had(rank, size):
+    data = torch.ones(4)
+    old = data.view(-1)
+    if rank > 0:
+        time.sleep(0.2)
+    work = dist.all_reduce(data, async_op=True)
+    data.data = torch.zeros(1)
+    work.wait()
+    same((old, data), (torch.full((4,), float(size)), torch.zeros(1)))
+
+
+def test_a_mean_of_integers_does_not_overflow(rank, size):
+    data = torch.tensor([200 + rank], dtype=torch.uint8)
+    dist.all_reduce(data, op=dist.ReduceOp.AVG)
+    assert data.item() == 200 + (size - 1) // 2
 
 
 run_tests(globals())

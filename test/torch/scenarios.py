@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from datetime import timedelta
+from pathlib import Path
 
 import hccl_torch.sidecar
 import torch
@@ -91,8 +92,45 @@ def early_exit():
         report(value=data[-1].item())
 
 
+def restarted():
+    """In the first attempt, rank 1 dies while rank 0 waits for it."""
+    if rank == 1:
+        time.sleep(2)
+        if os.environ["TORCHELASTIC_RESTART_COUNT"] == "0":
+            os._exit(3)
+    again()
+
+
+def store():
+    dist.init_process_group("hccl")
+    port = f":{int(os.environ['MASTER_PORT']):04X}"
+    rows = [line.split() for name in ("tcp", "tcp6") for line in Path(f"/proc/net/{name}").read_text().splitlines()]
+    listening = [row[1].removesuffix(port) for row in rows if row[1].endswith(port) and row[3] == "0A"]
+    root = json.loads(dist.group.WORLD.get_group_store().get("hccl/root/1"))
+    report(listening=listening, root=root)
+
+
+def all_reduce_at(address):
+    """Only ranks 1 and 2 are in the group, so its root is not where the store is."""
+    dist.init_process_group("gloo", init_method=address, rank=rank, world_size=3)
+    group = dist.new_group([1, 2], backend="hccl")
+    data = torch.tensor([rank])
+    if rank > 0:
+        dist.all_reduce(data, group=group)
+    dist.barrier()
+    report(value=data.item())
+
+
+def behind_refusal():
+    dist.init_process_group("hccl")
+    data = torch.ones(2)
+    if rank == 1:
+        dist.all_gather_into_tensor(data, torch.ones(5), async_op=True)
+    dist.all_reduce(data)
+
+
 def again():
-    for _ in range(3):
+    for _ in range(6):
         dist.init_process_group("hccl")
         data = torch.tensor([rank + 1])
         dist.all_reduce(data)
@@ -129,6 +167,6 @@ def steps():
 
 
 try:
-    globals()[sys.argv[1]]()
+    globals()[sys.argv[1]](*sys.argv[2:])
 except RuntimeError as error:
     report(error=str(error), ranks=getattr(error, "ranks", None))

@@ -36,6 +36,23 @@ test.each([
   expect(await timeOfSend(options)).toEqual(expected),
 );
 
+test('a slow level is found whichever rank comes first', async () => {
+  const fabric = fabricOf(20, 0, { groupSize: 2, interGroup: { bandwidthGBps: 20, latencyUs: 0 } });
+  const job = new VirtualJob({
+    shape: 3,
+    ...REAL,
+    fabric: { ...fabric, intraServer: { ...fabric.intraServer, bandwidthGBps: 1 } },
+  });
+  const [, us] = await job.run(async (world) => {
+    const comm = await world.subComm([2, 0, 1]);
+    await comm.barrier();
+    const start = job.now;
+    if (world.rank < 2) await comm[world.rank === 0 ? 'send' : 'recv'](new Uint8Array(1e6), 2 - world.rank);
+    return Math.round(1000 * (job.now - start));
+  });
+  expect(us).toBe(1000);
+});
+
 test('links that are throttled in mid-run pass small chunks on, as if the fabric had said so', async () => {
   const job = new VirtualJob({ shape: 3, ...REAL, fabric: fabricOf(20, 0), env: { [FULL_PACING_VARIABLE]: '1' } });
   const [, , us] = await job.run(async (comm) => {

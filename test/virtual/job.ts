@@ -10,7 +10,6 @@ import { joinJob } from '@hccl/runtime';
 import { FAULT_SERVICE } from '../../packages/engine/src/contract/services.js';
 import { VirtualProcess } from './process.js';
 
-const ROOT = '127.0.0.1:29600';
 const SIGNALS = { kill: 'SIGKILL', pause: 'SIGSTOP' };
 /** A job that is still running after this much virtual time has hung. */
 const LIMIT_MS = 300_000;
@@ -31,14 +30,15 @@ export class VirtualJob {
   private readonly env;
 
   /**
-   * It takes the options of `runRanks`, and four more: `seed`, `instant`, `clocksAheadMs` and `limits`. With `instant`
-   * nothing is delayed, `clocksAheadMs` sets each rank's clock, and with `limits` ranks take the machine for a real one.
+   * It takes the options of `runRanks`, and five more. There is a `seed`, with `instant` nothing is delayed,
+   * `clocksAheadMs` sets each rank's clock, `hosts` its address, and with `limits` ranks take the machine for a real one.
    */
   constructor({
     shape,
     seed = 1,
     instant = false,
     clocksAheadMs = [],
+    hosts = [],
     limits,
     faults = [],
     env = {},
@@ -54,9 +54,16 @@ export class VirtualJob {
     this.args = args;
     this.network = network;
     this.env = env;
-    this.settings = { fabric: 'none', rankTable: tableFor(topology), rootAddress: ROOT, ...settings };
+    this.settings = {
+      fabric: 'none',
+      rankTable: tableFor(topology),
+      rootAddress: `${hosts[0] ?? '127.0.0.1'}:29600`,
+      token: 'virtual',
+      ...settings,
+    };
     this.processes = topology.map(
-      (_, rank) => new VirtualProcess(this.timeline, network, `process ${rank}`, clocksAheadMs[rank] ?? 0, limits),
+      (_, rank) =>
+        new VirtualProcess(this.timeline, network, `process ${rank}`, clocksAheadMs[rank] ?? 0, limits, hosts[rank]),
     );
     for (const { rank, call, action } of faults)
       this.processes[rank].host.device.bridge.rpc.remote(FAULT_SERVICE).tell.trap(call, SIGNALS[action]);
@@ -81,6 +88,17 @@ export class VirtualJob {
 
   cut(a, b) {
     this.processes[a].transport.cut(this.processes[b].transport);
+  }
+
+  /** Puts a firewall that resets connections between these ranks and all others. */
+  wallOff(ranks) {
+    const inside = ranks.map((rank) => this.processes[rank].transport);
+    for (const { transport } of this.processes.filter((_, rank) => !ranks.includes(rank))) {
+      for (const other of inside) {
+        transport.rejectedBy.add(other);
+        other.rejectedBy.add(transport);
+      }
+    }
   }
 
   /**

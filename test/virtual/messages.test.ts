@@ -1,8 +1,10 @@
 // Objects, tags, and receives from any rank.
-import { expect, test, vi } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { MIB, range } from '@hccl/base';
+import { Channels } from '../../packages/engine/src/comms/channels.js';
+import { Epoch } from '../../packages/engine/src/links/epoch.js';
 import { ObjectTransfer } from '../../packages/runtime/src/calls/object-transfer.js';
-import { onVirtualRanks } from './job.js';
+import { onVirtualRanks, VirtualJob } from './job.js';
 
 const richValue = (rank, length) => ({
   rank,
@@ -63,13 +65,11 @@ test('an object is taken as it was when the call was made, and its bytes are cou
   ]);
 });
 
-test('what cannot be sent is refused on its own rank, and counts as never made', () =>
+test('a send that is refused, or a call with a bad argument, counts as never made', () =>
   onVirtualRanks({ shape: 2 }, async (comm, _, { failure }) => {
     if (comm.rank === 0) {
       const refusals = [
-        [comm.allGatherObject({ act() {} }), /allGatherObject: the value cannot be serialised.*act/],
         [comm.sendObject(new Uint8Array(257 * MIB), 1), /the limit for an object is 256 MiB/],
-        [comm.scatterObject([1]), /a list of 2 values/],
         [comm.allReduceObject(1, async () => 1), /not async/],
         [comm.group(() => comm.broadcastObject(1)), /a group cannot hold calls with objects/],
         [comm.send(new Int32Array(1), 1, { tag: -1 }), /tag is -1/],
@@ -84,6 +84,77 @@ test('what cannot be sent is refused on its own rank, and counts as never made',
     }
     expect(await comm.allGatherObject(comm.rank)).toEqual([0, 1]);
   }));
+
+test('an object that cannot be sent fails its collective on all ranks, and the communicator goes on', () =>
+  onVirtualRanks({ shape: 5 }, async (comm, _, { failure }) => {
+    const own = comm.rank === 3 ? { act() {} } : 'x'.repeat(2000);
+    const calls = [
+      [() => comm.broadcastObject(own, { root: 3 }), /value\.act is a function, on rank 3/],
+      [() => comm.allGatherObject(own, { algorithm: 'ring' }), /value\.act is a function, on rank 3/],
+      [() => comm.allToAllObject([0, own, 0, 0, 0]), /values\[1\]\.act is a function, on rank 3/],
+      [() => comm.scatterObject([1], { root: 3 }), /a list of 5 values/],
+      [() => comm.gatherObject(own), comm.rank % 3 === 0 ? /value\.act/ : /rank 3 has a value that cannot be sent/],
+    ];
+    for (const [call, message] of calls) {
+      const error = { code: 'HCCL_E_PARA', ranks: [3], fatal: false, message: expect.stringMatching(message) };
+      expect(await failure(call())).toMatchObject(error);
+      expect(await comm.broadcastObject('next')).toBe('next');
+    }
+  }));
+
+test('a receive behind one from any rank has its own timeout', async () => {
+  const job = new VirtualJob({ shape: 3 });
+  const [[ms, error]] = await job.run(async (comm, _, { failure, sleep }) => {
+    if (comm.rank > 0) return sleep(5000);
+    const start = job.now;
+    void failure(comm.recvObject('any'));
+    const error = await failure(comm.recvObject(1, { timeoutMs: 500 }));
+    return [job.now - start, error];
+  });
+  expect(error).toMatchObject({ code: 'HCCL_E_TIMEOUT', ranks: [1] });
+  expect(ms).toBeLessThan(1000);
+});
+
+test('a message that has come from a rank that has left is received, however late it is looked at', async () => {
+  const { defer } = Epoch.prototype;
+  const job = new VirtualJob({ shape: 2 });
+  // As on a busy device thread, whose health checks run between its turns.
+  const delayed = vi.spyOn(Epoch.prototype, 'defer').mockImplementation(function (action) {
+    this.context.clock.after(400, () => (defer.call(this, action), this.context.loop.turn()));
+  });
+  onTestFinished(() => delayed.mockRestore());
+  const [received] = await job.run((comm, _, { sleep }) =>
+    comm.rank === 0 ? comm.recvObject('any') : sleep(1000).then(() => comm.sendObject('last words', 0)),
+  );
+  expect(received).toEqual({ value: 'last words', peer: 1 });
+});
+
+test.each([1, 2])(
+  'nothing stays of tags that have long been idle, and they can be used again (seed %i)',
+  async (seed) => {
+    const cutDown = vi.spyOn(Channels.prototype, 'cutDownIdle');
+    onTestFinished(() => cutDown.mockRestore());
+    await onVirtualRanks({ shape: 2, seed }, async (comm, _, { sleep }) => {
+      // Each lap has 500 new tags, and 100 of those that are just being given up.
+      for (let lap = 0; lap < 12; lap++) {
+        const tags = [
+          ...range(500).map((i) => 7919 * (500 * lap + i)),
+          ...range(100).map((i) => 7919 * (500 * (lap >> 1) + i)),
+        ];
+        const data = Int32Array.from(tags, (_, i) => (comm.rank === 0 ? 1000 * lap + i : -1));
+        const peerOf = (i) => (comm.rank === 0 ? 1 : i % 5 ? 0 : 'any');
+        await Promise.all(
+          tags.map((tag, i) => comm[comm.rank ? 'recv' : 'send'](data.subarray(i, i + 1), peerOf(i), { tag })),
+        );
+        expect(data).toEqual(Int32Array.from(tags, (_, i) => 1000 * lap + i));
+        await comm.barrier();
+      }
+      await sleep(100);
+      for (const { live, counts } of new Set(cutDown.mock.contexts)) expect(live.size + counts.size).toBeLessThan(2500);
+    });
+    expect(new Set(cutDown.mock.contexts).size).toBe(2);
+  },
+);
 
 test('bytes that are no object fail the call with their sender, and the communicator goes on', () =>
   onVirtualRanks({ shape: 2 }, async (comm, _, { failure }) => {

@@ -27,10 +27,11 @@ export class VirtualProcess {
     name,
     aheadMs,
     limits,
+    host,
   ) {
     this.hostClock = new VirtualClock(timeline, aheadMs);
     this.deviceClock = new VirtualClock(timeline, aheadMs);
-    this.transport = new MemoryTransport(network, this.deviceClock);
+    this.transport = new MemoryTransport(network, this.deviceClock, host);
     const commands = new VirtualMailbox((action) => this.deviceClock.after(network.delayMs(), action));
     const notices = new VirtualMailbox((action) => this.hostClock.after(network.delayMs(), action));
     const log = (level, _rank, message) => this.log.push(`${level}: ${message}`);

@@ -2,6 +2,7 @@
 import { resolve } from 'node:path';
 import { badArgument, range, show } from '@hccl/base';
 import {
+  DILATION,
   INLINE_TABLE_VARIABLE,
   MAX_RANKS,
   parseJson,
@@ -101,7 +102,7 @@ export function settingsFor({ table }: Cluster, env: Environment): { settings: S
 }
 
 export const dilationOf = (flags: Flags): number | undefined =>
-  flags.number('dilation', 'a number above 0', (value) => value > 0);
+  flags.number('dilation', DILATION.expected, DILATION.accepts);
 
 /** For commands that time things, and can pick a dilation for themselves. */
 export function dilationOrAutoOf(flags: Flags): number | 'auto' {

@@ -6,7 +6,7 @@ import { GRACE_MS } from '@hccl/launch';
 import { CLUSTER_FLAGS, clusterOf, dilationOf, FABRIC_FLAGS } from './cluster-flags.js';
 import { type Flags, type FlagTable, text, toggle } from './flags.js';
 import { FAILURE_FLAGS, GRACE_FLAG, graceMsOf, restartsOf } from './launch.js';
-import { writeDocument } from './output.js';
+import { outputFileOf, writeDocument } from './output-files.js';
 import { BENCH_WORD, checkScriptName } from './script.js';
 
 export const DEPLOY_FLAGS: FlagTable = {
@@ -15,7 +15,7 @@ export const DEPLOY_FLAGS: FlagTable = {
   dilation: text('how many times slower than the fabric the links really run'),
   ...GRACE_FLAG,
   ...FAILURE_FLAGS,
-  tls: toggle('encrypt all connections; it needs HCCL_TOKEN'),
+  tls: toggle('set HCCL_TLS=1, as is the default between containers'),
   algo: text('the value of HCCL_ALGO'),
   output: text('the file to write, which must not exist; stdout by default', ['o', 'out']),
 };
@@ -92,10 +92,10 @@ const STYLE: ToStringOptions = {
 const UNSAFE_IN_YAML = /[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g;
 const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
 
-export function writeYaml(flags: Flags, comment: string[], ...documents: object[]): void {
+export async function writeYaml(flags: Flags, comment: string[], ...documents: object[]): Promise<void> {
   const body = documents
     .map((each) => new Document(each, { aliasDuplicateObjects: false }).toString(STYLE))
     .join('---\n')
     .replace(UNSAFE_IN_YAML, escaped);
-  writeDocument(flags.outputFile('output'), comment.map((line) => `# ${line}\n`).join('') + body);
+  await writeDocument(outputFileOf(flags, 'output'), comment.map((line) => `# ${line}\n`).join('') + body);
 }

@@ -1,6 +1,4 @@
 // Parses a command line with yargs, and checks each value as the command reads it.
-import { accessSync, constants, existsSync, statSync } from 'node:fs';
-import { dirname, extname, resolve } from 'node:path';
 import type { Options } from 'yargs';
 import parser from 'yargs-parser';
 import { badArgument, didYouMean, show } from '@hccl/base';
@@ -27,6 +25,11 @@ export class Flags {
 
   constructor(private readonly values: Record<string, unknown>) {
     this.words = (values._ as unknown[]).map(String);
+  }
+
+  /** Those that were given. */
+  get names(): string[] {
+    return Object.keys(this.values).filter((name) => name !== '_');
   }
 
   has(name: string): boolean {
@@ -83,31 +86,6 @@ export class Flags {
     const bytes = Math.round(Number(digits) * UNITS[unit?.toLowerCase()]);
     if (bytes <= MAX_SIZE_BYTES) return bytes;
     throw badArgument(`--${name} is ${show(given)}, but must be a size such as 4096, 64K or 16M, up to 16T`);
-  }
-
-  /** A file to write. It is checked now, so that a long run is not lost to a typo. It may be none of `inputs`. */
-  outputFile(name: string, inputs: readonly string[] = []): string | undefined {
-    const given = this.text(name);
-    if (given === undefined) return undefined;
-    const file = resolve(given);
-    try {
-      if (existsSync(file) && statSync(file).isDirectory()) throw new Error('it is a directory');
-      if (inputs.some((input) => resolve(input) === file)) throw new Error('it is an input of this command');
-      if (!existsSync(dirname(file)) || !statSync(dirname(file)).isDirectory())
-        throw new Error('its directory does not exist');
-      accessSync(existsSync(file) ? file : dirname(file), constants.W_OK);
-    } catch (error) {
-      throw badArgument(`--${name} ${show(given)} cannot be written: ${(error as Error).message}`);
-    }
-    return file;
-  }
-
-  /** A file name that was forgotten makes the next argument an output, so one that exists must be of the right kind. */
-  refuseOtherKind(name: string, extensions: readonly string[]): void {
-    const given = this.text(name);
-    if (given === undefined || extensions.includes(extname(given).toLowerCase())) return;
-    if (statSync(given, { throwIfNoEntry: false })?.size)
-      throw badArgument(`--${name} would replace ${show(given)}, which is not a ${extensions[0]} file`);
   }
 
   /** Refuses words beyond the first `count`. */

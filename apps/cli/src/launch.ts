@@ -1,19 +1,20 @@
 // What `run`, `bench` and `replay` share: starting this machine's ranks, supervising them, and writing their trace.
 import { badArgument } from '@hccl/base';
 import {
-  checkExposure,
+  givenToken,
   RECORD_VARIABLE,
   REPORT_VARIABLE,
   FULL_PACING_VARIABLE,
   rootAddress,
+  securityFor,
   TRACE_VARIABLE,
   type Environment,
   type Settings,
 } from '@hccl/cluster';
-import { GRACE_MS, LocalJob, mergeTrace, supervise, type JobOptions, type Program } from '@hccl/launch';
+import { GRACE_MS, hasTrace, LocalJob, mergeTrace, supervise, type JobOptions, type Program } from '@hccl/launch';
 import { ranksOfServer, type Cluster } from './cluster-flags.js';
 import { type Flags, type FlagTable, text, toggle } from './flags.js';
-import { writeOutput } from './output.js';
+import { outputFileOf, writeOutput } from './output-files.js';
 import { endOpenLine, printNote } from './tagged-output.js';
 
 export const GRACE_FLAG: FlagTable = {
@@ -35,9 +36,14 @@ export const LAUNCH_FLAGS: FlagTable = {
 
 /** A process takes about 60 MiB, so more than this is a mistake on any one machine. */
 const MAX_LOCAL_RANKS = 1024;
+const MAX_GRACE_SECONDS = 1e6;
 
 export function graceMsOf(flags: Flags): number | undefined {
-  const graceSeconds = flags.number('grace', 'a number of seconds from 0', () => true);
+  const graceSeconds = flags.number(
+    'grace',
+    `a number of seconds from 0 to ${MAX_GRACE_SECONDS}`,
+    (value) => value <= MAX_GRACE_SECONDS,
+  );
   return graceSeconds === undefined ? undefined : 1000 * graceSeconds;
 }
 
@@ -48,17 +54,17 @@ export async function launch(
   env: Environment,
   settings: Settings,
   program: Program & Pick<JobOptions, 'files' | 'onLine'>,
-  onSuccess?: (directory: string) => void,
+  onSuccess?: (directory: string) => Promise<void>,
 ): Promise<number> {
   const { entries } = cluster.table;
   const only = ranksOfServer(cluster, flags.text('server'));
-  const traceFile = flags.outputFile('trace');
+  const traceFile = outputFileOf(flags, 'trace');
   const count = only?.length ?? entries.length;
   if (count > MAX_LOCAL_RANKS)
     throw badArgument(`that is ${count} processes, and the limit on one machine is ${MAX_LOCAL_RANKS}; see --server`);
   // A whole job gets a root on loopback, so the table's addresses do not matter to it.
   const root = rootAddress(env, settings.rootAddress, only?.[0] ?? 0, only && entries);
-  if (only && entries.length > 1) checkExposure(root, settings, env);
+  if (only && entries.length > 1) securityFor(root, givenToken({}, env), settings, env);
   const restarts = restartsOf(flags);
   const keepGoing = flags.has('keep-going') || flags.has('restart');
   const supervision = { keepGoing, restarts, isWholeJob: !only, graceMs: graceMsOf(flags), note: printNote };
@@ -80,8 +86,9 @@ export async function launch(
     const { status, diagnosis } = await supervise(job, supervision);
     endOpenLine();
     diagnosis.forEach(printNote);
-    if (traceFile) writeOutput(traceFile, mergeTrace(job.directory));
-    if (status === 0) onSuccess?.(job.directory);
+    if (traceFile && hasTrace(job.directory)) await writeOutput(traceFile, mergeTrace(job.directory));
+    else if (traceFile) printNote('no rank has traced anything, so no trace was written');
+    if (status === 0) await onSuccess?.(job.directory);
     return status;
   } finally {
     await job.close();

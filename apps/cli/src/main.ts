@@ -2,7 +2,7 @@
 // The `hccl` command: picks a subcommand, and turns its errors into messages and exit statuses.
 import { constants } from 'node:os';
 import { didYouMean, HcclError, isSystemError, messageOf, show, systemCode, VERSION } from '@hccl/base';
-import { WriteError } from './output.js';
+import { WriteError } from './output-files.js';
 
 interface Command {
   summary: string;

@@ -1,7 +1,7 @@
 // `hccl run --record`: writes what the ranks recorded as a workload.
-import { formatWorkload, readRecording } from '@hccl/workload';
-import { writeOutput } from './output.js';
+import { formatForFile, readRecording } from '@hccl/workload';
+import { type OutputFile, writeOutput } from './output-files.js';
 
-export function writeRecording(file: string, directory: string, ranks: number): void {
-  writeOutput(file, [formatWorkload(readRecording(directory, ranks))]);
+export async function writeRecording(file: OutputFile, directory: string, ranks: number): Promise<void> {
+  await writeOutput(file, [formatForFile(readRecording(directory, ranks))]);
 }

@@ -99,7 +99,7 @@ export function trainingOf(flags: Flags, clusterRanks: number | undefined): Trai
     sequenceParallel: flags.has('sequence-parallel'),
     optimizer: flags.choice('optimizer', ['sharded', 'replicated'] as const) ?? 'sharded',
     bucketBytes,
-    tflops: flags.number('tflops', 'a number above 0', (value) => value > 0) ?? DEFAULT_TFLOPS,
+    tflops: flags.number('tflops', 'a number from 0.001', (value) => value >= 0.001) ?? DEFAULT_TFLOPS,
     hotExpert: flags.number('hot-expert', 'a number from 1', (value) => value >= 1) ?? 1,
   };
 }

@@ -8,8 +8,8 @@ export class Deferred<T = void> {
   resolve!: (value: T) => void;
   reject!: (error: unknown) => void;
 
-  constructor() {
-    this.promise = new Promise((resolve, reject) => {
+  constructor(PromiseClass: PromiseConstructor = Promise) {
+    this.promise = new PromiseClass((resolve, reject) => {
       this.resolve = resolve;
       this.reject = reject;
     });

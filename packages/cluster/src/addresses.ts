@@ -125,13 +125,3 @@ export function allowedPorts(env: Environment): number[] | undefined {
   }
   return [...ports];
 }
-
-export function checkExposure(root: Address, { token, tls }: { token: string; tls: boolean }, env: Environment): void {
-  if (tls && token === '')
-    throw badSetting('HCCL_TLS takes its key from the token: set HCCL_TOKEN to the same secret on every rank');
-  if (isLoopback(root.host) || token !== '' || variable(env, 'HCCL_INSECURE') === '1') return;
-  throw badSetting(
-    `the root address ${formatAddress(root)} is beyond loopback, so others could reach this job: ` +
-      'set HCCL_TOKEN to the same secret on every rank, or HCCL_INSECURE=1 on a network that you trust',
-  );
-}

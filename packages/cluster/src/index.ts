@@ -1,7 +1,6 @@
 // What the packages above may use of this one.
 export {
   allowedPorts,
-  checkExposure,
   chosenInterface,
   DEFAULT_PORT,
   formatAddress,
@@ -22,7 +21,7 @@ export {
   whole,
   type Field,
 } from './fields.js';
-export { encodingOf, parseJson, readJson, readText, Source } from './json-file.js';
+export { encodingOf, linesOf, parseJson, readJson, readText, Source } from './json-file.js';
 export {
   type CallRecording,
   INLINE_TABLE_VARIABLE,
@@ -42,6 +41,7 @@ export { launchedRank, variable, type Environment } from './launchers.js';
 export { awaitRankTable, readRankTable, type RankTable, tableInEnvironment } from './rank-table.js';
 export {
   DETERMINISTIC_MODES,
+  DILATION,
   MAX_ROUND_MIB,
   parseDeterministic,
   readSettings,
@@ -52,8 +52,10 @@ export {
   type Settings,
   VARIABLES,
 } from './settings.js';
+export { givenToken, type Security, securityFor } from './security.js';
 export { defaultServerId, parseShape, tableFor } from './shape.js';
 export { hostsSlurmRoot } from './slurm.js';
+export { newToken } from './token-file.js';
 export {
   groupsOf,
   type Link,

@@ -1,13 +1,20 @@
 // Reads JSON files as people save them: in any common encoding, and with comments and trailing commas.
 import { closeSync, constants, fstatSync, openSync, readSync } from 'node:fs';
 import { createRequire } from 'node:module';
+import { getHeapStatistics } from 'node:v8';
 import type { ParseErrorCode } from 'jsonc-parser';
-import { formatBytes, HcclError, messageOf, printable, show, systemCode } from '@hccl/base';
+import { formatBytes, HcclError, messageOf, MIB, printable, show, systemCode } from '@hccl/base';
 import { MAX_RANKS } from './topology.js';
 
 const MAX_NESTING = 32;
 /** The built-in parser takes seconds over millions of objects. No real file has this many. */
 const MAX_STRICT_OBJECTS = 500_000;
+
+const OBJECTS_PER_MEMORY_CHECK = 65_536;
+/** The rest is left for what is made of the input. */
+const MAX_SHARE_OF_HEAP = 0.6;
+const MAX_LINES = 1_000_000;
+const MAX_LINE_LENGTH = MIB;
 
 /** Where some input came from, for messages about it. */
 export class Source {
@@ -22,6 +29,15 @@ export class Source {
 
   refuse(problem: string, diagnostic: string = 'EI0014'): HcclError {
     return new HcclError('HCCL_E_PARA', `${this.name}: ${problem}`, { diagnostic });
+  }
+
+  /** A reader that keeps what it reads calls this now and then, since V8 ends the process when its heap is full. */
+  checkMemory(): void {
+    const { used_heap_size: used, heap_size_limit: limit } = getHeapStatistics();
+    if (used < MAX_SHARE_OF_HEAP * limit) return;
+    throw this.refuse(
+      `it is too large for a heap of ${formatBytes(limit)}, which --max-old-space-size in NODE_OPTIONS raises`,
+    );
   }
 }
 
@@ -99,6 +115,7 @@ function parseLenient(source: Source, text: string, maxItems: number): unknown {
   const top: unknown[] = [];
   const open: (unknown[] | Record<string, unknown>)[] = [top];
   let key = '';
+  let objects = 0;
   const refuse = (line: number, column: number, problem: string): never => {
     throw source.refuse(`line ${line + 1}, column ${column + 1}: ${problem}`, UNREADABLE);
   };
@@ -112,6 +129,7 @@ function parseLenient(source: Source, text: string, maxItems: number): unknown {
   };
   const begin = (container: unknown[] | Record<string, unknown>, line: number, column: number): void => {
     if (open.length > MAX_NESTING) refuse(line, column, `nested too deeply: the limit is ${MAX_NESTING} levels`);
+    if (++objects % OBJECTS_PER_MEMORY_CHECK === 0) source.checkMemory();
     add(container, line, column);
     open.push(container);
   };
@@ -145,6 +163,15 @@ export function parseJson(source: Source, text: string, maxItems: number = MAX_R
     .replace(/[\u00a0\u3000]/g, ' ');
   if (clean.trim() === '') throw source.refuse('the file is empty', UNREADABLE);
   return parseStrict(clean) ?? parseLenient(source, clean, maxItems);
+}
+
+/** It refuses too many lines before it has made a string of each. */
+export function linesOf(source: Source, text: string): string[] {
+  const lines = text.split(/\r{0,8}\n|\r/, MAX_LINES + 1);
+  if (lines.length > MAX_LINES) throw source.refuse(`it has too many lines: the limit is ${MAX_LINES}`);
+  const long = lines.findIndex(({ length }) => length > MAX_LINE_LENGTH);
+  if (long >= 0) throw source.refuse(`line ${long + 1} is too long: the limit is ${MAX_LINE_LENGTH} characters`);
+  return lines;
 }
 
 export function readText(source: Source, path: string, maxBytes: number): string {

@@ -35,8 +35,6 @@ export interface CallRecording {
   root: number;
   tag?: number;
   algorithm: string | undefined;
-  /** Its bytes are then only those of the objects' slots. */
-  carriesObjects: boolean;
   /** The size of the larger buffer. A V form has the bytes of its blocks, and an allToAllV those that it sends. */
   bytes: number;
   blocks?: number[];
@@ -47,8 +45,17 @@ type QueuedRecording = { id: number; after: number[]; stream: number | undefined
   ({ kind: 'call' } & CallRecording) | { kind: 'kernel'; ms: number } | { kind: 'mark' }
 );
 
+/** The bytes of large objects that the call `id` sent to each member, and received from each, after its slots. */
+export interface OverflowRecording {
+  kind: 'overflow';
+  id: number;
+  sent: readonly number[];
+  received: readonly number[];
+}
+
 /** Or the host computed, or it waited for an op. */
-export type RecordedOp = QueuedRecording | { kind: 'host'; ms: number } | { kind: 'wait'; id: number };
+export type RecordedOp =
+  QueuedRecording | OverflowRecording | { kind: 'host'; ms: number } | { kind: 'wait'; id: number };
 
 /** When set, a rank that dies of a fatal error reports it as one marked line on stderr, in place of a stack trace. */
 export const REPORT_VARIABLE = 'HCCL_REPORT_FAULTS';

@@ -1,5 +1,6 @@
 // Finds this process's rank and its job's size in the variables of mpirun, srun, torchrun or `hccl run`.
 import { badSetting, show } from '@hccl/base';
+import { hydraControlPort } from './hydra.js';
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 
@@ -18,22 +19,37 @@ interface Launcher {
   sizeVariable: string;
   /** How many ranks are on this machine. */
   localVariable?: string;
+  /** A name for the job that is the same on all its ranks, and another for any job that runs beside it. */
+  jobName?(env: Environment): string | undefined;
+}
+
+const pmixNamespace = (env: Environment): string | undefined => variable(env, 'PMIX_NAMESPACE');
+
+function slurmStep(env: Environment): string | undefined {
+  const job = variable(env, 'SLURM_JOB_ID');
+  return job && `${job}.${variable(env, 'SLURM_STEP_ID')}`;
 }
 
 // Innermost first: torchrun and mpirun are often started by srun.
 const LAUNCHERS: Launcher[] = [
   { rankVariable: 'RANK_ID', sizeVariable: 'RANK_SIZE' },
-  { rankVariable: 'RANK', sizeVariable: 'WORLD_SIZE', localVariable: 'LOCAL_WORLD_SIZE' },
+  {
+    rankVariable: 'RANK',
+    sizeVariable: 'WORLD_SIZE',
+    localVariable: 'LOCAL_WORLD_SIZE',
+    jobName: (env) => variable(env, 'TORCHELASTIC_RUN_ID'),
+  },
   {
     rankVariable: 'OMPI_COMM_WORLD_RANK',
     sizeVariable: 'OMPI_COMM_WORLD_SIZE',
     localVariable: 'OMPI_COMM_WORLD_LOCAL_SIZE',
+    jobName: pmixNamespace,
   },
-  { rankVariable: 'PMI_RANK', sizeVariable: 'PMI_SIZE', localVariable: 'MPI_LOCALNRANKS' },
+  { rankVariable: 'PMI_RANK', sizeVariable: 'PMI_SIZE', localVariable: 'MPI_LOCALNRANKS', jobName: hydraControlPort },
   // MPICH's -pmi-port and plain PMIx give the size only through their own protocols, so the user must.
-  { rankVariable: 'PMI_ID', sizeVariable: 'RANK_SIZE', localVariable: 'MPI_LOCALNRANKS' },
-  { rankVariable: 'SLURM_PROCID', sizeVariable: 'SLURM_STEP_NUM_TASKS' },
-  { rankVariable: 'PMIX_RANK', sizeVariable: 'RANK_SIZE' },
+  { rankVariable: 'PMI_ID', sizeVariable: 'RANK_SIZE', localVariable: 'MPI_LOCALNRANKS', jobName: hydraControlPort },
+  { rankVariable: 'SLURM_PROCID', sizeVariable: 'SLURM_STEP_NUM_TASKS', jobName: slurmStep },
+  { rankVariable: 'PMIX_RANK', sizeVariable: 'RANK_SIZE', jobName: pmixNamespace },
 ];
 
 export interface Launched extends Launcher {
@@ -49,12 +65,23 @@ function isInUse({ rankVariable, sizeVariable }: Launcher, env: Environment): bo
   // sbatch makes the batch script task 0, but it is not a rank. Only srun gives a step's size.
   if (rankVariable === 'SLURM_PROCID')
     return Boolean(variable(env, sizeVariable)) || variable(env, rankVariable) !== '0';
+  // `srun --mpi=pmi2` sets these too, but only Slurm's own variables say where the other ranks are.
+  if (rankVariable === 'PMI_RANK' && variable(env, 'MPI_LOCALNRANKS') === undefined)
+    return (
+      variable(env, rankVariable) !== variable(env, 'SLURM_PROCID') ||
+      variable(env, sizeVariable) !== variable(env, 'SLURM_STEP_NUM_TASKS')
+    );
   return true;
 }
 
+const launcherIn = (env: Environment): Launcher | undefined =>
+  LAUNCHERS.find((each) => variable(env, each.rankVariable) && isInUse(each, env));
+
+export const launchIdOf = (env: Environment): string => launcherIn(env)?.jobName?.(env) ?? '';
+
 /** The rank that a launcher gave this process, with the size from that same launcher. */
 export function launchedRank(env: Environment): Launched | undefined {
-  const launcher = LAUNCHERS.find((each) => variable(env, each.rankVariable) && isInUse(each, env));
+  const launcher = launcherIn(env);
   if (!launcher) return undefined;
   const { rankVariable, sizeVariable, localVariable } = launcher;
   const size = wholeVariable(env, sizeVariable);

@@ -1,7 +1,7 @@
 import { hostname } from 'node:os';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { allowedPorts, checkExposure, rootAddress } from './addresses.js';
+import { allowedPorts, rootAddress } from './addresses.js';
 import { parseAlgoSetting } from './algo-setting.js';
 import { launchedRank } from './launchers.js';
 import { readSettings } from './settings.js';
@@ -143,10 +143,22 @@ test('the root address follows the documented order', () => {
   expect(rootAddress({}, undefined, 1, table('elsewhere')).host).toBe('127.0.0.1');
 });
 
-test('a root beyond loopback needs a token or an explicit waiver', () => {
-  const root = { host: 'example', port: 1 };
-  expect(() => checkExposure(root, { token: '' }, {})).toThrow(/HCCL_TOKEN.*HCCL_INSECURE/);
-  expect(() => checkExposure(root, { token: '' }, { HCCL_INSECURE: '1' })).not.toThrow();
+test('srun is the launcher under --mpi=pmi2, and a launcher names its job unless JOB_ID does', () => {
+  const slurm = {
+    SLURM_PROCID: '1',
+    SLURM_STEP_NUM_TASKS: '2',
+    SLURM_STEP_NUM_NODES: '1',
+    SLURM_JOB_ID: '7',
+    SLURM_STEP_ID: '0',
+  };
+  const pmi2 = { ...slurm, PMI_RANK: '1', PMI_SIZE: '2', SLURM_STEP_NODELIST: 'node1' };
+  expect(rootAddress(pmi2, undefined, 1).host).toBe('127.0.0.1');
+  expect(readSettings({}, pmi2).launchId).toBe('7.0');
+  expect(readSettings({}, { ...pmi2, JOB_ID: 'mine' }).launchId).toBe('');
+  expect(readSettings({}, { ...slurm, RANK_ID: '0' }).launchId).toBe('');
+});
+
+test('ports may be listed with ranges', () => {
   expect(allowedPorts({ HCCL_HOST_SOCKET_PORT_RANGE: '7,10-12' })).toEqual([7, 10, 11, 12]);
 });
 

@@ -10,7 +10,6 @@ import {
   oneOf,
   parseLogLevel,
   pathOf,
-  POSITIVE_NUMBER,
   printable,
   rule,
   type Rule,
@@ -19,7 +18,7 @@ import {
   TIMEOUT,
 } from '@hccl/base';
 import { type AlgoSetting, parseAlgoSetting } from './algo-setting.js';
-import { type Environment, variable } from './launchers.js';
+import { type Environment, launchIdOf, variable } from './launchers.js';
 
 /** Each of these outranks its environment variable. */
 export interface SettingOptions {
@@ -27,7 +26,7 @@ export interface SettingOptions {
   rootAddress?: string;
   /** The job's shared secret (`HCCL_TOKEN`). */
   token?: string;
-  /** Whether to encrypt every connection, keyed by the token (`HCCL_TLS`). */
+  /** Whether to encrypt every connection, keyed by the token (`HCCL_TLS`). By default, only beyond loopback. */
   tls?: boolean;
   /** A preset, a file's path, or an object shaped like the file (`HCCL_FABRIC`). */
   fabric?: string | object;
@@ -50,8 +49,8 @@ export interface SettingOptions {
 
 export interface Settings {
   rootAddress: string | undefined;
-  token: string;
-  tls: boolean;
+  /** Undefined leaves it to where the root is. */
+  tls: boolean | undefined;
   /** A preset's name, a file's path, or an object shaped like the file. */
   fabric: string | object | undefined;
   /** It has no effect on a fabric that is not paced. */
@@ -70,6 +69,8 @@ export interface Settings {
   poll: boolean;
   logLevel: LogLevel;
   jobId: string;
+  /** The launcher's name for the job. It is empty if there is none, or if `jobId` names the job. */
+  launchId: string;
   /** Whether this process takes a vacant seat of a job that runs. With `auto` it may also join one that is forming. */
   rejoin: boolean | 'auto';
   warnings: string[];
@@ -109,6 +110,11 @@ const FABRIC = rule<string | object>('a preset, a path or an object', (value) =>
   ['string', 'object'].includes(typeof value),
 );
 const MODE: Rule<boolean | 'strict'> = { ...oneOf(DETERMINISTIC_MODES), expected: 'false, true or strict' };
+/** A paced call is slow and never stalled, so no timeout ends it. At the limit, a microsecond lasts ten seconds. */
+export const DILATION = rule<number>(
+  'a number above 0, and up to 10 million',
+  (value) => typeof value === 'number' && value > 0 && value <= 1e7,
+);
 const BUFFER_SIZE = rule<number>('a whole number of MiB from 1', (size) => Number.isSafeInteger(size) && size >= 1);
 const SWITCH = rule<boolean>('true or false, which a variable may spell 1 or 0', (value) => typeof value === 'boolean');
 const MODULES = rule<(string | URL)[]>('a list of modules', Array.isArray);
@@ -146,7 +152,6 @@ export function readSettings(options: SettingOptions, env: Environment): Setting
     const text = variable(env, VARIABLES[key]);
     const value = option ?? (text === undefined ? undefined : parse(text));
     if (value === undefined || rule.accepts(value)) return value;
-    if (key === 'token') throw badSetting('the option token is not text');
     const name = option === undefined ? VARIABLES[key] : `the option ${key}`;
     throw badSetting(mustBe(name, option ?? text, rule.expected));
   }
@@ -163,16 +168,13 @@ export function readSettings(options: SettingOptions, env: Environment): Setting
     return level;
   }
 
-  const token = read('token', TEXT) ?? '';
-  const tls = read('tls', SWITCH, parseMode) ?? false;
   const fabric = read('fabric', FABRIC);
   const algorithmText = read('algorithm', TEXT) ?? '';
   return {
     rootAddress: read('rootAddress', { ...TEXT, expected: 'host:port' }),
-    token,
-    tls,
+    tls: read('tls', SWITCH, parseMode),
     fabric: fabric instanceof URL ? pathOf(fabric) : fabric,
-    dilation: read('dilation', POSITIVE_NUMBER, parseNumber) ?? 1,
+    dilation: read('dilation', DILATION, parseNumber) ?? 1,
     algorithm: parseAlgoSetting(algorithmText, (warning) => warnings.push(warning)),
     algorithmText,
     poll: read('poll', SWITCH, parseMode) ?? true,
@@ -184,6 +186,7 @@ export function readSettings(options: SettingOptions, env: Environment): Setting
     plugins: (read('plugins', MODULES, parseList) ?? []).map(moduleUrl),
     logLevel: read('logLevel', oneOf(LOG_LEVELS), parseLevel) ?? 'warn',
     jobId: variable(env, 'JOB_ID') ?? '',
+    launchId: variable(env, 'JOB_ID') === undefined ? launchIdOf(env) : '',
     rejoin: readRejoin(env),
     warnings,
   };

@@ -1,6 +1,16 @@
 // C-style arguments as the runtime's own, with HCCL's error codes.
 import { badArgument, HcclError, show } from '@hccl/base';
-import { ARRAY_CLASSES, type DType, elementBytesOf, type ReduceOp, type TypedArray, view } from '@hccl/device';
+import {
+  ARRAY_CLASSES,
+  type ArrayOf,
+  checkHalfType,
+  type DType,
+  elementBytesOf,
+  keepHalfType,
+  type ReduceOp,
+  type TypedArray,
+  view as reinterpret,
+} from '@hccl/device';
 
 /** Counts and ranks may be bigints, as C's are 64 bits wide. */
 export type Count = number | bigint;
@@ -53,6 +63,13 @@ function supported<T>(what: string, name: string, table: T[], value: number): T 
 export const dtypeOf = (what: string, dataType: number): DType => supported(what, 'dataType', DTYPES, dataType);
 export const opOf = (what: string, op: number): ReduceOp => supported(what, 'op', OPS, op);
 
+/** The same memory as another type, which the array then keeps. */
+export function view<D extends DType>(buffer: ArrayBufferView, dtype: D): ArrayOf[D] {
+  const array = reinterpret(buffer, dtype);
+  keepHalfType(array, dtype);
+  return array;
+}
+
 /** The first `count` elements at a pointer. With a count of 0 it may be null, as in HCCL. */
 export function elements(what: string, name: string, pointer: Pointer, dtype: DType, count: number): TypedArray {
   if (count === 0) return new ARRAY_CLASSES[dtype](0);
@@ -61,5 +78,6 @@ export function elements(what: string, name: string, pointer: Pointer, dtype: DT
   if (!ArrayBuffer.isView(buffer)) throw badArgument(`${what}: ${name} is ${show(buffer)}, not a buffer`);
   if (buffer.byteLength < bytes)
     throw badArgument(`${what}: ${name} has ${buffer.byteLength} bytes, but ${count} of ${dtype} need ${bytes}`);
-  return view(buffer, dtype).subarray(0, count);
+  checkHalfType(what, name, buffer, dtype);
+  return reinterpret(buffer, dtype).subarray(0, count);
 }

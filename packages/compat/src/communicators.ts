@@ -71,7 +71,7 @@ export const HcclCommInitClusterInfo = (clusterInfo: string, rank: Count): Promi
 
 /** Listens on loopback, unless HCCL_IF_IP or HCCL_SOCKET_IFNAME picks an address. */
 export async function HcclGetRootInfo(): Promise<HcclRootInfo> {
-  const { address, secret } = await openRoot(chosenInterface(process.env) ?? '127.0.0.1');
+  const { address, secret } = await openRoot(chosenInterface(process.env) ?? '127.0.0.1', false);
   const rootInfo = new Uint8Array(HCCL_ROOT_INFO_BYTES);
   new TextEncoder().encodeInto(`hccl-node ${address} ${secret}\n`, rootInfo);
   return rootInfo;
@@ -91,7 +91,7 @@ export async function HcclCommInitRootInfoConfig(
   const place = { rank: countOf(what, 'rank', rank), size: countOf(what, 'nRanks', nRanks) };
   const env = { ...process.env, RANK_TABLE_FILE: undefined, [INLINE_TABLE_VARIABLE]: undefined };
   return register(what, config.hcclCommName || address.replace(/:(?=\d+$)/, '_'), () =>
-    initAtRoot({ address, secret }, place, env, settings),
+    initAtRoot({ address, secret, isPublic: false }, place, env, settings),
   );
 }
 

@@ -1,6 +1,5 @@
 // The entry point `hccl-node/hccl`.
 export { HcclError } from '@hccl/base';
-export { view } from '@hccl/device';
 export {
   aclFinalize,
   aclInit,
@@ -27,6 +26,7 @@ export {
   aclrtSynchronizeEvent,
   aclrtSynchronizeStream,
 } from './acl.js';
+export { view } from './arguments.js';
 export {
   HcclCommDestroy,
   HcclCommGetHandleWithName,

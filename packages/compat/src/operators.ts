@@ -1,6 +1,6 @@
 // Operators only queue. They throw on a bad argument, and other errors come from the stream's synchronisation.
-import { badArgument, ignore, largest, range, show, sum } from '@hccl/base';
-import type { DType, Stream, TypedArray } from '@hccl/device';
+import { badArgument, largest, range, show, sum } from '@hccl/base';
+import { type DType, followUnwatched, type Stream, type TypedArray } from '@hccl/device';
 import { processAdapter, throwIfRefused } from '@hccl/runtime';
 import { type aclrtStream, streamOf } from './acl.js';
 import { type Count, countOf, countsOf, dtypeOf, elements, opOf, type Pointer, present } from './arguments.js';
@@ -332,5 +332,5 @@ export const HcclGroupStatusGet = (): boolean => processAdapter().isInGroup;
 export function HcclGroupEnd(): void {
   const done = processAdapter().endGroup();
   throwIfRefused(done);
-  done.catch(ignore);
+  followUnwatched(done);
 }

@@ -177,29 +177,9 @@ function divideFloats<T>(at: usize, bytes: usize, by: f64): void {
   memory.copy(at + i, TAIL_OUT, bytes - i);
 }
 
-// SIMD has no integer division. `Wide` holds both the element and any number of ranks, which `by` must be.
-function divideIntegers<T, Wide>(at: usize, bytes: usize, by: f64): void {
-  for (let i: usize = 0; i < bytes; i += sizeof<T>()) store<T>(at + i, <T>(<Wide>load<T>(at + i) / <Wide>by));
-}
-
+/** For floats only. */
 export function divide(dtype: i32, at: usize, bytes: usize, by: f64): void {
   switch (dtype) {
-    case 0:
-      return divideIntegers<i8, i32>(at, bytes, by);
-    case 1:
-      return divideIntegers<u8, u32>(at, bytes, by);
-    case 2:
-      return divideIntegers<i16, i32>(at, bytes, by);
-    case 3:
-      return divideIntegers<u16, u32>(at, bytes, by);
-    case 4:
-      return divideIntegers<i32, i32>(at, bytes, by);
-    case 5:
-      return divideIntegers<u32, u32>(at, bytes, by);
-    case 6:
-      return divideIntegers<i64, i64>(at, bytes, by);
-    case 7:
-      return divideIntegers<u64, u64>(at, bytes, by);
     case 8:
       return divideFloats<f32>(at, bytes, by);
     case 9:
@@ -209,6 +189,70 @@ export function divide(dtype: i32, at: usize, bytes: usize, by: f64): void {
     default:
       return divideFloats<Bf16>(at, bytes, by);
   }
+}
+
+// A total is one i64. That of a 64-bit type is two: the sum of the terms' upper halves, and then of their lower halves.
+function addTerms<T>(totals: usize, from: usize, count: usize): void {
+  for (let i: usize = 0; i < count; i++) {
+    const term = load<T>(from + i * sizeof<T>());
+    if (sizeof<T>() === 8) {
+      const at = totals + 16 * i;
+      store<i64>(at, load<i64>(at) + <i64>(term >> 32));
+      store<i64>(at, load<i64>(at, 8) + <i64>(<u32>term), 8);
+    } else store<i64>(totals + 8 * i, load<i64>(totals + 8 * i) + <i64>term);
+  }
+}
+
+// Long division, in digits of 32 bits.
+function wideQuotient(upperSum: i64, lowerSum: i64, by: i64): i64 {
+  const upper = upperSum + (lowerSum >> 32);
+  const carried = ((upper % by) + by) % by;
+  const lower = (carried << 32) + (lowerSum & 0xffffffff);
+  const floor = (((upper - carried) / by) << 32) + lower / by;
+  return upper < 0 && lower % by !== 0 ? floor + 1 : floor;
+}
+
+function divideTotals<T>(out: usize, totals: usize, count: usize, by: i64): void {
+  for (let i: usize = 0; i < count; i++) {
+    if (sizeof<T>() === 8)
+      store<i64>(out + 8 * i, wideQuotient(load<i64>(totals + 16 * i), load<i64>(totals + 16 * i, 8), by));
+    // A total is below 2^48, so a double's quotient truncates to the true one, and is several times quicker.
+    else store<T>(out + i * sizeof<T>(), <T>(<i64>(<f64>load<i64>(totals + 8 * i) / <f64>by)));
+  }
+}
+
+/** Adds integers to totals that cannot overflow. */
+export function accumulate(dtype: i32, totals: usize, from: usize, count: usize): void {
+  switch (dtype) {
+    case 0:
+      return addTerms<i8>(totals, from, count);
+    case 1:
+      return addTerms<u8>(totals, from, count);
+    case 2:
+      return addTerms<i16>(totals, from, count);
+    case 3:
+      return addTerms<u16>(totals, from, count);
+    case 4:
+      return addTerms<i32>(totals, from, count);
+    case 5:
+      return addTerms<u32>(totals, from, count);
+    case 6:
+      return addTerms<i64>(totals, from, count);
+    default:
+      return addTerms<u64>(totals, from, count);
+  }
+}
+
+/** Divides such totals into integers of `elementBytes`, truncating. */
+export function mean(elementBytes: i32, out: usize, totals: usize, count: usize, by: i32): void {
+  if (elementBytes === 1) divideTotals<i8>(out, totals, count, by);
+  else if (elementBytes === 2) divideTotals<i16>(out, totals, count, by);
+  else if (elementBytes === 4) divideTotals<i32>(out, totals, count, by);
+  else divideTotals<i64>(out, totals, count, by);
+}
+
+export function zero(at: usize, bytes: usize): void {
+  memory.fill(at, 0, bytes);
 }
 
 /** 16-bit floats to fp32. It may read and write up to three elements past `count`. */

@@ -1,5 +1,6 @@
 // Allocation of device memory, which both threads do without a lock.
-import { firstIndex, formatBytes, HcclError, MIB } from '@hccl/base';
+import { formatBytes, HcclError, MIB } from '@hccl/base';
+import { Holes } from './holes.js';
 import { HEAP_START, heapEnd, type SharedHeap } from './memory.js';
 
 /** Sizes and addresses are counted in units of this many bytes. */
@@ -16,7 +17,7 @@ type Side = 'host' | 'device';
 const unitsOf = (bytes: number): number => Math.max(1, Math.ceil(bytes / UNIT));
 
 /**
- * First-fit allocation from one end of the heap. The host grows up from the bottom and the device thread down from the
+ * Best-fit allocation from one end of the heap. The host grows up from the bottom and the device thread down from the
  * top, so neither waits for the other. They share only their frontiers.
  */
 export class Allocator {
@@ -25,8 +26,8 @@ export class Allocator {
   private readonly frontiers: Int32Array;
   private readonly top: number;
   private readonly other: Side;
-  /** Free runs below the frontier, in units from this allocator's end, in order. */
-  private readonly holes: { start: number; end: number }[] = [];
+  /** Free runs below the frontier, in units from this allocator's end. */
+  private readonly holes = new Holes();
   private extent = 0;
 
   constructor(
@@ -63,7 +64,7 @@ export class Allocator {
   /** Undefined if there is no room. */
   tryAllocate(bytes: number, sparesMargin: boolean): number | undefined {
     const units = unitsOf(bytes);
-    const start = this.fromHole(units) ?? this.fromFrontier(units, sparesMargin);
+    const start = this.holes.takeBestFit(units) ?? this.fromFrontier(units, sparesMargin);
     if (start === undefined) return undefined;
     this.usedBytes += units * UNIT;
     return this.side === 'host' ? HEAP_START + start * UNIT : this.top - (start + units) * UNIT;
@@ -72,24 +73,12 @@ export class Allocator {
   free(address: number, bytes: number): void {
     const { holes } = this;
     const units = unitsOf(bytes);
-    let start = this.side === 'host' ? (address - HEAP_START) / UNIT : (this.top - address) / UNIT - units;
-    let end = start + units;
-    let at = firstIndex(holes, (hole) => hole.start > start);
+    const own = this.side === 'host' ? (address - HEAP_START) / UNIT : (this.top - address) / UNIT - units;
+    const start = holes.takeUpTo(own);
+    const end = holes.takeFrom(own + units);
     this.usedBytes -= units * UNIT;
-    // Merge it with the holes on either side.
-    if (at < holes.length && holes[at].start === end) end = holes.splice(at, 1)[0].end;
-    if (at > 0 && holes[at - 1].end === start) start = holes.splice(--at, 1)[0].start;
     if (end === this.extent) this.setExtent(start);
-    else holes.splice(at, 0, { start, end });
-  }
-
-  private fromHole(units: number): number | undefined {
-    const at = this.holes.findIndex((hole) => hole.end - hole.start >= units);
-    if (at < 0) return undefined;
-    const hole = this.holes[at];
-    hole.start += units;
-    if (hole.start === hole.end) this.holes.splice(at, 1);
-    return hole.start - units;
+    else holes.add(start, end);
   }
 
   private fromFrontier(units: number, sparesMargin: boolean): number | undefined {

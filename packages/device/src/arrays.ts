@@ -1,11 +1,14 @@
 // Users' arrays in device memory: which are live, and which are still in use by queued ops.
-import { badArgument, check, firstIndex, show, WHOLE_NUMBER } from '@hccl/base';
+import { OrderedMap } from '@js-sdsl/ordered-map';
+import { badArgument, check, show, WHOLE_NUMBER } from '@hccl/base';
 import type { Allocator } from './allocator.js';
 import { ARRAY_CLASSES, type ArrayOf, checkDtype, type DType, elementBytesOf } from './dtype.js';
+import { findTypesIn } from './half-types.js';
 
 export interface Allocation {
   readonly address: number;
   readonly bytes: number;
+  readonly dtype: DType;
   /** How many queued ops use it. */
   users: number;
   freed: boolean;
@@ -15,12 +18,15 @@ export interface Allocation {
 export class DeviceArrays {
   usedBytes = 0;
   private readonly byArray = new WeakMap<object, Allocation>();
-  private readonly live: Allocation[] = [];
+  /** By address. */
+  private readonly live = new OrderedMap<number, Allocation>();
 
   constructor(
     private readonly buffer: ArrayBufferLike,
     private readonly allocator: Allocator,
-  ) {}
+  ) {
+    findTypesIn(buffer, (array) => this.find(array)?.dtype);
+  }
 
   alloc<D extends DType>(dtype: D, count: number): ArrayOf[D] {
     checkDtype(dtype, 'alloc');
@@ -37,9 +43,9 @@ export class DeviceArrays {
   allocUnzeroed<D extends DType>(dtype: D, count: number): ArrayOf[D] {
     const bytes = count * elementBytesOf(dtype);
     const address = this.allocator.allocate(bytes);
-    const allocation = { address, bytes, users: 0, freed: false };
+    const allocation = { address, bytes, dtype, users: 0, freed: false };
     const array = new ARRAY_CLASSES[dtype](this.buffer, address, count);
-    this.live.splice(this.indexAfter(address), 0, allocation);
+    this.live.setElement(address, allocation);
     this.byArray.set(array, allocation);
     this.usedBytes += bytes;
     return array;
@@ -53,7 +59,7 @@ export class DeviceArrays {
     if (allocation.users > 0)
       throw badArgument('free: this array is still in use by queued work; await that, or synchronize its stream');
     allocation.freed = true;
-    this.live.splice(this.indexAfter(allocation.address) - 1, 1);
+    this.live.eraseElementByKey(allocation.address);
     this.allocator.free(allocation.address, allocation.bytes);
     this.usedBytes -= allocation.bytes;
   }
@@ -61,15 +67,18 @@ export class DeviceArrays {
   /** The allocation that an array lies in; undefined for a plain array. */
   locate(array: ArrayBufferView, what: string): Allocation | undefined {
     if (array.buffer !== this.buffer) return undefined;
-    const allocation: Allocation | undefined =
-      this.byArray.get(array) ?? this.live[this.indexAfter(array.byteOffset) - 1];
+    const allocation = this.find(array);
     if (allocation && !allocation.freed && array.byteOffset + array.byteLength <= allocation.address + allocation.bytes)
       return allocation;
     throw badArgument(`${what}: the array is in device memory that was freed`);
   }
 
-  private indexAfter(address: number): number {
-    return firstIndex(this.live, (allocation) => allocation.address > address);
+  /** The allocation that `alloc` gave it or, for a view, the last one that begins at or before it. */
+  private find(array: ArrayBufferView): Allocation | undefined {
+    const own = this.byArray.get(array);
+    if (own) return own;
+    const before = this.live.reverseLowerBound(array.byteOffset);
+    return before.isAccessible() ? before.pointer[1] : undefined;
   }
 
   private zero(start: number, end: number): void {

@@ -2,13 +2,14 @@
 // the process alive only while something is pending.
 import { type ErrorRecord, IdMap, ignore, seconds } from '@hccl/base';
 import type { MailReader, MailWriter } from './mailbox.js';
-import type { Command, Notice, OpCommand } from './protocol.js';
+import { MissingResults, type TrackedOp } from './missing-results.js';
+import type { Aftermath, Command, Notice, OpCommand } from './protocol.js';
 import { Rpc } from './rpc.js';
 
 /** Hears what becomes of one op. */
-export interface OpListener {
+export interface OpListener extends TrackedOp {
   onDone(time: number): void;
-  onFailed(error: ErrorRecord, isSticky: boolean): void;
+  onFailed(error: ErrorRecord, isSticky: boolean, aftermath?: Aftermath): void;
   onStage?(round: number): void;
   onMatched?(peer: number): void;
 }
@@ -34,6 +35,7 @@ export class Bridge {
   isInGroup: () => boolean = () => false;
   /** Throws if a call has just been refused, and so is on no stream. */
   throwFreshRefusal: () => void = ignore;
+  readonly missing = new MissingResults();
   readonly rpc = new Rpc((message) => this.post(message));
   private readonly ops = new IdMap<OpListener>();
   private lastId = 0;
@@ -71,7 +73,7 @@ export class Bridge {
 
   /** It runs by itself at the bell. A program that never yields to the event loop can call it too. */
   readNotices(): void {
-    do this.notices.drain(this.onNotice);
+    do this.drain();
     while (!this.notices.sleep());
     this.updateKeepAlive();
   }
@@ -83,11 +85,10 @@ export class Bridge {
     while (this.ops.get(id)) {
       if (this.crash) this.failAll();
       else if (this.notices.block(QUIET_MS)) quietSpells = 0;
-      else if (++quietSpells === 1)
-        this.post({ type: 'mark', id: this.track({ onDone: ignore, onFailed: ignore }), after: 0 });
+      else if (++quietSpells === 1) this.ping();
       else if (quietSpells > MAX_QUIET_SPELLS)
         this.onCrash(`it has not answered for ${seconds(MAX_QUIET_SPELLS * QUIET_MS)}`);
-      this.notices.drain(this.onNotice);
+      this.drain();
     }
     this.readNotices();
   }
@@ -105,6 +106,18 @@ export class Bridge {
     this.failAll();
   }
 
+  private ping(): void {
+    const id = this.lastId + 1;
+    this.track({ id, access: () => ({ reads: [], writes: [] }), onDone: ignore, onFailed: ignore });
+    this.post({ type: 'mark', id, after: 0 });
+  }
+
+  private drain(): void {
+    const { missing } = this;
+    this.notices.drain(this.onNotice);
+    if (missing.awaitsAcknowledgement) this.post(missing.acknowledge(() => this.ops.values(), this.lastId));
+  }
+
   private readonly onNotice = (notice: Notice): void => {
     switch (notice.type) {
       case 'done':
@@ -119,7 +132,7 @@ export class Bridge {
         return this.onCrash(notice.cause);
       case 'failed':
         this.observer?.onEnded(notice.id, undefined);
-        return this.ops.take(notice.id)?.onFailed(notice.error, notice.isSticky);
+        return this.ops.take(notice.id)?.onFailed(notice.error, notice.isSticky, notice.aftermath);
       default:
         return this.rpc.receive(notice);
     }

@@ -1,6 +1,7 @@
 // Converts between numbers and arrays of any dtype. JavaScript has no array for 16-bit floats, so they are done by hand.
 import { badArgument, show } from '@hccl/base';
 import { ARRAY_CLASSES, type ArrayOf, checkDtype, type DType, dtypeOf, isHalf, type TypedArray } from './dtype.js';
+import { checkHalfType, keepHalfType } from './half-types.js';
 
 const MANTISSA_BITS = { fp16: 10, bf16: 7 };
 
@@ -44,6 +45,7 @@ export function encode<D extends DType>(dtype: D, numbers: ArrayLike<number | bi
     if (!wide) array[i] = isHalf(dtype) ? toHalf(Number(value), MANTISSA_BITS[dtype as 'fp16']) : Number(value);
     else array[i] = typeof value === 'bigint' ? value : BigInt(Number.isFinite(value) ? Math.trunc(value) : 0);
   }
+  if (isHalf(dtype)) keepHalfType(array.buffer, dtype);
   return array;
 }
 
@@ -53,6 +55,7 @@ export function decode(dtype: Exclude<DType, 'int64' | 'uint64'>, array: TypedAr
 export function decode(dtype: DType, array: TypedArray): number[] | bigint[];
 export function decode(dtype: DType, array: TypedArray): (number | bigint)[] {
   checkDtype(dtype, 'decode');
+  checkHalfType('decode', 'the array', array, dtype);
   if (dtypeOf(array) !== (isHalf(dtype) ? 'uint16' : dtype)) {
     throw badArgument(`decode: ${dtype} is held in a ${ARRAY_CLASSES[dtype].name}, not in ${show(array)}`);
   }

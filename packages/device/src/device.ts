@@ -3,7 +3,7 @@ import {
   badArgument,
   check,
   checkOptions,
-  Deferred,
+  type Deferred,
   LIST,
   MIB,
   moduleUrl,
@@ -12,16 +12,20 @@ import {
   wholeNumberIn,
 } from '@hccl/base';
 import { type Level, msPerByte } from '@hccl/fabric';
+import type { Extent } from './aliasing.js';
 import { Allocator } from './allocator.js';
-import { DeviceArrays } from './arrays.js';
+import { type Allocation, DeviceArrays } from './arrays.js';
 import type { Bridge } from './bridge.js';
 import { type ArrayOf, type DType, dtypeOf, type TypedArray } from './dtype.js';
+import { checkHalfType, keptDtypeOf } from './half-types.js';
 import { checkAttached } from './held-array.js';
 import { packArguments } from './kernel-arguments.js';
 import type { SharedHeap } from './memory.js';
+import type { Access } from './missing-results.js';
 import type { CopyDirection, CopySpec } from './protocol.js';
 import { type CopyOptions, QueuedCopy } from './queued-copy.js';
 import { checkStream, QueuedOp, Stream } from './stream.js';
+import { deferredFor } from './watched-promise.js';
 
 /** What a kernel gets as its first argument. */
 export interface KernelThread {
@@ -75,6 +79,23 @@ function checkCopyable(dst: TypedArray, src: TypedArray): void {
   const isRawBytes = dst.BYTES_PER_ELEMENT === 1 || src.BYTES_PER_ELEMENT === 1;
   if (dtypeOf(dst) !== dtypeOf(src) && !isRawBytes)
     throw badArgument(`copy: dst is ${dtypeOf(dst)} and src is ${dtypeOf(src)}, but a copy converts nothing`);
+  checkHalfType('copy', 'dst', dst, keptDtypeOf(src));
+}
+
+/** A kernel may both read and write each array that it gets. */
+class QueuedLaunch extends QueuedOp {
+  constructor(
+    deferred: Deferred,
+    isStreamNamed: boolean,
+    allocations: Allocation[],
+    private readonly extents: Extent[],
+  ) {
+    super(deferred, isStreamNamed, allocations);
+  }
+
+  override access(): Access {
+    return { reads: this.extents, writes: this.extents };
+  }
 }
 
 /** The one device of this process. Its memory and streams outlive any communicator. */
@@ -117,21 +138,21 @@ export class Device {
     return new Stream(this.bridge);
   }
 
-  /** Copies all of `src` to `dst`, at the pace of the fabric's `hostLink`. */
+  /** Copies all of `src` to `dst`. Between the host and the device, that goes at the pace of the fabric's `hostLink`. */
   copy(dst: TypedArray, src: TypedArray, options: { stream?: Stream } = {}): Promise<void> {
     try {
       const placing = this.streamFor('copy', options, COPY_OPTIONS);
       checkCopyable(dst, src);
-      const direction = this.arrays.locate(dst, 'copy') ? 'toDevice' : 'toHost';
-      return this.queueCopy(dst, src, { ...placing, direction });
+      const [to, from] = [dst, src].map((array) => (this.arrays.locate(array, 'copy') ? 'toDevice' : 'toHost'));
+      return this.queueCopy(dst, src, { ...placing, direction: to === from ? undefined : to });
     } catch (error) {
+      this.bridge.missing.onRefused(error, [dst]);
       return Promise.reject(error);
     }
   }
 
   /** Runs an exported function for every thread of every block, on compute workers. */
   launch(module: string | URL, exportName: string, options: LaunchOptions = {}): Promise<void> {
-    const deferred = new Deferred();
     try {
       const { stream, isStreamNamed } = this.streamFor('launch', options, LAUNCH_OPTIONS);
       const { grid = 1, block = 1, sharedBytes = 0, args = [] } = options;
@@ -140,13 +161,15 @@ export class Device {
       check('launch: sharedBytes', sharedBytes, SHARED_BYTES);
       check("launch: the export's name", exportName, TEXT);
       check('launch: args', args, LIST);
-      const { packed, allocations } = packArguments(args, this.arrays);
+      const { packed, allocations, extents } = packArguments(args, this.arrays);
       const launch = { url: moduleUrl(module), exportName, grid, block, sharedBytes, args: packed };
-      new QueuedOp(deferred, isStreamNamed, allocations).submit(stream, { type: 'launch', launch });
+      const deferred = deferredFor(isStreamNamed);
+      new QueuedLaunch(deferred, isStreamNamed, allocations, extents).submit(stream, { type: 'launch', launch });
+      return deferred.promise;
     } catch (error) {
-      deferred.reject(error);
+      this.bridge.missing.onRefused(error, [options?.args].flat(2));
+      return Promise.reject(error);
     }
-    return deferred.promise;
   }
 
   /** @internal The arrays must be of one length. */
@@ -157,7 +180,7 @@ export class Device {
       bytes: src.byteLength,
       crossing: this.crossing(options.direction, src.byteLength),
     };
-    const deferred = new Deferred();
+    const deferred = deferredFor(options.isStreamNamed);
     new QueuedCopy(deferred, dst, src, allocations, options).submit(options.stream, { type: 'copy', copy });
     return deferred.promise;
   }

@@ -52,11 +52,19 @@ export type ReduceOp = (typeof OPS)[number];
 
 export const elementBytesOf = (dtype: DType): number => ARRAY_CLASSES[dtype].BYTES_PER_ELEMENT;
 
-export const isHalf = (dtype: DType): dtype is 'fp16' | 'bf16' => dtype === 'fp16' || dtype === 'bf16';
+export type Half = 'fp16' | 'bf16';
+
+export const isHalf = (dtype: DType): dtype is Half => dtype === 'fp16' || dtype === 'bf16';
+
+export const isInteger = (dtype: DType): boolean => dtype.includes('int');
+
+/** Whether the terms of a mean must be summed in a wider type, as their own would overflow where the mean does not. */
+export const needsWideSum = (op: ReduceOp, dtype: DType): boolean =>
+  op === 'avg' && (isInteger(dtype) || isHalf(dtype));
 
 export function checkOpFits(what: string, op: ReduceOp, dtype: DType): void {
   const isBitwise = (BITWISE_OPS as readonly ReduceOp[]).includes(op);
-  if (isBitwise && !dtype.includes('int')) throw badArgument(`${what}: op ${op} is for integers, and not for ${dtype}`);
+  if (isBitwise && !isInteger(dtype)) throw badArgument(`${what}: op ${op} is for integers, and not for ${dtype}`);
 }
 
 const DTYPE = oneOf(DTYPES);

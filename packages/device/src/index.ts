@@ -1,4 +1,5 @@
 // What the packages above may use of this one.
+export { extentOf, isSameMemory, MemoryHistories, overlap, type Extent } from './aliasing.js';
 export { Allocator } from './allocator.js';
 export { copyBytes, type Allocation } from './arrays.js';
 export { Bridge, type OpObserver } from './bridge.js';
@@ -13,6 +14,8 @@ export {
   DTYPES,
   elementBytesOf,
   isHalf,
+  isInteger,
+  needsWideSum,
   OPS,
   view,
   type ArrayOf,
@@ -20,11 +23,14 @@ export {
   type ReduceOp,
   type TypedArray,
 } from './dtype.js';
+export { checkHalfType, keepHalfType, keptDtypeOf } from './half-types.js';
 export { checkAttached, HeldArray } from './held-array.js';
 export { unpackArguments } from './kernel-arguments.js';
-export { loadKernels, Reducer, type Kernels } from './kernels.js';
+export { findStrippedParts, restoreStrippedParts, type StrippedParts } from './stripped-parts.js';
+export { loadKernels, Reducer, scaleForMeanOf, type Kernels } from './kernels.js';
 export type { MailReader, MailWriter } from './mailbox.js';
 export { createHeap, INBOX, reserveHeap, WORKSPACE, type Area, type SharedHeap } from './memory.js';
+export type { Access, MissingResults } from './missing-results.js';
 export {
   NEEDS_STAGING,
   NO_ROUND,
@@ -32,11 +38,14 @@ export {
   RECV_STAGED,
   SEND_STAGED,
   SHARED_RESULT,
+  type Acknowledgement,
+  type Aftermath,
   type BundleSpec,
   type CallArguments,
   type Command,
   type CopyDirection,
   type CopySpec,
+  type Dependencies,
   type KernelLaunch,
   type Notice,
   type OpCommand,
@@ -46,3 +55,4 @@ export { Rpc, type Remote, type Service } from './rpc.js';
 export { checkStream, Event, Mark, QueuedOp, Stream, wasThrownSync, type Settlement } from './stream.js';
 export { openDeviceMail, startDeviceThread, type DeviceMail, type DeviceThreadData } from './thread-pair.js';
 export { startThread } from './threads.js';
+export { deferredFor, followUnwatched, whenWatched } from './watched-promise.js';

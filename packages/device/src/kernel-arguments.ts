@@ -1,7 +1,9 @@
 // V8 cannot clone a view of a 4 GiB buffer, so device arrays go to compute workers as addresses.
 import { badArgument, messageOf } from '@hccl/base';
+import { type Extent, extentOf } from './aliasing.js';
 import type { Allocation, DeviceArrays } from './arrays.js';
 import { ARRAY_CLASSES, type DType, dtypeOf, type TypedArray } from './dtype.js';
+import { findStrippedParts, hasFields, restoreStrippedParts, type StrippedParts } from './stripped-parts.js';
 
 const MAX_DEPTH = 32;
 
@@ -19,7 +21,7 @@ function mapDeep(value: unknown, replace: (item: object) => unknown, depth: numb
   if (replaced !== undefined) return replaced;
   if (Array.isArray(value)) return value.map(inner);
   if (value instanceof Map) return new Map([...value].map(([key, item]) => [key, inner(item)]));
-  if (Object.prototype.toString.call(value) !== '[object Object]') return value;
+  if (Object.prototype.toString.call(value) !== '[object Object]' || !hasFields(value)) return value;
   return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, inner(item)]));
 }
 
@@ -27,10 +29,12 @@ function mapDeep(value: unknown, replace: (item: object) => unknown, depth: numb
 export function packArguments(
   args: readonly unknown[],
   arrays: DeviceArrays,
-): { packed: unknown[]; allocations: Allocation[] } {
+): { packed: unknown[]; allocations: Allocation[]; extents: Extent[] } {
   const allocations: Allocation[] = [];
+  const extents: Extent[] = [];
   const packed = mapDeep(args, (item): Reference | undefined => {
     if (!ArrayBuffer.isView(item)) return undefined;
+    extents.push(extentOf(item));
     const [allocation, dtype] = [arrays.locate(item, 'launch'), dtypeOf(item)];
     if (allocation && dtype) {
       allocations.push(allocation);
@@ -42,14 +46,17 @@ export function packArguments(
     );
   });
   try {
-    return { packed: structuredClone(packed) as unknown[], allocations };
+    const root = [packed];
+    return { packed: structuredClone([findStrippedParts('args', root), root]), allocations, extents };
   } catch (error) {
     throw badArgument(`launch: an argument cannot go to a compute worker: ${messageOf(error)}`);
   }
 }
 
 export function unpackArguments(packed: unknown[], buffer: ArrayBufferLike): unknown[] {
-  return mapDeep(packed, (item) => {
+  const [stripped, root] = packed as [StrippedParts | undefined, unknown[]];
+  if (stripped) restoreStrippedParts(stripped);
+  return mapDeep(root[0], (item) => {
     const reference = (item as Partial<Reference>).hcclDeviceArray;
     return reference && new ARRAY_CLASSES[reference[0]](buffer, reference[1], reference[2]);
   }) as unknown[];

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { decode, encode } from './codec.js';
 import { ARRAY_CLASSES, bytesIn, DTYPES, elementBytesOf, OPS } from './dtype.js';
-import { loadKernels, Reducer } from './kernels.js';
+import { loadKernels, Reducer, scaleForMeanOf } from './kernels.js';
 import { HEAP_START } from './memory.js';
 
 const memory = new WebAssembly.Memory({ initial: 64, maximum: 64, shared: true });
@@ -10,22 +10,26 @@ const kernels = loadKernels(memory);
 const heap = new Uint8Array(memory.buffer);
 
 /** The scalar reference: integers as bigints, floats as doubles, each rounded or wrapped by `encode`. */
-function reference(dtype, op, a, b, ranks) {
+function reference(dtype, op, a, b) {
   const fit = (value) =>
     decode(
       dtype,
       encode(dtype, [typeof value === 'bigint' && !dtype.endsWith('64') ? BigInt.asIntN(32, value) : value]),
     )[0];
-  if (!dtype.includes('int'))
-    return op === 'avg'
-      ? fit(fit(a + b) / ranks)
-      : fit({ sum: a + b, prod: a * b, max: Math.max(a, b), min: Math.min(a, b) }[op]);
+  if (!dtype.includes('int')) return fit({ sum: a + b, prod: a * b, max: Math.max(a, b), min: Math.min(a, b) }[op]);
   const [x, y] = [BigInt(a), BigInt(b)];
-  return op === 'avg'
-    ? fit(BigInt(fit(x + y)) / BigInt(ranks))
-    : fit(
-        { sum: x + y, prod: x * y, max: x > y ? x : y, min: x < y ? x : y, band: x & y, bor: x | y, bxor: x ^ y }[op],
-      );
+  return fit(
+    {
+      avg: (x + y) / 2n,
+      sum: x + y,
+      prod: x * y,
+      max: x > y ? x : y,
+      min: x < y ? x : y,
+      band: x & y,
+      bor: x | y,
+      bxor: x ^ y,
+    }[op],
+  );
 }
 
 const valuesOf = (dtype, bytes) => decode(dtype, new ARRAY_CLASSES[dtype](bytes.slice().buffer));
@@ -49,11 +53,17 @@ test.each(DTYPES.flatMap((dtype) => opsOf(dtype).map((op) => [dtype, op])))(
       heap.fill(0xaa, out - 16, out + a.length + 16).set(a, left);
       heap.set(b, right);
       const reducer = new Reducer(kernels, dtype, op);
-      reducer.reduce(out, left, right, a.length);
-      reducer.finish(out, a.length, ranks);
+      const divides = op === 'avg' && !dtype.includes('int');
+      if (op === 'avg' && !divides) reducer.fold(out, [left, right], a.length);
+      else reducer.reduce(out, left, right, a.length);
+      if (divides) reducer.divide(out, a.length, ranks);
       const [xs, ys] = [valuesOf(dtype, a), valuesOf(dtype, b)];
       expect(valuesOf(dtype, heap.subarray(out, out + a.length))).toEqual(
-        xs.map((x, i) => reference(dtype, op, x, ys[i], ranks)),
+        xs.map((x, i) =>
+          divides
+            ? decode(dtype, encode(dtype, [reference(dtype, 'sum', x, ys[i]) / ranks]))[0]
+            : reference(dtype, op, x, ys[i]),
+        ),
       );
       expect([heap[out - 1], heap[out + a.length]]).toEqual([0xaa, 0xaa]);
     };
@@ -69,3 +79,16 @@ test.each(DTYPES.flatMap((dtype) => opsOf(dtype).map((op) => [dtype, op])))(
     );
   },
 );
+
+test('the largest fp16, scaled and summed one term after another, has a finite mean for any number of ranks', () => {
+  const reducer = new Reducer(kernels, 'fp16', 'avg');
+  const [term, total] = [HEAP_START, HEAP_START + 64];
+  for (let ranks = 2; ranks <= 300; ranks++) {
+    heap.set(bytesIn(encode('fp16', [65504])), term);
+    reducer.divide(term, 2, scaleForMeanOf(ranks));
+    kernels.copy(total, term, 2);
+    for (let rank = 1; rank < ranks; rank++) reducer.reduce(total, total, term, 2);
+    reducer.divide(total, 2, ranks / scaleForMeanOf(ranks));
+    expect(valuesOf('fp16', heap.subarray(total, total + 2))[0]).toBeLessThanOrEqual(65504);
+  }
+});

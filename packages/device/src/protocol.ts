@@ -72,6 +72,8 @@ export type OpSpec =
   | { type: 'join'; others: number[] }
   /** Holds the place of one part of a bundle. */
   | { type: 'gate' }
+  /** Asks the host to stage, by which the host learns that its turn has come. */
+  | { type: 'consult' }
   | { type: 'hold'; until: number }
   /** Stands for compute that takes this long. Such ops run one at a time, whatever their streams. */
   | { type: 'occupy'; ms: number }
@@ -83,19 +85,40 @@ export type OpSpec =
 /** `after` is the id of the op before it in its stream, or 0. */
 export type OpCommand = OpSpec & { id: number; after: number };
 
+/** Lets go the work behind ops that have failed, and names those that would read their results, each with the cause. */
+export interface Acknowledgement {
+  type: 'acknowledge';
+  failed: number[];
+  dropped: [id: number, cause: ErrorRecord][];
+}
+
+/** The results of others that an op uses. It is dropped if one of `needs` fails, or if there is a `causeToDrop`. */
+export interface Dependencies {
+  needs: readonly number[] | undefined;
+  causeToDrop: ErrorRecord | undefined;
+}
+
 export type Command =
   | OpCommand
-  /** An op that uses the results of others, and is dropped if one of those fails. */
-  | { type: 'dependent'; op: OpCommand; needs: readonly number[] }
+  | ({ type: 'dependent'; op: OpCommand } & Dependencies)
+  | Acknowledgement
   /** The two answers to a `stage` notice. */
   | { type: 'staged'; id: number; send: number; recv: number }
   | { type: 'unstaged'; id: number; error: ErrorRecord }
   | RpcMessage;
 
+/** What a call that has failed leaves in device arrays. */
+export interface Aftermath {
+  /** Whether it has begun to write its receive buffer. */
+  hasWritten: boolean;
+  /** Of a bundle: how many of its parts have their results. */
+  partsDone: number;
+}
+
 export type Notice =
   | { type: 'done'; id: number; time: number }
   /** A sticky error also fails the later ops of its stream, up to the next `sync`. */
-  | { type: 'failed'; id: number; error: ErrorRecord; isSticky: boolean }
+  | { type: 'failed'; id: number; error: ErrorRecord; isSticky: boolean; aftermath: Aftermath | undefined }
   /** The op waits until the host has staged this round or, in a bundle, its parts up to this one. */
   | { type: 'stage'; id: number; round: number }
   /** A receive from any rank has found its sender. */

@@ -1,7 +1,9 @@
 // A copy between two arrays, as an op. The device thread times it, and does it too if both are in device memory.
 import { badArgument, type Deferred, type ErrorRecord, messageOf, toRecord } from '@hccl/base';
+import { extentOf, isSameMemory } from './aliasing.js';
 import { type Allocation, copyBytes } from './arrays.js';
 import { HeldArray } from './held-array.js';
+import type { Access } from './missing-results.js';
 import type { CopyDirection } from './protocol.js';
 import { QueuedOp, type Stream } from './stream.js';
 
@@ -30,6 +32,10 @@ export class QueuedCopy extends QueuedOp {
     this.src = new HeldArray(src);
   }
 
+  override access(): Access {
+    return { reads: [extentOf(this.src.array)], writes: [extentOf(this.dst.array)] };
+  }
+
   /** One of the arrays is plain, and the copy's turn has come. */
   onStage(): void {
     const { id, stream, options } = this;
@@ -46,7 +52,7 @@ export class QueuedCopy extends QueuedOp {
   private copy(): void {
     const { dst, src } = this;
     if (src.byteLength === 0) return;
-    const mayOverlap = dst.array.buffer === src.array.buffer;
+    const mayOverlap = isSameMemory(dst.array.buffer, src.array.buffer);
     if (mayOverlap) dst.bytes().set(src.bytes());
     else copyBytes(dst.bytes(), src.bytes());
   }

@@ -2,7 +2,9 @@
 import { badArgument, Deferred, type ErrorRecord, fromRecord, type HcclError, ignore, show } from '@hccl/base';
 import type { Allocation } from './arrays.js';
 import type { Bridge, OpListener } from './bridge.js';
+import type { Access } from './missing-results.js';
 import type { OpCommand, OpSpec } from './protocol.js';
+import { followUnwatched, whenWatched } from './watched-promise.js';
 
 /** A promise that the user holds, and the means to settle it. */
 export interface Settlement {
@@ -42,9 +44,14 @@ export class QueuedOp implements OpListener {
     stream.pending++;
     for (const allocation of this.allocations) if (allocation) allocation.users++;
     bridge.observer?.onQueued(op, needs ?? [], stream.owner === stream ? stream : undefined, this.deferred.promise);
-    bridge.post(needs ? { type: 'dependent', op, needs } : op);
+    const causeToDrop = bridge.missing.causeToDrop(this);
+    bridge.post(needs || causeToDrop ? { type: 'dependent', op, needs, causeToDrop } : op);
     bridge.observer?.onPosted();
     return this;
+  }
+
+  access(): Access {
+    return { reads: [], writes: [] };
   }
 
   onDone(_time: number): void {
@@ -52,7 +59,11 @@ export class QueuedOp implements OpListener {
   }
 
   onFailed(record: ErrorRecord, isSticky: boolean): void {
-    this.reject(this.errorFor(record), isSticky);
+    const error = this.errorFor(record);
+    const { missing } = this.stream.bridge;
+    missing.onFailed(this, error);
+    whenWatched(this.deferred.promise, () => queueMicrotask(() => missing.onSeen(error)));
+    this.reject(error, isSticky);
   }
 
   protected resolve(value: unknown): void {
@@ -65,7 +76,7 @@ export class QueuedOp implements OpListener {
     const isReportedByStream = this.isStreamNamed || owner.isBlockedOn;
     this.leave();
     if (isReportedByStream || isSticky) owner.errors.push({ id: this.id, error });
-    if (isReportedByStream) this.deferred.promise.catch(ignore);
+    if (isReportedByStream) followUnwatched(this.deferred.promise);
     this.deferred.reject(error);
   }
 
@@ -83,11 +94,12 @@ export class QueuedOp implements OpListener {
 export class Mark extends QueuedOp {
   /** When it was reached. */
   time: number | undefined;
-  /** The sticky error ahead of it, if there was one. */
+  /** The error ahead of it, if that was sticky or the program has yet to see it. */
   error: unknown;
   readonly reached: Promise<void>;
 
-  constructor() {
+  /** `event` is the mark in another stream that it waits for. */
+  constructor(private readonly event?: Mark) {
     const deferred = new Deferred();
     super(deferred, false);
     this.reached = deferred.promise;
@@ -95,13 +107,29 @@ export class Mark extends QueuedOp {
   }
 
   override onDone(time: number): void {
+    const { id, event } = this;
+    const { owner, bridge } = this.stream;
+    const isUnseen = (error: unknown): boolean => bridge.missing.isUnseen(error);
+    if (event && isUnseen(event.error)) owner.errors.push({ id, error: event.error });
     this.time = time;
+    this.error = owner.errors.find((each) => each.id <= id && isUnseen(each.error))?.error;
     super.onDone(time);
   }
 
   override onFailed(record: ErrorRecord): void {
-    this.error = this.errorFor(record);
-    this.reject(this.error, false);
+    super.onFailed(record, false);
+  }
+
+  /** Throws the error ahead of it, if there was one. */
+  check(): void {
+    if (this.error === undefined) return;
+    this.stream.bridge.missing.onSeen(this.error);
+    throw this.error;
+  }
+
+  protected override reject(error: unknown): void {
+    this.error = error;
+    super.reject(error, false);
   }
 }
 
@@ -109,9 +137,10 @@ export class Event {
   /** @internal */
   constructor(/** @internal */ readonly mark: Mark) {}
 
-  /** Resolves once the stream has reached this event. */
+  /** Resolves once the stream has reached this event, and rejects with an error before it that is still unreported. */
   async synchronize(): Promise<void> {
     await this.mark.reached;
+    this.mark.check();
   }
 
   /** Wall time from an earlier event to this one. Both must have been reached. */
@@ -179,14 +208,15 @@ export class Stream {
   /** Holds later work on this stream until the event is reached. */
   wait(event: Event): void {
     if (!(event instanceof Event)) throw badArgument(`wait: ${show(event)} is not an event`);
-    new Mark().submit(this, { type: 'join', others: [event.mark.id] });
+    new Mark(event.mark).submit(this, { type: 'join', others: [event.mark.id] });
   }
 
   /** The first error up to a mark that has ended. A sticky one may also come from another stream, by way of `wait`. */
   private takeFailure({ id: markId, error }: Mark): { error: unknown } | undefined {
-    const own = this.errors.find(({ id }) => id < markId);
+    const own = this.errors.filter(({ id }) => id < markId);
     this.errors = this.errors.filter(({ id }) => id > markId);
-    return own ?? (error === undefined ? undefined : { error });
+    for (const each of own) this.bridge.missing.onSeen(each.error);
+    return own[0] ?? (error === undefined ? undefined : { error });
   }
 
   /** @internal A stream that begins where this one now ends. `join` brings it back. */

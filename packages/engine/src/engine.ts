@@ -4,6 +4,7 @@ import {
   Rpc,
   type CallArguments,
   type Command,
+  type Dependencies,
   type DeviceMail,
   type OpCommand,
   type Remote,
@@ -18,7 +19,7 @@ import { ComputePool, LaunchOp } from './loop/compute-pool.js';
 import { CopyOp, HostLink, type CopyContext } from './loop/copy.js';
 import { EventLoop, type SpanObserver } from './loop/event-loop.js';
 import type { Op } from './loop/op-graph.js';
-import { GateOp, HoldOp, MarkOp, Occupancy, OccupyOp, SyncOp } from './loop/stream-ops.js';
+import { ConsultOp, GateOp, HoldOp, MarkOp, Occupancy, OccupyOp, SyncOp } from './loop/stream-ops.js';
 import { ThreadMemory } from './loop/thread-memory.js';
 import type { Platform } from './platform.js';
 import { CommServer } from './services/comm-server.js';
@@ -27,6 +28,8 @@ import { Handles } from './services/handles.js';
 import { MeasureServer } from './services/measure-server.js';
 
 const ABORTED: ErrorRecord = { code: 'HCCL_E_REMOTE', message: 'the communicator was aborted', fatal: true };
+
+const INDEPENDENT: Dependencies = { needs: undefined, causeToDrop: undefined };
 
 export class Engine {
   private readonly loop: EventLoop;
@@ -94,16 +97,18 @@ export class Engine {
       case 'unstaged':
         return graph.get(command.id)?.onUnstaged(graph, command.error);
       case 'dependent':
-        return this.queue(command.op, command.needs);
+        return this.queue(command.op, command);
+      case 'acknowledge':
+        return graph.acknowledge(command);
       default:
-        return this.queue(command, undefined);
+        return this.queue(command, INDEPENDENT);
     }
   }
 
-  private queue(command: OpCommand, needs: readonly number[] | undefined): void {
-    if (command.type === 'call' || command.type === 'bundle') return this.queueCall(command, needs);
+  private queue(command: OpCommand, dependencies: Dependencies): void {
+    if (command.type === 'call' || command.type === 'bundle') return this.queueCall(command, dependencies);
     const op = this.opFor(command);
-    op.needs = needs;
+    op.dependOn(dependencies);
     this.loop.graph.add(op, command.after, command.type === 'join' ? command.others : undefined);
   }
 
@@ -120,6 +125,8 @@ export class Engine {
         return new SyncOp(id);
       case 'gate':
         return new GateOp(id);
+      case 'consult':
+        return new ConsultOp(id);
       case 'hold':
         return new HoldOp(id, this.loop.timers, command.until);
       case 'occupy':
@@ -131,7 +138,7 @@ export class Engine {
     }
   }
 
-  private queueCall(command: Extract<OpCommand, CallArguments>, needs: readonly number[] | undefined): void {
+  private queueCall(command: Extract<OpCommand, CallArguments>, dependencies: Dependencies): void {
     const { graph } = this.loop;
     const prepared = this.handles.specs.get(command.spec);
     const bundle = command.type === 'bundle' ? new Bundle(command.bundle, graph, this.memory) : undefined;
@@ -143,7 +150,7 @@ export class Engine {
       return graph.reject(mark, ABORTED, false);
     }
     const op = new CallOp(command.id, prepared, command, bundle);
-    op.needs = needs;
+    op.dependOn(dependencies);
     op.runner.sendHook = this.faults.hookForNextCall();
     graph.add(op, command.after);
     if (prepared.comm.failure) op.cancel(prepared.comm.failure);

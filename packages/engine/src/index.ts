@@ -11,7 +11,14 @@ export {
   MAX_TAG,
   stagedOffsets,
 } from './contract/call-spec.js';
-export { lengthInSlot, OVERFLOW_ROUND, overflows, SLOT_BYTES, SLOT_HEADER_BYTES } from './contract/object-slots.js';
+export {
+  lengthInSlot,
+  MAX_SLOT_LENGTH,
+  OVERFLOW_ROUND,
+  overflows,
+  SLOT_BYTES,
+  SLOT_HEADER_BYTES,
+} from './contract/object-slots.js';
 export {
   COMM_SERVICE,
   drainLimitMs,

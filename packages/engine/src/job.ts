@@ -9,7 +9,7 @@ import type { JobContext } from './calls/job-context.js';
 import { SharedChoices } from './calls/shared-choices.js';
 import type { CallRecord } from './comms/call-record.js';
 import { CommTable } from './comms/comm-table.js';
-import type { DeviceComm } from './comms/device-comm.js';
+import type { DeviceComm, JobView } from './comms/device-comm.js';
 import { drainLimitMs, type JoinConfig } from './contract/services.js';
 import type { RankActivity } from './health/census-answers.js';
 import { Census } from './health/census.js';
@@ -33,6 +33,8 @@ const MIN_TICK_MS = 10;
 const MAX_TICK_MS = 100;
 /** How long a rank that cannot connect at `init` waits for the root to say that the peer has died or failed. */
 const CAUSE_MS = 600;
+/** A witness that cannot be reached must not hold up a job which may never need that link. */
+const LIFELINES_MS = 2000;
 /** Even after a failure, sub-communicators without the rank at fault may have data on its way. */
 const DRAIN_AFTER_FAILURE_MS = 500;
 
@@ -86,7 +88,7 @@ export class Job implements JobContext {
     this.topology = this.network.topology;
     this.cores = thread.platform.cores / localRanks.length;
     this.canPoll = settings.poll && this.cores >= 1;
-    this.membership = new Membership(thread, roster, settings);
+    this.membership = new Membership(thread, roster, config.security.token, settings.heartbeatTimeoutMs);
     this.probation = new Probation(this.membership, survivors);
     if (traceDirectory !== undefined) {
       this.tracer = new Tracer(traceDirectory, rank, thread.clock, this.membership.clocks);
@@ -97,7 +99,21 @@ export class Job implements JobContext {
     const isOneMachine = localRanks.length === seated.length;
     const limits = config.isPacedInFull ? undefined : thread.platform.limits;
     const running = new Set<CallRecord>();
-    const view = { rank, topology: this.topology, network, catalog, isOneMachine, limits, log, running };
+    const renumberingFor: JobView['renumberingFor'] = (comm) =>
+      this.tracer
+        ? undefined
+        : (sender, counts): void => this.membership.peers.send(sender, { type: 'renumber', comm, counts });
+    const view = {
+      rank,
+      topology: this.topology,
+      network,
+      catalog,
+      isOneMachine,
+      limits,
+      log,
+      running,
+      renumberingFor,
+    };
     this.comms = new CommTable(view, thread, this.membership);
     this.census = new Census(this.membership, this.comms, thread.activity, log);
     this.watchdog = new Watchdog(this.membership, this.comms, this.census);
@@ -109,6 +125,7 @@ export class Job implements JobContext {
   async connectNeighbours(): Promise<void> {
     const { rank, seated } = this.roster;
     await Promise.all(neighboursOf(rank, seated, 1).map((neighbour) => this.connect(neighbour)));
+    await Promise.race([this.membership.detector.lifelines.connectAmong(seated), sleep(this.loop.clock, LIFELINES_MS)]);
     if (this.tracer && this.roster.has(0)) await this.membership.clocks.sync(0);
   }
 

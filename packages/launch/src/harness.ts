@@ -30,7 +30,7 @@ import {
   VARIABLES,
 } from '@hccl/cluster';
 import { loadFabric } from '@hccl/fabric';
-import { Communicator } from '@hccl/runtime';
+import { Communicator, serialise } from '@hccl/runtime';
 import { callerOf, sourceOf } from './inline-function.js';
 import { LocalJob } from './local-job.js';
 import { Ranks, type Fault } from './ranks.js';
@@ -84,9 +84,9 @@ function checkFault(fault: Fault, size: number): void {
   throw badArgument(`the fault ${show(fault)} needs a rank below ${size}, a call from 1, and the action kill or pause`);
 }
 
-function checkCanBeSent(args: unknown): void {
+function serialisedArgs(args: unknown): Uint8Array {
   try {
-    structuredClone(args);
+    return serialise('args', args);
   } catch (error) {
     throw badArgument(`the option args cannot be sent to the ranks: ${messageOf(error)}`);
   }
@@ -163,7 +163,7 @@ async function start<T>(
     plugins,
     fabric: given.fabric instanceof URL ? pathOf(given.fabric) : given.fabric,
   };
-  checkCanBeSent(args);
+  const sentArgs = serialisedArgs(args);
 
   const seats = range(size).map((rank) => new Seat(rank));
   const job = await LocalJob.start({
@@ -173,6 +173,7 @@ async function start<T>(
     env: () => environment,
     ipc: true,
     restarts: true,
+    inspect,
     onLine(rank, _, text, ends) {
       if (rank === inspect && DEBUGGER_LINE.test(text)) console.error(`rank ${rank}: ${text}`);
       seats[rank].print(ends ? `${text}\n` : text);
@@ -185,10 +186,9 @@ async function start<T>(
     seats[each.rank].take(each, {
       type: 'start',
       program,
-      args,
+      args: sentArgs,
       settings,
       traps,
-      awaitsDebugger: each.rank === inspect,
     });
   }
   const limitMs = timeoutMs ?? (isInspected ? 0 : DEFAULT_TIMEOUT_MS);

@@ -1,5 +1,4 @@
 // Starts a process for each rank on this machine, with the variables that let them find each other.
-import { randomBytes } from 'node:crypto';
 import { mkdtempSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
@@ -7,6 +6,7 @@ import pLimit from 'p-limit';
 import { HcclError, messageOf, printable, range } from '@hccl/base';
 import {
   type Environment,
+  newToken,
   type RankTable,
   readRankTable,
   REJOIN_VARIABLE,
@@ -31,6 +31,8 @@ export interface JobOptions extends Program {
   ipc?: boolean;
   /** Whether its processes may be replaced. */
   restarts?: boolean;
+  /** The rank whose first process waits for a debugger. */
+  inspect?: number;
 }
 
 const SPAWNS_AT_ONCE = 8;
@@ -50,7 +52,7 @@ export class LocalJob {
   readonly processes: RankProcess[] = [];
   readonly directory = inTemporaryDirectory(() => mkdtempSync(join(tmpdir(), 'hccl-')));
   private readonly reaper = new Reaper(this.directory);
-  private spawn!: (rank: number, more: Environment) => RankProcess;
+  private spawn!: (rank: number, more: Environment, flags?: string[]) => RankProcess;
   private releasePort = (): void => {};
 
   static async start(options: JobOptions): Promise<LocalJob> {
@@ -96,7 +98,7 @@ export class LocalJob {
   }
 
   private async spawnAll(
-    { table: input, only, files = {}, env: envFor, onLine, ipc = false, restarts, ...program }: JobOptions,
+    { table: input, only, files = {}, env: envFor, onLine, ipc = false, restarts, inspect, ...program }: JobOptions,
     table: RankTable,
   ): Promise<void> {
     const file = typeof input === 'string' ? resolve(input) : this.write('rank-table.json', JSON.stringify(input));
@@ -109,22 +111,23 @@ export class LocalJob {
     };
     // The launchers of several servers must agree on these, so none of them may make them up.
     if (!only) {
-      env.HCCL_TOKEN = variable(env, 'HCCL_TOKEN') ?? randomBytes(24).toString('base64url');
+      if (!variable(env, 'HCCL_TOKEN') && !variable(env, 'HCCL_TOKEN_FILE')) env.HCCL_TOKEN = newToken();
       if (!variable(env, 'HCCL_ROOT')) {
         const { port, release } = await reservePort();
         this.releasePort = release;
         env.HCCL_ROOT = `127.0.0.1:${port}`;
       }
     }
-    const command = [...commandOf(program), ...paths];
-    this.spawn = (rank, more): RankProcess => {
+    const [executable, ...args] = [...commandOf(program), ...paths];
+    this.spawn = (rank, more, flags = []): RankProcess => {
       const device = table.entries[rank].device ?? table.topology[rank].device;
       const own = { ...env, RANK_ID: String(rank), ASCEND_DEVICE_ID: String(device), ...more };
       if (program.python !== undefined) Object.assign(own, pythonVariables(env, table, rank));
-      return this.reaped(new RankProcess(rank, command, own, onLine, ipc));
+      return this.reaped(new RankProcess(rank, [executable, ...flags, ...args], own, onLine, ipc));
     };
     await pLimit(SPAWNS_AT_ONCE).map(only ?? range(table.entries.length), async (rank) => {
-      const started = this.spawn(rank, {});
+      // `inspector.open` prints the address before it waits, and so misses the go-ahead of a quick debugger.
+      const started = this.spawn(rank, {}, rank === inspect ? ['--inspect-wait'] : []);
       this.processes.push(started);
       await started.started();
     });

@@ -28,6 +28,7 @@ export function pythonVariables(env: Environment, { entries, topology }: RankTab
   const server = servers.findIndex((ranks) => ranks.includes(rank));
   return {
     PYTHONPATH: [pythonPath(), variable(env, 'PYTHONPATH') ?? []].flat().join(delimiter),
+    HCCL_KEEP_STORE: '1',
     HCCL_NODE: variable(env, 'HCCL_NODE') ?? process.execPath,
     OMP_NUM_THREADS: variable(env, 'OMP_NUM_THREADS') ?? '1',
     MASTER_ADDR: host,

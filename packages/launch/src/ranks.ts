@@ -15,6 +15,7 @@ import {
 } from '@hccl/base';
 import type { Override } from '@hccl/fabric';
 import { describeExit } from './diagnosis.js';
+import { deserialise } from '@hccl/runtime';
 import type { LocalJob } from './local-job.js';
 import type { RankProcess } from './rank-process.js';
 import { type Ending, Seat } from './seat.js';
@@ -229,7 +230,7 @@ export class Ranks<T> {
 
   private resultOf({ rank }: Seat, { exit, outcome }: Ending, isReplaced: boolean): PromiseSettledResult<T> {
     const { killedFor } = this;
-    if (outcome?.type === 'returned') return { status: 'fulfilled', value: outcome.value as T };
+    if (outcome?.type === 'returned') return { status: 'fulfilled', value: deserialise(outcome.value) as T };
     const ending = killedFor && exit.signal ? killedFor : `${exit.signal ? 'was ' : ''}${describeExit(exit)}`;
     const error = this.failure(rank, outcome ? revive(outcome.error) : new Error(ending));
     const wasMeant = isReplaced || this.rules.faults.some((fault) => fault.rank === rank);

@@ -38,7 +38,7 @@ export class Seat {
 
   /** The faults were for the first process, and so was the debugger. */
   replace(job: LocalJob): void {
-    this.take(job.replace(this.process), { ...this.start, traps: [], awaitsDebugger: false });
+    this.take(job.replace(this.process), { ...this.start, traps: [] });
   }
 
   print(text: string): void {

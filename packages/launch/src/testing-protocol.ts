@@ -9,10 +9,10 @@ export type Program = { module: string; exportName: string } | { source: string;
 export interface Start {
   type: 'start';
   program: Program;
-  args: unknown;
+  /** Serialised as the objects of calls are, since the channel would strip some values. So is a result. */
+  args: Uint8Array;
   settings: SettingOptions;
   traps: { call: number; signal: NodeJS.Signals }[];
-  awaitsDebugger: boolean;
 }
 
 /** A rank answers each of these with `changed`. */
@@ -28,5 +28,5 @@ export interface Thrown {
   record: ErrorRecord | undefined;
 }
 
-export type Outcome = { type: 'returned'; value: unknown } | { type: 'threw'; error: Thrown };
+export type Outcome = { type: 'returned'; value: Uint8Array } | { type: 'threw'; error: Thrown };
 export type FromRank = Outcome | { type: 'changed'; id: number };

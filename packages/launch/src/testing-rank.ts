@@ -1,6 +1,6 @@
 // The program of each rank that `startRanks` starts.
 import { badArgument, Deferred, didYouMean, HcclError, importModule, messageOf, show, toRecord } from '@hccl/base';
-import { init, processAdapter } from '@hccl/runtime';
+import { deserialise, init, processAdapter, serialise } from '@hccl/runtime';
 import { compileInline, explainCapture } from './inline-function.js';
 import type { FromRank, Program, Start, Thrown, ToRank } from './testing-protocol.js';
 
@@ -34,14 +34,12 @@ const start = await started.promise;
 process.channel!.unref();
 
 try {
-  if (start.awaitsDebugger) (await import('node:inspector')).open(undefined, undefined, true);
   const main = await load(start.program);
   for (const { call, signal } of start.traps) adapter.trap(call, signal);
   const comm = await init(start.settings);
-  const value: unknown = await main(comm, start.args);
+  const value: unknown = await main(comm, deserialise(start.args));
   await comm.destroy();
-  // `send` throws for a value that cannot be cloned, such as a function.
-  await tell({ type: 'returned', value });
+  await tell({ type: 'returned', value: serialise('the result', value) });
 } catch (error) {
   await tell({ type: 'threw', error: describe(explainCapture(error)) });
   process.exitCode = 1;

@@ -1,5 +1,5 @@
 // Merges the ranks' trace records into one file in Chrome's trace-event format. Only one rank's are held at a time.
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { ascending, firstIndex, groupBy, hash52, sum } from '@hccl/base';
 import type { TraceRecord } from '@hccl/cluster';
@@ -88,10 +88,14 @@ function eventsOf(pid: number, spans: Span[], origin: number, arrows: Arrows): o
   return events;
 }
 
+const filesIn = (directory: string): string[] => readdirSync(directory).filter((name) => /^\d+\.jsonl$/.test(name));
+
+export const hasTrace = (directory: string): boolean =>
+  filesIn(directory).some((name) => statSync(join(directory, name)).size > 0);
+
 /** Gives the file's text in pieces. */
 export function* mergeTrace(directory: string): Generator<string> {
-  const files = readdirSync(directory).filter((name) => /^\d+\.jsonl$/.test(name));
-  const ranks = ascending(files.map((name) => parseInt(name)));
+  const ranks = ascending(filesIn(directory).map((name) => parseInt(name)));
   const recordsOf = (rank: number): Span[] => readRecords(join(directory, `${rank}.jsonl`));
   let origin = Infinity;
   const arrows = new Arrows(

@@ -4,7 +4,7 @@
 // which first sends a "request to send" (RTS). A receiver so has room for all that can come, and never pauses a socket.
 // A large point-to-point message sends an RTS too, by which a receive from any rank finds it.
 import { MIB } from '@hccl/base';
-import type { Header } from './frame.js';
+import { type Header, NOBODY } from './frame.js';
 
 /** What a sender starts with, for each channel of each link. */
 export const INITIAL_CREDIT = 6 * MIB;
@@ -23,5 +23,5 @@ export interface Envelope {
 
 /** A frame with no chunk, about one message. */
 export function headerFor(kind: number, { channel, seq, round, digest }: Envelope, stamp: number): Header {
-  return { kind, digest, round, ordinal: 0, channel, seq, stamp };
+  return { kind, digest, round, ordinal: 0, channel, seq, stamp, refusedBy: NOBODY };
 }

@@ -1,7 +1,7 @@
 // A frame on a data link is one binary WebSocket message: this header, little-endian, and then the chunk, if any.
 import { MIB } from '@hccl/base';
 
-export const HEADER_BYTES = 40;
+export const HEADER_BYTES = 44;
 export const MAX_CHUNK_BYTES = MIB;
 
 // The kinds of frame, which flow-control.ts explains. From sender to receiver:
@@ -18,22 +18,28 @@ export const CTS = 4;
 export const CTS_REPLY = 5;
 /** Gives credit back. */
 export const CREDIT = 6;
+/** From sender to receiver: whether it has agreed to number a tag's calls afresh after this one. */
+export const RENUMBERED = 7;
 
 export interface Header {
   kind: number;
   /** Of the call's signature. It is signed, so that V8 always holds it as an integer. */
   digest: number;
   round: number;
-  /** Which of the round's chunks between these two ranks. In a CREDIT frame, the amount. */
+  /** Which of the round's chunks between these two ranks. In a CREDIT frame, the amount, and in a RENUMBERED, 1 for yes. */
   ordinal: number;
   channel: number;
   /** The call's number in its channel. */
   seq: number;
   /** When the chunk left its port, on its sender's clock. In a CTS, when the receive was posted, on that same clock. */
   stamp: number;
+  /** The lowest world rank that its sender knows to have refused the call, or `NOBODY`. */
+  refusedBy: number;
 }
 
-const OFFSET = { kind: 0, digest: 4, round: 8, ordinal: 12, channel: 16, seq: 24, stamp: 32 };
+export const NOBODY = 2 ** 30 - 1;
+
+const OFFSET = { kind: 0, digest: 4, round: 8, ordinal: 12, channel: 16, seq: 24, stamp: 32, refusedBy: 40 };
 /** The kind takes one byte of its word. The other three carry credit for the link that runs the other way. */
 const CREDIT_SHIFT = 8;
 
@@ -46,6 +52,7 @@ export class HeaderCopy implements Header {
   readonly channel: number;
   readonly seq: number;
   readonly stamp: number;
+  readonly refusedBy: number;
 
   constructor(header: Header) {
     this.kind = header.kind;
@@ -55,13 +62,23 @@ export class HeaderCopy implements Header {
     this.channel = header.channel;
     this.seq = header.seq;
     this.stamp = header.stamp;
+    this.refusedBy = header.refusedBy;
   }
 }
 
 /** Whether it is of a kind that a receiver sends. */
 export const isFeedback = ({ kind }: Header): boolean => kind >= CTS && kind <= CREDIT;
 
-export const emptyHeader = (): Header => ({ kind: 0, digest: 0, round: 0, ordinal: 0, channel: 0, seq: 0, stamp: 0 });
+export const emptyHeader = (): Header => ({
+  kind: 0,
+  digest: 0,
+  round: 0,
+  ordinal: 0,
+  channel: 0,
+  seq: 0,
+  stamp: 0,
+  refusedBy: NOBODY,
+});
 
 export function writeHeader(view: DataView, at: number, header: Header, credit: number = 0): void {
   view.setUint32(at + OFFSET.kind, header.kind | (credit << CREDIT_SHIFT), true);
@@ -71,6 +88,7 @@ export function writeHeader(view: DataView, at: number, header: Header, credit: 
   view.setFloat64(at + OFFSET.channel, header.channel, true);
   view.setFloat64(at + OFFSET.seq, header.seq, true);
   view.setFloat64(at + OFFSET.stamp, header.stamp, true);
+  view.setInt32(at + OFFSET.refusedBy, header.refusedBy, true);
 }
 
 /** Fills in `header`, and gives it back. */
@@ -82,6 +100,7 @@ export function readHeader(view: DataView, at: number, header: Header): Header {
   header.channel = view.getFloat64(at + OFFSET.channel, true);
   header.seq = view.getFloat64(at + OFFSET.seq, true);
   header.stamp = view.getFloat64(at + OFFSET.stamp, true);
+  header.refusedBy = view.getInt32(at + OFFSET.refusedBy, true);
   return header;
 }
 

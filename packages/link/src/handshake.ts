@@ -22,9 +22,11 @@ export type Intent = (typeof INTENTS)[number];
 export const isIntent = (purpose: string): purpose is Intent => INTENTS.includes(purpose as Intent);
 
 const helloSchema = v.object({
-  purpose: v.picklist([...INTENTS, 'control', 'data', 'probe']),
+  purpose: v.picklist([...INTENTS, 'control', 'data', 'probe', 'lifeline']),
   /** JOB_ID when joining, and afterwards the session that the root drew. */
   job: v.string(),
+  /** When joining: the launcher's name for the job, if it has one. */
+  launch: v.optional(v.string()),
   from: uint32,
   to: uint32,
   epoch: finite,

@@ -4,15 +4,13 @@ import type { LinkContext } from './context.js';
 import { type ClockSample, DataSocket } from './data-socket.js';
 import { DialError } from './dial-error.js';
 import type { ChunkSink } from './frame-reader.js';
-import { type Header, HEADER_BYTES, isFeedback, ProtocolError, writeHeader } from './frame.js';
+import { DATA, type Header, HEADER_BYTES, isFeedback, ProtocolError, RENUMBERED, writeHeader } from './frame.js';
 import type { Dial } from './handshake.js';
 import { Inflow } from './inflow.js';
 import type { OutLink } from './out-link.js';
 import { UnexpectedChunk } from './unexpected-chunk.js';
 
 const DIAL_ATTEMPTS = 4;
-/** Far more than a job has communicators, and few enough to bound what a confused peer can make us keep. */
-const MAX_CHANNELS = 65536;
 
 /** What an `InLink` needs to know of the rank at its other end. */
 export interface Sender {
@@ -23,6 +21,9 @@ export interface Sender {
   clockOffset(): number;
   /** The link that runs the other way, if there is one. Each of the two carries feedback for the other. */
   reverseLink(): OutLink | undefined;
+  /** Whether a channel's communicator has failed or was destroyed, so that its frames are of no use. */
+  isClosed(channel: number): boolean;
+  onRenumbered(channel: number, seq: number, hasAgreed: boolean): void;
   /** The first frame of a call has come before its receive was posted. */
   onUnexpected(channel: number, seq: number): void;
   onLost(error: Error): void;
@@ -57,11 +58,9 @@ export class InLink {
     return getOrInsert(this.flows, channel, create);
   }
 
-  /** After a failure the flow stays, to discard what is still on its way. */
-  closeFlow(channel: number, hasFailed: boolean): void {
-    const flow = hasFailed ? this.flow(channel) : this.flows.get(channel);
-    flow?.close();
-    if (!hasFailed) this.flows.delete(channel);
+  closeFlow(channel: number): void {
+    this.flows.get(channel)?.close();
+    this.flows.delete(channel);
   }
 
   takeCredit(channel: number): number {
@@ -142,9 +141,12 @@ export class InLink {
   private onHeader(header: Header, bytes: number, credit: number): ChunkSink | undefined {
     if (this.state === 'closed') return undefined;
     const flow = this.flows.get(header.channel);
-    if (!flow && this.flows.size >= MAX_CHANNELS) throw new ProtocolError('it uses too many channels');
+    // A chunk that was cleared has had a flow, so its channel is closed too, however long ago that was.
+    if (!flow && (header.kind === DATA || this.sender.isClosed(header.channel))) return undefined;
     if (!Number.isFinite(header.stamp)) throw new ProtocolError('a frame has no valid time');
     if (credit > 0) this.sender.reverseLink()?.addCredit(header.channel, credit);
+    if (header.kind === RENUMBERED)
+      return void this.sender.onRenumbered(header.channel, header.seq, header.ordinal === 1);
     if (bytes > 0 || !isFeedback(header)) return (flow ?? this.flow(header.channel)).onHeader(header, bytes);
     this.sender.reverseLink()?.onFeedback(header);
     return undefined;

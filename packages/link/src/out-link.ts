@@ -4,7 +4,16 @@ import type { WebSocket } from 'ws';
 import { getOrInsert, KIB, messageOf, Queue } from '@hccl/base';
 import type { LinkContext } from './context.js';
 import { DialError } from './dial-error.js';
-import { emptyHeader, type Header, HEADER_BYTES, HeaderCopy, isFeedback, readHeader, writeHeader } from './frame.js';
+import {
+  emptyHeader,
+  type Header,
+  HEADER_BYTES,
+  HeaderCopy,
+  isFeedback,
+  readHeader,
+  RENUMBERED,
+  writeHeader,
+} from './frame.js';
 import type { Upgraded } from './listener.js';
 import { Outflow } from './outflow.js';
 import { type Connection, writeTo } from './transport/transport.js';
@@ -29,6 +38,8 @@ class HeaderFrame extends HeaderCopy implements OutgoingFrame {
 
 /** What an `OutLink` needs to know of the rank at its other end. */
 export interface Receiver {
+  /** As `Sender.isClosed`. */
+  isClosed(channel: number): boolean;
   /** Gives the credit that the peer is owed on the link that runs the other way. */
   takeCredit(channel: number): number;
   onLost(error: Error): void;
@@ -96,7 +107,7 @@ export class OutLink {
   onFeedback(header: Header): void {
     // The stamp is only as good as the peer's idea of our clock, and the receive has certainly been posted by now.
     header.stamp = Math.min(header.stamp, this.context.clock.now());
-    this.flow(header.channel).onFeedback(header);
+    if (!this.receiver.isClosed(header.channel)) this.flow(header.channel).onFeedback(header);
   }
 
   whenOpen(action: () => void): void {
@@ -121,6 +132,10 @@ export class OutLink {
     if (this.state === 'closed') return;
     this.queued.push(frame);
     this.flushSoon();
+  }
+
+  sendRenumbered(channel: number, seq: number, hasAgreed: boolean): void {
+    this.send(new HeaderFrame({ ...emptyHeader(), kind: RENUMBERED, channel, seq, ordinal: Number(hasAgreed) }));
   }
 
   /** Sends feedback for the link that runs the other way, unless it would wait behind data. */

@@ -6,6 +6,7 @@ import { Mark, type CopyOptions, type Device, type Event, type Remote, type Stre
 import { FAULT_SERVICE, MEASURE_SERVICE, type FaultService, type MeasureService, type Overrides } from '@hccl/engine';
 import { type Network, networkOf, type Override } from '@hccl/fabric';
 import type { Catalog } from '@hccl/schedule';
+import { droppedCall } from './calls/queued-call.js';
 import { Communicator } from './communicator.js';
 import type { HostComm, SplitStrategy } from './host-comm.js';
 import { processHost } from './process-host.js';
@@ -56,6 +57,15 @@ export class CommAdapter {
   /** Gives every rank's numbers, as control traffic: neither paced nor counted. */
   exchange(own: readonly number[]): Promise<number[][]> {
     return this.comm.exchange(own);
+  }
+
+  /** Fails the communicator on all ranks, as this one cannot make a call that its peers will. Gives the call's error. */
+  dropCall(cause: string): HcclError {
+    const { world, engine, handle, failure } = this.state;
+    if (failure) return failure;
+    const record = droppedCall(world.rank, cause);
+    engine.tell.giveUp(handle, record.message);
+    return this.state.errorFor(record);
   }
 
   checkMembers(ranks: readonly number[]): void {

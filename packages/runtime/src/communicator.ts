@@ -124,29 +124,29 @@ export class Communicator {
   }
 
   allGatherV(send: TypedArray, recv: TypedArray, options: BlockOptions): Promise<void> {
-    return this.issue(() => unevenCall(this.state, 'allGatherV', send, recv, options ?? NONE));
+    return this.issue(() => unevenCall(this.state, 'allGatherV', send, recv, options ?? NONE), recv);
   }
 
   reduceScatterV(send: TypedArray, recv: TypedArray, options: BlockOptions & ReduceOptions): Promise<void> {
-    return this.issue(() => unevenCall(this.state, 'reduceScatterV', send, recv, options ?? NONE));
+    return this.issue(() => unevenCall(this.state, 'reduceScatterV', send, recv, options ?? NONE), recv);
   }
 
   allToAllV(send: TypedArray, recv: TypedArray, options: AllToAllVOptions): Promise<void> {
-    return this.issue(() => unevenCall(this.state, 'allToAllV', send, recv, options ?? NONE));
+    return this.issue(() => unevenCall(this.state, 'allToAllV', send, recv, options ?? NONE), recv);
   }
 
   /** Every rank gives `counts`. Off the root, `recv` is untouched and may be null. */
   gatherV(send: TypedArray, recv: TypedArray | null, options: BlockOptions & RootOptions): Promise<void> {
-    return this.issue(() => unevenCall(this.state, 'gatherV', send, recv, options ?? NONE));
+    return this.issue(() => unevenCall(this.state, 'gatherV', send, recv, options ?? NONE), recv);
   }
 
   scatterV(send: TypedArray | null, recv: TypedArray, options: BlockOptions & RootOptions): Promise<void> {
-    return this.issue(() => unevenCall(this.state, 'scatterV', send, recv, options ?? NONE));
+    return this.issue(() => unevenCall(this.state, 'scatterV', send, recv, options ?? NONE), recv);
   }
 
   /** Each rank gets the reduction over the ranks up to it. With `exclusive`, rank 0's `recv` is untouched and may be null. */
   scan(send: TypedArray, recv: TypedArray | null, options?: ScanOptions): Promise<void> {
-    return this.issue(() => scanCall(this.state, send, recv, options ?? NONE));
+    return this.issue(() => scanCall(this.state, send, recv, options ?? NONE), recv);
   }
 
   barrier(options?: CallOptions): Promise<void> {
@@ -161,7 +161,7 @@ export class Communicator {
   recv(data: TypedArray, peer: 'any', options?: PeerOptions): Promise<{ peer: number }>;
   recv(data: TypedArray, peer: number, options?: PeerOptions): Promise<void>;
   recv(data: TypedArray, peer: number | 'any', options?: PeerOptions): Promise<{ peer: number } | void> {
-    return this.issue(() => pointToPointCall(this.state, 'recv', data, peer, options ?? NONE));
+    return this.issue(() => pointToPointCall(this.state, 'recv', data, peer, options ?? NONE), data);
   }
 
   /** The items never block each other. */
@@ -170,12 +170,13 @@ export class Communicator {
     try {
       calls = batchCalls(this.state, items, options ?? NONE);
     } catch (error) {
-      return this.groups.refuse(error);
+      const outputs = [items].flat().map((item) => (item as { recv?: unknown } | undefined)?.recv);
+      return this.groups.refuse(error, outputs);
     }
     return this.groups.run(() => calls.forEach((call) => this.groups.issue(call)));
   }
 
-  /** Gives the root's value. Like all calls with objects, it takes whatever `node:v8` can serialise, and gives copies. */
+  /** Gives the root's value. Like all calls with objects, it gives copies. */
   broadcastObject<T>(value?: T | null, options?: RootOptions): Promise<T> {
     return this.objects('broadcastObject', value, options, first);
   }
@@ -307,7 +308,8 @@ export class Communicator {
     recv: TypedArray | null,
     options: AnyOptions | undefined,
   ): Promise<void> {
-    return this.issue(() => evenCall(this.state, kind, send, recv, options ?? NONE));
+    const isOnlyRead = kind === 'broadcast' && (options?.root ?? 0) === this.rank;
+    return this.issue(() => evenCall(this.state, kind, send, recv, options ?? NONE), isOnlyRead ? null : recv);
   }
 
   private objects<T>(
@@ -319,14 +321,15 @@ export class Communicator {
     return this.issue(() => objectCollectiveCall(this.state, name, value, options ?? NONE, finish));
   }
 
-  private issue<T = void>(makeCall: () => Call): Promise<T> {
+  /** `output` is what the call should write. */
+  private issue<T = void>(makeCall: () => Call, output?: TypedArray | null): Promise<T> {
     let call: Call;
     try {
       call = makeCall();
     } catch (error) {
       // A stack holds ten frames, and ours would crowd out the caller's.
       if (error instanceof HcclError && !error.fatal) Error.captureStackTrace(error, this.issue);
-      return this.groups.refuse(error);
+      return this.groups.refuse(error, [output]);
     }
     return this.groups.issue(call);
   }

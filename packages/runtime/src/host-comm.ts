@@ -16,6 +16,7 @@ import type { Device, Remote, Stream } from '@hccl/device';
 import type { CallSpec, CommService, Overrides } from '@hccl/engine';
 import type { Fabric } from '@hccl/fabric';
 import type { Catalog } from '@hccl/schedule';
+import type { SpoiltArrays } from './calls/spoilt-arrays.js';
 import type { Recorder } from './recorder.js';
 import { SpecCache } from './spec-cache.js';
 
@@ -26,6 +27,7 @@ export interface HostContext {
   /** The open ones by handle, oldest first. */
   readonly comms: Map<number, HostComm>;
   readonly recorder: Recorder | undefined;
+  readonly spoilt: SpoiltArrays;
   /** A number by which both threads can know a communicator or a spec. */
   newHandle(): number;
 }
@@ -103,6 +105,21 @@ export class HostComm {
     this.failure ??= fromRecord(record);
   }
 
+  /** For one of its calls. All that a fatal error rejects share the first cause. */
+  errorFor(record: ErrorRecord): HcclError {
+    if (!record.fatal) return fromRecord(record);
+    this.fail(record);
+    return this.failure!;
+  }
+
+  /** The program has shown that it knows of any failure. Resolves once the calls that have failed are out of the way. */
+  async putFailureBehind(): Promise<void> {
+    for (const comm of this.family().filter(({ failure }) => failure)) {
+      await comm.callsEnded();
+      this.device.bridge.missing.onSeen(comm.failure);
+    }
+  }
+
   /** The stream for sends to, or receives from, one peer with one tag, when the user names none. */
   peerStream(direction: 'send' | 'recv', peer: number, tag: number): Stream {
     return getOrInsert(this.peerStreams, `${direction} ${peer} ${tag}`, () => this.device.createStream());
@@ -178,7 +195,7 @@ export class HostComm {
       comm.fail(remoteFailure(rank, `rank ${rank} aborted the communicator`));
       comm.closing ??= aborted;
     }
-    await Promise.all([aborted, ...family.map((comm) => comm.callsEnded())]);
+    await Promise.all([aborted, this.putFailureBehind()]);
     for (const comm of family) comm.retire();
   }
 

@@ -3,6 +3,7 @@
 import type { LogSink } from '@hccl/base';
 import type { Device, Remote } from '@hccl/device';
 import { COMM_SERVICE, HOST_SERVICE, type CommService } from '@hccl/engine';
+import { SpoiltArrays } from './calls/spoilt-arrays.js';
 import { Groups } from './groups/groups.js';
 import type { HostComm, HostContext } from './host-comm.js';
 import { Recorder } from './recorder.js';
@@ -17,7 +18,8 @@ export interface HostPlatform {
 export class Host implements HostContext {
   readonly engine: Remote<CommService>;
   readonly comms = new Map<number, HostComm>();
-  readonly groups = new Groups();
+  readonly groups: Groups;
+  readonly spoilt = new SpoiltArrays();
   recorder: Recorder | undefined;
   /** Only a process's first job can be one that it rejoins. */
   hasJoined = false;
@@ -28,7 +30,8 @@ export class Host implements HostContext {
     readonly device: Device,
     readonly platform: HostPlatform,
   ) {
-    const { rpc } = device.bridge;
+    const { rpc, missing } = device.bridge;
+    this.groups = new Groups(missing);
     device.bridge.isInGroup = (): boolean => this.groups.isOpen;
     device.bridge.throwFreshRefusal = (): void => this.groups.freshRefusals.throwFirst();
     this.engine = rpc.remote(COMM_SERVICE);

@@ -5,3 +5,4 @@ export { throwIfRefused } from './groups/refusals.js';
 export { Host } from './host.js';
 export { init, initIn, type InitOptions, joinJob } from './init.js';
 export { initAtRoot, openRoot, type RootInfo } from './root-info.js';
+export { deserialise, serialise } from './objects/serialise.js';

@@ -7,7 +7,7 @@ export interface CallOptions {
   stream?: Stream;
   /** How long the call may wait for a peer; 0 is for ever. */
   timeoutMs?: number;
-  /** Needed only for `fp16` and `bf16`, which travel in a `Uint16Array`. */
+  /** Needed only for `fp16` and `bf16` in a `Uint16Array` that neither `encode` nor `alloc` made. */
   dtype?: DType;
 }
 

@@ -3,14 +3,17 @@ import { badSetting, mustBe, pathOf, rankBelow, show, wholeNumberIn } from '@hcc
 import {
   allowedPorts,
   awaitRankTable,
-  checkExposure,
   chosenInterface,
   type Environment,
+  givenToken,
   hostsSlurmRoot,
   launchedRank,
   MAX_RANKS,
+  newToken,
   type RankTable,
   rootAddress,
+  securityFor,
+  type SettingOptions,
   type Settings,
   tableInEnvironment,
   variable,
@@ -68,11 +71,18 @@ function rankAndSize(
   return { rank, size };
 }
 
-export type Placement = Pick<JoinConfig, 'rank' | 'size' | 'root' | 'hostsRoot' | 'ownAddress' | 'ports'> & {
+export type Placement = Pick<
+  JoinConfig,
+  'rank' | 'size' | 'root' | 'security' | 'hostsRoot' | 'ownAddress' | 'ports'
+> & {
   table: RankTable | undefined;
 };
 
-export async function place(options: PlacementOptions, settings: Settings, env: Environment): Promise<Placement> {
+export async function place(
+  options: PlacementOptions & SettingOptions,
+  settings: Settings,
+  env: Environment,
+): Promise<Placement> {
   const input = tableInput(options, env);
   const table =
     input === undefined ? undefined : await awaitRankTable(input, settings.connectTimeoutMs, options.signal);
@@ -81,6 +91,9 @@ export async function place(options: PlacementOptions, settings: Settings, env: 
   const hostsRoot = (settings.rootAddress === undefined ? hostsSlurmRoot(env) : undefined) ?? rank === 0;
   // Ranks must not differ on whether `localhost` is IPv4 or IPv6.
   const root = { ...address, host: address.host.toLowerCase() === 'localhost' ? '127.0.0.1' : address.host };
-  if (size > 1) checkExposure(root, settings, env);
-  return { rank, size, table, root, hostsRoot, ownAddress: chosenInterface(env), ports: allowedPorts(env) };
+  const given = givenToken(options, env);
+  // A job of one rank only ever dials itself, on loopback.
+  const security =
+    size > 1 ? securityFor(root, given, settings, env) : { token: newToken(), tls: settings.tls ?? false };
+  return { rank, size, table, root, security, hostsRoot, ownAddress: chosenInterface(env), ports: allowedPorts(env) };
 }

@@ -66,7 +66,6 @@ export class Recorder implements OpObserver {
       members: [...members],
       root,
       algorithm: isCollective(kind) ? algorithm : undefined,
-      carriesObjects: spec.objectCall !== undefined,
       ...size,
     });
   }
@@ -116,6 +115,10 @@ export class Recorder implements OpObserver {
   onMatched(id: number, peer: number): void {
     const record = this.pending.get(id)?.record;
     if (record?.kind === 'call') record.root = peer;
+  }
+
+  onOverflow(id: number, sent: readonly number[], received: readonly number[]): void {
+    this.add({ kind: 'overflow', id, sent, received });
   }
 
   onBlocked(id: number): void {

@@ -39,6 +39,7 @@ export class Shrinking {
     for (;;) {
       const stances = await this.confirm(comm, stance);
       if (stances) {
+        await this.old.putFailureBehind();
         this.unconfirmed = undefined;
         return { comm, stances };
       }

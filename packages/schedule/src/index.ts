@@ -37,7 +37,7 @@ export {
 } from './plan.js';
 export { proveCall, proveOn, provePlugins, UNEVEN_AND_EVEN_SHAPES } from './proofs.js';
 export { countInRound, elementsPerRound, roundCountOf, roundOf } from './rounds.js';
-export { scanPlan } from './scan.js';
+export { foldedScanPlan, scanPlan } from './scan.js';
 export { hashOf, type Schedule, type Step } from './schedule.js';
 export { barrierPlan } from './signals.js';
 export { countOf, type Slice, type Slices } from './slices.js';

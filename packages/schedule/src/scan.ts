@@ -1,5 +1,6 @@
 // The prefix reduction over ranks. Each rank gets the prefix of those before it, adds its own, and passes that on. The
 // chunks follow each other down this chain, and every sum is in rank order.
+import { range } from '@hccl/base';
 import { type Place, type Plan, PlanBuilder, type Task } from './plan.js';
 import { disseminate } from './signals.js';
 
@@ -50,6 +51,31 @@ export function scanPlan(scan: Scan, totalBytes: number, chunkBytes: number): Pl
     if (rank === size - 1) continue;
     const send = builder.add('send', rank, bytes, prefix?.to ?? { region: SEND_REGION, offset });
     builder.order(prefix, builder.withPeer(send, rank + 1, totalBytes));
+  }
+  return builder.finish();
+}
+
+/** Each rank gets the input of every rank before it, and folds them all at once, so that a sum can be of a wider type. */
+export function foldedScanPlan({ rank, size, isExclusive }: Scan, totalBytes: number, chunkBytes: number): Plan {
+  const builder = new PlanBuilder();
+  disseminate(builder, rank, size);
+  for (let offset = 0; offset < totalBytes; offset += chunkBytes) {
+    const bytes = Math.min(chunkBytes, totalBytes - offset);
+    const input: Place = { region: SEND_REGION, offset };
+    const peers = range(size).filter((peer) => peer !== rank);
+    const transfers = peers.map((peer) => {
+      const task =
+        peer > rank
+          ? builder.add('send', 0, bytes, input)
+          : builder.add('recv', 0, bytes, input, builder.scratch(bytes));
+      return builder.withPeer(task, peer, totalBytes);
+    });
+    const sources = [...transfers.slice(0, rank).map(({ to }) => to), ...(isExclusive ? [] : [input])];
+    if (sources.length === 0) continue;
+    const fold = builder.add('fold', 0, bytes, input, { region: RECV_REGION, offset });
+    fold.sources = sources;
+    // In place, the result may overwrite the input only once that has been sent.
+    for (const transfer of transfers) builder.order(transfer, fold);
   }
   return builder.finish();
 }

@@ -9,7 +9,6 @@ import {
   readSettings,
   RECORD_VARIABLE,
   reportToLauncher,
-  rootAddress,
   tableFor,
   tableInEnvironment,
   TRACE_VARIABLE,
@@ -37,11 +36,11 @@ async function tableOf({ worldSize }: GroupInfo): Promise<RankTable | undefined>
   throw badSetting(`PyTorch's world has ${worldSize} ranks, but the rank table has ${table.entries.length}`);
 }
 
-export async function openRootFor(info: GroupInfo): Promise<RootInfo> {
-  const table = await tableOf(info);
-  const { host } = rootAddress(env, variable(env, 'HCCL_ROOT'), info.ranks[0], table?.entries);
-  return openRoot(chosenInterface(env) ?? (host === 'localhost' ? '127.0.0.1' : host));
-}
+export const connectTimeoutOf = ({ timeoutMs }: GroupInfo): number =>
+  readSettings({ connectTimeoutMs: timeoutUnlessSet('HCCL_CONNECT_TIMEOUT', timeoutMs) }, env).connectTimeoutMs;
+
+/** Anyone who can reach the store can read what this gives. */
+export const openRootFor = (host: string): Promise<RootInfo> => openRoot(chosenInterface(env) ?? host, true);
 
 /** A job of only some ranks numbers them afresh, so nothing that goes by global rank can apply to it. */
 function environmentOfPart({ ranks }: GroupInfo, table: RankTable | undefined): Environment {
@@ -63,6 +62,6 @@ function environmentOfPart({ ranks }: GroupInfo, table: RankTable | undefined): 
 export async function joinJob(info: GroupInfo, root: RootInfo): Promise<Communicator> {
   const table = await tableOf(info);
   const place = { rank: info.rank, size: info.ranks.length };
-  const options = { connectTimeoutMs: timeoutUnlessSet('HCCL_CONNECT_TIMEOUT', info.timeoutMs) };
+  const options = { connectTimeoutMs: connectTimeoutOf(info) };
   return initAtRoot(root, place, isWorld(info) ? env : environmentOfPart(info, table), options);
 }

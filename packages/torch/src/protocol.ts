@@ -37,6 +37,8 @@ export interface CallRequest {
   /** In rows of the first dimension. Empty for equal parts. */
   inputSplits?: number[];
   outputSplits?: number[];
+  /** Why its inputs are missing, if they are. Its group must then fail. */
+  dropCause?: string;
 }
 
 export interface GroupInfo {
@@ -52,8 +54,10 @@ export interface GroupInfo {
 /** Each of these gets one reply, with the same id. */
 export type Request = { id: number } & (
   | CallRequest
-  | { type: 'needsRoot' }
-  | { type: 'openRoot'; info: GroupInfo }
+  /** Gives how long to wait for the other ranks, where null is for ever, or false if the group needs no job of its own. */
+  | { type: 'needsRoot'; info: GroupInfo }
+  /** `host` is where the others can reach this rank, as far as the store can tell. */
+  | { type: 'openRoot'; host: string }
   | { type: 'open'; info: GroupInfo; root: RootInfo | null }
   | { type: 'destroy' | 'abort'; group: number }
 );

@@ -1,11 +1,11 @@
 // Carries out the requests of one Python process.
 import { Deferred, ignore, toRecord } from '@hccl/base';
-import { processAdapter } from '@hccl/runtime';
+import { adapterOf, processAdapter } from '@hccl/runtime';
 import { releaseBuffer, takeBuffer } from './buffers.js';
 import { TorchCall } from './calls.js';
 import { Connection } from './connection.js';
 import { Groups } from './groups.js';
-import { openRootFor, timeoutUnlessSet } from './jobs.js';
+import { connectTimeoutOf, openRootFor, timeoutUnlessSet } from './jobs.js';
 import type { CallRequest, FromPython, Request } from './protocol.js';
 
 export class Server {
@@ -43,9 +43,9 @@ export class Server {
   private async manage(request: Exclude<Request, CallRequest>): Promise<unknown> {
     switch (request.type) {
       case 'needsRoot':
-        return this.groups.needsRoot;
+        return this.groups.needsRoot && { timeoutMs: connectTimeoutOf(request.info) };
       case 'openRoot':
-        return openRootFor(request.info);
+        return openRootFor(request.host);
       case 'open':
         await this.groups.open(request.id, request.info, request.root);
         return { group: request.id, isRecording: this.adapter.isRecording };
@@ -66,7 +66,9 @@ export class Server {
       release();
     };
     try {
-      const call = new TorchCall(this.groups.commOf(request.group), request);
+      const comm = this.groups.commOf(request.group);
+      if (request.dropCause !== undefined) throw adapterOf(comm).dropCall(request.dropCause);
+      const call = new TorchCall(comm, request);
       const { outputBytes } = call;
       if (!call.isInPlace) output = takeBuffer(outputBytes);
       const timeoutMs = request.timeoutMs ?? timeoutUnlessSet('HCCL_EXEC_TIMEOUT', request.groupTimeoutMs);

@@ -13,7 +13,8 @@ export { MODELS, type Transformer } from './transformer/models.js';
 export { trainingStep } from './transformer/training-step.js';
 export { GRID_AXES, type Training } from './transformer/training.js';
 export { scaled, withStragglers } from './variations.js';
-export { formatWorkload, parseWorkload } from './workload-file.js';
+export { checkWorkload } from './workload-checks.js';
+export { formatForFile, formatWorkload, parseWorkload } from './workload-file.js';
 export {
   computeUsOf,
   isCompute,

@@ -1,12 +1,14 @@
 // Refuses a workload whose parts do not fit together. Ops may wait only for earlier ones, and all ranks take them in one
 // order, so a workload that passes cannot deadlock.
-import { plural, show, sum } from '@hccl/base';
+import { formatBytes, plural, show, sum } from '@hccl/base';
 import type { Source } from '@hccl/cluster';
 import { maxRanksPredicted } from '@hccl/planner';
 import {
   isCompute,
   isSend,
   matrixOf,
+  MAX_CALL_BYTES,
+  MAX_COMPUTE_US,
   MAX_OPS,
   MAX_PARTS,
   participantsIn,
@@ -85,6 +87,21 @@ function faultInOp(op: WorkloadOp, workload: Workload): string | undefined {
   return faultInCollective(op, workload, [...new Set(sizes)]);
 }
 
+/** A workload that was worked out, and not read from our own form, has passed no schema. */
+function faultInNumbers(op: WorkloadOp): string | undefined {
+  const outside = (numbers: readonly number[], max: number): number | undefined =>
+    numbers.find((number) => !(number >= 0 && number <= max));
+  if (isCompute(op)) {
+    const time = outside([op.computeUs].flat(), MAX_COMPUTE_US);
+    return time === undefined ? undefined : `computes for ${time} us, and the limit is ${MAX_COMPUTE_US}`;
+  }
+  const rows = isSend(op) ? [] : [op.blocks ?? [], ...(Array.isArray(op.matrix) ? op.matrix : [])];
+  const bytes = outside([op.bytes ?? 0, ...rows.flat()], MAX_CALL_BYTES);
+  return bytes === undefined
+    ? undefined
+    : `has a size of ${bytes} bytes, and not one from 0 to ${formatBytes(MAX_CALL_BYTES)}`;
+}
+
 function faultInOrder(
   { id, after = [] }: WorkloadOp,
   earlier: Map<string, number>,
@@ -107,7 +124,7 @@ export function checkWorkload(source: Source, workload: Workload): Workload {
   }
   const ids = new Map<string, number>();
   ops.forEach((op, index) => {
-    const fault = faultInOp(op, workload) ?? faultInOrder(op, ids, ops);
+    const fault = faultInOp(op, workload) ?? faultInNumbers(op) ?? faultInOrder(op, ids, ops);
     if (fault) throw source.refuse(`ops[${index}] ${fault}`);
     if (op.id !== undefined) ids.set(op.id, index);
   });

@@ -1,8 +1,9 @@
 // A workload as text, in our own form.
-import { parseJson, readFields, type Source } from '@hccl/cluster';
+import { formatBytes } from '@hccl/base';
+import { parseJson, readFields, Source } from '@hccl/cluster';
 import { checkWorkload } from './workload-checks.js';
 import { workloadSchema } from './workload-schema.js';
-import { MAX_OPS, type Workload, type WorkloadOp } from './workload.js';
+import { MAX_OPS, MAX_TEXT_BYTES, type Workload, type WorkloadOp } from './workload.js';
 
 export function parseWorkload(source: Source, text: string): Workload {
   const file = readFields(source, workloadSchema, parseJson(source, text, MAX_OPS));
@@ -28,4 +29,14 @@ export function formatWorkload({ ranks, assumptions, groups, matrices, ops }: Wo
     ...block('ops', '[]', ops.map(spelt).map(json)),
   ];
   return `{\n  ${fields.join(',\n  ')}\n}\n`;
+}
+
+/** As `formatWorkload`, but it refuses to give a file that we could not read again. */
+export function formatForFile(workload: Workload): string {
+  const source = new Source('the workload to write');
+  const text = formatWorkload(workload);
+  if (text.length > MAX_TEXT_BYTES)
+    throw source.refuse(`it takes ${formatBytes(text.length)}, and the limit is ${formatBytes(MAX_TEXT_BYTES)}`);
+  parseWorkload(source, text);
+  return text;
 }

@@ -3,10 +3,16 @@ import * as v from 'valibot';
 import { formatBytes } from '@hccl/base';
 import { anyList, byName, closedObject, decimal, label, list, whole, type Field } from '@hccl/cluster';
 import { COLLECTIVES } from '@hccl/schedule';
-import { MAX_CALL_BYTES, MAX_OPS, MAX_WORKLOAD_RANKS, type SendOp, type WorkloadOp } from './workload.js';
+import {
+  MAX_CALL_BYTES,
+  MAX_COMPUTE_US,
+  MAX_OPS,
+  MAX_WORKLOAD_RANKS,
+  type SendOp,
+  type WorkloadOp,
+} from './workload.js';
 
 const VERSION_NUMBER = 1;
-const MAX_COMPUTE_US = 1e12;
 
 const bytes = v.pipe(whole(0), v.maxValue(MAX_CALL_BYTES, `at most ${formatBytes(MAX_CALL_BYTES)}`));
 const microseconds = decimal(0, MAX_COMPUTE_US);

@@ -3,6 +3,9 @@ import { formatBytes, getOrInsert, range } from '@hccl/base';
 import type { Collective } from '@hccl/schedule';
 
 export const MAX_OPS = 500_000;
+/** Of any file but a trace, which is read as a stream. */
+export const MAX_TEXT_BYTES = 64 * 2 ** 20;
+export const MAX_COMPUTE_US = 1e12;
 export const MAX_WORKLOAD_RANKS = 4096;
 /** A part is one rank's share in one op. A simulation keeps 20 bytes for each. */
 export const MAX_PARTS = 40_000_000;

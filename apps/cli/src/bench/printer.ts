@@ -2,6 +2,7 @@
 import type { BenchEvent, BenchJob, Row } from '@hccl/bench';
 import { shapeOf } from '@hccl/cluster';
 import type { Fabric } from '@hccl/fabric';
+import { type OutputFile } from '../output-files.js';
 import { showProgress } from '../output.js';
 import { writeBenchReport } from '../report/bench-report.js';
 import type { Seating } from '../report/cluster-view.js';
@@ -17,7 +18,7 @@ export class Printer {
     private readonly table: Seating,
     private readonly fabric: Fabric,
     private readonly format: keyof typeof FORMATS,
-    private readonly reportFile: string | undefined,
+    private readonly reportFile: OutputFile | undefined,
   ) {
     this.setup = {
       job,
@@ -45,13 +46,13 @@ export class Printer {
   }
 
   /** Also after a failure, so that what was measured is not lost. */
-  end(): void {
+  async end(): Promise<void> {
     const { rows, format, reportFile } = this;
     if (rows.length === 0) return;
     this.print(FORMATS[format].end?.(this.setup, rows));
     if (format === 'hccl_test' || format === 'nccl-tests')
       for (const warning of hostBoundWarnings(rows)) console.error(warning);
-    if (reportFile) writeBenchReport(reportFile, this.setup.job.collective, this.table, this.fabric, rows);
+    if (reportFile) await writeBenchReport(reportFile, this.setup.job.collective, this.table, this.fabric, rows);
   }
 
   private print(lines: string[] = []): void {

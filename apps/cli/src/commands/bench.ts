@@ -36,6 +36,7 @@ import type { Seating } from '../report/cluster-view.js';
 import { MAX_RANKS_DRAWN } from '../report/data.js';
 import { dtypeOf, opOf, SIZE_FLAGS, sizesOf } from '../size-flags.js';
 import { printNote } from '../tagged-output.js';
+import { outputFileOf } from '../output-files.js';
 
 const FORMAT_NAMES = Object.keys(FORMATS) as (keyof typeof FORMATS)[];
 
@@ -124,7 +125,7 @@ async function asRank(flags: Flags, given: BenchJob, env: Environment, printerFo
     isRight = await measure(comm, job, (event) => printer.onEvent(event));
     await comm.destroy();
   } finally {
-    printer.end();
+    await printer.end();
   }
   return isRight ? compared(baseline, printer) : 1;
 }
@@ -145,7 +146,7 @@ async function asLauncher(flags: Flags, given: BenchJob, env: Environment, print
     args: [JSON.stringify(job), flags.has('server') ? 'elsewhere' : 'here'],
     onLine: onEvents((event: BenchEvent) => printer.onEvent(event)),
   });
-  printer.end();
+  await printer.end();
   const wrong = printer.rows.some((row) => row.wrong || row.inPlace?.wrong);
   if (wrong) console.error('hccl: some results were wrong');
   return status || Number(wrong) || compared(baseline, printer);
@@ -161,7 +162,7 @@ export default async function bench(given: string[]): Promise<number> {
   if (flags.has('json') && format !== 'json') throw badArgument(`give --json or --format ${format}, not both`);
   const job = jobOf(flags, format, dialect);
   notes.forEach(note);
-  const reportFile = flags.outputFile('report');
+  const reportFile = outputFileOf(flags, 'report');
   // Each row sets its own dilation.
   const env = environmentOf(flags, job.dilation === 'auto' ? 1 : job.dilation);
   // The one task of an allocation is not a rank of the cluster that it is told to start.

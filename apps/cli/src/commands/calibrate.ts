@@ -1,19 +1,20 @@
 // `hccl calibrate`: fits a fabric file to benchmark logs from a real cluster.
-import { basename, resolve } from 'node:path';
-import { badArgument, formatBytes, moduleUrl, plural, printable, show, sum } from '@hccl/base';
+import { basename } from 'node:path';
+import { badArgument, formatBytes, moduleUrl, plural, printable, sum } from '@hccl/base';
 import { shapeOf } from '@hccl/cluster';
 import { fileOf, LEVEL_NAMES, loadFabric, type LevelName } from '@hccl/fabric';
 import { loadCatalog } from '@hccl/planner';
 import { calibrate, doubtsAbout, type Calibration, type FittedSweep } from '@hccl/planner/calibration';
 import { PLUGIN_FLAG } from '../cluster-flags.js';
 import { JSON_FLAG, parseFlags, text } from '../flags.js';
-import { alignColumns, printJson, refuseExisting, showProgress, writeDocument } from '../output.js';
+import { outputFileOf, writeDocument } from '../output-files.js';
+import { alignColumns, printJson, showProgress } from '../output.js';
 import { readLog, titleOfSweep } from '../read-log.js';
 import { writeFitReport } from '../report/write.js';
 import { printNote } from '../tagged-output.js';
 
 const FLAGS = {
-  out: text('the fabric file to write, which must not exist', ['o', 'output']),
+  output: text('the fabric file to write, which must not exist', ['o', 'out']),
   fabric: text('a preset or a fabric file to start from, which gives the wiring; by default one that suits the logs'),
   ...PLUGIN_FLAG,
   ...JSON_FLAG,
@@ -66,16 +67,13 @@ export default async function calibrateCommand(args: string[]): Promise<number> 
     FLAGS,
   );
   if (flags.words.length === 0) throw badArgument('no log is given; see hccl calibrate --help');
-  const outFile = flags.outputFile('out');
+  const outFile = outputFileOf(flags, 'output');
   if (outFile === undefined) throw badArgument('no file to write is given: use --out FILE');
-  refuseExisting(outFile);
-  const reportFile = flags.outputFile('report');
+  const reportFile = outputFileOf(flags, 'report');
   const base = flags.has('fabric') ? loadFabric(flags.text('fabric')) : undefined;
   const catalog = await loadCatalog(flags.list('plugin').map(moduleUrl));
   const notes: string[] = [];
   const sweeps = flags.words.flatMap((word) => readLog(word, (note) => notes.push(note)));
-  if (reportFile && (reportFile === outFile || sweeps.some(({ file }) => resolve(file) === reportFile)))
-    throw badArgument(`--report ${show(flags.text('report'))} would overwrite the fabric file or a log`);
   notes.push(...doubtsAbout(sweeps, base));
   notes.forEach(printNote);
 
@@ -85,7 +83,7 @@ export default async function calibrateCommand(args: string[]): Promise<number> 
   const { fabric, errorPercent } = calibration;
   const fittedTo = fabric.fittedTo.map((log) => ({ ...log, file: basename(log.file) }));
   const description = `Written by hccl calibrate, with a mean error of ${errorPercent.toFixed(1)}%.`;
-  writeDocument(outFile, `${JSON.stringify({ description, ...fileOf({ ...fabric, fittedTo }) }, null, 2)}\n`);
+  await writeDocument(outFile, `${JSON.stringify({ description, ...fileOf({ ...fabric, fittedTo }) }, null, 2)}\n`);
 
   const logs = calibration.sweeps.map(({ sweep, errorPercent }) => ({
     file: sweep.file,
@@ -96,6 +94,6 @@ export default async function calibrateCommand(args: string[]): Promise<number> 
   }));
   if (flags.has('json')) printJson({ version: 1, errorPercent, logs, notes });
   else console.log([...calibration.sweeps.flatMap(describeSweep), ...describeFit(calibration)].join('\n'));
-  if (reportFile) writeFitReport(reportFile, calibration, describeFit(calibration));
+  if (reportFile) await writeFitReport(reportFile, calibration, describeFit(calibration));
   return 0;
 }

@@ -12,8 +12,12 @@ const FLAGS = {
 const COMMENT = [
   'Written by `hccl compose`: a container for each server, and in it a process for each rank.',
   'HCCL_SCRIPT, HCCL_FABRIC, HCCL_ALGO and HCCL_DILATION in your environment change what it runs.',
-  'The network is internal, but the host can still reach it. Set HCCL_TOKEN if others use this machine.',
+  'Unless you set HCCL_TOKEN, the first container makes a secret, in memory that only these containers share.',
 ];
+
+const SECRET_FOLDER = '/run/hccl';
+/** Any image's user can write to it, and it is gone when the last container stops. */
+const SECRET_VOLUME = { driver_opts: { type: 'tmpfs', device: 'tmpfs', o: 'mode=1777,size=1m' } };
 
 /** A value that a variable may replace. Compose cannot escape a brace inside `${...}`, so such a value is fixed. */
 const orVariable = (name: string, value: string = ''): string =>
@@ -27,8 +31,7 @@ export default async function compose(args: string[]): Promise<number> {
   const environment = {
     HCCL_ROOT: `server-0:${DEFAULT_PORT}`,
     ...Object.fromEntries(Object.entries(passed).map(([name, value]) => [name, orVariable(name, value)])),
-    // Only of effect without a token. The file's comment says who can then reach the ranks.
-    HCCL_INSECURE: '1',
+    HCCL_TOKEN_FILE: `${SECRET_FOLDER}/token`,
     ...deployment.table,
   };
   const build = { context: '.', args: { NODE_IMAGE: '${NODE_IMAGE:-node:22-slim}' } };
@@ -50,10 +53,15 @@ export default async function compose(args: string[]): Promise<number> {
     hostname: `server-${server}`,
     environment,
     networks: ['fabric'],
+    volumes: [`secret:${SECRET_FOLDER}`],
     ...(deployment.restarts > 0 && { restart: `on-failure:${deployment.restarts}` }),
     stop_grace_period: `${deployment.stopSeconds}s`,
   });
   const services = Object.fromEntries(range(deployment.servers).map((server) => [`server-${server}`, service(server)]));
-  writeYaml(flags, COMMENT, { services, networks: { fabric: { internal: true } } });
+  await writeYaml(flags, COMMENT, {
+    services,
+    networks: { fabric: { internal: true } },
+    volumes: { secret: SECRET_VOLUME },
+  });
   return 0;
 }

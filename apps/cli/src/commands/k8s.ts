@@ -1,5 +1,5 @@
 // `hccl k8s`: writes a Kubernetes Indexed Job, with a pod for each server, and its headless Service.
-import { badArgument, show } from '@hccl/base';
+import { badArgument, check, type Rule, rule, show } from '@hccl/base';
 import { DEFAULT_PORT } from '@hccl/cluster';
 import { DEPLOY_FLAGS, deploymentOf, literal, writeYaml } from '../deployment.js';
 import { type Flags, parseFlags, text } from '../flags.js';
@@ -13,13 +13,18 @@ const FLAGS = {
 };
 
 /** A pod's host name is the Job's name and its index, and must be one DNS label. */
-function labelOf(flags: Flags, flag: string, fallback: string, longest: number): string {
-  const name = flags.text(flag) ?? fallback;
-  if (/^[a-z]([a-z0-9-]*[a-z0-9])?$/.test(name) && name.length <= longest) return name;
-  throw badArgument(
-    `--${flag} is ${show(name)}, but must be up to ${longest} lower-case letters, digits and dashes, starting with a letter`,
-  );
-}
+const JOB_NAME = rule<string>(
+  'up to 56 lower-case letters, digits and dashes, starting with a letter',
+  (name) => /^[a-z]([a-z0-9-]*[a-z0-9])?$/.test(name) && name.length <= 56,
+);
+/** A DNS subdomain. */
+const SECRET_NAME = rule<string>(
+  'up to 253 lower-case letters, digits, dashes and dots, with a letter or a digit at each end and beside each dot',
+  (name) => name.length <= 253 && name.split('.').every((label) => /^[a-z0-9]([a-z0-9-]*[a-z0-9])?$/.test(label)),
+);
+
+const nameOf = (flags: Flags, flag: string, fallback: string, allowed: Rule<string>): string =>
+  check(`--${flag}`, flags.text(flag) ?? fallback, allowed);
 
 /** Requests equal limits, as timings need cores that the pod does not have to share. */
 function resourcesOf(flags: Flags): object | undefined {
@@ -35,8 +40,8 @@ function resourcesOf(flags: Flags): object | undefined {
 export default async function k8s(args: string[]): Promise<number> {
   const flags = await parseFlags(args, 'k8s CLUSTER [OPTIONS] [SCRIPT [ARGS]]', FLAGS, true);
   const { servers, restarts, stopSeconds, command, script, args: scriptArgs, table, settings } = deploymentOf(flags);
-  const name = labelOf(flags, 'name', 'hccl', 56);
-  const secret = labelOf(flags, 'secret', `${name}-token`, 63);
+  const name = nameOf(flags, 'name', 'hccl', JOB_NAME);
+  const secret = nameOf(flags, 'secret', `${name}-token`, SECRET_NAME);
   const values = Object.entries({
     HCCL_ROOT: `${name}-0.${name}:${DEFAULT_PORT}`,
     JOB_ID: name,
@@ -89,6 +94,8 @@ export default async function k8s(args: string[]): Promise<number> {
       parallelism: servers,
       // With a limit for the whole Job, the first failure would delete the other pods, and their logs with them.
       backoffLimitPerIndex: restarts,
+      // By default a new pod starts while the old one is still ending, and both would hold one index.
+      podReplacementPolicy: 'Failed',
       template: { metadata: { labels: { 'job-name': name } }, spec: pod },
     },
   };
@@ -98,6 +105,6 @@ export default async function k8s(args: string[]): Promise<number> {
     "Rank 0's output is in the log of pod 0:",
     `  kubectl logs -f --tail=-1 -l job-name=${name},batch.kubernetes.io/job-completion-index=0`,
   ];
-  writeYaml(flags, comment, service, job);
+  await writeYaml(flags, comment, service, job);
   return 0;
 }

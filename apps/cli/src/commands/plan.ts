@@ -8,6 +8,7 @@ import { parseCollective } from '@hccl/schedule';
 import { CLUSTER_FLAGS, clusterOf, PLUGIN_FLAG, pluginVariable } from '../cluster-flags.js';
 import { fabricsOf, VARIANT_FLAGS } from '../fabric-variants.js';
 import { JSON_FLAG, parseFlags, text } from '../flags.js';
+import { outputFileOf } from '../output-files.js';
 import { printJson, showProgress } from '../output.js';
 import { crossoversOf, describePlans, type FabricPlans } from '../plan-text.js';
 import { writePlanReport } from '../report/plan-report.js';
@@ -41,7 +42,7 @@ export default async function plan(args: string[]): Promise<number> {
   const data = { dtype: dtypeOf(flags), op: opOf(flags) };
   const sizes = sizesOf(flags, { factor: 2 });
   const root = flags.whole('root', 0, ranks - 1) ?? 0;
-  const reportFile = flags.outputFile('report');
+  const reportFile = outputFileOf(flags, 'report');
   const networks = fabricsOf(flags).map((fabric) => networkOf(fabric, table.topology, table.serverIds));
   const settings = readSettings({}, { ...process.env, ...pluginVariable(flags) });
   const catalog = await loadCatalog(settings.plugins);
@@ -79,6 +80,6 @@ export default async function plan(args: string[]): Promise<number> {
         ...jsonOf(each.plans),
       })),
     });
-  if (reportFile) writePlanReport(reportFile, table, results, catalog, names.length > 0);
+  if (reportFile) await writePlanReport(reportFile, table, results, catalog, names.length > 0);
   return 0;
 }

@@ -5,6 +5,7 @@ import { networkOf } from '@hccl/fabric';
 import { loadCatalog } from '@hccl/planner';
 import {
   CallTable,
+  checkWorkload,
   labelOf,
   methodFor,
   parseAsked,
@@ -22,7 +23,8 @@ import { CLUSTER_FLAGS, clusterOf, PLUGIN_FLAG, pluginVariable } from '../cluste
 import { fabricsOf, VARIANT_FLAGS } from '../fabric-variants.js';
 import { JSON_FLAG, parseFlags, text, toggle, type Flags } from '../flags.js';
 import { GRACE_FLAG } from '../launch.js';
-import { printJson, showProgress, writeOutput } from '../output.js';
+import { outputFileOf, writeOutput } from '../output-files.js';
+import { printJson, showProgress } from '../output.js';
 import { LiveReplay } from '../replay/live.js';
 import type { ReplayResult } from '../replay/result.js';
 import { traceOfStep } from '../replay/step-trace.js';
@@ -53,12 +55,15 @@ const FLAGS = {
 
 const LIVE_ONLY = ['dilation', 'iters', 'grace'];
 const MAX_RESULTS = 64;
+const MAX_STRAGGLER_FACTOR = 1e6;
 
 function stragglersOf(flags: Flags, ranks: number): Map<number, number> {
   const read = (given: string): [number, number] => {
     const [, rank, factor] = /^(\d+)=(\d+(?:\.\d+)?)$/.exec(given)?.map(Number) ?? [];
-    if (rank < ranks && factor > 0) return [rank, factor];
-    throw badArgument(`--straggler is ${show(given)}, but must be like 0=1.5, with a rank below ${ranks}`);
+    if (rank < ranks && factor > 0 && factor <= MAX_STRAGGLER_FACTOR) return [rank, factor];
+    throw badArgument(
+      `--straggler is ${show(given)}, but must be like 0=1.5, with a rank below ${ranks} and a factor up to ${MAX_STRAGGLER_FACTOR}`,
+    );
   };
   return new Map(flags.list('straggler').map(read));
 }
@@ -70,7 +75,8 @@ async function workloadsOf(flags: Flags, ranks: number, scale: number): Promise<
     if (workload.ranks !== ranks)
       throw source.refuse(`it has ${plural(workload.ranks, 'rank')}, but the cluster has ${ranks}`);
     const resized = scale === 1 ? workload : scaled(source, workload, scale);
-    return { name, workload: stragglers.size > 0 ? withStragglers(resized, stragglers) : resized };
+    const varied = stragglers.size > 0 ? withStragglers(resized, stragglers) : resized;
+    return { name, workload: varied === workload ? workload : checkWorkload(source, varied) };
   });
 }
 
@@ -108,10 +114,8 @@ export default async function replay(args: string[]): Promise<number> {
   if (stray) throw badArgument(`--${stray} has no meaning without --live`);
   const cluster = clusterOf(flags);
   const { topology, serverIds } = cluster.table;
-  const [reportFile, traceFile] = ['report', 'trace'].map((name) =>
-    flags.outputFile(name, [...flags.words, ...flags.all('baseline'), ...flags.all('fabric')]),
-  );
-  flags.refuseOtherKind('report', ['.html', '.htm']);
+  const reportFile = outputFileOf(flags, 'report');
+  const traceFile = outputFileOf(flags, 'trace');
   const networks = fabricsOf(flags).map((fabric) => networkOf(fabric, topology, serverIds));
   const settings = readSettings({}, { ...process.env, ...pluginVariable(flags) });
   const catalog = await loadCatalog(settings.plugins);
@@ -146,7 +150,7 @@ export default async function replay(args: string[]): Promise<number> {
     const step = new SimulatedStep(table, method);
     const summary = summaryOf(step);
     if (reportFile) views.push(viewOf(step, summary, cluster.table));
-    if (traceFile && !live) writeOutput(traceFile, traceOfStep(step));
+    if (traceFile && !live) await writeOutput(traceFile, traceOfStep(step));
     const measured = status === 0 ? await live?.measure(table, summary.predictedUs) : undefined;
     status ||= measured?.status ?? 0;
     results.push({ workload: name, ...summary, ...measured?.timing, assumptions: table.workload.assumptions });
@@ -155,7 +159,7 @@ export default async function replay(args: string[]): Promise<number> {
 
   if (flags.has('json')) printJson({ version: 1, inputs, results });
   else console.log(describeReplay(results, inputs.shape).join('\n'));
-  if (reportFile) writeStepReport(reportFile, results, views, inputs.shape);
+  if (reportFile) await writeStepReport(reportFile, results, views, inputs.shape);
   const isWrong = results.some(({ wrong }) => wrong);
   if (isWrong) printNote('some results were wrong');
   return status || Number(isWrong) || (baseline?.compare(figuresOfReplay(results)) ?? 0);

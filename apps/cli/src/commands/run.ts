@@ -6,14 +6,16 @@ import { parseFlags, text, toggle } from '../flags.js';
 import { FAILURE_FLAGS, launch, LAUNCH_FLAGS, restartsOf } from '../launch.js';
 import { programOf } from '../script.js';
 import { printNote, printTagged } from '../tagged-output.js';
+import { outputFileOf } from '../output-files.js';
 
 const FLAGS = {
   ...CLUSTER_FLAGS,
   ...LAUNCH_FLAGS,
   ...FABRIC_FLAGS,
   dilation: text('how many times slower than the fabric the links really run; 1 by default'),
+  algo: text('the value of HCCL_ALGO', 'algorithm'),
   record: text("write the program's calls, and the compute between them, to this file, for hccl replay"),
-  tls: toggle('encrypt every connection, as HCCL_TLS=1 does'),
+  tls: toggle('encrypt connections on loopback too, as HCCL_TLS=1 does'),
   python: text('the interpreter of a .py script; python3 by default'),
   ...FAILURE_FLAGS,
 };
@@ -26,12 +28,15 @@ export default async function run(args: string[]): Promise<number> {
   const program = programOf(flags.words, flags.text('python'));
   if (program.python !== undefined && flags.has('restart'))
     throw badArgument('--restart is not for Python, as a PyTorch process group cannot grow back');
-  const env = { ...environmentOf(flags, dilationOf(flags)), ...(flags.has('tls') && { HCCL_TLS: '1' }) };
+  const env = {
+    ...environmentOf(flags, dilationOf(flags)),
+    ...(flags.has('tls') && { HCCL_TLS: '1' }),
+    ...(flags.has('algo') && { HCCL_ALGO: flags.text('algo') }),
+  };
   const { settings } = settingsFor(cluster, env);
   const missing = settings.plugins.map(pathOf).find((path) => !existsSync(path));
   if (missing) throw badArgument(`there is no plug-in ${show(missing)}`);
-  const recordFile = flags.outputFile('record', [program.script]);
-  flags.refuseOtherKind('record', ['.json']);
+  const recordFile = outputFileOf(flags, 'record');
   if (recordFile === undefined) return launch(flags, cluster, env, settings, { ...program, onLine: printTagged });
   if (flags.has('server'))
     throw badArgument('--record needs all ranks on this machine, and so cannot go with --server');

@@ -6,6 +6,7 @@ import { loadCatalog, problemOfBytes, Selector } from '@hccl/planner';
 import { parseCollective } from '@hccl/schedule';
 import { CLUSTER_FLAGS, clusterOf, environmentOf, FABRIC_FLAGS, settingsFor } from '../cluster-flags.js';
 import { JSON_FLAG, parseFlags, text } from '../flags.js';
+import { outputFileOf } from '../output-files.js';
 import { printJson } from '../output.js';
 import { MAX_RANKS_DRAWN } from '../report/data.js';
 import { writeScheduleReport } from '../report/schedule-report.js';
@@ -34,7 +35,7 @@ export default async function show(args: string[]): Promise<number> {
   const collective = parseCollective(flags.words[0]);
   const cluster = clusterOf(flags);
   const ranks = cluster.table.topology.length;
-  const reportFile = flags.outputFile('report', flags.list('plugin'));
+  const reportFile = outputFileOf(flags, 'report');
   const [limit, verb] = reportFile ? [MAX_RANKS_DRAWN, 'drawing'] : [MAX_RANKS_SHOWN, 'showing'];
   if (ranks > limit)
     throw badArgument(`the limit for ${verb} a schedule is ${limit} ranks, and this cluster has ${ranks}`);
@@ -59,6 +60,6 @@ export default async function show(args: string[]): Promise<number> {
   });
   if (flags.has('json')) printJson(jsonOfShown(shown));
   else console.log(describeShown(shown).join('\n'));
-  if (reportFile) writeScheduleReport(reportFile, shown, cluster.table, network, sizes);
+  if (reportFile) await writeScheduleReport(reportFile, shown, cluster.table, network, sizes);
   return shown.flaw ? 1 : 0;
 }

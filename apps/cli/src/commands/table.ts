@@ -3,7 +3,8 @@ import { badArgument, plural, printable } from '@hccl/base';
 import { podsOf, type RankTable, readRankTable, serversOf, shapeOf, tableFor } from '@hccl/cluster';
 import { CLUSTER_FLAGS, clusterOf } from '../cluster-flags.js';
 import { type Flags, JSON_FLAG, parseFlags, text } from '../flags.js';
-import { printJson, writeDocument } from '../output.js';
+import { outputFileOf, writeDocument } from '../output-files.js';
+import { printJson } from '../output.js';
 
 const FLAGS = {
   ...CLUSTER_FLAGS,
@@ -44,10 +45,10 @@ function check(flags: Flags): void {
   else console.log([...draw(table), ...warnings.map((warning) => `warning: ${warning}`)].join('\n'));
 }
 
-function create(flags: Flags): void {
+async function create(flags: Flags): Promise<void> {
   flags.expectWords(1);
   const table = tableFor(clusterOf(flags).table.topology);
-  writeDocument(flags.outputFile('output'), `${JSON.stringify(table, null, 2)}\n`);
+  await writeDocument(outputFileOf(flags, 'output'), `${JSON.stringify(table, null, 2)}\n`);
 }
 
 export default async function table(args: string[]): Promise<number> {
@@ -57,7 +58,7 @@ export default async function table(args: string[]): Promise<number> {
     FLAGS,
   );
   if (flags.words[0] === 'check') check(flags);
-  else if (flags.words[0] === 'new') create(flags);
+  else if (flags.words[0] === 'new') await create(flags);
   else throw badArgument('say what to do: hccl table check FILE, or hccl table new --shape 2x4');
   return 0;
 }

@@ -1,9 +1,9 @@
 // `hccl workload`: writes a workload, from a transformer's sizes or from another tool's file.
 import { badArgument } from '@hccl/base';
-import { formatWorkload, readWorkloads, trainingStep, type Workload } from '@hccl/workload';
+import { formatForFile, readWorkloads, trainingStep, type Workload } from '@hccl/workload';
 import { CLUSTER_FLAGS, clusterOf, hasCluster } from '../cluster-flags.js';
 import { parseFlags, text, type Flags } from '../flags.js';
-import { refuseExisting, writeDocument } from '../output.js';
+import { outputFileOf, writeDocument } from '../output-files.js';
 import { modelOf, trainingOf, TRANSFORMER_FLAGS } from '../transformer-flags.js';
 
 const OUTPUT_FLAG = { output: text('the file to write, which must not exist; stdout by default', ['o', 'out']) };
@@ -33,8 +33,7 @@ export default async function workload(args: string[]): Promise<number> {
     );
   const stray = action === 'convert' && Object.keys(TRANSFORMER_FLAGS).find((name) => flags.has(name));
   if (stray) throw badArgument(`--${stray} is an option of hccl workload new, and not of convert`);
-  const file = flags.outputFile('output');
-  if (file) refuseExisting(file);
-  writeDocument(file, formatWorkload(action === 'new' ? create(flags) : await convert(flags)));
+  const file = outputFileOf(flags, 'output');
+  await writeDocument(file, formatForFile(action === 'new' ? create(flags) : await convert(flags)));
   return 0;
 }

@@ -3,6 +3,7 @@ import { formatBytes, formatUs, groupBy, largest } from '@hccl/base';
 import type { Operation, Row } from '@hccl/bench';
 import type { Fabric } from '@hccl/fabric';
 import { callNameOf, CLOSE_RACE_PERCENT, evidenceFor } from '@hccl/planner';
+import { type OutputFile } from '../output-files.js';
 import { changeOf } from '../output.js';
 import type { Seating } from './cluster-view.js';
 import { writeReport } from './write.js';
@@ -43,19 +44,19 @@ function conclusionOfRows(rows: Row[], isPaced: boolean): string[] {
 }
 
 /** Series go by the algorithm that ran. One that ran twice at a size, by name and as `auto`, is drawn once. */
-export function writeBenchReport(
-  file: string,
+export async function writeBenchReport(
+  file: OutputFile,
   collective: Operation,
   seating: Seating,
   fabric: Fabric,
   rows: Row[],
-): void {
+): Promise<void> {
   const basisAt = ({ bytes }: Row): string =>
     evidenceFor(fabric, callNameOf(collective), seating.topology, bytes).basis;
   const drawn = groupBy(rows, ({ algorithm, bytes }) => `${algorithm} ${bytes}`).map(
     (same) => same.find((row) => row.winner) ?? same[0],
   );
-  writeReport(file, collective, seating, fabric, {
+  await writeReport(file, collective, seating, fabric, {
     conclusion: conclusionOfRows(rows, fabric.paced),
     basis: fabric.paced ? [EMULATED, ...new Set([rows[0], rows.at(-1)!].map(basisAt))] : [UNPACED],
     points: drawn.map(({ algorithm, bytes, timeUs, predictedUs, hostBound, winner }) => ({

@@ -2,6 +2,7 @@
 import { range, sum } from '@hccl/base';
 import type { RankTable } from '@hccl/cluster';
 import { countOf, stepsOf, type Algorithm, type Catalog, type Problem } from '@hccl/schedule';
+import { type OutputFile } from '../output-files.js';
 import { changeOf } from '../output.js';
 import { basesOf, conclusionOfPlans, winnerOf, type FabricPlans } from '../plan-text.js';
 import { MAX_RANKS_DRAWN } from './data.js';
@@ -29,13 +30,13 @@ function compareFabrics(results: FabricPlans[], wereNamed: boolean): string[] {
 }
 
 /** For one fabric it draws every candidate, and for several the winner on each. */
-export function writePlanReport(
-  file: string,
+export async function writePlanReport(
+  file: OutputFile,
   table: RankTable,
   results: FabricPlans[],
   catalog: Catalog,
   wereNamed: boolean,
-): void {
+): Promise<void> {
   const [{ network, plans, lastProblem }] = results;
   const last = plans.at(-1)!;
   const ofCandidates = plans.flatMap(({ bytes, candidates, chosen }) =>
@@ -51,7 +52,7 @@ export function writePlanReport(
   const drawn = table.topology.length <= MAX_RANKS_DRAWN ? last.candidates : [];
   const basisOf = (each: FabricPlans): string[] =>
     basesOf(each.plans).map((basis) => (results.length > 1 ? `${each.network.fabric.name}: ${basis}` : basis));
-  writeReport(file, lastProblem.collective, { ...table, topology: network.topology }, network.fabric, {
+  await writeReport(file, lastProblem.collective, { ...table, topology: network.topology }, network.fabric, {
     conclusion: results.length === 1 ? conclusionOfPlans(results[0], wereNamed) : compareFabrics(results, wereNamed),
     basis: results.flatMap(basisOf),
     notable:

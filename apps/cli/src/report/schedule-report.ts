@@ -9,6 +9,7 @@ import { cellsOf, describeFlaw, keyToSlices, nameRounds, titleOf } from '../show
 import { clusterViewOf } from './cluster-view.js';
 import type { DrawnMove, LinkTimeline, Opening, ScheduleReport } from './data.js';
 import { writePage } from './write.js';
+import { type OutputFile } from '../output-files.js';
 
 function layOut({ schedule: { problem }, moves, flaw }: Rounds): Pick<ScheduleReport, 'bytes' | 'steps'> {
   const starts = [0, ...runningTotals(range(blocksOf(problem)).map((block) => blockCount(problem, block)))];
@@ -63,19 +64,19 @@ function simulate(
   };
 }
 
-export function writeScheduleReport(
-  file: string,
+export async function writeScheduleReport(
+  file: OutputFile,
   shown: Shown,
   table: RankTable,
   network: Network,
   sizes: RoundSizes,
-): void {
+): Promise<void> {
   const { problem, rounds, flaw } = shown;
   const drawn = rounds.find((each) => each.flaw === flaw)!;
   const simulated = simulate(shown, drawn, network, sizes);
   if (rounds.length > 1 || drawn.count > 1)
     simulated.conclusion.push(`The call runs in rounds, and this page is about ${nameRounds({ ...drawn, count: 1 })}.`);
-  writePage(file, {
+  await writePage(file, {
     kind: 'schedule',
     title: `${titleOf(shown)}, fabric ${network.fabric.name}`,
     ranks: problem.topology.length,

@@ -2,6 +2,7 @@
 import { ascending, formatUs, groupBy, range } from '@hccl/base';
 import type { RankTable } from '@hccl/cluster';
 import { labelOf, linkUsageOf, titleOfOp, type PartSpan, type SimulatedStep, type StepSummary } from '@hccl/workload';
+import { type OutputFile } from '../output-files.js';
 import { percentOf } from '../output.js';
 import { fastestOf, namesOfResults, type ReplayResult } from '../replay/result.js';
 import {
@@ -79,7 +80,12 @@ export function viewOf(step: SimulatedStep, { slowestRank }: StepSummary, table:
   return { timeline, cluster: { ...clusterViewOf({ ...table, topology }, fabric), busy } };
 }
 
-export function writeStepReport(file: string, results: ReplayResult[], views: StepView[], shape: string): void {
+export async function writeStepReport(
+  file: OutputFile,
+  results: ReplayResult[],
+  views: StepView[],
+  shape: string,
+): Promise<void> {
   const names = namesOfResults(results);
   const best = fastestOf(results);
   const details = results.map((result, i): StepDetail => ({
@@ -95,7 +101,7 @@ export function writeStepReport(file: string, results: ReplayResult[], views: St
     advice: adviceTable(result),
     ...views[i],
   }));
-  writePage(file, {
+  await writePage(file, {
     kind: 'step',
     title: `${[...new Set(results.map(({ workload }) => workload))].join(', ')} on ${shape} ranks`,
     conclusion: [

@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { busFactorOf, type Operation } from '@hccl/bench';
 import { shapeOf } from '@hccl/cluster';
 import type { Fabric } from '@hccl/fabric';
-import { writeOutput } from '../output.js';
+import { type OutputFile, writeOutput } from '../output-files.js';
 import { titleOfSweep } from '../read-log.js';
 import { clusterViewOf, type Seating } from './cluster-view.js';
 import type { ReportData, Results } from './data.js';
@@ -23,15 +23,15 @@ p { margin: 2px 0; color: #556070; overflow-wrap: anywhere } figure { margin: 0 
 table { border-collapse: collapse; font-variant-numeric: tabular-nums } td, th { padding: 2px 12px; text-align: right; border-bottom: 1px solid #e4e8ee }
 select { font: inherit; margin-bottom: 6px } summary { cursor: pointer; margin-top: 18px; font-weight: 600 }`;
 
-export function writeReport(
-  file: string,
+export async function writeReport(
+  file: OutputFile,
   collective: Operation,
   seating: Seating,
   fabric: Fabric,
   results: Results,
-): void {
+): Promise<void> {
   const { topology } = seating;
-  writePage(file, {
+  await writePage(file, {
     kind: 'calls',
     ...results,
     title: `${collective} on ${topology.length} ranks (${shapeOf(topology)}), fabric ${fabric.name}`,
@@ -40,18 +40,18 @@ export function writeReport(
   });
 }
 
-export function writeFitReport(file: string, { sweeps }: Calibration, summary: string[]): void {
+export async function writeFitReport(file: OutputFile, { sweeps }: Calibration, summary: string[]): Promise<void> {
   const series = sweeps.map(({ sweep, predictedUs, errorPercent }) => ({
     title: `${titleOfSweep(sweep)}: mean error ${errorPercent.toFixed(1)}%`,
     points: sweep.points.map(({ bytes, timeUs }, i) => ({ bytes, timeUs, predictedUs: predictedUs[i] })),
   }));
-  writePage(file, { kind: 'fit', title: 'Measured and fitted times', summary, series });
+  await writePage(file, { kind: 'fit', title: 'Measured and fitted times', summary, series });
 }
 
 /** One page that needs nothing else. Users' text goes in only as JSON, and the script sets it only as text. */
-export function writePage(file: string, data: ReportData): void {
+export async function writePage(file: OutputFile, data: ReportData): Promise<void> {
   const script = readFileSync(new URL('./report-page.js', import.meta.url), 'utf8');
-  writeOutput(file, [
+  await writeOutput(file, [
     `<!doctype html>
 <html lang="en">
 <meta charset="utf-8">

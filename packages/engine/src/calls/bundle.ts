@@ -15,6 +15,8 @@ const bitOf = (part: number): number => 1 << (part % WORD_BITS);
 
 /** The parts of one fused call. */
 export class Bundle {
+  /** How many parts have had their results copied out. */
+  partsDone = 0;
   /** For each round, how many parts are done after it. */
   private limits: number[] = [];
   /** How far into each list of copies it has got. */
@@ -72,6 +74,7 @@ export class Bundle {
   /** Also lets go the calls that need the round's parts. */
   unpack(round: number, endedAt: number): void {
     this.copy('after', round);
+    this.partsDone = this.limits[round];
     for (const id of this.gatesOf(round)) this.graph.finish(this.graph.get(id)!, endedAt);
   }
 

@@ -2,6 +2,7 @@
 // next one needs, which is the host's staging of plain arrays and, in a bundle, the calls that its parts depend on.
 import { DOUBLE_ZERO, type ErrorRecord, HcclError, toRecord } from '@hccl/base';
 import {
+  type Aftermath,
   type CallArguments,
   NEEDS_STAGING,
   NO_ROUND,
@@ -10,6 +11,7 @@ import {
   SEND_STAGED,
   SHARED_RESULT,
 } from '@hccl/device';
+import { NOBODY } from '@hccl/link';
 import type { CallRecord } from '../comms/call-record.js';
 import type { Channel } from '../comms/channel.js';
 import { PossibleReceive, type UnmatchedReceive } from '../comms/wildcards.js';
@@ -22,9 +24,18 @@ import { Negotiation, type NegotiationHandler } from './negotiation.js';
 import { PreparedSpec } from './prepared-spec.js';
 import type { RoundPlans } from './round-plans.js';
 import { RoundRunner } from './round-runner.js';
+import type { ScaledInputs } from './scaled-inputs.js';
 
 /** A call is host-bound if some chunk was late by this share of the call's duration. */
 const HOST_BOUND_SHARE = 0.03;
+
+/** For a call that one rank has vetoed, which has either of two causes. */
+function refusalOf({ name, spec }: PreparedSpec, rank: number): ErrorRecord {
+  const cause = spec.objectCall
+    ? `rank ${rank} has a value that cannot be sent, and its own error says why`
+    : `a call that failed has spoilt the array that this one reads on rank ${rank}. Write that array afresh on every rank first`;
+  return { code: 'HCCL_E_PARA', diagnostic: 'EI0003', message: `${name} is refused: ${cause}`, ranks: [rank] };
+}
 
 export class CallOp extends Op implements NegotiationHandler {
   readonly runner: RoundRunner;
@@ -43,6 +54,7 @@ export class CallOp extends Op implements NegotiationHandler {
   /** The number of the data round that is under way or comes next, and its regions. */
   private round = 0;
   private regions: number[] = [];
+  private scaledInputs: ScaledInputs | undefined = undefined;
   /** How far the clock was past the call's own time when it asked the host to stage. */
   private behindMs = DOUBLE_ZERO;
 
@@ -75,8 +87,20 @@ export class CallOp extends Op implements NegotiationHandler {
 
   /** Peers must neither wait for a call that will never run, nor get garbage from it. */
   override drop(graph: OpGraph, error: ErrorRecord, isSticky: boolean): void {
-    graph.fail(this, error, isSticky);
+    // Any other error is only a cause, and the call fails with its communicator's.
+    if (isSticky) graph.fail(this, error, true);
+    else this.headsStream = true;
     this.giveUpBehind(error);
+  }
+
+  override aftermath(): Aftermath {
+    const hasWritten = this.runner.lastRegionWritten > this.prepared.spec.send.counts.length;
+    return { hasWritten, partsDone: this.bundle?.partsDone ?? 0 };
+  }
+
+  /** It must not have started. It still runs its first round, in which all ranks hear of this. */
+  refuse(): void {
+    this.runner.refusedBy = this.prepared.comm.job.rank;
   }
 
   override onStaged(_graph: OpGraph, send: number, recv: number): void {
@@ -103,16 +127,15 @@ export class CallOp extends Op implements NegotiationHandler {
 
   onAgreed(plans: RoundPlans, startAt: number): void {
     this.plans = plans;
-    this.prepareRound(startAt);
+    if (this.runner.refusedBy === NOBODY) this.prepareRound(startAt);
+    else this.failInStep(refusalOf(this.prepared, this.runner.refusedBy));
   }
 
   onError(error: unknown): void {
     if (!(error instanceof HcclError)) throw error;
     // Planning can fail only on a plug-in's proof, and starting a round only for lack of memory.
     if (error.code !== 'HCCL_E_PARA') return this.giveUp(error.message, { code: 'HCCL_E_OOM', diagnostic: 'EI0011' });
-    // A plug-in failed its proof. Every rank finds the same, so they stay in step, and the communicator goes on.
-    this.channel!.end(this.record);
-    this.fail(toRecord(error));
+    this.failInStep(toRecord(error));
   }
 
   /** Its communicator has failed. */
@@ -197,6 +220,7 @@ export class CallOp extends Op implements NegotiationHandler {
       const startAt = hadToPlan ? prepared.context.loop.clock.now() : readyAt;
       this.regions = prepared.regionsOf(this.send, this.recv, this.flags, this.plans.division.startOf(round));
       this.bundle?.pack(round);
+      this.scaledInputs = prepared.scaleInputs(this.regions, this.plans.division, round);
       this.runner.run(plan, this.regions, startAt, this.plans.termsOf(round), this.onRoundEnded.bind(this));
     } catch (error) {
       this.onError(error);
@@ -205,6 +229,9 @@ export class CallOp extends Op implements NegotiationHandler {
 
   private onRoundEnded(time: number): void {
     const { division } = this.plans!;
+    const { refusedBy } = this.runner;
+    if (refusedBy !== NOBODY) return this.failInStep(refusalOf(this.prepared, refusedBy));
+    this.releaseScaledInputs();
     this.prepared.finishRound(this.regions, division, this.round);
     this.bundle?.unpack(this.round, time);
     this.round++;
@@ -240,8 +267,20 @@ export class CallOp extends Op implements NegotiationHandler {
     context.loop.graph.finish(this, time);
   }
 
+  private releaseScaledInputs(): void {
+    this.scaledInputs?.release();
+    this.scaledInputs = undefined;
+  }
+
+  /** Every rank fails the call at this same point, so they stay in step, and the communicator goes on. */
+  private failInStep(error: ErrorRecord): void {
+    this.channel!.end(this.record);
+    this.fail(error);
+  }
+
   private fail(error: ErrorRecord): void {
     const { graph } = this.prepared.context.loop;
+    this.releaseScaledInputs();
     this.negotiation?.release();
     this.bundle?.fail(error);
     if (this.headsStream) graph.fail(this, error, false);

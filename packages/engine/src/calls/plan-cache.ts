@@ -8,6 +8,7 @@ import {
   barrierPlan,
   type Collective,
   directPlan,
+  foldedScanPlan,
   hashOf,
   lower,
   type LoweringStyle,
@@ -121,8 +122,9 @@ export class PlanCache {
     const elementBytes = elementBytesOf(dtype);
     const { chunkBytes } = this.style;
     const costs = costsOfSend(job.network, topology, (counts as number) * elementBytes);
+    const plan = this.isStrict ? foldedScanPlan : scanPlan;
     return this.roundPlans('', counts, division, costs, (count) =>
-      scanPlan({ rank, size: topology.length, isExclusive }, (count as number) * elementBytes, chunkBytes),
+      plan({ rank, size: topology.length, isExclusive }, (count as number) * elementBytes, chunkBytes),
     );
   }
 

@@ -1,6 +1,14 @@
 // A spec on its communicator, with all that can be worked out before any call of it is made, like a prepared statement.
 import { getOrInsert, hash32, HcclError } from '@hccl/base';
-import { elementBytesOf, isHalf, RECV_STAGED, Reducer, SEND_STAGED } from '@hccl/device';
+import {
+  elementBytesOf,
+  isInteger,
+  needsWideSum,
+  RECV_STAGED,
+  Reducer,
+  scaleForMeanOf,
+  SEND_STAGED,
+} from '@hccl/device';
 import type { Collective } from '@hccl/schedule';
 import type { CallDescription } from '../comms/call-record.js';
 import type { DeviceComm } from '../comms/device-comm.js';
@@ -11,11 +19,18 @@ import { RoundPool } from '../rounds/round-pool.js';
 import type { JobContext } from './job-context.js';
 import { PlanCache } from './plan-cache.js';
 import { type Division, shareOf } from './round-plans.js';
+import { ScaledInputs } from './scaled-inputs.js';
 import { signatureOf } from './signature.js';
 
-/** A sum of 16-bit floats can overflow where their mean cannot. If the choice is ours, `strict` sums them in fp32. */
-function needsWideSum({ kind, dtype, op, algorithm }: CallSpec, { selector }: DeviceComm): boolean {
-  if (op !== 'avg' || !isHalf(dtype)) return false;
+/**
+ * Whether one rank gathers all the terms of each element, and folds them in rank order. Only then can a mean be summed in
+ * a wider type. That of integers always is, and that of 16-bit floats unless an algorithm was named.
+ */
+function foldsAtOnce({ kind, dtype, op, algorithm }: CallSpec, { selector, settings }: DeviceComm): boolean {
+  if (kind === 'scan') return needsWideSum(op, dtype);
+  if (settings.deterministic === 'strict') return true;
+  if (!needsWideSum(op, dtype)) return false;
+  if (isInteger(dtype)) return true;
   return algorithm === undefined ? selector.isAutomatic(kind as Collective) : algorithm === 'auto';
 }
 
@@ -33,6 +48,8 @@ export class PreparedSpec implements CallDescription {
   private readonly elementBytes: number;
   /** Whether sums become averages after each round. A strict round divides for itself, before it rounds. */
   private readonly averages: boolean;
+  /** What the terms of those sums are divided by beforehand. */
+  private readonly termDivisor: number;
   private readonly stagedSend: number[];
   private readonly stagedRecv: number[];
   /** Of a receive from any rank: the same receive from each. */
@@ -47,15 +64,14 @@ export class PreparedSpec implements CallDescription {
   ) {
     const { loop, memory, membership, tracer, tickets, throttles } = context;
     const signature = signatureOf(spec, comm.settings);
-    const reduces = signature.op !== undefined;
-    const isStrict =
-      reduces && spec.kind !== 'scan' && (comm.settings.deterministic === 'strict' || needsWideSum(spec, comm));
+    const isStrict = signature.op !== undefined && foldsAtOnce(spec, comm);
     this.kind = spec.kind;
     this.name = spec.objectCall ?? spec.kind;
     this.plans = new PlanCache(spec, comm, isStrict);
     this.reducer = new Reducer(memory.kernels, spec.dtype, spec.op);
     this.elementBytes = elementBytesOf(spec.dtype);
     this.averages = signature.op === 'avg' && !isStrict;
+    this.termDivisor = this.averages && spec.dtype === 'fp16' ? scaleForMeanOf(comm.members.length) : 1;
     this.stagedSend = stagedOffsets(spec.send, spec.perRound);
     this.stagedRecv = stagedOffsets(spec.recv, spec.perRound);
 
@@ -111,6 +127,13 @@ export class PreparedSpec implements CallDescription {
     return regions.some((address, region) => region > 0 && overflows(lengthInSlot(view, address)));
   }
 
+  /** Has a round that is about to run read scaled terms, if it must. */
+  scaleInputs(regions: number[], division: Division, round: number): ScaledInputs | undefined {
+    if (this.termDivisor === 1) return undefined;
+    const bytes = this.spec.send.counts.map((count) => shareOf(count, division, round) * this.elementBytes);
+    return new ScaledInputs(this.context.memory, this.reducer, regions, bytes, this.termDivisor);
+  }
+
   /** Turns the sums of a round that has ended into averages, if that is the op. */
   finishRound(regions: number[], division: Division, round: number): void {
     if (!this.averages) return;
@@ -120,7 +143,7 @@ export class PreparedSpec implements CallDescription {
     const outputs = regions.slice(1 + send.counts.length);
     recv.counts.forEach((count, i) => {
       const bytes = shareOf(count, division, round) * this.elementBytes;
-      this.reducer.finish(outputs[i], bytes, terms);
+      this.reducer.divide(outputs[i], bytes, terms / this.termDivisor);
     });
   }
 

@@ -1,5 +1,6 @@
 // Runs the rounds of one call, one at a time. It keeps the call's record up to date, and reports what goes wrong in them.
 import { DOUBLE_ZERO, ignore } from '@hccl/base';
+import { NOBODY } from '@hccl/link';
 import type { RoundTerms } from '@hccl/planner';
 import type { Plan } from '@hccl/schedule';
 import type { CallRecord } from '../comms/call-record.js';
@@ -15,6 +16,8 @@ export type SendHook = (openSends: () => void) => void;
 export class RoundRunner implements RoundOwner {
   /** By how much the latest chunk of any round missed its deadline. */
   lateMs = DOUBLE_ZERO;
+  refusedBy = NOBODY;
+  lastRegionWritten = 0;
   /** For the next round only. */
   sendHook: SendHook | undefined = undefined;
   private round: Round | undefined = undefined;

@@ -1,8 +1,9 @@
 // The communicators of one job, and their epochs. It applies each fault to them, and answers peers' questions about
 // their calls.
-import { getOrInsert } from '@hccl/base';
+import { getOrInsert, memoize } from '@hccl/base';
 import type { IncomingConnection } from '@hccl/link';
 import { Epoch, type EpochContext } from '../links/epoch.js';
+import { REMEMBERED_COMMS } from '../membership/election.js';
 import type { Fault } from '../membership/fault.js';
 import type { Membership } from '../membership/membership.js';
 import type { CallId, StartedCalls } from '../membership/messages.js';
@@ -27,7 +28,7 @@ export class CommTable {
   progress = 0;
   private readonly comms = new Map<number, DeviceComm>();
   private readonly epochs = new Map<number, Epoch>();
-  /** For each communicator that is closed, how many calls its channels had. */
+  /** For the communicators that were closed last, how many calls its channels had. */
   private readonly closed = new Map<number, Channels>();
   /** A fault also holds for communicators that are made after it. */
   private readonly faults: Fault[] = [];
@@ -41,6 +42,10 @@ export class CommTable {
     membership.gossip.on('fault', ({ fault }) => this.onFault(fault));
     membership.peers.on('dial', (from, { epoch }) => {
       if (!this.closed.has(epoch)) this.epoch(epoch).linkFrom(from);
+    });
+    membership.peers.on('renumber', (from, { comm, counts }) => {
+      this.comms.get(comm)?.onAskedToRenumber(from, counts);
+      context.loop.turn();
     });
   }
 
@@ -74,9 +79,9 @@ export class CommTable {
 
   close(comm: DeviceComm): void {
     if (!this.comms.delete(comm.id)) return;
-    this.closed.set(comm.id, comm.channels.counted());
+    memoize(this.closed, comm.id, REMEMBERED_COMMS, () => comm.channels.counted());
     this.membership.elections.withdraw(comm.id);
-    comm.links.close(comm.failure !== undefined);
+    comm.links.close();
     if (!comm.ownsEpoch) return;
     this.membership.detector.forgetEpoch(comm.id);
     comm.epoch.destroy();

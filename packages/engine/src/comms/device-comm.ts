@@ -11,8 +11,8 @@ import type { Epoch } from '../links/epoch.js';
 import { Headroom, type HostLimits } from '../links/headroom.js';
 import { fatalRecord, type Fault } from '../membership/fault.js';
 import type { CallRecord } from './call-record.js';
-import { Channel } from './channel.js';
-import { Channels } from './channels.js';
+import { type Channel, wireSeqOf } from './channel.js';
+import { type AskToRenumber, Channels } from './channels.js';
 import { Wildcards } from './wildcards.js';
 
 /** Ids are even, since a communicator's point-to-point channels take the next number. */
@@ -37,6 +37,8 @@ export interface JobView {
   readonly log: Log;
   /** The calls that have a round in flight, or wait for a sender. */
   readonly running: Set<CallRecord>;
+  /** For a communicator's id. Undefined in a trace, which tells calls apart by their numbers. */
+  renumberingFor(comm: number): AskToRenumber | undefined;
 }
 
 export interface CommOptions {
@@ -91,7 +93,7 @@ export class DeviceComm {
     this.headroom = job.limits && new Headroom(network, this.topology, job.limits);
     this.dilation = network.paced ? settings.dilation : 0;
     const name = { comm: id, pair: null, tag: 0, members, epoch: epoch.id, isOfSubComm: !this.ownsEpoch };
-    this.channels = new Channels(name, job.rank);
+    this.channels = new Channels(name, job.rank, job.renumberingFor(id));
     this.wildcards = new Wildcards(members, job.rank, this.channels, this.links, job.running);
     const warn = this.rank === 0 ? (message: string): void => job.log('warn', message) : ignore;
     this.selector = new Selector(
@@ -112,6 +114,17 @@ export class DeviceComm {
     return isPointToPoint(kind) ? this.channels.with(kind, this.members[peer], tag) : this.channels.collectives;
   }
 
+  /** Answers on the data link, so that the answer is ahead of every frame with a new number. */
+  onAskedToRenumber(receiver: number, counts: [tag: number, issued: number][]): void {
+    const link = this.epoch.linkTo(receiver);
+    for (const [tag, issued] of counts)
+      link.sendRenumbered(
+        this.links.pointToPointChannel,
+        wireSeqOf(tag, issued),
+        this.channels.renumber(receiver, tag, issued),
+      );
+  }
+
   /** Fails it and all its calls, if the fault applies to it. */
   onFault(fault: Fault): void {
     if (!this.isHitBy(fault)) return;
@@ -123,7 +136,7 @@ export class DeviceComm {
     this.options.onFailure(failure);
     this.wildcards.cancelAll(failure);
     for (const channel of this.channels.all) for (const call of channel.pending.values()) call.cancel(failure);
-    this.links.close(true);
+    this.links.close();
   }
 
   onCallDone(call: CallRecord): void {

@@ -1,9 +1,10 @@
-// Receives from any rank. Such a wildcard has no channel, and so no number, until a message has come for it. The earliest
-// receive that matches a message must get it, so all later receives of its tag wait behind it, whatever peer they name.
+// Receives that have no channel, and so no number, yet. A receive from any rank, or wildcard, gets one when a message has
+// come for it. So does one whose channel is being renumbered, unless that ends first. The earliest receive that matches a
+// message must get it, so all later receives of that tag wait behind such a one, whatever peer they name.
 import { type ErrorRecord, getOrInsert, ignore, Queue } from '@hccl/base';
 import { ANY_PEER } from '../contract/call-spec.js';
 import type { CommLinks } from '../links/comm-links.js';
-import { type CallDescription, CallRecord, type ChannelName, describeTag } from './call-record.js';
+import { type Activity, type CallDescription, CallRecord, type ChannelName, describeTag } from './call-record.js';
 import { tagOfWireSeq, wireSeqOf } from './channel.js';
 import type { Channels } from './channels.js';
 
@@ -19,31 +20,45 @@ export interface UnmatchedReceive {
   cancel(failure: ErrorRecord): void;
 }
 
-/** To the health checks, a wildcard that waits is one call for each rank that could send to it, of which one will do. */
+/** To the health checks, a receive that waits is one call for each rank that could send to it, of which one will do. */
 export class PossibleReceive extends CallRecord {
+  readonly isWildcard: boolean;
+
   constructor(
     channel: ChannelName,
     seq: number,
-    { description, timeoutMs }: UnmatchedReceive,
-    /** All those of its wildcard that are still possible. */
+    { peer, description, timeoutMs }: UnmatchedReceive,
+    /** All those of its receive that are still possible. */
     readonly siblings: Set<PossibleReceive>,
   ) {
     super(channel, seq, description, timeoutMs, ignore);
-    this.activity = { progress: 0, isPacing: false, awaited: (): number[] => [channel.pair![0]] };
+    this.isWildcard = peer === ANY_PEER;
   }
 
   override get place(): string {
-    return `a receive from any rank${describeTag(this.channel.tag)}`;
+    return this.isWildcard ? `a receive from any rank${describeTag(this.channel.tag)}` : super.place;
   }
 }
 
-/** The unmatched receives of one tag, in the order in which they were made. The first is a wildcard. */
+/** The unmatched receives of one tag, in the order in which they were made. */
 interface Line {
   receives: Queue<UnmatchedReceive>;
   /** Those whose turn in their streams has come. */
   waiting: Set<UnmatchedReceive>;
-  possible: Set<PossibleReceive>;
+  /** By peer and timeout. Of the waiting receives that share those, the first would fail first, and stands for all. */
+  possible: Map<string, Set<PossibleReceive>>;
+  /** Whether a message may have come that has not been looked at. */
+  isMatchDue: boolean;
 }
+
+/** A line with a match due is not stalled, and must not blame a sender that has delivered its message and left. */
+const activityOf = (line: Line, sender: number): Activity => ({
+  progress: 0,
+  get isPacing(): boolean {
+    return line.isMatchDue;
+  },
+  awaited: () => [sender],
+});
 
 export class Wildcards {
   private readonly lines = new Map<number, Line>();
@@ -55,28 +70,32 @@ export class Wildcards {
     private readonly links: CommLinks,
     private readonly running: Set<CallRecord>,
   ) {
-    links.epoch.onUnexpected.set(links.pointToPointChannel, (seq) => {
-      const tag = tagOfWireSeq(seq);
-      if (this.lines.has(tag)) this.matchSoon(tag);
+    links.epoch.listeners.set(links.pointToPointChannel, {
+      onUnexpected: (seq) => this.matchSoon(tagOfWireSeq(seq)),
+      onRenumbered: (sender, seq, hasAgreed) => {
+        channels.onRenumbered(sender, seq, hasAgreed);
+        this.matchSoon(tagOfWireSeq(seq));
+      },
     });
   }
 
   /** Whether a receive must go through `add`. */
   holdsBack(peer: number, tag: number): boolean {
-    return peer === ANY_PEER || this.lines.has(tag);
+    return peer === ANY_PEER || this.lines.has(tag) || this.channels.isBeingRenumbered(this.members[peer], tag);
   }
 
   add(tag: number, receive: UnmatchedReceive): void {
-    if (!this.lines.has(tag)) this.matchSoon(tag);
-    const newLine = (): Line => ({ receives: new Queue(), waiting: new Set(), possible: new Set() });
-    getOrInsert(this.lines, tag, newLine).receives.push(receive);
+    const newLine = (): Line => ({ receives: new Queue(), waiting: new Set(), possible: new Map(), isMatchDue: false });
+    const { receives } = getOrInsert(this.lines, tag, newLine);
+    receives.push(receive);
+    if (receives.length === 1) this.matchSoon(tag);
   }
 
   /** The turn of an unmatched receive has come, so this rank now waits for a sender. */
   onWaiting(tag: number, receive: UnmatchedReceive): void {
     const line = this.lines.get(tag)!;
     line.waiting.add(receive);
-    this.watch(tag, line);
+    this.watch(tag, line, receive);
   }
 
   cancelAll(failure: ErrorRecord): void {
@@ -89,50 +108,70 @@ export class Wildcards {
 
   /** Matching starts calls, which must not happen beneath a link that is reading a frame. */
   private matchSoon(tag: number): void {
-    this.links.epoch.defer(() => this.match(tag));
+    const line = this.lines.get(tag);
+    if (!line || line.isMatchDue) return;
+    line.isMatchDue = true;
+    this.links.epoch.defer(() => this.match(tag, line));
   }
 
-  private match(tag: number): void {
-    const line = this.lines.get(tag);
-    if (!line) return;
-    for (let receive = line.receives.peek(); receive; receive = line.receives.peek()) {
-      const peer = receive.peer === ANY_PEER ? this.earliestSender(tag) : receive.peer;
-      if (peer === undefined) return this.watch(tag, line);
+  private match(tag: number, line: Line): void {
+    const { receives, waiting } = line;
+    const { length } = receives;
+    line.isMatchDue = false;
+    for (let receive = receives.peek(); receive; receive = receives.peek()) {
+      const peer = this.senderFor(receive, tag);
+      if (peer === undefined) break;
       this.unwatch(line);
-      line.receives.shift();
-      line.waiting.delete(receive);
+      receives.shift();
+      waiting.delete(receive);
       receive.match(peer);
     }
-    this.lines.delete(tag);
+    if (receives.length === 0) this.lines.delete(tag);
+    else if (receives.length < length) for (const receive of waiting) this.watch(tag, line, receive);
   }
 
   private nextSeqFrom(member: number, tag: number): number {
     return this.channels.issuedIn('recv', member, tag) + 1;
   }
 
-  private earliestSender(tag: number): number | undefined {
+  /** Infinity if the next message from that member has not come. */
+  private arrivalFrom(member: number, tag: number): number {
     const { epoch, pointToPointChannel } = this.links;
-    const arrivals = this.members.map(
-      (member) =>
-        epoch.arrivalOf(member, pointToPointChannel, wireSeqOf(tag, this.nextSeqFrom(member, tag))) ?? Infinity,
-    );
+    return epoch.arrivalOf(member, pointToPointChannel, wireSeqOf(tag, this.nextSeqFrom(member, tag))) ?? Infinity;
+  }
+
+  private senderFor({ peer }: UnmatchedReceive, tag: number): number | undefined {
+    if (peer !== ANY_PEER) {
+      const member = this.members[peer];
+      const isInDoubt = this.channels.isBeingRenumbered(member, tag) && this.arrivalFrom(member, tag) === Infinity;
+      return isInDoubt ? undefined : peer;
+    }
+    const arrivals = this.members.map((member) => this.arrivalFrom(member, tag));
     const earliest = Math.min(...arrivals);
     return earliest === Infinity ? undefined : arrivals.indexOf(earliest);
   }
 
-  private watch(tag: number, { receives, waiting, possible }: Line): void {
-    if (waiting.size === 0 || possible.size > 0) return;
-    const others = this.members.filter((member) => member !== this.rank);
-    for (const member of others.length > 0 ? others : [this.rank]) {
-      const name = this.channels.nameOf('recv', member, tag);
-      const call = new PossibleReceive(name, this.nextSeqFrom(member, tag), receives.peek()!, possible);
-      possible.add(call);
-      this.running.add(call);
-    }
+  private sendersTo({ peer }: UnmatchedReceive): number[] {
+    if (peer !== ANY_PEER) return [this.members[peer]];
+    return this.members.length > 1 ? this.members.filter((member) => member !== this.rank) : [this.rank];
+  }
+
+  private watch(tag: number, line: Line, receive: UnmatchedReceive): void {
+    getOrInsert(line.possible, `${receive.peer} ${receive.timeoutMs}`, () => {
+      const siblings = new Set<PossibleReceive>();
+      for (const member of this.sendersTo(receive)) {
+        const name = this.channels.nameOf('recv', member, tag);
+        const call = new PossibleReceive(name, this.nextSeqFrom(member, tag), receive, siblings);
+        call.activity = activityOf(line, member);
+        siblings.add(call);
+        this.running.add(call);
+      }
+      return siblings;
+    });
   }
 
   private unwatch({ possible }: Line): void {
-    for (const call of possible) this.running.delete(call);
+    for (const siblings of possible.values()) for (const call of siblings) this.running.delete(call);
     possible.clear();
   }
 }

@@ -6,7 +6,9 @@ import { KIB } from '@hccl/base';
 export const SLOT_BYTES = KIB;
 export const SLOT_HEADER_BYTES = Uint32Array.BYTES_PER_ELEMENT;
 
-export const overflows = (length: number): boolean => length > SLOT_BYTES - SLOT_HEADER_BYTES;
+export const MAX_SLOT_LENGTH = SLOT_BYTES - SLOT_HEADER_BYTES;
+
+export const overflows = (length: number): boolean => length > MAX_SLOT_LENGTH;
 
 /** The length of the object whose slot begins at `at`. */
 export const lengthInSlot = (view: DataView, at: number): number => view.getUint32(at, true);

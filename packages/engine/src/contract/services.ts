@@ -1,10 +1,9 @@
 // What the two threads may ask of each other, outside of streams. Communicators and specs go by numbers that the host
 // gives them, so that the host need not wait for an answer before it uses one.
 import type { ErrorRecord } from '@hccl/base';
-import type { Address, Settings, Topology } from '@hccl/cluster';
+import type { Address, Security, Settings, Topology } from '@hccl/cluster';
 import type { Service } from '@hccl/device';
 import type { Fabric, Override } from '@hccl/fabric';
-import type { Security } from '@hccl/link';
 import type { CallSpec } from './call-spec.js';
 
 /** Named values that ranks must agree on: those of a call, or those of the job at `init`. */
@@ -17,6 +16,7 @@ export interface JoinConfig {
   topology: Topology | undefined;
   serverIds: string[] | undefined;
   settings: Settings;
+  security: Security;
   fabric: Fabric;
   root: Address;
   /** Whether this process listens at the root address. */
@@ -96,6 +96,8 @@ export interface CommService {
   forgetSpec(id: number): void;
   /** Goes on with an object call. The spec has a block to each rank and one from each, and the host stages them all. */
   overflow(op: number, spec: CallSpec): void;
+  /** Has a call that has not started fail on all its ranks. */
+  refuse(op: number): void;
   stats(handle: number): Stats;
 }
 

@@ -45,7 +45,9 @@ const newStall = (call: CallRecord): Stall => ({
 });
 
 const describeWait = (call: CallRecord): string =>
-  call instanceof PossibleReceive ? `no rank is left that could send to ${call.title}` : `${call.title} waits for it`;
+  call instanceof PossibleReceive && call.isWildcard
+    ? `no rank is left that could send to ${call.title}`
+    : `${call.title} waits for it`;
 
 export class Watchdog {
   private readonly linkWatch: LinkWatch;
@@ -129,7 +131,7 @@ export class Watchdog {
 
   private onStatus(from: number, { call: id, digest, closed }: MessageOf<'status'>): void {
     const call = this.stalledByKey.get(callKey(id));
-    if (!call || !this.comms.running.has(call)) return;
+    if (!call || !this.comms.running.has(call) || call.stalledMs === 0) return;
     const isWildcard = call instanceof PossibleReceive;
     const differs = digest !== null && digest !== this.comms.stateOf(id).description?.digest;
     if (differs && !isWildcard) this.census.begin(call, 'mismatch');

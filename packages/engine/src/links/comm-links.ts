@@ -64,9 +64,9 @@ export class CommLinks {
     return { sends: new PlanCosts(plan, network, topology, rank), receiveRoutes };
   }
 
-  close(hasFailed: boolean): void {
-    this.epoch.closeChannel(this.collectiveChannel, hasFailed);
-    this.epoch.closeChannel(this.pointToPointChannel, hasFailed);
+  close(): void {
+    this.epoch.closeChannel(this.collectiveChannel);
+    this.epoch.closeChannel(this.pointToPointChannel);
   }
 
   stats(): LinkStats[] {

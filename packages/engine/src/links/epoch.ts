@@ -1,9 +1,10 @@
 // An epoch is the data links and the ports that a communicator shares with its sub-communicators. `shrink` begins a new
 // one, so nothing that was on its way before a failure can reach the calls after it. Ranks in here are world ranks.
-import { getOrInsert, repeat } from '@hccl/base';
+import { getOrInsert, memoize, repeat } from '@hccl/base';
 import { Pacer } from '@hccl/fabric';
 import { type IncomingConnection, InLink, type LinkContext, OutLink } from '@hccl/link';
 import type { EventLoop } from '../loop/event-loop.js';
+import { REMEMBERED_COMMS } from '../membership/election.js';
 import type { Membership } from '../membership/membership.js';
 
 const DRAIN_CHECK_MS = 100;
@@ -12,10 +13,19 @@ export interface EpochContext extends LinkContext {
   readonly loop: EventLoop;
 }
 
+/** Hears what comes on one channel, other than the chunks that its receives wait for. */
+export interface ChannelListener {
+  /** The first frame of a call has come before its receive. */
+  onUnexpected(seq: number): void;
+  onRenumbered(sender: number, seq: number, hasAgreed: boolean): void;
+}
+
 export class Epoch {
   readonly pacer: Pacer;
-  /** By channel: who hears of a call whose frames have come before its receive. */
-  readonly onUnexpected = new Map<number, (seq: number) => void>();
+  /** By channel. */
+  readonly listeners = new Map<number, ChannelListener>();
+  /** Frames of these may still be on their way. */
+  private readonly closedChannels = new Map<number, true>();
   private readonly inLinks = new Map<number, InLink>();
   private readonly outLinks = new Map<number, OutLink>();
   private readonly invited = new Set<number>();
@@ -42,7 +52,9 @@ export class Epoch {
         },
         clockOffset: () => clocks.offset(rank),
         reverseLink: () => this.outLinks.get(rank),
-        onUnexpected: (channel, seq) => this.onUnexpected.get(channel)?.(seq),
+        isClosed: (channel) => this.closedChannels.has(channel),
+        onUnexpected: (channel, seq) => this.listeners.get(channel)?.onUnexpected(seq),
+        onRenumbered: (channel, seq, hasAgreed) => this.listeners.get(channel)?.onRenumbered(rank, seq, hasAgreed),
         onLost: (error) => this.onLost(rank, error),
       });
     return getOrInsert(this.inLinks, rank, dial);
@@ -60,6 +72,7 @@ export class Epoch {
   linkTo(rank: number): OutLink {
     return getOrInsert(this.outLinks, rank, () => {
       const link = new OutLink(this.context, {
+        isClosed: (channel) => this.closedChannels.has(channel),
         takeCredit: (channel) => this.inLinks.get(rank)?.takeCredit(channel) ?? 0,
         onLost: (error) => this.onLost(rank, error),
       });
@@ -82,9 +95,10 @@ export class Epoch {
   }
 
   /** Drops what the links hold for one channel. */
-  closeChannel(channel: number, hasFailed: boolean): void {
-    this.onUnexpected.delete(channel);
-    for (const link of this.inLinks.values()) link.closeFlow(channel, hasFailed);
+  closeChannel(channel: number): void {
+    this.listeners.delete(channel);
+    memoize(this.closedChannels, channel, 2 * REMEMBERED_COMMS, () => true);
+    for (const link of this.inLinks.values()) link.closeFlow(channel);
     for (const link of this.outLinks.values()) link.closeFlow(channel);
   }
 

@@ -1,7 +1,7 @@
 // Real links outrun any machine, so with little dilation every chunk is late, whatever pacing does. This tells when that
 // is certain, and pacing can save itself the work. All ranks must agree, so it goes by the fabric and never by a clock.
 import { getOrInsert, largest } from '@hccl/base';
-import { serversOf, type Topology } from '@hccl/cluster';
+import type { Topology } from '@hccl/cluster';
 import { LEVEL_NAMES, linkOf, type Network, type Route } from '@hccl/fabric';
 
 /** What no machine achieves between two processes. */
@@ -60,12 +60,9 @@ export class Headroom {
     return slowest * Math.min(1, ...efficiencies);
   }
 
-  /** From the first rank to each server, and from there to the server's other ranks, which meets every level. */
+  /** In the order of their seats, neighbours cross every boundary that there is, and so meet every level. */
   private routesIn(network: Network): Route[] {
-    const { topology } = this;
-    return serversOf(topology).flatMap(([first, ...others]) => [
-      ...(first === 0 ? [] : [network.route(topology[0], topology[first])]),
-      ...others.map((rank) => network.route(topology[first], topology[rank])),
-    ]);
+    const seats = this.topology.toSorted((a, b) => a.pod - b.pod || a.server - b.server || a.device - b.device);
+    return seats.slice(1).map((seat, i) => network.route(seats[i], seat));
   }
 }

@@ -1,6 +1,6 @@
 // The ops that the host has queued. The device thread sees no streams, only ops that wait for other ops.
 import { type Clock, type ErrorRecord, IdMap, memoize, Queue } from '@hccl/base';
-import type { Notice } from '@hccl/device';
+import type { Acknowledgement, Aftermath, Dependencies, Notice } from '@hccl/device';
 import type { Notifier } from './notifier.js';
 
 export abstract class Op {
@@ -15,15 +15,29 @@ export abstract class Op {
   isSettled = false;
   /** The ops whose results it uses. If one of those fails, it is dropped. */
   needs: readonly number[] | undefined = undefined;
+  /** Set if the host has found that it reads what a failed op should have written. */
+  causeToDrop: ErrorRecord | undefined = undefined;
+  /** After a failure, the ops behind it wait until the host has said which of them to drop. */
+  hold: 'none' | 'untilAcknowledged' | 'holding' = 'none';
 
   constructor(readonly id: number) {}
+
+  dependOn({ needs, causeToDrop }: Dependencies): void {
+    this.needs = needs;
+    this.causeToDrop = causeToDrop;
+  }
 
   /** It must end by the graph's `finish` or `fail`, at once or later. */
   abstract start(graph: OpGraph): void;
 
-  /** Takes the place of `start`, behind a sticky error or a failed op that it needs. */
+  /** Takes the place of `start`, behind a sticky error or a failed op whose result it uses. */
   drop(graph: OpGraph, error: ErrorRecord, isSticky: boolean): void {
     graph.fail(this, error, isSticky);
+  }
+
+  /** What its failure leaves in device arrays, if it is a call. */
+  aftermath(): Aftermath | undefined {
+    return undefined;
   }
 
   /** The host has staged what the op asked for. */
@@ -53,8 +67,21 @@ export class OpGraph {
     return this.live.get(id);
   }
 
+  /** Why an op has failed, or will. */
   failureOf(id: number): ErrorRecord | undefined {
-    return this.failures.get(id);
+    return this.failures.get(id) ?? this.live.get(id)?.causeToDrop;
+  }
+
+  acknowledge({ failed, dropped }: Acknowledgement): void {
+    for (const [id, cause] of dropped) {
+      const op = this.live.get(id);
+      if (op) op.causeToDrop ??= cause;
+    }
+    for (const op of failed.flatMap((id) => this.live.get(id) ?? [])) {
+      const isHolding = op.hold === 'holding';
+      op.hold = 'none';
+      if (isHolding) this.release(op, undefined, this.clock.now());
+    }
   }
 
   /** The op waits for `after`, for `others`, and for its own `needs`. */
@@ -75,6 +102,7 @@ export class OpGraph {
       if (op.isSettled) this.release(op, op.stickyError, op.readyAt);
       else if (op.stickyError) op.drop(this, op.stickyError, true);
       else if (unmet !== undefined) op.drop(this, this.failures.get(unmet)!, false);
+      else if (op.causeToDrop) op.drop(this, op.causeToDrop, false);
       else op.start(this);
     }
     return true;
@@ -97,8 +125,10 @@ export class OpGraph {
 
   /** For an op whose turn has not come. The host is told at once, and the op keeps its place in its stream. */
   reject(op: Op, error: ErrorRecord, isSticky: boolean): void {
-    if (!op.isSettled) this.notifier.post({ type: 'failed', id: op.id, error, isSticky });
+    if (op.isSettled) return;
+    this.notifier.post({ type: 'failed', id: op.id, error, isSticky, aftermath: op.aftermath() });
     op.isSettled = true;
+    op.hold = 'untilAcknowledged';
     memoize(this.failures, op.id, REMEMBERED_FAILURES, () => error);
   }
 
@@ -118,6 +148,11 @@ export class OpGraph {
   }
 
   private release(op: Op, stickyError: ErrorRecord | undefined, time: number): void {
+    // All that is behind a sticky error fails in any case.
+    if (op.hold !== 'none' && !stickyError) {
+      op.hold = 'holding';
+      return;
+    }
     this.live.take(op.id);
     if (stickyError) memoize(this.stickyErrors, op.id, REMEMBERED_FAILURES, () => stickyError);
     if (op.next === undefined) return;

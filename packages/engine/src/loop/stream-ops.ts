@@ -16,6 +16,17 @@ export class SyncOp extends MarkOp {
   }
 }
 
+/** Lets the host act when a stream has reached it. */
+export class ConsultOp extends Op {
+  start(graph: OpGraph): void {
+    graph.askToStage(this, 0);
+  }
+
+  override onStaged(graph: OpGraph): void {
+    graph.finish(this, this.readyAt);
+  }
+}
+
 export class HoldOp extends Op {
   constructor(
     id: number,

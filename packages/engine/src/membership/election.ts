@@ -1,11 +1,14 @@
 // How the survivors of a failure agree on who goes on. Each votes to the lowest rank that is not known to be out. That
 // leader waits until everyone has voted or dropped out, checks the quorum, and tells them all. A later leader adopts any
 // decision that it finds, and the new communicator's first exchange proves that all its members took the same one.
-import { Deferred, getOrInsert, HcclError, nameRanks } from '@hccl/base';
+import { Deferred, getOrInsert, HcclError, memoize, nameRanks } from '@hccl/base';
 import type { Heartbeats } from './heartbeats.js';
 import type { Message, MessageOf } from './messages.js';
 import type { Peers } from './peers.js';
 import type { Roster } from './roster.js';
+
+/** Of those that were closed. A peer that is still further behind finds this rank absent only at its timeout. */
+export const REMEMBERED_COMMS = 4096;
 
 type Decision = MessageOf<'decision'>;
 
@@ -55,14 +58,15 @@ export class Elections {
   private readonly roster: Roster;
   /** By communicator. */
   private readonly elections = new Map<number, Election>();
-  private readonly closedComms = new Set<number>();
+  /** What this rank says of each communicator that it has closed. */
+  private readonly closedComms = new Map<number, Message>();
 
   constructor(
     private readonly peers: Peers,
     private readonly heartbeats: Heartbeats,
   ) {
     this.roster = peers.roster;
-    peers.on('vote', (from, { comm }) => this.onVote(from, comm));
+    peers.on('vote', (from, vote) => this.onVote(from, vote));
     peers.on('poll', (from, { comm }) => this.replyIfOver(from, comm));
     peers.on('abstain', (from, { comm }) => this.onAbstain(from, comm));
     peers.on('decision', (from, decision) => this.onDecision(from, decision));
@@ -82,7 +86,8 @@ export class Elections {
   withdraw(comm: number): void {
     const { rank } = this.peers;
     const election = this.elections.get(comm);
-    this.closedComms.add(comm);
+    this.elections.delete(comm);
+    memoize(this.closedComms, comm, REMEMBERED_COMMS, (): Message => election?.decision ?? { type: 'abstain', comm });
     if (election) this.giveUp(election, shrinkError(`rank ${rank} left during shrink`, [rank]));
   }
 
@@ -96,13 +101,14 @@ export class Elections {
 
   /** Gives whether this rank's part is over, so that it could reply. */
   private replyIfOver(to: number, comm: number): boolean {
-    const abstention: Message | undefined = this.closedComms.has(comm) ? { type: 'abstain', comm } : undefined;
-    const reply = this.elections.get(comm)?.decision ?? abstention;
+    const reply = this.elections.get(comm)?.decision ?? this.closedComms.get(comm);
     if (reply) this.peers.send(to, reply);
     return reply !== undefined;
   }
 
-  private onVote(from: number, comm: number): void {
+  private onVote(from: number, { comm, ended }: MessageOf<'vote'>): void {
+    // Only some ranks witness the end of a process on another machine.
+    for (const rank of ended) this.roster.remove(rank, 'dead');
     if (this.replyIfOver(from, comm)) return;
     const election = this.electionFor(comm);
     election.votes.add(from);
@@ -110,16 +116,17 @@ export class Elections {
   }
 
   private onAbstain(from: number, comm: number): void {
-    const election = this.electionFor(comm);
+    const election = this.elections.get(comm);
+    if (!election) return;
     election.absent.add(from);
     this.advance(election, 0);
   }
 
   /** A vote is a promise to heed no earlier leader. A leader heeds anyone who knows of an earlier decision. */
   private onDecision(from: number, decision: Decision): void {
-    const election = this.electionFor(decision.comm);
-    const leader = election.own?.leader;
-    if (from === leader || leader === this.peers.rank) this.decide(election, decision);
+    const election = this.elections.get(decision.comm);
+    const leader = election?.own?.leader;
+    if (from === leader || leader === this.peers.rank) this.decide(election!, decision);
   }
 
   private advance(election: Election, elapsedMs: number): void {
@@ -145,13 +152,18 @@ export class Elections {
     for (const rank of awaited) {
       if (own.waitedMs > limitMs) absent.add(rank);
       this.heartbeats.expect(rank);
-      peers.send(rank, leads ? { type: 'poll', comm } : { type: 'vote', comm });
+      peers.send(
+        rank,
+        leads
+          ? { type: 'poll', comm }
+          : { type: 'vote', comm, ended: members.filter((each) => this.roster.hasEnded(each)) },
+      );
     }
   }
 
   private count({ comm, electorate }: Ballot, voters: number[]): Decision {
     // The dead cannot be on the other side of a partition. The silent may be.
-    const living = electorate.filter((rank) => !this.roster.isGone(rank) || this.roster.absenceOf(rank) === 'silent');
+    const living = electorate.filter((rank) => !this.roster.hasEnded(rank));
     if (hasQuorum(voters, living)) return { type: 'decision', comm, members: voters, problem: '' };
     const turnout = `only ${nameRanks(voters)} of ${nameRanks(living)} took part`;
     const problem = `shrink has no quorum: ${turnout}, and the others may be going on`;

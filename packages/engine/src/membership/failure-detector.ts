@@ -5,12 +5,15 @@ import { DialError } from '@hccl/link';
 import { remoteFault, shortageFault } from './fault.js';
 import type { Gossip } from './gossip.js';
 import type { Heartbeats } from './heartbeats.js';
+import { Lifelines } from './lifelines.js';
 import type { Peers } from './peers.js';
 import type { Roster } from './roster.js';
 
 const PROBE_MS = 600;
 /** A rank that fails may close its connections. Its reason gets this long to arrive, so that it is not blamed. */
 const CAUSE_MS = 150;
+/** Short, so that a witness's word comes while the others still wait for it. */
+const LIFELINE_PROBE_MS = PROBE_MS / 2;
 
 /** A data link that was lost. */
 export interface LostLink {
@@ -20,10 +23,13 @@ export interface LostLink {
 }
 
 export class FailureDetector {
+  readonly lifelines: Lifelines;
   private readonly roster: Roster;
   /** The members of each live epoch. */
   private readonly epochs = new Map<number, readonly number[]>();
   private readonly probing = new Set<number>();
+  /** Of the ranks being probed, those that have answered by way of others. */
+  private readonly vouchedFor = new Set<number>();
   private readonly dialErrors = new Map<number, DialError>();
 
   constructor(
@@ -32,6 +38,8 @@ export class FailureDetector {
     private readonly heartbeats: Heartbeats,
   ) {
     this.roster = peers.roster;
+    this.lifelines = new Lifelines(peers, (rank) => void this.onLifelineClosed(rank));
+    gossip.on('alive', (_, origin) => this.probing.has(origin) && this.vouchedFor.add(origin));
     peers.on('down', (rank, error) => this.onControlDown(rank, error));
     gossip.on('suspect', ({ rank }) => {
       if (rank === peers.rank) this.onSuspected();
@@ -41,6 +49,7 @@ export class FailureDetector {
   watchEpoch(epoch: number, members: readonly number[]): void {
     this.epochs.set(epoch, members);
     this.heartbeats.watchAmong(members);
+    void this.lifelines.connectAmong(members);
   }
 
   forgetEpoch(epoch: number): void {
@@ -69,25 +78,28 @@ export class FailureDetector {
     this.probing.add(rank);
     const [failure] = await Promise.all([peers.probe(rank, PROBE_MS), sleep(clock, CAUSE_MS)]);
     // Something there accepts connections and hangs up. If that is a rank with no descriptors left, it can say so.
-    if (failure?.kind === 'dropped' && matters()) {
+    // And where this rank cannot tell a death from a firewall, a witness gets time to tell.
+    const isUnclear =
+      failure && failure.kind !== 'local' && !this.roster.isOverLoopback(rank) && !this.lifelines.wasClosedBy(rank);
+    if ((failure?.kind === 'dropped' || isUnclear) && matters()) {
       this.gossip.publish({ type: 'suspect', rank });
       await sleep(clock, PROBE_MS);
     }
     this.probing.delete(rank);
+    const isAlive = this.vouchedFor.delete(rank);
     if (!matters()) return;
 
     const dial = error instanceof DialError ? peers.describeDial(rank, error) : undefined;
-    switch (failure?.kind) {
-      case undefined:
-        return this.declareCut(rank, dial ?? error?.message ?? 'the connection closed', link?.epoch);
-      case 'local':
-        return this.declareShortage(failure.message);
-      case 'unreachable':
-      case 'dropped':
-        return this.declareSilent([rank], dial ?? 'its connection closed');
-      default:
-        return this.declareDead(rank);
-    }
+    if (failure?.kind === 'local') return this.declareShortage(failure.message);
+    if (!failure || (isUnclear && isAlive))
+      return this.declareCut(
+        rank,
+        dial ?? error?.message ?? 'the connection closed',
+        failure ? undefined : link?.epoch,
+      );
+    if (this.provesEnd(rank, failure)) return this.declareDead(rank);
+    const refused = failure.kind === 'refused' ? 'its port refuses connections, as behind a firewall' : undefined;
+    this.declareSilent([rank], refused ?? dial ?? 'its connection closed');
   }
 
   /** With no epoch, it is the control connection that is cut, and all epochs of both ranks fail. */
@@ -108,7 +120,24 @@ export class FailureDetector {
     if (error?.kind === 'unreachable') return;
     if (this.heartbeats.isNeighbour(rank)) void this.investigate(rank, error);
     // It may have left in good order, with no connection to say so on. That matters only if a call awaits it.
-    else if (error && error.kind !== 'dropped') this.roster.remove(rank, 'dead');
+    else if (error && error.kind !== 'dropped')
+      this.roster.remove(rank, this.provesEnd(rank, error) ? 'dead' : 'silent');
+  }
+
+  /** Whether a failure to dial a rank shows that its process has ended. */
+  private provesEnd(rank: number, { kind }: DialError): boolean {
+    if (this.lifelines.wasClosedBy(rank)) return true;
+    return this.roster.isOverLoopback(rank) && kind !== 'unreachable' && kind !== 'dropped';
+  }
+
+  private async onLifelineClosed(rank: number): Promise<void> {
+    const { peers } = this;
+    const [failure] = await Promise.all([
+      peers.probe(rank, LIFELINE_PROBE_MS),
+      sleep(peers.networking.clock, CAUSE_MS),
+    ]);
+    if (!failure || failure.kind === 'local') this.lifelines.renew(rank);
+    else if (!this.roster.hasEnded(rank)) this.declareDead(rank);
   }
 
   /** Some rank cannot reach this one. */

@@ -1,5 +1,4 @@
 // Puts together the parts that know who is in a job. They run on the device thread, so a busy host never looks dead.
-import type { Settings } from '@hccl/cluster';
 import type { Networking } from '@hccl/link';
 import { Elections } from './election.js';
 import { FailureDetector } from './failure-detector.js';
@@ -20,7 +19,8 @@ export class Membership {
   constructor(
     networking: Networking,
     readonly roster: Roster,
-    { token, heartbeatTimeoutMs }: Pick<Settings, 'token' | 'heartbeatTimeoutMs'>,
+    token: string,
+    heartbeatTimeoutMs: number,
   ) {
     this.peers = new Peers(networking, roster, token);
     this.gossip = new Gossip(this.peers);

@@ -66,11 +66,15 @@ const news = v.variant('type', [
 export const messageSchema = v.variant('type', [
   v.object({ type: v.literal('news'), id: v.string(), origin: rank, news }),
   v.object({ type: v.literal('bye') }),
+  // On a lifeline, to a rank that was given up on: the close that follows is no sign that the sender has ended.
+  v.object({ type: v.literal('evicted') }),
   // Readings of the clock, which also show that a rank is alive.
   v.object({ type: v.literal('ping'), sent: finite }),
   v.object({ type: v.literal('pong'), sent: finite, time: finite }),
   // Asks the peer to dial the data link from the sender.
   v.object({ type: v.literal('dial'), epoch: finite }),
+  // From a receiver to a sender, for point-to-point channels that have long been idle: the tag and the count of each.
+  v.object({ type: v.literal('renumber'), comm: finite, counts: v.array(v.tuple([uint32, finite])) }),
   // To the arbiter of shared links, and its answer: how long it held up each ticket's chunk.
   v.object({ type: v.literal('tickets'), tickets: v.array(ticket) }),
   v.object({ type: v.literal('passed'), delays: v.array(v.tuple([finite, finite])) }),
@@ -81,8 +85,9 @@ export const messageSchema = v.variant('type', [
   v.object({ type: v.literal('ask'), call: callId }),
   v.object({ type: v.literal('status'), call: callId, digest: v.nullable(finite), closed: v.boolean() }),
   v.object({ type: v.literal('answer'), id: v.string(), answer }),
-  // The election of a `shrink`. With no members, a decision has a problem instead.
-  v.object({ type: v.literal('vote'), comm: finite }),
+  // The election of a `shrink`. A vote lists the ranks whose processes are known to have ended. With no members, a
+  // decision has a problem instead.
+  v.object({ type: v.literal('vote'), comm: finite, ended: v.array(rank) }),
   v.object({ type: v.literal('poll'), comm: finite }),
   v.object({ type: v.literal('abstain'), comm: finite }),
   v.object({ type: v.literal('decision'), comm: finite, members: v.array(rank), problem: v.string() }),

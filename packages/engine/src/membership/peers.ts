@@ -21,6 +21,9 @@ type PeerEvents = { [M in Message as M['type']]: [from: number, message: M] } & 
   heartbeat: [from: number];
   /** With no error, a connection closed. With one, a dial failed. */
   down: [rank: number, error?: DialError];
+  /** A peer has dialled one. */
+  lifeline: [from: number, connection: ControlConnection<Message>];
+  closing: [];
 };
 
 interface Peer {
@@ -127,19 +130,21 @@ export class Peers extends EventEmitter<PeerEvents> {
   accept(incoming: IncomingConnection): void {
     const connection = new ControlConnection(this.networking.clock, incoming.accept(), messageSchema);
     if (incoming.hello.purpose === 'probe') connection.close();
+    else if (incoming.hello.purpose === 'lifeline') this.emit('lifeline', incoming.hello.from, connection);
     else this.adopt(incoming.hello.from, connection);
   }
 
   close(): void {
     this.closing.abort();
+    this.emit('closing');
     for (const [rank, { connections }] of this.peers) {
       for (const connection of connections.splice(0)) this.hangUp(rank, connection);
     }
   }
 
-  /** Says goodbye, so that the close is not taken for a death. */
+  /** Says goodbye, so that the close is not taken for a death. A rank that was given up on must not count this one out. */
   private hangUp(rank: number, connection: ControlConnection<Message>): void {
-    if (!this.muted.has(rank)) connection.send({ type: 'bye' });
+    if (!this.muted.has(rank) && this.roster.absenceOf(rank) !== 'silent') connection.send({ type: 'bye' });
     connection.close();
   }
 
@@ -147,7 +152,8 @@ export class Peers extends EventEmitter<PeerEvents> {
     return getOrInsert(this.peers, rank, () => ({ connections: [], unsent: [], dialling: undefined }));
   }
 
-  private async dial(rank: number, purpose: Hello['purpose'], timeoutMs?: number): Promise<ControlConnection<Message>> {
+  /** Rejects with a `DialError`. */
+  async dial(rank: number, purpose: Hello['purpose'], timeoutMs?: number): Promise<ControlConnection<Message>> {
     const options = { signal: this.closing.signal, timeoutMs };
     for (let attempt = 1; ; attempt++) {
       try {

@@ -1,7 +1,7 @@
 // Who is in a job, and where each rank listens. All that changes the membership goes through the roster: a death, a
 // goodbye, a `shrink`. Whatever was worked out from it is out of date once its version has moved on.
 import { range } from '@hccl/base';
-import type { Address } from '@hccl/cluster';
+import { type Address, isLoopback } from '@hccl/cluster';
 import { wrap } from '@hccl/schedule';
 import type { Absence } from './fault.js';
 
@@ -60,9 +60,20 @@ export class Roster {
     return this.absences.has(rank);
   }
 
-  /** The first reason stands. A rank never removes itself, whatever the others have said of it. */
+  /** Whether a rank is known not to be going on anywhere, as a silent one may be. */
+  hasEnded(rank: number): boolean {
+    return this.isGone(rank) && this.absenceOf(rank) !== 'silent';
+  }
+
+  /** Whether no firewall can stand between that rank and this one. A host name would not tell, as containers share those. */
+  isOverLoopback(rank: number): boolean {
+    const { host } = this.entryOf(rank).address;
+    return isLoopback(host) || host === this.entryOf(this.rank).address.host;
+  }
+
+  /** The first reason stands, but for a silent rank that proves dead. A rank never removes itself. */
   remove(rank: number, absence: Absence): void {
-    if (rank === this.rank || this.isGone(rank)) return;
+    if (rank === this.rank || this.hasEnded(rank) || (this.isGone(rank) && absence !== 'dead')) return;
     this.absences.set(rank, absence);
     this.version++;
   }

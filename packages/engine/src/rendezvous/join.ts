@@ -122,15 +122,15 @@ export class Joining {
   }
 
   async register(): Promise<Registered> {
-    const { rank, size, root, hostsRoot, settings, signature } = this.config;
+    const { rank, size, root, hostsRoot, settings, security, signature } = this.config;
     const { hostname, processId } = this.platform;
     if (size === 1) {
       const address = { host: LOOPBACK, port: await this.listen(LOOPBACK) };
       return { roster: new Roster(processId, rank, [{ address, hostname }]), survivors: [] };
     }
     if (hostsRoot) {
-      const opened = await this.roots.open(root, settings);
-      opened.convene(settings.jobId, size, this.intent);
+      const opened = await this.roots.open(root, security);
+      opened.convene(settings, size, this.intent);
       this.root = opened;
     }
     const control = await this.dialRoot();
@@ -187,18 +187,19 @@ export class Joining {
   }
 
   private async dialRoot(): Promise<ControlConnection<JoinMessage>> {
-    const { rank, root, settings } = this.config;
+    const { rank, root, settings, security } = this.config;
     const { clock, processId } = this.platform;
     const { signal } = this.dialling;
     const hello: Hello = {
       purpose: this.intent,
       job: settings.jobId,
+      launch: settings.launchId,
       from: rank,
       to: 0,
       epoch: 0,
       process: processId,
     };
-    const dial = { address: root, token: settings.token, hello };
+    const dial = { address: root, token: security.token, hello };
     let takenSince = Infinity;
     for (let pauseMs = REDIAL.firstMs; ; pauseMs = Math.min(REDIAL.growth * pauseMs, REDIAL.maxMs)) {
       try {
@@ -233,7 +234,9 @@ export class Joining {
     if (this.survival) return;
     if (kind === 'tls') throw badSetting(`${refusal}. All ranks need the same HCCL_TLS`);
     if (kind === 'token')
-      throw badSetting(`${refusal}. All ranks need the same HCCL_TOKEN. If that is another job: ${PORT_ADVICE}`);
+      throw badSetting(
+        `${refusal}. All ranks need the same HCCL_TOKEN, or else the same user and home folder. If that is another job: ${PORT_ADVICE}`,
+      );
     if (kind === 'stranger' || takenMs > TAKEN_MS) throw badSetting(`${refusal}. ${PORT_ADVICE}`);
   }
 
@@ -249,9 +252,9 @@ export class Joining {
   }
 
   private async listen(host: string | undefined): Promise<number> {
-    const { ports, root, settings, rank } = this.config;
+    const { ports, root, security, rank } = this.config;
     const allowed = ports?.filter((port) => port !== root.port) ?? [0];
-    this.listener = new Listener(this.platform, settings.token, (incoming) => {
+    this.listener = new Listener(this.platform, security.token, (incoming) => {
       if (this.onIncoming) this.onIncoming(incoming);
       else this.early.push(incoming);
     });

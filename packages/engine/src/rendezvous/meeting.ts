@@ -2,6 +2,7 @@
 // Once all have reached their neighbours, it lets them go. A meeting is a growth from when a survivor has registered.
 import { randomUUID } from 'node:crypto';
 import { ascending, type Clock, largest, range, type Timer } from '@hccl/base';
+import type { Settings } from '@hccl/cluster';
 import { ControlConnection, type IncomingConnection, type Intent, type Refusal } from '@hccl/link';
 import type { Signature } from '../contract/services.js';
 import { disagreement, misfitError } from '../membership/disagreement.js';
@@ -13,6 +14,7 @@ import { type Growth, type JoinMessage, type JoinMessageOf, joinSchema } from '.
 const LULL_MS = 1200;
 const REJOIN_ADVICE = 'A process that replaces a lost rank needs HCCL_REJOIN=1';
 
+export type JobName = Pick<Settings, 'jobId' | 'launchId'>;
 type Registration = JoinMessageOf<'register'>;
 
 interface Attendee {
@@ -44,7 +46,7 @@ export class Meeting {
   /** `convenedTo` is the intent of the root's own rank. */
   constructor(
     private readonly clock: Clock,
-    readonly jobId: string,
+    readonly name: JobName,
     private readonly size: number,
     private readonly convenedTo: Intent,
   ) {}

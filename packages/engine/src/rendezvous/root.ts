@@ -2,7 +2,7 @@
 // the same address is told of the first, and a process that would rejoin is told why it must wait.
 import { isIP } from 'node:net';
 import { badSetting, HcclError, show, systemCode, type Timer } from '@hccl/base';
-import { type Address, formatAddress, MAX_RANKS } from '@hccl/cluster';
+import { type Address, formatAddress, MAX_RANKS, type Security } from '@hccl/cluster';
 import {
   type IncomingConnection,
   type Intent,
@@ -10,12 +10,11 @@ import {
   Listener,
   type Networking,
   securedBy,
-  type Security,
   shortageIn,
 } from '@hccl/link';
 import type { FatalError } from '../membership/fault.js';
 import { PORT_ADVICE } from './errors.js';
-import { Meeting } from './meeting.js';
+import { type JobName, Meeting } from './meeting.js';
 
 /** How long the root of an init that failed stays to tell latecomers why, if its process does. */
 const LINGER_MS = 120_000;
@@ -63,11 +62,11 @@ export class Root {
   }
 
   /** Opens a meeting. The caller must `release` the root when its job ends. */
-  convene(jobId: string, size: number, intent: Intent): void {
+  convene(name: JobName, size: number, intent: Intent): void {
     if (this.meeting && this.meeting.phase !== 'over')
       throw badSetting(`another init of this process is under way at ${formatAddress(this.address)}`);
     this.users++;
-    this.meeting = new Meeting(this.networking.clock, jobId, size, intent);
+    this.meeting = new Meeting(this.networking.clock, name, size, intent);
   }
 
   fail(error: FatalError): void {
@@ -90,11 +89,17 @@ export class Root {
 
   private onIncoming(incoming: IncomingConnection): void {
     const { meeting } = this;
-    const { purpose, job, from, process } = incoming.hello;
+    const { purpose, job, launch = '', from, process } = incoming.hello;
     if (!isIntent(purpose) || from >= MAX_RANKS) return incoming.refuse('stranger', 'this is the root of another job');
     if (!meeting) return incoming.refuse('later', 'its root has not called init yet');
-    if (job !== meeting.jobId)
-      return incoming.refuse('stranger', `its JOB_ID is ${show(meeting.jobId)}, and ours is ${show(job)}`);
+    const { jobId, launchId } = meeting.name;
+    if (job !== jobId) return incoming.refuse('stranger', `its JOB_ID is ${show(jobId)}, and ours is ${show(job)}`);
+    // A rank that replaces a lost one cannot come from the launch that started the job.
+    if (purpose === 'join' && launch !== launchId)
+      return incoming.refuse(
+        'stranger',
+        `it is another job, launched as ${show(launchId)}, and ours was as ${show(launch)}`,
+      );
     const refusal = meeting.refusalFor(purpose, from, process);
     if (refusal) return incoming.refuse(...refusal);
     meeting.admit(incoming, purpose);

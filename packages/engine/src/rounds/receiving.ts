@@ -85,6 +85,7 @@ class ReceiveChunk implements ChunkSink, InboundChunk {
 
   applyStored(): void {
     if (!this.stored) return;
+    this.state.willWrite(this.task);
     this.stored.copyTo(this);
     this.dropStored();
     this.end();
@@ -172,13 +173,14 @@ export class Receiving implements PostedReceive {
     this.flow.post(this);
   }
 
-  announce({ ordinal, stamp }: Header, bytes: number): boolean {
+  announce({ ordinal, stamp, refusedBy }: Header, bytes: number): boolean {
     const { envelope: state } = this;
     const chunk: ReceiveChunk | undefined = this.chunks[ordinal];
     if (chunk?.bytes !== bytes || chunk.isAnnounced) {
       state.owner.onBadFrame(this.peer.worldRank, `chunk ${ordinal} of ${bytes} bytes is not in the schedule`);
       return false;
     }
+    if (refusedBy < state.owner.refusedBy) state.owner.refusedBy = refusedBy;
     state.progress++;
     chunk.announce(stamp);
     return true;
@@ -186,7 +188,9 @@ export class Receiving implements PostedReceive {
 
   sinkFor(ordinal: number): ChunkSink | undefined {
     const chunk = this.chunks[ordinal];
-    return this.envelope.run.isReady(chunk.task) ? chunk : undefined;
+    if (!this.envelope.run.isReady(chunk.task)) return undefined;
+    this.envelope.willWrite(chunk.task);
+    return chunk;
   }
 
   adopt(chunk: UnexpectedChunk): void {

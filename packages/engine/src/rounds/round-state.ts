@@ -32,6 +32,10 @@ export interface RoundSetup {
 
 /** Hears what becomes of a round. */
 export interface RoundOwner {
+  /** As in a frame's header. Every rank hears from every other in a round, so by its end all have the same. */
+  refusedBy: number;
+  /** The highest region that any of its rounds has written. The receive buffer's come last. */
+  lastRegionWritten: number;
   /** `time` is when it should have ended, if it was paced, and else the clock's. */
   onRoundEnded(time: number): void;
   onMismatch(): void;
@@ -100,6 +104,10 @@ export class RoundState implements Envelope {
 
   addressOf(place: Place): number {
     return this.regions[place.region] + place.offset;
+  }
+
+  willWrite({ to }: Task): void {
+    if (to.region > this.owner.lastRegionWritten) this.owner.lastRegionWritten = to.region;
   }
 
   /** A rank's chunks to itself cross no link. */

@@ -98,6 +98,7 @@ export class Round {
     const { state, run } = this;
     const { memory, reducer } = this.setup;
     if (state.isCancelled) return;
+    state.willWrite(task);
     const to = state.addressOf(task.to);
     const sources = task.sources?.map((place) => state.addressOf(place));
     if (sources) reducer.fold(to, sources, task.bytes);

@@ -2,7 +2,7 @@
 // at the port. Only then is it written to the link.
 import { DOUBLE_ZERO } from '@hccl/base';
 import { costOf, stretchOf, type OutboundChunk } from '@hccl/fabric';
-import type { Outflow, OutgoingFrame, OutLink, PendingSend } from '@hccl/link';
+import { NOBODY, type Outflow, type OutgoingFrame, type OutLink, type PendingSend } from '@hccl/link';
 import { SIGNAL_STEP, type Task, type Traffic } from '@hccl/schedule';
 import type { CommPeer } from '../links/comm-links.js';
 import { UNPACED, type RoundState } from './round-state.js';
@@ -17,6 +17,7 @@ export class SendChunk implements OutgoingFrame, OutboundChunk {
   round = 0;
   seq = 0;
   stamp = DOUBLE_ZERO;
+  refusedBy = NOBODY;
   stretch = DOUBLE_ZERO;
   private began = DOUBLE_ZERO;
   private deadline = DOUBLE_ZERO;
@@ -79,6 +80,7 @@ export class SendChunk implements OutgoingFrame, OutboundChunk {
   /** `stamp` goes in its header. `began` and `deadline` are when it left the port and when it is through. */
   private write(stamp: number, began: number, deadline: number): void {
     this.stamp = stamp;
+    this.refusedBy = this.state.owner.refusedBy;
     this.began = began;
     this.deadline = deadline;
     this.sending.link.send(this);

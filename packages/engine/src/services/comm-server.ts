@@ -1,8 +1,8 @@
 // Serves the host's requests to make and to end communicators.
 import { type ErrorRecord, HcclError, ignore } from '@hccl/base';
+import type { Security } from '@hccl/cluster';
 import type { Remote } from '@hccl/device';
-import type { Security } from '@hccl/link';
-import type { CallOp } from '../calls/call-op.js';
+import { CallOp } from '../calls/call-op.js';
 import { PreparedSpec } from '../calls/prepared-spec.js';
 import { type CommOptions, derivedId, WORLD_ID } from '../comms/device-comm.js';
 import type { CallSpec } from '../contract/call-spec.js';
@@ -88,7 +88,7 @@ export class CommServer implements CommService {
     if (!open) return;
     this.formers.get(handle)?.abort();
     await open.job.destroy(open.comm);
-    this.handles.prune();
+    this.handles.prune([handle]);
     await this.flushGoodbyes(open.job);
   }
 
@@ -114,16 +114,20 @@ export class CommServer implements CommService {
   }
 
   defineSpec(id: number, handle: number, spec: CallSpec): void {
-    const open = this.handles.comms.get(handle);
-    if (open) this.handles.specs.set(id, new PreparedSpec(open.job, open.comm, spec));
+    this.handles.define(id, handle, ({ job, comm }) => new PreparedSpec(job, comm, spec));
   }
 
   forgetSpec(id: number): void {
-    this.handles.specs.delete(id);
+    this.handles.forgetSpec(id);
   }
 
   overflow(op: number, spec: CallSpec): void {
     (this.thread.loop.graph.get(op) as CallOp | undefined)?.onOverflow(spec);
+  }
+
+  refuse(id: number): void {
+    const op = this.thread.loop.graph.get(id);
+    if (op instanceof CallOp) op.refuse();
   }
 
   stats(handle: number): Stats {
@@ -165,6 +169,6 @@ export class CommServer implements CommService {
   /** Under TLS, what was last written reaches the kernel only after two more turns, and the process may be about to exit. */
   private async flushGoodbyes({ config }: Job): Promise<void> {
     const { clock } = this.thread;
-    if (config.settings.tls) await new Promise<void>((resolve) => clock.afterInput(() => clock.afterInput(resolve)));
+    if (config.security.tls) await new Promise<void>((resolve) => clock.afterInput(() => clock.afterInput(resolve)));
   }
 }

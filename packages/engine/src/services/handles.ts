@@ -1,5 +1,5 @@
 // The numbers by which the host knows communicators and specs.
-import { HcclError } from '@hccl/base';
+import { getOrInsert, HcclError } from '@hccl/base';
 import type { PreparedSpec } from '../calls/prepared-spec.js';
 import type { DeviceComm } from '../comms/device-comm.js';
 import type { Job } from '../job.js';
@@ -12,6 +12,7 @@ export interface OpenComm {
 export class Handles {
   readonly comms = new Map<number, OpenComm>();
   readonly specs = new Map<number, PreparedSpec>();
+  private readonly specIds = new Map<DeviceComm, Set<number>>();
 
   get jobs(): Job[] {
     return [...new Set([...this.comms.values()].map(({ job }) => job))];
@@ -23,9 +24,27 @@ export class Handles {
     return open;
   }
 
-  /** Forgets the communicators that have been closed, and their specs. */
-  prune(): void {
-    for (const [handle, { job, comm }] of this.comms) if (!job.comms.has(comm)) this.comms.delete(handle);
-    for (const [id, { context, comm }] of this.specs) if (!context.comms.has(comm)) this.specs.delete(id);
+  define(id: number, handle: number, prepare: (open: OpenComm) => PreparedSpec): void {
+    const open = this.comms.get(handle);
+    if (!open) return;
+    this.specs.set(id, prepare(open));
+    getOrInsert(this.specIds, open.comm, () => new Set()).add(id);
+  }
+
+  forgetSpec(id: number): void {
+    const comm = this.specs.get(id)?.comm;
+    if (comm) this.specIds.get(comm)!.delete(id);
+    this.specs.delete(id);
+  }
+
+  /** Forgets those of some communicators that have been closed, and their specs. */
+  prune(handles: Iterable<number> = this.comms.keys()): void {
+    for (const handle of handles) {
+      const open = this.comms.get(handle);
+      if (!open || open.job.comms.has(open.comm)) continue;
+      for (const id of this.specIds.get(open.comm) ?? []) this.specs.delete(id);
+      this.specIds.delete(open.comm);
+      this.comms.delete(handle);
+    }
   }
 }

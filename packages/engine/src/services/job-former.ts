@@ -25,8 +25,8 @@ export class JobFormer {
     private readonly roots: Roots,
     private readonly config: JoinConfig,
   ) {
-    const { settings, rank } = config;
-    const platform = securedBy(thread.platform, settings);
+    const { settings, security, rank } = config;
+    const platform = securedBy(thread.platform, security);
     this.thread = { ...thread, platform, transport: platform.transport };
     this.log = createLog(platform.log, settings.logLevel, rank);
   }

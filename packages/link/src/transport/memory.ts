@@ -31,8 +31,6 @@ export class MemoryNetwork {
 }
 
 class MemoryConnection extends Duplex implements Connection {
-  readonly localAddress = LOOPBACK;
-  readonly remoteAddress = LOOPBACK;
   bytesRead = 0;
   private peer: MemoryConnection | undefined;
   private window = WINDOW_BYTES;
@@ -49,6 +47,14 @@ class MemoryConnection extends Duplex implements Connection {
     super({ allowHalfOpen });
     owner.connections.add(this);
     if (reader) this.resume();
+  }
+
+  get localAddress(): string {
+    return this.owner.host;
+  }
+
+  get remoteAddress(): string | undefined {
+    return this.peer?.owner.host;
   }
 
   static join(a: MemoryConnection, b: MemoryConnection): void {
@@ -89,7 +95,9 @@ class MemoryConnection extends Duplex implements Connection {
 
   private transmit(packet: Packet): void {
     const { peer, owner } = this;
-    if (!peer || owner.cutFrom.has(peer.owner)) return;
+    if (!peer) return;
+    if (owner.rejectedBy.has(peer.owner)) return packet === 'reset' ? undefined : this.expect('reset');
+    if (owner.cutFrom.has(peer.owner)) return;
     if (packet instanceof Buffer) owner.network.onPacket(packet);
     // A process that has died cannot answer for itself, but its kernel does.
     if (peer.destroyed && packet instanceof Buffer) return this.expect('reset');
@@ -140,11 +148,14 @@ export class MemoryTransport implements Transport {
   readonly connections = new Set<Connection>();
   /** Packets to these are lost without a sign. */
   readonly cutFrom = new Set<MemoryTransport>();
+  /** A firewall answers packets to these with a reset. */
+  readonly rejectedBy = new Set<MemoryTransport>();
   private isKilled = false;
 
   constructor(
     readonly network: MemoryNetwork,
     private readonly clock: Clock,
+    readonly host: string = LOOPBACK,
   ) {}
 
   async listen(_host: string | undefined, wanted: number, accept: (connection: Connection) => void): Promise<Acceptor> {
@@ -161,7 +172,7 @@ export class MemoryTransport implements Transport {
     this.later(() => {
       const listener = this.network.listeners.get(port);
       if (near.destroyed || (listener && this.cutFrom.has(listener.owner))) return;
-      if (!listener) return void near.destroy(systemError('ECONNREFUSED'));
+      if (!listener || this.rejectedBy.has(listener.owner)) return void near.destroy(systemError('ECONNREFUSED'));
       const far = new MemoryConnection(listener.owner, true);
       listener.owner.clock.afterInput(() => listener.accept(far));
       MemoryConnection.join(near, far);

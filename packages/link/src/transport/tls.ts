@@ -2,6 +2,7 @@
 import { createHmac } from 'node:crypto';
 import { connect, createServer, type TLSSocket } from 'node:tls';
 import { ignore } from '@hccl/base';
+import type { Security } from '@hccl/cluster';
 import type { Networking } from '../context.js';
 import type { DirectReader, Transport } from './transport.js';
 
@@ -13,11 +14,6 @@ const IDENTITY = 'hccl-node';
 const HANDSHAKE_RECORD = 22;
 // OpenSSL takes a pre-shared key only with a SHA-256 suite. No authority is trusted.
 const OPTIONS = { minVersion: 'TLSv1.3' as const, ciphers: 'TLS_AES_128_GCM_SHA256', ca: [] };
-
-export interface Security {
-  token: string;
-  tls: boolean;
-}
 
 function feed(socket: TLSSocket, reader: DirectReader): void {
   socket.on('data', (plain: Buffer) => {

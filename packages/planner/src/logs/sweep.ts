@@ -1,6 +1,6 @@
 // Turns the text of a benchmark's log into sweeps: times of one collective on one cluster, over a range of sizes.
 import { clamp, messageOf, printable, range, show } from '@hccl/base';
-import { parseShape, shapeOf, type Topology } from '@hccl/cluster';
+import { linesOf, parseShape, shapeOf, type Topology } from '@hccl/cluster';
 import { CALL_NAMES } from '@hccl/fabric';
 import type { Collective } from '@hccl/schedule';
 import { maxRanksPredicted } from '../predictor.js';
@@ -116,10 +116,9 @@ function sweepOf(file: string, table: Table, given: Labels, reading: LogReading)
 
 /** What the log itself says comes first, then `given`, and then the file's name. */
 export function readSweeps(file: string, text: string, given: Labels, reading: LogReading): Sweep[] {
-  const lines = text
-    .replace(/[\uFEFF\u200B]/g, '')
-    .replace(/[\u00a0\u3000]/g, ' ')
-    .split(/\r*\n|\r/);
+  const lines = linesOf(reading.source, text).map((line) =>
+    line.replace(/[\uFEFF\u200B]/g, '').replace(/[\u00a0\u3000]/g, ' '),
+  );
   const header = findCsvHeader(lines);
   const tables = header ? readCsvLog(lines, header, reading) : readTextLog(lines, reading);
   // nccl-tests prints a size that is too small to share out as 0.

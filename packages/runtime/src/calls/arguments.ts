@@ -4,10 +4,12 @@ import {
   ARRAY_CLASSES,
   checkAttached,
   checkDtype,
+  checkHalfType,
   checkOpFits,
   type DType,
   dtypeOf,
   isHalf,
+  keptDtypeOf,
   OPS,
   type ReduceOp,
   type TypedArray,
@@ -21,20 +23,24 @@ const TAG = wholeNumberIn(0, MAX_TAG);
 
 /** The type of an array's elements. `given` is the option `dtype`. */
 export function dtypeArgument(what: string, name: string, array: unknown, given: DType | undefined): DType {
-  const own = dtypeOf(array);
+  const own = keptDtypeOf(array);
   if (own === undefined) throw badArgument(mustBe(`${what}: ${name}`, array, 'a typed array such as a Float32Array'));
   checkAttached(what, name, array as TypedArray);
   if (given === undefined || given === own) return own;
   checkDtype(given, what);
-  if (isHalf(given) && own === 'uint16') return given;
+  checkHalfType(what, name, array, given);
+  if ((isHalf(given) || given === 'uint16') && dtypeOf(array) === 'uint16') return given;
   throw badArgument(`${what}: dtype ${given} needs a ${ARRAY_CLASSES[given].name}, but ${name} holds ${own}`);
 }
 
 export function commonDtype(what: string, send: unknown, recv: unknown, given: DType | undefined): DType {
   const sendType = dtypeArgument(what, 'send', send, given);
   const recvType = recv === send ? sendType : dtypeArgument(what, 'recv', recv, given);
-  if (sendType !== recvType) throw badArgument(`${what}: send holds ${sendType}, but recv holds ${recvType}`);
-  return sendType;
+  if (sendType === recvType) return sendType;
+  // A bare Uint16Array may hold 16-bit floats, and the other array then says which.
+  if (sendType === 'uint16' && isHalf(recvType)) return recvType;
+  if (recvType === 'uint16' && isHalf(sendType)) return sendType;
+  throw badArgument(`${what}: send holds ${sendType}, but recv holds ${recvType}`);
 }
 
 export function rankArgument(what: string, name: string, rank: unknown, size: number): number {

@@ -1,6 +1,6 @@
 // A call whose arguments have been checked. Making one has no effect on the communicator: only queueing it does.
-import { checkOptions, Deferred } from '@hccl/base';
-import { type Allocation, checkStream, HeldArray, type Stream, type TypedArray } from '@hccl/device';
+import { checkOptions, type Deferred } from '@hccl/base';
+import { type Allocation, checkStream, deferredFor, HeldArray, type Stream, type TypedArray } from '@hccl/device';
 import type { HostComm } from '../host-comm.js';
 import type { AnyOptions } from '../options.js';
 import type { CachedSpec } from '../spec-cache.js';
@@ -62,6 +62,6 @@ export function newCall(
     timeoutMs: timeoutArgument(kind, options.timeoutMs) ?? comm.world.settings.execTimeoutMs,
     tag: options.tag ?? 0,
     objects: undefined,
-    deferred: new Deferred<unknown>(),
+    deferred: deferredFor<unknown>(options.stream !== undefined),
   };
 }

@@ -1,5 +1,5 @@
 // Finds the calls of a group that use the same memory, where at least one of the two writes it.
-import { AccessHistory, getOrInsert } from '@hccl/base';
+import { MemoryHistories } from '@hccl/device';
 
 interface Buffers {
   /** What a call reads. */
@@ -8,23 +8,28 @@ interface Buffers {
   recv: ArrayBufferView | undefined;
 }
 
+function* buffersOf(calls: readonly Buffers[]): Generator<ArrayBufferLike> {
+  for (const { send, recv } of calls) {
+    if (send) yield send.buffer;
+    if (recv && recv !== send) yield recv.buffer;
+  }
+}
+
 /** For each call, the indexes of the earlier calls that it must wait for. */
 export function conflictsAmong(calls: readonly Buffers[]): number[][] {
-  const histories = new Map<ArrayBufferLike, AccessHistory<number>>();
-  const historyOf = ({ buffer }: ArrayBufferView): AccessHistory<number> =>
-    getOrInsert(histories, buffer, () => new AccessHistory<number>(Infinity));
+  const histories = new MemoryHistories<number>(buffersOf(calls));
   const endOf = (array: ArrayBufferView): number => array.byteOffset + array.byteLength;
 
   return calls.map(({ send, recv }, index) => {
     const earlier: number[] = [];
     if (send?.byteLength && send !== recv) {
-      for (const { writer, readers } of historyOf(send).spansIn(send.byteOffset, endOf(send))) {
+      for (const { writer, readers } of histories.of(send.buffer).spansIn(send.byteOffset, endOf(send))) {
         if (writer !== undefined) earlier.push(writer);
         readers.push(index);
       }
     }
     if (recv?.byteLength) {
-      for (const { writer, readers } of historyOf(recv).overwrite(recv.byteOffset, endOf(recv), index)) {
+      for (const { writer, readers } of histories.of(recv.buffer).overwrite(recv.byteOffset, endOf(recv), index)) {
         if (writer !== undefined) earlier.push(writer);
         for (const reader of readers) if (reader !== index) earlier.push(reader);
       }

@@ -1,6 +1,6 @@
 // Where the blocks of a call lie in its buffers, and whether they may lie there.
 import { badArgument, runningTotals } from '@hccl/base';
-import type { TypedArray } from '@hccl/device';
+import { extentOf, overlap, type TypedArray } from '@hccl/device';
 import type { CallSpec, Layout } from '@hccl/engine';
 
 export const NO_BLOCKS: Layout = { counts: [], displs: [] };
@@ -27,11 +27,6 @@ export function checkDisjoint(what: string, name: string, { counts, displs }: La
   }
 }
 
-function overlap(a: ArrayBufferView, b: ArrayBufferView): boolean {
-  if (a.buffer !== b.buffer) return false;
-  return Math.max(a.byteOffset, b.byteOffset) < Math.min(a.byteOffset + a.byteLength, b.byteOffset + b.byteLength);
-}
-
 /** Where a rank's own block begins in a buffer, in bytes. */
 function ownBlockAt(rank: number, array: TypedArray, { displs }: Layout): number {
   return array.byteOffset + displs[displs.length > 1 ? rank : 0] * array.BYTES_PER_ELEMENT;
@@ -40,7 +35,7 @@ function ownBlockAt(rank: number, array: TypedArray, { displs }: Layout): number
 /** Buffers may overlap only in place: the smaller is then this rank's own block of the larger. */
 export function checkOverlap(rank: number, spec: CallSpec, send: TypedArray, recv: TypedArray): void {
   const { kind } = spec;
-  if (!overlap(send, recv)) return;
+  if (!overlap(extentOf(send), extentOf(recv))) return;
   if (kind === 'allToAll' || kind === 'allToAllV')
     throw badArgument(`${kind}: send and recv overlap, and an all-to-all cannot run in place`);
   if (ownBlockAt(rank, send, spec.send) !== ownBlockAt(rank, recv, spec.recv)) {

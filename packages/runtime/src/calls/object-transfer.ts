@@ -1,25 +1,25 @@
-// The objects of one call, as bytes: what goes to each rank, and what has come from each. They are serialised by node:v8,
-// whose format holds only data, so reading one never runs code.
-import { deserialize, serialize } from 'node:v8';
+// The objects of one call, as bytes: what goes to each rank, and what has come from each.
 import { badArgument, formatBytes, HcclError, messageOf, MIB, printable, range, sum } from '@hccl/base';
 import { type Layout, lengthInSlot, overflows, SLOT_BYTES, SLOT_HEADER_BYTES } from '@hccl/engine';
 import type { HostComm } from '../host-comm.js';
+import { deserialise, serialise } from '../objects/serialise.js';
 import { packedLayout } from './layouts.js';
 
 const MAX_OBJECT_BYTES = 256 * MIB;
-/** V8's message quotes the whole source of a function. */
-const MAX_CAUSE_LENGTH = 200;
+const MAX_CAUSE_LENGTH = 300;
 
-export function serialiseObject(what: string, value: unknown): Uint8Array {
+export function serialiseObject(what: string, name: string, value: unknown): Uint8Array {
   let bytes: Uint8Array;
   try {
-    bytes = serialize(value);
+    bytes = serialise(name, value);
   } catch (error) {
-    throw badArgument(`${what} cannot be serialised: ${printable(messageOf(error)).slice(0, MAX_CAUSE_LENGTH)}`);
+    throw badArgument(
+      `${what}: ${name} cannot be serialised: ${printable(messageOf(error)).slice(0, MAX_CAUSE_LENGTH)}`,
+    );
   }
   if (bytes.length <= MAX_OBJECT_BYTES) return bytes;
   throw badArgument(
-    `${what} takes ${formatBytes(bytes.length)}, and the limit for an object is ${formatBytes(MAX_OBJECT_BYTES)}`,
+    `${what}: ${name} takes ${formatBytes(bytes.length)}, and the limit for an object is ${formatBytes(MAX_OBJECT_BYTES)}`,
   );
 }
 
@@ -42,6 +42,8 @@ export interface Overflow {
 export class ObjectTransfer {
   /** For each slot that it receives, the rank that sent it. A receive from any rank learns that later. */
   senders: readonly number[] = [];
+  /** Why this rank's own objects cannot go. The call must then fail on all ranks. */
+  refusal: HcclError | undefined;
   private overflow: Overflow | undefined;
 
   constructor(
@@ -84,12 +86,19 @@ export class ObjectTransfer {
   result(): unknown {
     const values = this.senders.map((sender, slot) => {
       try {
-        return deserialize(this.ownBytesFor(sender) ?? this.bytesFrom(sender, slot));
+        return deserialise(this.ownBytesFor(sender) ?? this.bytesFrom(sender, slot));
       } catch (error) {
         throw this.unreadable(sender, messageOf(error));
       }
     });
     return this.finish(values, this.senders);
+  }
+
+  /** Once the slots of a refused call have come. Undefined if that world rank had nothing for this one. */
+  causeOfRefusalBy(worldRank: number): string | undefined {
+    const sender = this.comm.worldRanks.indexOf(worldRank);
+    const slot = this.senders.indexOf(sender);
+    return slot < 0 ? undefined : printable(Buffer.from(this.bytesFrom(sender, slot)).toString());
   }
 
   /** What a rank has for itself in a collective need not travel. */

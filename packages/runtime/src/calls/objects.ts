@@ -1,6 +1,6 @@
 // Makes the calls that carry objects. Each is the call of arrays with the same pattern, on a slot for each object.
-import { badArgument, ignore, mustBe, range } from '@hccl/base';
-import { SLOT_BYTES } from '@hccl/engine';
+import { badArgument, type HcclError, ignore, messageOf, mustBe, range } from '@hccl/base';
+import { MAX_SLOT_LENGTH, SLOT_BYTES } from '@hccl/engine';
 import { traitsOf } from '@hccl/schedule';
 import type { HostComm } from '../host-comm.js';
 import { type AnyOptions, PEER_OPTIONS, PLAIN_OPTIONS } from '../options.js';
@@ -31,7 +31,7 @@ function checkObjectCall(comm: HostComm, name: string, options: AnyOptions, know
 function serialiseEach(name: string, values: unknown, size: number): Uint8Array[] {
   if (!Array.isArray(values) || values.length !== size)
     throw badArgument(mustBe(`${name}: values`, values, `a list of ${size} values, one for each rank`));
-  return range(size).map((rank) => serialiseObject(`${name}: values[${rank}]`, values[rank]));
+  return range(size).map((rank) => serialiseObject(name, `values[${rank}]`, values[rank]));
 }
 
 /** `finish` gets the values that this rank has received, by sender. */
@@ -59,8 +59,14 @@ export function objectCollectiveCall(
   const sends = cached.spec.send.counts.length > 0;
   const received = cached.spec.recv.counts.length;
   let objects: Uint8Array[] = [];
-  if (sends)
-    objects = hasValueForEach ? serialiseEach(name, value, size) : [serialiseObject(`${name}: the value`, value)];
+  let refusal: HcclError | undefined;
+  try {
+    if (sends) objects = hasValueForEach ? serialiseEach(name, value, size) : [serialiseObject(name, 'value', value)];
+  } catch (error) {
+    refusal = error as HcclError;
+    // The slots then tell the receivers why.
+    objects = cached.spec.send.counts.map(() => Buffer.from(messageOf(error)).subarray(0, MAX_SLOT_LENGTH));
+  }
   const outgoing = range(size).map((to) =>
     kind === 'gather' && to !== root ? undefined : objects[hasValueForEach ? to : 0],
   );
@@ -69,7 +75,7 @@ export function objectCollectiveCall(
   const call = newCall(comm, cached, send, received > 0 ? recv : undefined, options);
   call.objects = new ObjectTransfer(comm, name, outgoing, recv, finish);
   call.objects.senders = kind === 'broadcast' || kind === 'scatter' ? [root] : range(received);
-
+  call.objects.refusal = refusal;
   return call;
 }
 
@@ -77,7 +83,7 @@ export function sendObjectCall(comm: HostComm, value: unknown, peer: number, opt
   const name = 'sendObject';
   checkObjectCall(comm, name, options, PEER_OPTIONS);
   const root = peerArgument(comm, name, 'send', peer);
-  const bytes = serialiseObject(`${name}: the value`, value);
+  const bytes = serialiseObject(name, 'value', value);
   const call = transferCall(comm, { kind: 'send', dtype: 'uint8', root, objectCall: name }, slotsOf([bytes]), options);
   const outgoing = range(comm.size).map((to) => (to === root ? bytes : undefined));
   call.objects = new ObjectTransfer(comm, name, outgoing, new Uint8Array(0), ignore);

@@ -4,15 +4,18 @@ import type { Call } from './call.js';
 import { QueuedCall } from './queued-call.js';
 import { QueuedObjectCall } from './queued-object-call.js';
 import { addressOf, ArrayStager } from './staging.js';
+import { Veto } from './veto.js';
 
 /** Gives the id of its op. */
 export function queueCall(call: Call, stream: Stream = call.stream): number {
   const { comm, timeoutMs, tag } = call;
   const spec = comm.specs.idOf(call.cached);
+  const { spoilt } = comm.world.host;
+  if (call.objects?.refusal) Veto.queue(comm, stream, () => true);
+  // A call that needs another of its group reads what that one writes, or fails with it.
+  else if (!stream.needs && spoilt.mayAffect(call)) Veto.queue(comm, stream, () => spoilt.isInputSpoilt(call));
   const stager = call.plainSend || call.plainRecv ? new ArrayStager(call) : undefined;
-  const queued = call.objects
-    ? new QueuedObjectCall(call, call.objects, stager)
-    : new QueuedCall(comm, call.deferred, call.isStreamNamed, call.allocations, stager);
+  const queued = call.objects ? new QueuedObjectCall(call, call.objects, stager) : new QueuedCall(call, stager);
   let flags = stager?.flags ?? 0;
   // With nothing ahead of it, a call can be staged now, which saves the device thread from asking.
   if (stager && stream.isClear && queued.tryStage(0)) flags |= PRESTAGED;

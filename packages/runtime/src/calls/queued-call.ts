@@ -1,10 +1,13 @@
 // The host's side of a call, from when it is queued until it has ended. It stages each round when the device thread asks.
 import { type ErrorRecord, type HcclError, messageOf } from '@hccl/base';
-import { type Allocation, NO_ROUND, QueuedOp, type Settlement } from '@hccl/device';
+import { type Access, type Aftermath, NO_ROUND, QueuedOp, type Settlement } from '@hccl/device';
 import { type HostComm, remoteFailure } from '../host-comm.js';
+import { accessOf } from './access.js';
+import type { Call } from './call.js';
 import type { Stager } from './staging.js';
 
 export class QueuedCall extends QueuedOp {
+  protected readonly comm: HostComm;
   /** The round whose result is still to be copied out. */
   private round = NO_ROUND;
   /** Why staging failed. */
@@ -13,14 +16,18 @@ export class QueuedCall extends QueuedOp {
   protected peer: number | undefined = undefined;
 
   constructor(
-    protected readonly comm: HostComm,
-    settlement: Settlement,
-    isStreamNamed: boolean,
-    allocations: readonly (Allocation | undefined)[],
+    private readonly call: Call,
     protected stager: Stager | undefined,
+    settlement: Settlement = call.deferred,
+    allocations: readonly Call['allocations'][number][] = call.allocations,
   ) {
-    super(settlement, isStreamNamed, allocations);
-    comm.onCallQueued();
+    super(settlement, call.isStreamNamed, allocations);
+    this.comm = call.comm;
+    call.comm.onCallQueued();
+  }
+
+  override access(): Access {
+    return accessOf(this.call);
   }
 
   onStage(round: number): void {
@@ -55,7 +62,17 @@ export class QueuedCall extends QueuedOp {
 
   override onDone(): void {
     if (this.stageOut()) this.settle();
-    else this.onFailed(remoteFailure(this.comm.world.rank, this.problem!), false);
+    else this.reject(this.errorFor(remoteFailure(this.comm.world.rank, this.problem!)), false);
+  }
+
+  override onFailed(record: ErrorRecord, isSticky: boolean, aftermath?: Aftermath): void {
+    if (aftermath) this.noteSpoilt(aftermath);
+    super.onFailed(record, isSticky);
+  }
+
+  protected noteSpoilt({ hasWritten }: Aftermath): void {
+    const { call, stager } = this;
+    if (call.plainRecv ? stager!.partsWritten > 0 : hasWritten) this.comm.world.host.spoilt.onHalfWritten(call);
   }
 
   /** Its data is all in place. */
@@ -70,9 +87,7 @@ export class QueuedCall extends QueuedOp {
   }
 
   protected override errorFor(record: ErrorRecord): HcclError {
-    if (!record.fatal) return super.errorFor(record);
-    this.comm.fail(record);
-    return this.comm.failure!;
+    return this.comm.errorFor(record);
   }
 
   protected override leave(): void {

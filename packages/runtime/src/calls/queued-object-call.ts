@@ -1,4 +1,5 @@
 // The host's side of a call that carries objects. It stages their overflow if there is any, and reads them at the end.
+import type { ErrorRecord, HcclError } from '@hccl/base';
 import { OVERFLOW_ROUND } from '@hccl/engine';
 import { type Call, newCall } from './call.js';
 import type { ObjectTransfer } from './object-transfer.js';
@@ -12,7 +13,7 @@ export class QueuedObjectCall extends QueuedCall {
     private readonly objects: ObjectTransfer,
     stager: Stager | undefined,
   ) {
-    super(call.comm, call.deferred, call.isStreamNamed, [], stager);
+    super(call, stager);
   }
 
   override onMatched(peer: number): void {
@@ -39,12 +40,24 @@ export class QueuedObjectCall extends QueuedCall {
     this.resolve(result);
   }
 
+  /** The rank that has refused the call knows why, and has put that in its slots. */
+  protected override errorFor(record: ErrorRecord): HcclError {
+    const { objects } = this;
+    const [refuser] = record.ranks ?? [];
+    if (record.fatal || refuser === undefined) return super.errorFor(record);
+    const cause = objects.refusal?.message ?? (this.stageOut() ? objects.causeOfRefusalBy(refuser) : undefined);
+    if (cause === undefined) return super.errorFor(record);
+    const rank = objects.refusal ? this.comm.world.rank : refuser;
+    return super.errorFor({ ...record, message: `${cause}, on rank ${rank}`, ranks: [rank] });
+  }
+
   private beginOverflow(): void {
     const { comm } = this;
     const { send, recv, layouts } = this.objects.makeOverflow();
     const cached = newSpec(comm, 'overflow', { ...plainFields('allToAllV', 'uint8', 0, undefined), ...layouts });
     this.stager!.release();
     this.stager = new ArrayStager(newCall(comm, cached, send, recv, {}));
+    comm.world.host.recorder?.onOverflow(this.id, layouts.send.counts, layouts.recv.counts);
     comm.engine.tell.overflow(this.id, cached.spec);
   }
 }

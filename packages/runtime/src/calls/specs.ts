@@ -1,7 +1,7 @@
 // Makes the spec of a call, or finds it in its communicator's cache.
 import { check, TEXT } from '@hccl/base';
 import { roundSizesOf } from '@hccl/cluster';
-import { type DType, elementBytesOf } from '@hccl/device';
+import { type DType, elementBytesOf, needsWideSum } from '@hccl/device';
 import { type CallKind, type CallSpec, isCollective, type Layout } from '@hccl/engine';
 import { type Collective, elementsPerRound, type Pattern, traitsOf } from '@hccl/schedule';
 import type { HostComm } from '../host-comm.js';
@@ -26,12 +26,13 @@ function checkAlgorithm(comm: HostComm, kind: CallKind, algorithm: unknown, coll
 }
 
 export function newSpec(comm: HostComm, key: string, fields: SpecFields): CachedSpec {
-  const { kind, dtype, algorithm } = fields;
+  const { kind, dtype, op, algorithm } = fields;
   const collective = isCollective(kind) ? kind : undefined;
   checkAlgorithm(comm, kind, algorithm, collective);
   const { roundBytes } = roundSizesOf(comm.world.settings.bufferSizeMiB);
-  // A send is one block, as a broadcast is.
-  const perRound = elementsPerRound(collective ?? 'broadcast', comm.size, elementBytesOf(dtype), roundBytes);
+  // A send is one block, as a broadcast is. A scan that sums in a wider type holds a block from every rank.
+  const sizedAs = collective ?? (kind === 'scan' && needsWideSum(op, dtype) ? 'allGather' : 'broadcast');
+  const perRound = elementsPerRound(sizedAs, comm.size, elementBytesOf(dtype), roundBytes);
   return { key, id: 0, spec: { ...fields, perRound } };
 }
 

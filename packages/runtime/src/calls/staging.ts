@@ -21,6 +21,8 @@ export interface Stager {
   /** The addresses that the device thread must use for the round that was staged last. */
   readonly send: number;
   readonly recv: number;
+  /** How many of its calls have had anything copied out. */
+  readonly partsWritten: number;
   stageIn(round: number): void;
   stageOut(round: number): void;
   release(): void;
@@ -87,6 +89,7 @@ class StagedArray {
 /** Stages one call that is not a bundle. */
 export class ArrayStager implements Stager {
   readonly flags: number;
+  partsWritten = 0;
   private readonly input: StagedArray | undefined;
   private readonly output: StagedArray | undefined;
 
@@ -118,6 +121,7 @@ export class ArrayStager implements Stager {
     const isBroadcastRoot = this.call.cached.spec.kind === 'broadcast' && this.input !== undefined;
     if (isBroadcastRoot) this.output?.held.check();
     else this.output?.copy(round, 'toHost');
+    this.partsWritten = 1;
   }
 
   release(): void {

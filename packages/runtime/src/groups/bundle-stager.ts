@@ -17,6 +17,7 @@ interface HostCopy {
 /** A round of a bundle goes by the number of parts that are done after it. */
 export class BundleStager implements Stager {
   flags = 0;
+  partsWritten = 0;
   readonly send: number;
   readonly recv: number;
   /** As `BundleSpec.before` and `BundleSpec.after`. */
@@ -50,6 +51,7 @@ export class BundleStager implements Stager {
 
   stageOut(partsDone: number): void {
     this.copyUpTo('recv', partsDone);
+    this.partsWritten = partsDone;
   }
 
   release(): void {

@@ -1,8 +1,8 @@
 // Every call passes through here. It is queued at once, unless a group is open, which collects calls until its end. As in
 // HCCL, groups nest, and one group spans all communicators of a process.
 import { types } from 'node:util';
-import { badArgument, Deferred, ignore, show } from '@hccl/base';
-import { wasThrownSync } from '@hccl/device';
+import { badArgument, ignore, show } from '@hccl/base';
+import { deferredFor, followUnwatched, type MissingResults, wasThrownSync, whenWatched } from '@hccl/device';
 import type { Call } from '../calls/call.js';
 import { queueCall } from '../calls/queue-call.js';
 import type { Recorder } from '../recorder.js';
@@ -23,23 +23,34 @@ interface OpenGroup {
 
 /** Settles only when all the calls have, so that no buffer is still in use by then. It gives the first error. */
 function allEnded(calls: readonly Call[]): Promise<void> {
-  const all = new Deferred();
+  // The user may rely on the streams' `synchronize` for errors.
+  const mayBeIgnored = calls.every((call) => call.isStreamNamed);
+  const all = deferredFor(mayBeIgnored);
+  const done: Call[] = [];
   let left = calls.length;
   let failure: unknown;
   const onEnded = (): void => {
     if (--left > 0) return;
-    if (wasThrownSync(failure)) all.promise.catch(ignore);
-    if (failure) all.reject(failure);
-    else all.resolve();
+    if (!failure) return all.resolve();
+    for (const call of done) call.comm.world.host.spoilt.onDoneInVain(call);
+    if (wasThrownSync(failure)) followUnwatched(all.promise);
+    all.reject(failure);
   };
   const onFailed = (error: unknown): void => {
     failure ??= error;
     onEnded();
   };
-  for (const { deferred } of calls) deferred.promise.then(onEnded, onFailed);
+  for (const call of calls) {
+    const onDone = (): void => {
+      done.push(call);
+      onEnded();
+    };
+    followUnwatched(call.deferred.promise, onDone, onFailed);
+  }
   if (left === 0) all.resolve();
-  // The user may rely on the streams' `synchronize` for errors.
-  if (calls.every((call) => call.isStreamNamed)) all.promise.catch(ignore);
+  if (mayBeIgnored) followUnwatched(all.promise);
+  // A program that watches a group sees the failures of all its calls.
+  whenWatched(all.promise, () => calls.forEach((call) => call.isStreamNamed && call.deferred.promise.catch(ignore)));
   return all.promise;
 }
 
@@ -47,6 +58,8 @@ export class Groups {
   recorder: Recorder | undefined;
   readonly freshRefusals = new FreshRefusals();
   private open: OpenGroup | undefined;
+
+  constructor(private readonly missing: MissingResults) {}
 
   get isOpen(): boolean {
     return this.open !== undefined;
@@ -64,9 +77,9 @@ export class Groups {
   }
 
   /** Stands for a call that is never made. In a group, none of the others is made either. */
-  refuse(error: unknown): Promise<never> {
+  refuse(error: unknown, outputs: readonly unknown[] = []): Promise<never> {
     const { open } = this;
-    const promise = refusal(error);
+    const promise = refusal(this.missing, error, outputs);
     if (open) {
       open.refusal ??= error;
       open.lastPromise = promise;
@@ -88,7 +101,7 @@ export class Groups {
     const ended = allEnded(calls);
     group.refusal ??= problem;
     if (group.starts.length > 0) {
-      ended.catch(ignore);
+      followUnwatched(ended);
       group.lastPromise = ended;
       return ended;
     }
@@ -100,9 +113,12 @@ export class Groups {
       else queueGroup(calls);
       return ended;
     } catch (error) {
-      ended.catch(ignore);
+      followUnwatched(ended);
       for (const { deferred } of calls) deferred.reject(error);
-      return this.refuse(error);
+      return this.refuse(
+        error,
+        calls.map(({ recv }) => recv),
+      );
     }
   }
 

@@ -1,24 +1,74 @@
 // Queues a bundle: several small calls of a group, which are its parts, as one call.
-import { Deferred, fingerprint, ignore, runningTotals, sum } from '@hccl/base';
-import { type BundleSpec, elementBytesOf, QueuedOp, type Settlement, type Stream } from '@hccl/device';
+import { Deferred, type ErrorRecord, fingerprint, ignore, runningTotals, sum } from '@hccl/base';
+import {
+  type Access,
+  type Aftermath,
+  type BundleSpec,
+  elementBytesOf,
+  QueuedOp,
+  type Settlement,
+  type Stream,
+} from '@hccl/device';
 import type { Pattern } from '@hccl/schedule';
+import { accessOf, accessOfAll } from '../calls/access.js';
 import type { Call } from '../calls/call.js';
 import { QueuedCall } from '../calls/queued-call.js';
 import { evenSpec } from '../calls/specs.js';
+import { Veto } from '../calls/veto.js';
 import type { CachedSpec } from '../spec-cache.js';
 import { BundleStager } from './bundle-stager.js';
 
 /** Holds one part's place among the ops. The calls that need the part run next, so its result must be out by then. */
 class Gate extends QueuedOp {
-  constructor(private readonly stageOut: () => void) {
+  constructor(
+    private readonly part: Call,
+    private readonly stageOut: () => void,
+  ) {
     const deferred = new Deferred();
     super(deferred, false);
     deferred.promise.catch(ignore);
   }
 
+  override access(): Access {
+    return accessOf(this.part);
+  }
+
   override onDone(time: number): void {
     this.stageOut();
     super.onDone(time);
+  }
+}
+
+/** The call that a bundle runs as. */
+class FusedCall extends QueuedCall {
+  /** Until it fails, it answers only for the parts with no gate. The others have their own places in the group's order. */
+  constructor(
+    private readonly parts: readonly Call[],
+    private answersFor: readonly Call[],
+    stager: BundleStager,
+  ) {
+    super(
+      parts[0],
+      stager,
+      settlingAll(parts),
+      parts.flatMap(({ allocations }) => allocations),
+    );
+  }
+
+  override access(): Access {
+    return accessOfAll(this.answersFor);
+  }
+
+  override onFailed(record: ErrorRecord, isSticky: boolean, aftermath?: Aftermath): void {
+    this.answersFor = this.parts;
+    super.onFailed(record, isSticky, aftermath);
+  }
+
+  /** It runs in memory of its own, so each part has either its whole result or none. */
+  protected override noteSpoilt({ partsDone }: Aftermath): void {
+    const { partsWritten } = this.stager!;
+    const done = this.parts.filter(({ plainRecv }, part) => part < (plainRecv ? partsWritten : partsDone));
+    for (const call of done) this.comm.world.host.spoilt.onDoneInVain(call);
   }
 }
 
@@ -42,7 +92,10 @@ export class QueuedBundle {
   private readonly ends: number[];
   private readonly cuts: number[] = [];
   private readonly gates: BundleSpec['gates'] = [];
-  private queued: QueuedCall | undefined;
+  private readonly gated = new Set<Call>();
+  /** The parts whose input may be spoilt. */
+  private readonly suspects: Call[] = [];
+  private queued: FusedCall | undefined;
   private partsAdded = 0;
   /** The index in the group of the first part since the last cut. */
   private firstOfRound = Infinity;
@@ -67,29 +120,37 @@ export class QueuedBundle {
     const needsCut = this.firstOfRound <= lastNeeded;
     if (needsCut) this.cuts.push(this.partsAdded);
     if (needsCut || this.partsAdded === 0) this.firstOfRound = index;
-    this.partsAdded++;
+    const part = this.parts[this.partsAdded++];
+    if (lastNeeded < 0 && part.comm.world.host.spoilt.mayAffect(part)) this.suspects.push(part);
   }
 
   /** Queues an op that stands for the part just added, and gives its id. */
   addGate(needs: readonly number[] | undefined): number {
-    const stream = this.parts[0].comm.device.createStream();
+    const part = this.parts[this.partsAdded - 1];
+    const stream = part.comm.device.createStream();
     stream.needs = needs;
-    const { id } = new Gate(() => this.queued?.stageOut()).submit(stream, { type: 'gate' });
+    const { id } = new Gate(part, () => this.queued?.stageOut()).submit(stream, { type: 'gate' });
     this.gates.push({ part: this.partsAdded - 1, id });
+    this.gated.add(part);
     return id;
   }
 
   submit(stream: Stream): void {
-    const { parts, ends, cuts, gates, stager } = this;
-    const [{ comm, isStreamNamed }] = parts;
+    const { parts, ends, cuts, gates, stager, suspects } = this;
+    const [{ comm }] = parts;
     const { send, recv, flags, deviceCopies } = stager;
     const before = Float64Array.from(deviceCopies.send);
     const after = Float64Array.from(deviceCopies.recv);
     const bundle = { ends, before, after, cuts, gates };
     const timeoutMs = parts.reduce((least, part) => Math.min(least, part.timeoutMs), Infinity);
-    const allocations = parts.flatMap((part) => part.allocations);
     const spec = comm.specs.idOf(this.cached);
-    this.queued = new QueuedCall(comm, settlingAll(parts), isStreamNamed, allocations, stager);
+    const { spoilt } = comm.world.host;
+    if (suspects.length > 0) Veto.queue(comm, stream, () => suspects.some((part) => spoilt.isInputSpoilt(part)));
+    this.queued = new FusedCall(
+      parts,
+      parts.filter((part) => !this.gated.has(part)),
+      stager,
+    );
     this.queued.submit(stream, { type: 'bundle', bundle, spec, send, recv, timeoutMs, flags, tag: 0 });
   }
 

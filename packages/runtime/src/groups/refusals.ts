@@ -1,22 +1,28 @@
 // No call throws: one with a bad argument gives a promise that is already rejected. HCCL's C interface and
 // `synchronizeSync` must throw its error, so such promises are remembered.
 import { ignore } from '@hccl/base';
+import type { MissingResults } from '@hccl/device';
 
-const reasons = new WeakMap<Promise<unknown>, unknown>();
+const throwers = new WeakMap<Promise<unknown>, () => never>();
 
-export function refusal(error: unknown): Promise<never> {
+/** `outputs` are the arrays that the refused work should have written, as far as its arguments say. */
+export function refusal(missing: MissingResults, error: unknown, outputs: readonly unknown[]): Promise<never> {
   const promise = Promise.reject(error);
-  reasons.set(promise, error);
+  missing.onRefused(error, outputs);
+  throwers.set(promise, () => {
+    missing.onSeen(error);
+    throw error;
+  });
   return promise;
 }
 
 /** Throws at once what a refused call would reject with. */
 export function throwIfRefused(promise: Promise<unknown>): void {
-  if (!reasons.has(promise)) return;
-  const error = reasons.get(promise);
-  reasons.delete(promise);
+  const thrower = throwers.get(promise);
+  if (!thrower) return;
+  throwers.delete(promise);
   promise.catch(ignore);
-  throw error;
+  thrower();
 }
 
 /** The refusals since the program last yielded, which it cannot have seen yet. */

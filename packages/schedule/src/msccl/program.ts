@@ -7,6 +7,8 @@ const MAX_GPUS = 256;
 const MAX_CHUNKS = 65_536;
 /** Over all steps, which bounds the work of running the program on symbols. */
 const MAX_CHUNKS_HANDLED = 1_000_000;
+/** More than a file of the largest size has steps. */
+const MAX_TAGS = 500_000;
 const MAX_ID = 2 ** 31 - 1;
 const NONE = -1;
 
@@ -134,6 +136,8 @@ function placeAtEndOf(text: string): string {
 function rootOf(text: string): XmlElement {
   if (text.trim() === '') throw badArgument('the file is empty');
   if (/^\s*\{/.test(text)) throw badArgument("this is JSON and not XML. MSCCL++'s plans are not supported");
+  if (text.split('<', MAX_TAGS + 2).length > MAX_TAGS + 1)
+    throw badArgument(`it has too many tags: the limit is ${MAX_TAGS}`);
   try {
     return parseXml(text).root!;
   } catch (error) {

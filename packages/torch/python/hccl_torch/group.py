@@ -1,6 +1,5 @@
 """A process group. It only describes each call and its tensors; the sidecar checks them and does the rest."""
 
-import json
 import sys
 from collections.abc import Sequence
 from datetime import timedelta
@@ -13,6 +12,8 @@ from torch import Tensor
 from . import BACKEND
 from .dynamo import never_compiled
 from .errors import HcclError
+from .ordering import CallOrder
+from .rendezvous import find_root
 from .sidecar import Reply, sidecar
 from .tensors import checked
 from .work import Work, profiled
@@ -47,15 +48,6 @@ def _only(tensors: Tensors | Tensor) -> Tensors:
     return tensors
 
 
-def _find_root(store: dist.Store, info: dict[str, Any]) -> Any:
-    # A store may outlive a group, and a later one of the same name must not read the old address.
-    generation = store.add(f"hccl/joins/{info['rank']}", 1)
-    key = f"hccl/root/{generation}"
-    if info["rank"] == 0:
-        store.set(key, json.dumps(sidecar().ask(type="openRoot", info=info)))
-    return json.loads(store.get(key))
-
-
 def create_group(options: Options, backend_options: object) -> "ProcessGroup":
     if backend_options is not None:
         raise HcclError("HCCL_E_NOT_SUPPORT", "pg_options are not supported; set HCCL's variables instead")
@@ -66,7 +58,8 @@ def create_group(options: Options, backend_options: object) -> "ProcessGroup":
         "worldSize": dist.get_world_size() if dist.is_initialized() else options.group_size,
         "timeoutMs": _milliseconds(options.timeout),
     }
-    root = _find_root(options.store, info) if sidecar().ask(type="needsRoot") else None
+    needed = sidecar().ask(type="needsRoot", info=info)
+    root = find_root(options.store, info, needed["timeoutMs"]) if needed else None
     return ProcessGroup(options, sidecar().ask(type="open", info=info, root=root))
 
 
@@ -81,6 +74,7 @@ class ProcessGroup(dist.ProcessGroup):
         super().__init__(options.group_rank, options.group_size)  # type: ignore[call-arg]
         self._sidecar = sidecar()
         self._group = opened["group"]
+        self._order = CallOrder(self._sidecar, self._group)
         self._is_recording = opened["isRecording"]
         self._store: dist.Store = options.store
         self._timeout: timedelta = options.timeout
@@ -102,14 +96,17 @@ class ProcessGroup(dist.ProcessGroup):
         if opts and opts.timeout > timedelta():
             request["timeoutMs"] = _milliseconds(opts.timeout)
         with profiled(call):
-            work = Work([self._sidecar.request(request, inputs, outputs)], outputs or inputs, self._on_wait)
+            work = self._work([self._order.request(request, inputs, outputs)], outputs or inputs)
         if self._coalesced is not None:
             self._coalesced.append(work)
         return work
 
     def _join(self, works: Sequence[Work]) -> Work:
         replies = [reply for work in works for reply in work.replies]
-        return Work(replies, _flatten([work.tensors for work in works]), self._on_wait)
+        return self._work(replies, _flatten([work.tensors for work in works]))
+
+    def _work(self, replies: Sequence[Reply], tensors: Tensors) -> Work:
+        return Work(replies, tensors, self._on_wait, self._sidecar.on_seen)
 
     def _on_wait(self, replies: Sequence[Reply]) -> None:
         if self._is_recording:
@@ -221,6 +218,7 @@ class ProcessGroup(dist.ProcessGroup):
         if sys.exc_info()[0] is not None and self._sidecar.has_pending:
             self.abort()
         elif self._sidecar.is_usable:
+            self._order.flush()
             self._sidecar.ask(type="destroy", group=self._group)
 
     def abort(self) -> None:

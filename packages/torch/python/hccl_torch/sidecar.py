@@ -14,7 +14,7 @@ import struct
 import subprocess
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,7 @@ from torch import Tensor
 
 from . import tensors, waits
 from .errors import HcclError
+from .writers import Writers
 
 _SCRIPT = Path(__file__).resolve().parents[2] / "torch-sidecar.js"
 _LENGTH = struct.Struct("<I")
@@ -38,8 +39,32 @@ class Reply(Future[Any]):
     def __init__(self, request_id: int, outputs: Sequence[Tensor], is_receive: bool) -> None:
         super().__init__()
         self.id = request_id
-        self.outputs = outputs
+        # The script may give a tensor other memory, or another shape, while the call is under way.
+        self.outputs = [tensor.detach() for tensor in outputs]
+        self.spans = [tensors.span_of(tensor) for tensor in outputs]
         self.is_receive = is_receive
+        self.failure: BaseException | None = None
+        self._lock = threading.Lock()
+        self._readers: list[Callable[[Reply], None]] | None = []
+
+    def when_filled(self, read: Callable[["Reply"], None]) -> None:
+        """Unlike a future's callback, it runs before the script can wake and change the outputs."""
+        with self._lock:
+            if self._readers is not None:
+                self._readers.append(read)
+                return
+        read(self)
+
+    def end(self, value: object, failure: BaseException | None) -> None:
+        self.failure = failure
+        with self._lock:
+            readers, self._readers = self._readers or [], None
+        for read in readers:
+            read(self)
+        if failure:
+            self.set_exception(failure)
+        else:
+            self.set_result(value)
 
 
 class Sidecar:
@@ -57,6 +82,7 @@ class Sidecar:
             self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, pass_fds=[theirs.fileno()])
         self._ids = itertools.count(1)
         self._pending: dict[int, Reply] = {}
+        self._writers: Writers[Reply] = Writers()
         self._sending = threading.Lock()
         self._failure: HcclError | None = None
         self._reader = threading.Thread(target=self._read, name="hccl-reader", daemon=True)
@@ -72,21 +98,38 @@ class Sidecar:
     def has_pending(self) -> bool:
         return bool(self._pending)
 
-    def request(self, message: dict[str, Any], inputs: Sequence[Tensor] = (), outputs: Sequence[Tensor] = ()) -> Reply:
-        """The inputs have been sent by the time that it returns."""
+    def writers_of(self, inputs: Sequence[Tensor]) -> list[Reply]:
+        """The calls that have yet to fill some of these tensors, or that have failed to, unknown to the script."""
+        return self._writers.of([tensors.span_of(tensor) for tensor in inputs]) if self._writers else []
+
+    def on_seen(self, reply: Reply) -> None:
+        """The script knows how a call has ended, and so what its outputs are worth."""
+        self._writers.remove(reply.spans, reply)
+
+    def expect(self, outputs: Sequence[Tensor] = (), is_receive: bool = False) -> Reply:
+        """For a request that `send` must then make."""
         if self._failure:
             raise self._failure
-        packed = [tensors.packed(tensor) for tensor in inputs]
-        reply = Reply(next(self._ids), outputs, message.get("call") == "recv")
+        reply = Reply(next(self._ids), outputs, is_receive)
         waits.count_as_caller(threading.current_thread())
         self._pending[reply.id] = reply
+        self._writers.add(reply.spans, reply)
+        return reply
+
+    def send(self, reply: Reply, message: dict[str, Any], inputs: Sequence[Tensor]) -> None:
+        """The inputs have been sent by the time that it returns."""
+        try:
+            packed = [tensors.packed(tensor) for tensor in inputs]
+        except Exception as error:
+            self._end(reply, None, error)
+            return
         self.tell({**message, "id": reply.id}, [tensors.bytes_of(tensor) for tensor in packed])
         if self._failure:
             self._fail_pending(self._failure)
-        return reply
 
     def ask(self, **message: object) -> Any:
-        reply = self.request(message)
+        reply = self.expect()
+        self.send(reply, message, ())
         waits.wait_for([reply])
         return reply.result()
 
@@ -167,16 +210,18 @@ class Sidecar:
                     tensors.fill(tensor, self._read_into)
                 except RuntimeError as error:
                     failure = error
+        self._end(reply, message.get("value"), failure)
+
+    def _end(self, reply: Reply, value: object, failure: Exception | None) -> None:
+        if not failure:
+            self._writers.remove(reply.spans, reply)
         del self._pending[reply.id]
-        if failure:
-            reply.set_exception(failure)
-        else:
-            reply.set_result(message["value"])
+        reply.end(value, failure)
 
     def _fail_pending(self, failure: HcclError) -> None:
         with contextlib.suppress(KeyError):
             while True:
-                self._pending.popitem()[1].set_exception(failure)
+                self._pending.popitem()[1].end(None, failure)
 
 
 _current: Sidecar | None = None

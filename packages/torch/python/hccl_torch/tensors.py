@@ -19,14 +19,17 @@ def checked(call: str, tensors: Sequence[Tensor]) -> list[Tensor]:
     """The inputs or the outputs of a call, as tensors that own their memory."""
     # The result of a functional collective is a wrapper that gives its tensor once that is ready.
     plain = [each.trigger_wait() if hasattr(each, "trigger_wait") else each for each in tensors]
-    for tensor in plain:
-        problem = _problem_of(tensor)
-        if problem:
-            raise HcclError("HCCL_E_NOT_SUPPORT", f"{call}: {problem}")
+    problem = problem_in(plain)
+    if problem:
+        raise HcclError("HCCL_E_NOT_SUPPORT", f"{call}: {problem}")
     total = sum(tensor.nbytes for tensor in plain)
     if total > MAX_BYTES:
         raise HcclError("HCCL_E_PARA", f"{call}: its tensors hold {total} bytes, and the limit is {MAX_BYTES}")
     return plain
+
+
+def problem_in(tensors: Sequence[Tensor]) -> str | None:
+    return next(filter(None, map(_problem_of, tensors)), None)
 
 
 def _problem_of(tensor: Tensor) -> str | None:
@@ -40,7 +43,18 @@ def _problem_of(tensor: Tensor) -> str | None:
 
 
 def _has_memory(tensor: Tensor) -> bool:
-    return tensor.data_ptr() > tensor.storage_offset() * tensor.element_size()
+    """A script can free a tensor's storage, or shrink it, and the tensor keeps its shape."""
+    offset = tensor.storage_offset() * tensor.element_size()
+    return bool(tensor.data_ptr() > offset and offset + len(span_of(tensor)) <= tensor.untyped_storage().nbytes())
+
+
+def span_of(tensor: Tensor) -> range:
+    """The addresses from its first byte to its last."""
+    start = tensor.data_ptr()
+    if tensor.is_contiguous():
+        return range(start, start + tensor.nbytes)
+    last = sum((length - 1) * stride for length, stride in zip(tensor.shape, tensor.stride(), strict=True))
+    return range(start, start + (last + 1) * tensor.element_size())
 
 
 def _is_packed(tensor: Tensor) -> bool:

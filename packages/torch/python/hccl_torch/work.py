@@ -4,6 +4,7 @@ import atexit
 import contextlib
 import threading
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from contextlib import AbstractContextManager
 from datetime import timedelta
 from typing import Any
@@ -33,6 +34,7 @@ class Work(dist.Work):
         replies: Sequence[Reply],
         tensors: Sequence[Tensor],
         on_wait: Callable[[Sequence[Reply]], None],
+        on_seen: Callable[[Reply], None],
     ) -> None:
         super().__init__()
         self.replies = replies
@@ -40,19 +42,26 @@ class Work(dist.Work):
         self.source: int | None = None
         self.is_all_reduce = False
         self._on_wait = on_wait
+        self._on_seen = on_seen
         self._future: torch.futures.Future[list[Tensor]] | None = None
+        self._settler: threading.Thread | None = None
+        self._settled: Future[None] | None = None
 
     def wait(self, timeout: timedelta | None = None) -> bool:
         self._block(timeout.total_seconds() if timeout else None)
         if not self.is_completed():
             raise HcclError("HCCL_E_TIMEOUT", f"wait: the call has not ended after {timeout}, and goes on")
+        # As with gloo, the future's callbacks have run by then. One of those may itself be the caller.
+        if self._settled and threading.current_thread() is not self._settler:
+            waits.wait_for([self._settled])
         self.result()
         return True
 
     def result(self) -> list[Tensor]:
         waits.wait_for(self.replies)
-        for reply in self.replies:
-            reply.result()
+        failure = self.exception()
+        if failure:
+            raise failure
         return self.tensors
 
     def is_completed(self) -> bool:
@@ -62,8 +71,10 @@ class Work(dist.Work):
         return self.exception() is None
 
     def exception(self) -> BaseException | None:
-        failures = (reply.exception() for reply in self.replies if reply.done())
-        return next(filter(None, failures), None)
+        failed = [reply for reply in self.replies if reply.done() and reply.failure]
+        for reply in failed:
+            self._on_seen(reply)
+        return failed[0].failure if failed else None
 
     def _source_rank(self) -> int:
         self.result()
@@ -76,10 +87,10 @@ class Work(dist.Work):
             ended: torch.futures.Future[None] = torch.futures.Future()
             # DDP crashes on a future that was given an exception, but not on one whose callback has raised it.
             self._future = ended.then(lambda _: self.result())
-            # A callback may wait for another call, as PowerSGD's do, so each future has a thread to itself.
-            settler = threading.Thread(target=self._settle, args=[ended], name=_SETTLER, daemon=True)
-            waits.count_as_caller(settler)
-            settler.start()
+            if self.is_completed():
+                ended.set_result(None)
+            else:
+                self._settle_later(ended)
             # DDP waits for its futures at the end of the backward pass, in C++. Recordings and the search for a
             # deadlock must see that wait, so we make it just before.
             if self.is_all_reduce and torch._C._current_graph_task_id() >= 0:
@@ -91,9 +102,21 @@ class Work(dist.Work):
         with profiled("wait"):
             waits.wait_for(self.replies, timeout_s)
 
-    def _settle(self, ended: torch.futures.Future[None]) -> None:
-        waits.wait_for(self.replies)
-        ended.set_result(None)
+    def _settle_later(self, ended: torch.futures.Future[None]) -> None:
+        """A callback may wait for another call, as PowerSGD's do, so each future has a thread to itself."""
+        settled: Future[None] = Future()
+
+        def settle() -> None:
+            try:
+                waits.wait_for(self.replies)
+                ended.set_result(None)
+            finally:
+                settled.set_result(None)
+
+        self._settled = settled
+        self._settler = threading.Thread(target=settle, name=_SETTLER, daemon=True)
+        waits.count_as_caller(self._settler)
+        self._settler.start()
 
 
 @atexit.register

@@ -1,7 +1,7 @@
 // Reads AICB's CSV. Its rows are the calls of one rank, which stands for all ranks or, in a section, for a pipeline stage.
 import { parse } from 'csv-parse/sync';
 import { getOrInsert, messageOf, printable, range, show } from '@hccl/base';
-import type { Source } from '@hccl/cluster';
+import { linesOf, type Source } from '@hccl/cluster';
 import type { Grid } from '../grid.js';
 import { interleave } from '../interleave.js';
 import { Program } from '../program.js';
@@ -51,17 +51,17 @@ interface Section {
 export const isAicb = (head: string): boolean => /(^\W*|[,;\t]\W*)comm_type\b/im.test(head);
 
 function recordsOf(source: Source, text: string): { record: string[]; info: { lines: number } }[] {
+  const lines = linesOf(source, text);
   try {
     const options = {
       delimiter: [',', ';', '\t'],
-      record_delimiter: ['\r\n', '\n', '\r'],
       relax_column_count: true,
       skip_records_with_empty_values: true,
       trim: true,
       bom: true,
       info: true,
     };
-    return parse(text, options) as unknown as ReturnType<typeof recordsOf>;
+    return parse(lines.join('\n'), options) as unknown as ReturnType<typeof recordsOf>;
   } catch (error) {
     throw source.refuse(printable(messageOf(error)));
   }

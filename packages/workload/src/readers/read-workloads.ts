@@ -2,18 +2,16 @@
 import { createReadStream, statSync } from 'node:fs';
 import { pipeline } from 'node:stream';
 import { createGunzip } from 'node:zlib';
-import { formatBytes, ignore, KIB, messageOf, MIB, plural, systemCode } from '@hccl/base';
+import { formatBytes, ignore, KIB, messageOf, plural, systemCode } from '@hccl/base';
 import { encodingOf, Source } from '@hccl/cluster';
 import { checkWorkload } from '../workload-checks.js';
 import { parseWorkload } from '../workload-file.js';
-import type { Workload } from '../workload.js';
+import { MAX_TEXT_BYTES, type Workload } from '../workload.js';
 import { isAicb, readAicb } from './aicb.js';
 import { isSimai, readSimai } from './simai.js';
 import { isTrace, readTrace, type Trace } from './trace-file.js';
 import { workloadOfTraces } from './traces.js';
 
-/** For all but traces, which are read as a stream and have no limit of size. */
-const MAX_TEXT_BYTES = 64 * MIB;
 const HEAD_CHARACTERS = 64 * KIB;
 
 const ASCEND_REFUSAL =

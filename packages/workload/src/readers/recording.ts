@@ -10,6 +10,7 @@ import { checkWorkload } from '../workload-checks.js';
 import { MAIN_STREAM, type CollectiveOp, type Workload, type WorkloadOp } from '../workload.js';
 
 type RecordedCall = Extract<RecordedOp, { kind: 'call' }>;
+type Overflow = Extract<RecordedOp, { kind: 'overflow' }>;
 
 /** Calls on a communicator of all ranks, in their order, need no group. */
 function groupOf({ members }: RecordedCall, size: number, groups: Workload['groups']): string | undefined {
@@ -27,6 +28,7 @@ class RankReader {
   private readonly standsFor = new Map<number, number[]>();
   /** The ops that the host has waited for since it last computed. */
   private awaited: number[] = [];
+  private readonly overflows = new Map<number, Overflow>();
 
   constructor(
     private readonly rank: number,
@@ -37,7 +39,13 @@ class RankReader {
     this.program = new Program([rank]);
   }
 
-  add(record: RecordedOp): void {
+  read(records: RecordedOp[]): void {
+    // An overflow is known only once its call is under way, by when later ops may have been recorded.
+    for (const record of records) if (record.kind === 'overflow') this.overflows.set(record.id, record);
+    for (const record of records) if (record.kind !== 'overflow') this.add(record);
+  }
+
+  private add(record: Exclude<RecordedOp, Overflow>): void {
     const { program } = this;
     if (record.kind === 'wait') return void this.awaited.push(...this.actionsOf([record.id]));
     if (record.kind === 'host') {
@@ -63,6 +71,25 @@ class RankReader {
         program.add({ computeUs: roundedUs(1000 * record.ms), name: 'kernel' }, { stream, after }),
       ]);
     else this.standsFor.set(record.id, after);
+    if (record.kind === 'call') this.addOverflow(record, place);
+  }
+
+  /** Large objects go straight from each sender to each receiver, once their call has moved its slots. */
+  private addOverflow(record: RecordedCall, place: string): void {
+    const overflow = this.overflows.get(record.id);
+    if (!overflow) return;
+    const after = this.actionsOf([record.id]);
+    const comm = `${record.comm}, the objects of ${['send', 'recv'].includes(record.call) ? 'sends' : 'collectives'}`;
+    const transfers = (call: string, sizes: readonly number[]): number[] =>
+      sizes.flatMap((bytes, root) => {
+        const made = bytes > 0 && this.callOf({ ...record, call, comm, root, bytes });
+        return made ? this.program.add(made[0], { stream: made[1].channel, after, meeting: made[1], place }) : [];
+      });
+    this.standsFor.set(record.id, [
+      ...after,
+      ...transfers('send', overflow.sent),
+      ...transfers('recv', overflow.received),
+    ]);
   }
 
   private actionsOf(ids: number[]): number[] {
@@ -71,8 +98,7 @@ class RankReader {
 
   /** Undefined for a call that involves no other rank. */
   private callOf(record: RecordedCall): [WorkloadOp, Meeting] | undefined {
-    const { call, members, root, tag, bytes, blocks, algorithm, carriesObjects } = record;
-    if (carriesObjects) this.assumptions.add('Each object counts as 1 KiB, whatever its size was.');
+    const { call, members, root, tag, bytes, blocks, algorithm } = record;
     if (call === 'scan') this.assumptions.add('A scan counts as an all-reduce.');
     // A receive from any rank that nothing came for.
     if (root < 0) return undefined;
@@ -110,7 +136,8 @@ export function readRecording(directory: string, size: number): Workload {
         `rank ${rank} recorded nothing, as it never called init or, in PyTorch, used the backend "hccl"`,
       );
     const reader = new RankReader(rank, size, groups, simplifications);
-    for (const line of readFileSync(file, 'utf8').split('\n').slice(0, -1)) reader.add(JSON.parse(line));
+    const lines = readFileSync(file, 'utf8').split('\n').slice(0, -1);
+    reader.read(lines.map((line) => JSON.parse(line)));
     return reader.program;
   });
   // Each rank of an allToAllV has recorded its own row, as blocks.

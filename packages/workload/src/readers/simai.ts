@@ -1,6 +1,6 @@
 // Reads SimAI's text. A row is a layer, with a compute and a call for its forward pass and for each of its two gradients.
 import { getOrInsert, plural, range, show } from '@hccl/base';
-import type { Source } from '@hccl/cluster';
+import { linesOf, type Source } from '@hccl/cluster';
 import type { Collective } from '@hccl/schedule';
 import { interleave } from '../interleave.js';
 import { Program } from '../program.js';
@@ -60,7 +60,7 @@ function layerOf(source: Source, fields: string[], place: string): Layer {
 }
 
 export function readSimai(source: Source, text: string, clusterRanks: number | undefined): Workload {
-  const lines = text.split(/\r\n?|\n/).map((line, i) => ({ line: line.trim(), place: `line ${i + 1}` }));
+  const lines = linesOf(source, text).map((line, i) => ({ line: line.trim(), place: `line ${i + 1}` }));
   const [header, count, ...rows] = lines.filter(({ line }) => line !== '');
   if (Number(count?.line) !== rows.length || rows.length === 0)
     throw source.refuse(

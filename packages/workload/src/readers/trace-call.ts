@@ -106,6 +106,8 @@ export function tracedCallOf(kernel: NcclKernel, trace: Trace, worldSize: number
     throw refuse(`is a ${kind} with no peer: it has no Dst Rank or Src Rank in its group`);
 
   const splits = kind === 'allToAll' ? numbersIn(args['In split size']) : [];
+  if (splits.some((split) => split < 0 || split === Infinity))
+    throw refuse(`has the In split size ${show(args['In split size'])}, but a size must be a whole number from 0`);
   const sent = elementBytes * Number(args['In msg nelems']);
   // Splits count rows of a tensor, which may have many elements each.
   const row =

@@ -1,11 +1,14 @@
 // Reads one rank's PyTorch profiler trace as a stream, and keeps only its GPU kernels.
-import { JSONParser } from '@streamparser/json';
+import { JSONParser, TokenType } from '@streamparser/json';
 import * as v from 'valibot';
-import { HcclError, messageOf, show } from '@hccl/base';
+import { formatBytes, HcclError, messageOf, MIB, show } from '@hccl/base';
 import { anyList, label, openObject, readFields, whole, type Source } from '@hccl/cluster';
 import { MAX_OPS } from '../workload.js';
 
 const MAX_KERNELS = 10_000_000;
+const MAX_NESTING = 64;
+/** The parser holds all that it has not handed over, which is anything but small events. */
+const MAX_HELD_CHARACTERS = 64 * MIB;
 
 /** Times are in microseconds. `launch` grows in the order in which the host launched the kernels. */
 export interface Kernel {
@@ -84,14 +87,30 @@ export async function readTrace(source: Source, text: AsyncIterable<string>): Pr
     steps: 0,
   };
   const parser = new JSONParser({ paths: ['$.traceEvents.*', '$.distributedInfo'], keepStack: false });
+  let depth = 0;
+  let held = 0;
+  let values = 0;
+  parser.onToken = ({ token }): void => {
+    if (token === TokenType.RIGHT_BRACE || token === TokenType.RIGHT_BRACKET) depth--;
+    else if ((token === TokenType.LEFT_BRACE || token === TokenType.LEFT_BRACKET) && ++depth > MAX_NESTING)
+      throw source.refuse(`it is nested too deeply: the limit is ${MAX_NESTING} levels`);
+  };
   parser.onValue = ({ value, key }): void => {
+    values++;
     if (key !== 'distributedInfo') return addEvent(trace, (value ?? {}) as TraceEvent);
     const { rank = 0, world_size: worldSize, pg_config: groups = [] } = readFields(source, infoSchema, value);
     const listed = groups.filter(({ ranks }) => ranks?.length).map(({ pg_name, ranks }) => [pg_name, ranks!] as const);
     Object.assign(trace, { rank, worldSize, processGroups: new Map(listed) });
   };
   try {
-    for await (const piece of text) parser.write(piece);
+    for await (const piece of text) {
+      const before = values;
+      parser.write(piece);
+      held = values > before ? 0 : held + piece.length;
+      if (held > MAX_HELD_CHARACTERS)
+        throw source.refuse(`it has over ${formatBytes(MAX_HELD_CHARACTERS)} with no whole event`);
+      source.checkMemory();
+    }
   } catch (error) {
     throw error instanceof HcclError ? error : source.refuse(`not valid JSON: ${show(messageOf(error))}`);
   }
