@@ -17,13 +17,17 @@ test.each(['fit', 'fitDataset', 'trainOnBatch', 'minimize', 'accumulate'])(
   },
 );
 
-test('shards are equally long', () =>
+test('shards are equally long, and leave nothing out', () =>
   expect(ranks.map(({ dealt }) => dealt)).toEqual([
-    [0, 3],
-    [1, 4],
-    [2, 5],
+    [0, 3, 6],
+    [1, 4, 7],
+    [2, 5, 2],
   ]));
 
 test('all ranks see the same metrics, and stop together', () => {
   for (const { history } of ranks) expect(history).toEqual({ loss: [5 / 3, 5 / 3], val_loss: [1, 1] });
+});
+
+test('the statistics of batch normalisation are those of all ranks', () => {
+  for (const { statistics } of ranks) expect(statistics).toEqual([2, 0.5]);
 });

@@ -4,6 +4,8 @@ import { type Communicator, isCommunicator } from '@hccl/runtime';
 
 export const COMMUNICATOR = rule<Communicator>('a communicator, as `await init()` gives', isCommunicator);
 
+export const SHUFFLE_ADVICE = 'Shuffle after shard, or before it with one seed on all ranks';
+
 const UNEQUAL_STEPS = 'The ranks may have made different numbers of steps. `shard` gives them equal shares of the data';
 
 /** A mismatch of our calls means nothing to someone who has only called `fit`. */

@@ -2,7 +2,9 @@
 import * as tf from '@tensorflow/tfjs';
 import { badArgument, check, checkOptions, rule, sum } from '@hccl/base';
 import type { Communicator } from '@hccl/runtime';
-import { agreeOn, COMMUNICATOR } from './checks.js';
+import { agreeOn, COMMUNICATOR, SHUFFLE_ADVICE } from './checks.js';
+import { digestsOfSharded } from './row-order.js';
+import { averageStatistics, MovingStatistics } from './statistics.js';
 
 export interface DistributedOptions {
   /** How many batches make one step. Their gradients are averaged too. 1 by default. */
@@ -20,6 +22,8 @@ const OPTIMIZER = rule<tf.Optimizer>('an optimizer, such as tf.train.adam()', (v
 const DIFFERENT_GRADIENTS =
   'distributedOptimizer: the ranks have gradients for different variables, or of different shapes. ' +
   'All must build the same model, and use the same variables in each step';
+
+const DIFFERENT_ORDERS = `distributedOptimizer: the ranks gave shard the same rows in different orders, so some rows are never trained on. ${SHUFFLE_ADVICE}`;
 
 const distributed = new WeakSet<tf.Optimizer>();
 
@@ -63,16 +67,23 @@ class GradientSum {
 const namesOf = (gradients: Gradient[]): string => JSON.stringify(gradients.map(({ name }) => name));
 
 /** Gradients travel end to end, so ranks that have them for different variables could mix them up unnoticed. */
-function checkSameVariables(comm: Communicator, gradients: Gradient[], listed: tf.Variable[] | undefined): void {
+function checkRanksAgree(
+  comm: Communicator,
+  gradients: Gradient[],
+  moved: tf.Variable[],
+  listed: tf.Variable[] | undefined,
+): void {
   const variables = listed ?? Object.values(tf.engine().registeredVariables).filter(({ trainable }) => trainable);
   const names = variables.map(({ name }) => name);
-  const [sameShapes, sameCount, samePlaces] = agreeOn(comm, [
-    gradients.map(({ tensor }) => tensor?.shape),
+  const [sameShapes, sameCount, samePlaces, sameRows, sameOrder] = agreeOn(comm, [
+    [gradients.map(({ tensor }) => tensor?.shape), moved.map(({ shape }) => shape)],
     names.length,
     gradients.map(({ name }) => names.indexOf(name)),
+    ...digestsOfSharded(comm),
   ]);
   // Places cannot be compared where a rank has other variables besides, such as those of a second model.
   if (!sameShapes || (sameCount && !samePlaces)) throw badArgument(DIFFERENT_GRADIENTS);
+  if (sameRows && !sameOrder) throw badArgument(DIFFERENT_ORDERS);
 }
 
 /** Changes the optimizer itself, and gives it back. Each of its steps then blocks until all ranks have made theirs. */
@@ -90,13 +101,14 @@ export function distributedOptimizer<T extends tf.Optimizer>(
 
   const computeGradients = optimizer.computeGradients.bind(optimizer);
   const applyGradients = optimizer.applyGradients.bind(optimizer);
+  const statistics = new MovingStatistics();
   let pending: GradientSum | undefined;
   /** The variables that the caller has listed for the gradients that are to be applied next. */
   let listed: tf.Variable[] | undefined;
 
   optimizer.computeGradients = (loss, variables): ReturnType<typeof computeGradients> => {
     listed = variables;
-    return computeGradients(loss, variables);
+    return statistics.watch(() => computeGradients(loss, variables));
   };
 
   optimizer.applyGradients = (given): void => {
@@ -107,8 +119,10 @@ export function distributedOptimizer<T extends tf.Optimizer>(
     if (pending.batches < accumulate) return;
     const step = pending;
     pending = undefined;
-    checkSameVariables(comm, all, listed);
+    const moved = statistics.take();
+    checkRanksAgree(comm, all, moved, listed);
     listed = undefined;
+    averageStatistics(comm, moved);
     const means = step.mean(comm, gradients);
     try {
       // An optimizer finds its own state by position, so a variable with no gradient must keep its place.

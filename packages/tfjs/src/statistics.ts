@@ -1,0 +1,37 @@
+// Batch normalisation keeps moving statistics, which each rank's batches move and no gradient does. Their update is
+// linear, so the mean over the ranks is what one set would hold after seeing the mean of the batches' statistics.
+import * as tf from '@tensorflow/tfjs';
+import type { Communicator } from '@hccl/runtime';
+
+/** TensorFlow.js appends a number to a name that is taken. */
+const MOVING = /\/moving_(mean|variance)(_\d+)?$/;
+
+export class MovingStatistics {
+  private readonly moved = new Set<tf.Variable>();
+
+  /** Notes those that `forward` assigns to. Others may be of a model that only this rank has. */
+  watch<T>(forward: () => T): T {
+    const all = Object.values(tf.engine().registeredVariables).filter(({ name }) => MOVING.test(name));
+    const before = all.map(({ dataId }) => dataId);
+    const result = forward();
+    for (const [i, variable] of all.entries()) if (variable.dataId !== before[i]) this.moved.add(variable);
+    return result;
+  }
+
+  /** Those that have moved since this was last called. */
+  take(): tf.Variable[] {
+    const variables = [...this.moved];
+    this.moved.clear();
+    return variables;
+  }
+}
+
+export function averageStatistics(comm: Communicator, variables: tf.Variable[]): void {
+  if (variables.length === 0) return;
+  const means = Float32Array.from(variables.flatMap((variable) => [...variable.dataSync()]));
+  void comm.allReduce(means, { op: 'avg' });
+  comm.stream.synchronizeSync();
+  let at = 0;
+  for (const variable of variables)
+    tf.tidy(() => variable.assign(tf.tensor(means.subarray(at, (at += variable.size)), variable.shape)));
+}
