@@ -59,3 +59,6 @@ export function withHalves(steps) {
   });
   return slots.flat();
 }
+
+/** What a program writes over the bytes that a failure has left undefined. */
+export const REFILL = 77;

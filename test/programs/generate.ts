@@ -114,7 +114,7 @@ class Generator {
     const size = this.comms[common.comm].ranks.length;
     const options = given ?? {
       dtype: this.pick(Object.keys(/reduce|scan/i.test(name) ? REDUCED : MOVED)),
-      op: this.pick(['sum', 'sum', 'sum', 'sum', 'prod', 'max', 'min', 'avg', 'band', 'bor', 'bxor']),
+      op: this.pick(['sum', 'sum', 'sum', 'sum', 'prod', 'max', 'min', 'avg', 'avg', 'band', 'bor', 'bxor']),
       root: this.below(size),
       algorithm: this.oneIn(2) ? undefined : this.pick([...ALGORITHMS[name], 'library']),
       ...(name === 'scan' && { exclusive: this.oneIn(2) }),
@@ -185,7 +185,64 @@ class Generator {
     const common = this.common();
     const size = this.comms[common.comm].ranks.length;
     const lengths = list(size, () => this.bytes());
-    return { ...common, type: 'objects', name: this.pick(OBJECT_CALLS), options: { root: this.below(size) }, lengths };
+    const [name, root] = [this.pick(OBJECT_CALLS), this.below(size)];
+    const sender = /broadcast|scatter/.test(name) ? root : this.below(size);
+    return {
+      ...common,
+      type: 'objects',
+      name,
+      options: { root },
+      lengths,
+      unsendable: this.oneIn(4) ? sender : undefined,
+    };
+  }
+
+  refused() {
+    return { ...this.common(), type: 'refused', rank: this.below(this.size), recv: this.place(this.bytes()) };
+  }
+
+  /** Of two ranks or more. The work behind the failure reads what it has lost, or else must not notice. */
+  behindFailure() {
+    const [first, ...others] = this.shuffled(this.comms[0].ranks);
+    const bytes = 1 + this.bytes();
+    const lost = this.place(bytes);
+    const copied = this.place(bytes, [lost]);
+    const readsLost = !this.oneIn(4);
+    return {
+      type: 'behindFailure',
+      first,
+      second: this.pick(others),
+      members: this.shuffled([first, ...others.slice(this.below(others.length))]),
+      how: this.pick(['aborted', 'aborted', 'aborted', 'refusedCall', 'refusedGroup', 'refusedCopy']),
+      lateMs: this.pick([0, 50]),
+      lost,
+      copied,
+      summed: readsLost ? this.pick([lost, copied]) : this.place(bytes, [lost, copied]),
+      readsLost,
+    };
+  }
+
+  /** Of three ranks or more, as the survivors must be a majority. */
+  retry() {
+    const members = this.shuffled(this.comms[0].ranks).slice(0, 3 + this.below(this.size - 2));
+    const options = {
+      dtype: 'int32',
+      op: this.pick(['sum', 'sum', 'avg']),
+      algorithm: this.pick(ALGORITHMS.allReduce.slice(0, 9)),
+    };
+    return {
+      type: 'retry',
+      members,
+      place: this.place(64 + 8 * (this.bytes() >> 3)),
+      options,
+      isGrouped: this.oneIn(4),
+    };
+  }
+
+  senderLeaves(isLast) {
+    const [from, to] = this.shuffled(this.comms[0].ranks);
+    const tags = this.oneIn(4) ? 1100 + this.below(500) : 1 + this.below(40);
+    return { type: 'senderLeaves', from, to, tags, laps: 1 + this.below(3), isLast, busyMs: this.pick([0, 0, 250]) };
   }
 
   /** With `pair`, all its items are tiny and go that way. */
@@ -253,6 +310,9 @@ class Generator {
       () => ({ ...this.common(), type: 'barrier' }),
       () => this.delay(this.below(this.size), this.below(30)),
       () => ({ type: 'check' }),
+      () => this.refused(),
+      ...(this.size > 1 ? [() => (this.oneIn(3) ? this.senderLeaves(false) : this.behindFailure())] : []),
+      ...(this.size > 2 ? [() => this.retry()] : []),
     ];
     return this.pick(makers)();
   }
@@ -260,6 +320,7 @@ class Generator {
   program() {
     const steps = list(20 + this.below(40), () => this.step());
     if (this.oneIn(3)) steps.splice(this.below(steps.length), 0, ...this.crowd());
+    if (this.size > 1 && this.oneIn(2)) steps.push(this.senderLeaves(true));
     const paced = this.oneIn(2);
     return {
       settings: {

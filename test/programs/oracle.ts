@@ -1,9 +1,8 @@
 // Works out a program's results in one process: each step in turn, by plain loops, with every send buffered.
-import { ARRAYS, digestAndRefill, digestOf, objectOf, stir, viewOf, withHalves } from './form.js';
+import { ARRAYS, digestAndRefill, digestOf, objectOf, REFILL, stir, viewOf, withHalves } from './form.js';
 
 const FOLDS = {
   sum: (a, b) => a + b,
-  avg: (a, b) => a + b,
   prod: (a, b) => a * b,
   max: (a, b) => (a > b ? a : b),
   min: (a, b) => (a < b ? a : b),
@@ -12,14 +11,18 @@ const FOLDS = {
   bxor: (a, b) => a ^ b,
 };
 
-/** Takes and gives bytes. Integers wrap as they are stored, and an average is divided last. */
+/** Takes and gives bytes. Integers wrap as they are stored, but an average is the true one, truncated. */
 function reduce(blocks, { dtype, op }) {
   const [result, ...others] = blocks.map((bytes) => new ARRAYS[dtype](bytes.slice().buffer));
   const isWide = result.BYTES_PER_ELEMENT === 8;
+  if (op === 'avg') {
+    const ranks = isWide ? BigInt(blocks.length) : blocks.length;
+    for (let i = 0; i < result.length; i++)
+      result[i] = others.reduce((sum, other) => sum + other[i], result[i]) / ranks;
+    return new Uint8Array(result.buffer);
+  }
   const fold = op === 'prod' && !isWide ? Math.imul : FOLDS[op];
   for (const other of others) for (let i = 0; i < result.length; i++) result[i] = fold(result[i], other[i]);
-  const ranks = isWide ? BigInt(blocks.length) : blocks.length;
-  if (op === 'avg') for (let i = 0; i < result.length; i++) result[i] /= ranks;
   return new Uint8Array(result.buffer);
 }
 
@@ -78,6 +81,32 @@ function objectsReceived({ name, options: { root }, lengths }, member) {
   }[name];
 }
 
+function sumInPlace(arrays, options) {
+  const total = reduce(arrays, options);
+  for (const array of arrays) array.set(total);
+}
+
+/** As in mishaps.ts. `at` gives a rank's bytes at a place. */
+const MISHAPS = {
+  behindFailure({ first, members, lost, copied, summed, readsLost }, at, results) {
+    const sums = members.map((rank) => at(rank, summed));
+    if (readsLost) for (const array of sums) array.fill(REFILL);
+    else sumInPlace(sums, { dtype: 'uint8', op: 'sum' });
+    for (const place of [lost, copied]) at(first, place).fill(REFILL);
+    for (const rank of members)
+      results[rank].push([readsLost ? 'failed' : 'done', readsLost || rank === first ? 'failed' : 'done']);
+  },
+  retry({ members, place, options }, at, results) {
+    const survivors = members.slice(0, -1);
+    sumInPlace(
+      survivors.map((rank) => at(rank, place)),
+      options,
+    );
+    for (const rank of survivors) results[rank].push('failed');
+  },
+  senderLeaves: ({ to, tags, laps }, _at, results) => results[to].push([...Array(tags * laps).keys()]),
+};
+
 /** For each rank, the digests of its arenas and of what its calls have given, at each check and at the end. */
 export function expectedOf({ arenas: kinds, arenaBytes, comms, steps }) {
   const memory = kinds.map((own) => own.map(() => new Uint8Array(arenaBytes)));
@@ -99,7 +128,19 @@ export function expectedOf({ arenas: kinds, arenaBytes, comms, steps }) {
         });
       }
       case 'objects':
-        return comms[step.comm].ranks.forEach((rank, member) => results[rank].push(objectsReceived(step, member)));
+        return comms[step.comm].ranks.forEach((rank, member) =>
+          results[rank].push(
+            step.unsendable === undefined ? objectsReceived(step, member) : [comms[step.comm].ranks[step.unsendable]],
+          ),
+        );
+      case 'refused':
+        return comms[step.comm].ranks.includes(step.rank) && results[step.rank].push('HCCL_E_PARA');
+      case 'behindFailure':
+      case 'retry':
+      case 'senderLeaves':
+        check();
+        MISHAPS[step.type](step, (rank, place) => viewOf(memory[rank], place), results);
+        return check();
       case 'send':
         return (inFlight[step.channel] ??= []).push(
           step.send ? at(step.from, step.send).slice() : objectOf(step.from, step.to, step.length),

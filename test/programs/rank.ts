@@ -1,6 +1,7 @@
 // Runs one rank's share of a program. It waits only where the docs promise no order, so all else is in flight at once.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { digestAndRefill, digestOf, objectOf, overlap, stir, viewOf, withHalves } from './form.js';
+import { MISHAPS } from './mishaps.js';
 
 // The kernel is launched from this module.
 export { stir };
@@ -36,6 +37,8 @@ class Interpreter {
     this.comms = comms;
     this.kinds = arenas[world.rank];
     this.arenas = this.kinds.map((kind) => makers[kind]());
+    // Another object for the same shared memory, as a worker would have sent back.
+    this.aliases = this.arenas.map((arena, i) => (this.kinds[i] === 'shared' ? structuredClone(arena) : arena));
   }
 
   /**
@@ -43,12 +46,12 @@ class Interpreter {
    * orders it. That is a `stream`, or a `lane` of sends or receives, or neither if the host does it at once.
    */
   actionFor(step) {
-    const { world, arenas } = this;
+    const { world, arenas, aliases } = this;
     const comm = step.comm === undefined ? world : this.comms[step.comm];
     if (!comm || (step.rank ?? world.rank) !== world.rank) return undefined;
     const named = step.stream === undefined ? undefined : (this.streams[step.stream] ??= world.device.createStream());
     const options = { ...step.options, stream: named };
-    const view = (place) => place && viewOf(arenas, place, options.dtype);
+    const view = (place) => place && viewOf(place.at % 3 ? arenas : aliases, place, options.dtype);
     const action = (reads, writes, start, order = { stream: named ?? comm.stream }) => ({
       reads: reads.filter(Boolean),
       writes: writes.filter(Boolean),
@@ -64,16 +67,23 @@ class Interpreter {
         const arrays = step.name === 'broadcast' ? [view(recv)] : [view(send), view(recv)];
         return action([send], [recv], () => comm[step.name](...arrays, { ...options, ...extra }));
       }
+      case 'refused': {
+        // It counts as never made, so no other member makes it.
+        const start = () => comm.allReduce(view(step.recv), { ...options, timeoutMs: -1 }).catch(({ code }) => code);
+        return { ...action([], [], start, {}), isAwaited: true };
+      }
       case 'barrier':
         return action([], [], () => comm.barrier(options));
       case 'objects': {
         const values = step.lengths.map((_, to) => objectOf(comm.rank, to, step.lengths[comm.rank]));
+        if (step.unsendable === comm.rank) values[0].method = () => {};
+        const blame = (error) => (step.unsendable === undefined || error.fatal ? Promise.reject(error) : error.ranks);
         const own = {
           scatterObject: [values],
           allToAllObject: [values],
           allReduceObject: [[values[0]], (a, b) => a.concat(b)],
         };
-        return action([], [], () => comm[step.name](...(own[step.name] ?? [values[0]]), options));
+        return action([], [], () => comm[step.name](...(own[step.name] ?? [values[0]]), options).catch(blame));
       }
       case 'send': {
         const start = () =>
@@ -109,7 +119,12 @@ class Interpreter {
 
   /** After this, nothing need wait for the work on that stream. */
   block(stream) {
-    stream.synchronizeSync();
+    try {
+      stream.synchronizeSync();
+    } catch (error) {
+      // A refused object fails its stream too, and its own step checks that.
+      if (error.fatal || !/cannot be se/.test(error.message)) throw error;
+    }
     for (const action of this.pending) if (action.stream === stream) Object.assign(action, { reads: [], writes: [] });
   }
 
@@ -153,6 +168,12 @@ class Interpreter {
   async run(step, index) {
     if (step.type === 'check') return this.check();
     if (step.ms !== undefined) return step.rank === this.world.rank && this.delay(step, index);
+    if (step.type in MISHAPS) {
+      await this.check();
+      const start = () => MISHAPS[step.type](this.world, this.arenas, step);
+      this.start({ reads: [], writes: [], start });
+      return this.check();
+    }
     const isGroup = step.type === 'group';
     const actions = withHalves(isGroup ? step.steps : [step])
       .map((each) => this.actionFor(each))
@@ -161,6 +182,7 @@ class Interpreter {
     const startAll = () => actions.forEach((action) => this.start(action));
     if (isGroup) this.start({ reads: [], writes: [], start: () => this.world.group(startAll) });
     else startAll();
+    for (const { isAwaited, promise } of actions) if (isAwaited) await promise;
   }
 }
 
