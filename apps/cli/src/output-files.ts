@@ -13,8 +13,9 @@ import {
   rmSync,
   type Stats,
   statSync,
+  writeFileSync,
 } from 'node:fs';
-import { chmod, rename, rm, writeFile } from 'node:fs/promises';
+import { chmod, rename, writeFile } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import { badArgument, isSystemError, KIB, messageOf, printable, show } from '@hccl/base';
 import { variable } from '@hccl/cluster';
@@ -124,15 +125,21 @@ export function outputFileOf(flags: Flags, flag: OutputFlag): OutputFile | undef
 async function replaceWith(output: OutputFile, pieces: Iterable<string>): Promise<void> {
   const { path } = output;
   const draft = join(dirname(path), `.hccl-${randomUUID()}.tmp`);
-  const onSignal = (signal: NodeJS.Signals): void => {
+  // The handlers stay until the draft has gone, or a second signal could end the process before that.
+  const cleanUp = (): void => {
     rmSync(draft, { force: true });
+    for (const signal of ENDING_SIGNALS) process.off(signal, onSignal);
+  };
+  const onSignal = (signal: NodeJS.Signals): void => {
+    cleanUp();
     process.kill(process.pid, signal);
   };
-  for (const signal of ENDING_SIGNALS) process.once(signal, onSignal);
+  for (const signal of ENDING_SIGNALS) process.on(signal, onSignal);
   try {
     // Until it has the rights of the file that it replaces, only this user may read it.
     const earlier = statOf(path);
-    await writeFile(draft, pieces, { flag: 'wx', flush: true, mode: earlier ? 0o600 : 0o666 });
+    writeFileSync(draft, '', { flag: 'wx', mode: earlier ? 0o600 : 0o666 });
+    await writeFile(draft, pieces, { flag: 'r+', flush: true });
     if (earlier) await chmod(draft, earlier.mode);
     try {
       // The job itself may have written there since the command began.
@@ -142,8 +149,7 @@ async function replaceWith(output: OutputFile, pieces: Iterable<string>): Promis
     }
     await rename(draft, path);
   } finally {
-    await rm(draft, { force: true });
-    for (const signal of ENDING_SIGNALS) process.off(signal, onSignal);
+    cleanUp();
   }
 }
 

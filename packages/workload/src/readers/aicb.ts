@@ -48,7 +48,7 @@ interface Section {
   rows: Row[];
 }
 
-export const isAicb = (head: string): boolean => /(^\W*|[,;\t]\W*)comm_type\b/im.test(head);
+export const isAicb = (head: string): boolean => /(^|[,;\t])\W{0,64}comm_type\b/im.test(head);
 
 function recordsOf(source: Source, text: string): { record: string[]; info: { lines: number } }[] {
   const lines = linesOf(source, text);
