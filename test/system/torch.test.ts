@@ -89,6 +89,16 @@ test('under torchrun, with a rank table, the world can be made after a restart, 
 test('so it can under hccl run', async () =>
   expect((await scenario('again', '--ranks', 3)).reports).toMatchObject([{ value: 6 }, { value: 6 }, { value: 6 }]));
 
+test('a rank may sit out one world and join the next', async () =>
+  expect((await scenario('growing_worlds', '--ranks', 3)).reports).toMatchObject([
+    { value: 3 },
+    { value: 3 },
+    { value: 3 },
+  ]));
+
+test("once a script has seen that a group is broken, it may use the tensors of all that group's calls", async () =>
+  expect((await scenario('recover', '--ranks', 2)).reports).toMatchObject([{ value: 2 }, { value: 2 }]));
+
 test('the store listens only on loopback, and what it holds is not enough to join', async () => {
   const [{ listening, root }] = (await scenario('store', '--ranks', 1)).reports;
   expect(listening).toEqual(['0100007F']);

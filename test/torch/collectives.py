@@ -276,4 +276,21 @@ def test_a_mean_of_integers_does_not_overflow(rank, size):
     assert data.item() == 200 + (size - 1) // 2
 
 
+def test_columns_of_one_matrix_do_not_wait_for_each_other(rank, size):
+    grid = torch.full((4, 4), float(rank))
+    ops = [dist.P2POp(dist.irecv, grid[:, 0], (rank - 1) % size), dist.P2POp(dist.isend, grid[:, 1], (rank + 1) % size)]
+    for work in dist.batch_isend_irecv(ops):
+        work.wait()
+    same(grid[:, 0], torch.full((4,), float((rank - 1) % size)))
+
+
+def test_a_row_waits_for_the_column_that_crosses_it(rank, size):
+    grid = torch.ones(2, 2)
+    if rank > 0:
+        time.sleep(0.2)
+    for work in [dist.all_reduce(part, async_op=True) for part in (grid[:, 1], grid[1])]:
+        work.wait()
+    same(grid, torch.tensor([[1.0, size], [size, size * size]]))
+
+
 run_tests(globals())

@@ -1,5 +1,6 @@
 """Whole jobs, named by the first argument. A rank that gets an error prints it as JSON."""
 
+import contextlib
 import json
 import os
 import signal
@@ -135,6 +136,26 @@ def again():
         data = torch.tensor([rank + 1])
         dist.all_reduce(data)
         dist.destroy_process_group()
+    report(value=data.item())
+
+
+def recover():
+    dist.init_process_group("hccl")
+    group = dist.new_group()
+    odd, data = torch.ones(4 + rank), torch.ones(1)
+    works = [dist.all_reduce(each, group=group, async_op=True) for each in (odd, data)]
+    with contextlib.suppress(dist.DistBackendError):
+        works[0].wait()
+    dist.all_reduce(data.fill_(1))
+    report(value=data.item())
+
+
+def growing_worlds():
+    for size in (2, 3):
+        if rank < size:
+            dist.init_process_group("gloo", rank=rank, world_size=size)
+            dist.all_reduce(data := torch.ones(1))
+            dist.destroy_process_group()
     report(value=data.item())
 
 

@@ -51,14 +51,14 @@ describe.each(KINDS)('with a %s array', (kind) => {
         stream.wait(other.record());
       },
     ],
-  ])('a sum behind %s fails on its peer too', async (_, fail) => {
+  ])('a sum behind %s fails on its peer too', async (name, fail) => {
     const { sum, own } = await sumBehind(kind, async (kit) => {
       const waiting = fail(kit);
       if (waiting) await waiting;
       kit.pair.allReduce(kit.x, { stream: kit.stream });
       return kit.failure(kit.stream.synchronize());
     });
-    expect([sum, own.code]).toEqual([dropped, 'HCCL_E_REMOTE']);
+    expect([sum, own.code]).toEqual([dropped, name === 'a refused call' ? 'HCCL_E_PARA' : 'HCCL_E_REMOTE']);
   });
 
   test('a copy carries the failure on, and one from elsewhere ends it', async () => {
@@ -181,6 +181,81 @@ test.each([
     return [await sum(), new Set(x)];
   });
   expect(results[0]).toEqual(['resolved', new Set([2 * value])]);
+});
+
+test('what is left of a spoilt array is refused, after some of it was written again', async () => {
+  const results = await afterDeathInSum({}, async (comm, x, sum) => {
+    const [first, second] = [x.subarray(0, x.length / 2), x.subarray(x.length / 2)];
+    const outcomeOf = (call) => call.then(() => 'resolved').catch(({ code }) => code);
+    first.fill(1);
+    return [
+      await outcomeOf(comm.allReduce(first)),
+      await sum(),
+      await outcomeOf(comm.allReduce(second)),
+      new Set(second),
+    ];
+  });
+  expect(results[0]).toEqual(['resolved', SPOILT, 'HCCL_E_PARA', new Set([NaN])]);
+});
+
+test.each([4, 1 << 16])(
+  'in a group, only a call that writes %i spoilt elements makes them fit to read',
+  async (count) => {
+    const results = await afterDeathInSum({}, async (comm, x) => {
+      const [part, ones, out] = [x.subarray(0, count), new Float32Array(count).fill(1), new Float32Array(count)];
+      const both = (...pairs) => comm.group(() => pairs.map(([send, recv]) => comm.allReduce(send, recv)));
+      const refusal = await both([out, ones.slice()], [part, out]).catch(({ code }) => code);
+      await both([ones, part], [part, out]);
+      return [refusal, new Set(out)];
+    });
+    expect(results[0]).toEqual(['HCCL_E_PARA', new Set([4])]);
+  },
+);
+
+describe('a call that is made before a refusal could be seen', () => {
+  /** Gives what each rank's second call comes to. The ranks in `refusing` give the first a bad option. */
+  const second = (refusing, call) =>
+    onVirtualRanks({ shape: 2 }, async (comm) => {
+      const [a, b] = [Float32Array.of(1), Float32Array.of(100)];
+      const calls = [call(comm, a, { timeoutMs: refusing.includes(comm.rank) ? -1 : 0 }), call(comm, b, {})];
+      const [, { reason }] = await Promise.allSettled(calls);
+      return reason?.message.split('\n')[0] ?? b[0];
+    });
+
+  describe.each([
+    ['an all-reduce', 200, (comm, x, options) => comm.allReduce(x, options)],
+    [
+      'a group',
+      200,
+      (comm, x, options) => comm.group(() => [x, x.slice()].map((each) => comm.allReduce(each, options))),
+    ],
+    ['a message', 100, (comm, x, options) => (comm.rank ? comm.send(x, 0, options) : comm.recv(x, 1, options))],
+  ])('as %s', (_, value, call) => {
+    test('is not taken for the refused one', async () => {
+      expect((await second([1], call))[0]).toMatch(/rank 1 has refused calls just before it \d/);
+    });
+
+    test('goes on if all ranks have refused alike', async () =>
+      expect(await second([0, 1], call)).toEqual([value, value]));
+  });
+});
+
+test('a stream and its events report what was refused or failed before the program could know', async () => {
+  const [codes] = await onVirtualRanks({ shape: 2 }, async (world, _, { failure }) => {
+    const pair = await world.subComm([0, 1]);
+    const [x, stream] = [Float32Array.of(1), world.device.createStream()];
+    if (world.rank === 1) return pair.abort();
+    pair.broadcast(x, { root: 7, stream });
+    const errors = [await failure(stream.synchronize())];
+    await failure(pair.broadcast(x, { root: 7, stream }));
+    await stream.synchronize();
+    const later = Promise.allSettled([pair.allReduce(x, { stream })]);
+    errors.push(await failure(stream.record().synchronize()));
+    await later;
+    await stream.record().synchronize();
+    return errors.map(({ code }) => code);
+  });
+  expect(codes).toEqual(['HCCL_E_PARA', 'HCCL_E_REMOTE']);
 });
 
 test('a retry runs if the failed call had written nothing', async () => {

@@ -30,6 +30,16 @@ function slurmStep(env: Environment): string | undefined {
   return job && `${job}.${variable(env, 'SLURM_STEP_ID')}`;
 }
 
+/** torchrun calls a job `none` unless it is told a name, but two jobs cannot have their stores at one port. */
+function torchJob(env: Environment): string | undefined {
+  const run = variable(env, 'TORCHELASTIC_RUN_ID');
+  if (run !== undefined) return `${run} at port ${variable(env, 'MASTER_PORT')}`;
+  // A script may have copied another launcher's variables into torchrun's.
+  const isSource = ({ sizeVariable, jobName }: Launcher): boolean =>
+    jobName !== undefined && jobName !== torchJob && variable(env, sizeVariable) === variable(env, 'WORLD_SIZE');
+  return LAUNCHERS.find(isSource)?.jobName!(env);
+}
+
 // Innermost first: torchrun and mpirun are often started by srun.
 const LAUNCHERS: Launcher[] = [
   { rankVariable: 'RANK_ID', sizeVariable: 'RANK_SIZE' },
@@ -37,7 +47,7 @@ const LAUNCHERS: Launcher[] = [
     rankVariable: 'RANK',
     sizeVariable: 'WORLD_SIZE',
     localVariable: 'LOCAL_WORLD_SIZE',
-    jobName: (env) => variable(env, 'TORCHELASTIC_RUN_ID'),
+    jobName: torchJob,
   },
   {
     rankVariable: 'OMPI_COMM_WORLD_RANK',

@@ -158,6 +158,14 @@ test('srun is the launcher under --mpi=pmi2, and a launcher names its job unless
   expect(readSettings({}, { ...slurm, RANK_ID: '0' }).launchId).toBe('');
 });
 
+test("torchrun's jobs differ by their port, and a wrapper's by its launcher's name", () => {
+  const idOf = (env) => readSettings({}, { RANK: '0', WORLD_SIZE: '2', ...env }).launchId;
+  const [a, b] = ['29500', '29501'].map((MASTER_PORT) => idOf({ TORCHELASTIC_RUN_ID: 'none', MASTER_PORT }));
+  expect(a).not.toBe(b);
+  const step = { SLURM_PROCID: '0', SLURM_JOB_ID: '7', SLURM_STEP_ID: '1' };
+  expect(['2', '1'].map((SLURM_STEP_NUM_TASKS) => idOf({ ...step, SLURM_STEP_NUM_TASKS }))).toEqual(['7.1', '']);
+});
+
 test('ports may be listed with ranges', () => {
   expect(allowedPorts({ HCCL_HOST_SOCKET_PORT_RANGE: '7,10-12' })).toEqual([7, 10, 11, 12]);
 });

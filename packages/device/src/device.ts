@@ -24,7 +24,7 @@ import type { SharedHeap } from './memory.js';
 import type { Access } from './missing-results.js';
 import type { CopyDirection, CopySpec } from './protocol.js';
 import { type CopyOptions, QueuedCopy } from './queued-copy.js';
-import { checkStream, QueuedOp, Stream } from './stream.js';
+import { checkStream, QueuedOp, reportByStream, Stream } from './stream.js';
 import { deferredFor } from './watched-promise.js';
 
 /** What a kernel gets as its first argument. */
@@ -146,8 +146,7 @@ export class Device {
       const [to, from] = [dst, src].map((array) => (this.arrays.locate(array, 'copy') ? 'toDevice' : 'toHost'));
       return this.queueCopy(dst, src, { ...placing, direction: to === from ? undefined : to });
     } catch (error) {
-      this.bridge.missing.onRefused(error, [dst]);
-      return Promise.reject(error);
+      return this.refuse(error, [dst], options?.stream);
     }
   }
 
@@ -167,9 +166,15 @@ export class Device {
       new QueuedLaunch(deferred, isStreamNamed, allocations, extents).submit(stream, { type: 'launch', launch });
       return deferred.promise;
     } catch (error) {
-      this.bridge.missing.onRefused(error, [options?.args].flat(2));
-      return Promise.reject(error);
+      return this.refuse(error, [options?.args].flat(2), options?.stream);
     }
+  }
+
+  private refuse(error: unknown, outputs: readonly unknown[], stream: unknown): Promise<never> {
+    const promise = Promise.reject(error);
+    this.bridge.missing.onRefused(error, outputs);
+    reportByStream(stream, promise, error);
+    return promise;
   }
 
   /** @internal The arrays must be of one length. */

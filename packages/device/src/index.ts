@@ -52,7 +52,16 @@ export {
 } from './protocol.js';
 export type { CopyOptions } from './queued-copy.js';
 export { Rpc, type Remote, type Service } from './rpc.js';
-export { checkStream, Event, Mark, QueuedOp, Stream, wasThrownSync, type Settlement } from './stream.js';
+export {
+  reportByStream,
+  checkStream,
+  Event,
+  Mark,
+  QueuedOp,
+  Stream,
+  wasThrownSync,
+  type Settlement,
+} from './stream.js';
 export { openDeviceMail, startDeviceThread, type DeviceMail, type DeviceThreadData } from './thread-pair.js';
 export { startThread } from './threads.js';
 export { deferredFor, followUnwatched, whenWatched } from './watched-promise.js';

@@ -35,7 +35,7 @@ const TERM = WORKSPACE.address + WORKSPACE.bytes / 2;
 const TOTAL_BYTES = 16;
 const TOTALS_PER_TILE = 2048;
 
-/** A power of two, by which terms can be divided with no loss of bits, so that their sum is no larger than they are. */
+/** Divided by this, terms have a sum no larger than they are. It is a power of two, so only tiny ones lose bits. */
 export const scaleForMeanOf = (terms: number): number => 2 ** Math.ceil(Math.log2(terms));
 
 /** One op on one type, in device memory. */

@@ -67,6 +67,10 @@ export class MissingResults {
     this.unacknowledged.set(op.id, { failure: this.add(error, writes), writes });
   }
 
+  onAllSeen(): void {
+    for (const error of this.unseen.keys()) this.onSeen(error);
+  }
+
   isUnseen(error: unknown): boolean {
     return this.unseen.has(error);
   }

@@ -94,12 +94,16 @@ export class QueuedOp implements OpListener {
 export class Mark extends QueuedOp {
   /** When it was reached. */
   time: number | undefined;
-  /** The error ahead of it, if that was sticky or the program has yet to see it. */
+  /** The error ahead of it, if that was sticky or the program had yet to see it when the mark was made. */
   error: unknown;
   readonly reached: Promise<void>;
 
-  /** `event` is the mark in another stream that it waits for. */
-  constructor(private readonly event?: Mark) {
+  constructor(
+    /** The errors of its stream that the program has seen. */
+    private readonly known: readonly unknown[] = [],
+    /** The mark in another stream that it waits for, whose error it takes on. */
+    private readonly event?: Mark,
+  ) {
     const deferred = new Deferred();
     super(deferred, false);
     this.reached = deferred.promise;
@@ -107,12 +111,11 @@ export class Mark extends QueuedOp {
   }
 
   override onDone(time: number): void {
-    const { id, event } = this;
-    const { owner, bridge } = this.stream;
-    const isUnseen = (error: unknown): boolean => bridge.missing.isUnseen(error);
-    if (event && isUnseen(event.error)) owner.errors.push({ id, error: event.error });
+    const { id, event, known } = this;
+    const { errors } = this.stream.owner;
+    if (event?.error !== undefined) errors.push({ id, error: event.error });
     this.time = time;
-    this.error = owner.errors.find((each) => each.id <= id && isUnseen(each.error))?.error;
+    this.error = errors.find((each) => each.id <= id && !known.includes(each.error))?.error;
     super.onDone(time);
   }
 
@@ -137,7 +140,7 @@ export class Event {
   /** @internal */
   constructor(/** @internal */ readonly mark: Mark) {}
 
-  /** Resolves once the stream has reached this event, and rejects with an error before it that is still unreported. */
+  /** Resolves once the stream has reached this event, and rejects with an error before it that was unreported when it was recorded. */
   async synchronize(): Promise<void> {
     await this.mark.reached;
     this.mark.check();
@@ -163,6 +166,8 @@ export class Stream {
   needs: readonly number[] | undefined = undefined;
   /** @internal Errors that no `synchronize` has reported yet. */
   errors: { id: number; error: unknown }[] = [];
+  /** @internal The work that named this stream, and was refused since the program last yielded. */
+  refusals: { promise: Promise<unknown>; error: unknown }[] = [];
   /** @internal Whether the host is in its `synchronizeSync`. */
   isBlockedOn = false;
   /** @internal The stream that this is a branch of, or itself. */
@@ -178,7 +183,7 @@ export class Stream {
 
   /** Resolves when all work queued so far is done, and rejects with its first error. */
   async synchronize(): Promise<void> {
-    const mark = new Mark().submit(this, { type: 'sync' });
+    const mark = this.newMark().submit(this, { type: 'sync' });
     await mark.reached.catch(ignore);
     const failure = this.takeFailure(mark);
     if (failure) throw failure.error;
@@ -202,13 +207,25 @@ export class Stream {
   }
 
   record(): Event {
-    return new Event(new Mark().submit(this, { type: 'mark' }));
+    return new Event(this.newMark().submit(this, { type: 'mark' }));
   }
 
   /** Holds later work on this stream until the event is reached. */
   wait(event: Event): void {
     if (!(event instanceof Event)) throw badArgument(`wait: ${show(event)} is not an event`);
-    new Mark(event.mark).submit(this, { type: 'join', others: [event.mark.id] });
+    const { mark } = event;
+    const isKnown = mark.error !== undefined && !this.bridge.missing.isUnseen(mark.error);
+    new Mark([], isKnown ? undefined : mark).submit(this, { type: 'join', others: [mark.id] });
+  }
+
+  /** A mark that the program will wait for. A refusal that it cannot have seen becomes an error of the stream. */
+  private newMark(): Mark {
+    const { missing } = this.bridge;
+    for (const { promise, error } of this.refusals.splice(0).filter((each) => missing.isUnseen(each.error))) {
+      this.errors.push({ id: this.tail, error });
+      promise.catch(ignore);
+    }
+    return new Mark(this.errors.map(({ error }) => error).filter((error) => !missing.isUnseen(error)));
   }
 
   /** The first error up to a mark that has ended. A sticky one may also come from another stream, by way of `wait`. */
@@ -232,6 +249,12 @@ export class Stream {
   join(branches: readonly Stream[]): void {
     new Mark().submit(this, { type: 'join', others: branches.map((branch) => branch.tail) });
   }
+}
+
+/** For work that was refused. `stream` is whatever its options named. */
+export function reportByStream(stream: unknown, promise: Promise<unknown>, error: unknown): void {
+  if (stream instanceof Stream && stream.refusals.push({ promise, error }) === 1)
+    queueMicrotask(() => (stream.refusals = []));
 }
 
 export function checkStream(stream: unknown, what: string): asserts stream is Stream | undefined {

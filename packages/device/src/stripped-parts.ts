@@ -28,6 +28,8 @@ const MAKERS: Record<string, (text: string, hidden: Fields) => object> = {
   ...Object.fromEntries(SIMPLE_ERRORS.map((Class) => [Class.name, (message: string) => new Class(message)])),
 };
 
+const EMPTY = ', which would arrive empty';
+
 /** An error may have these from its class, which stays behind. */
 const INHERITED_FIELDS = ['name', 'message', 'code', 'stack'];
 
@@ -55,10 +57,13 @@ function knownClassOf(value: object): string | undefined {
 
 function describe(value: object, className: string): Description {
   if (className.startsWith('URL')) return { className, text: String(value), shown: {}, hidden: {} };
-  const shown = { ...value };
+  const shown = Object.keys(value);
   const others = [...Object.getOwnPropertyNames(value), ...INHERITED_FIELDS.filter((key) => key in value)];
-  const hidden = others.filter((key) => !Object.hasOwn(shown, key)).map((key) => [key, Reflect.get(value, key)]);
-  return { className, text: String(Reflect.get(value, 'message')), shown, hidden: Object.fromEntries(hidden) };
+  // The report of a failure must not fail itself, for the sake of a socket or a callback that a library has attached.
+  const fields = (keys: string[]): Fields =>
+    Object.fromEntries(keys.map((key) => [key, Reflect.get(value, key)]).filter(([, field]) => canTravel(field)));
+  const hidden = others.filter((key) => !shown.includes(key));
+  return { className, text: String(Reflect.get(value, 'message')), shown: fields(shown), hidden: fields(hidden) };
 }
 
 function hasEndlessCauses(error: unknown): boolean {
@@ -77,6 +82,26 @@ const isCollection = (value: object): boolean => Array.isArray(value) || types.i
 function partsOf(holder: object): unknown[] {
   if (types.isMap(holder)) return [...holder.keys(), ...holder.values()];
   return types.isSet(holder) ? [...holder] : Object.values(holder);
+}
+
+/** Why a part cannot travel, whatever it holds. */
+function problemOf(part: unknown): string | undefined {
+  if (typeof part === 'function' || typeof part === 'symbol') return `a ${typeof part}`;
+  if (typeof part !== 'object' || part === null || isOpaque(part) || isCollection(part) || hasFields(part))
+    return undefined;
+  if (isPlain(part))
+    return Object.getOwnPropertySymbols(part).length > 0 ? `an object with only symbols for keys${EMPTY}` : undefined;
+  return knownClassOf(part) ? undefined : `an instance of ${part.constructor?.name || 'a class with no name'}${EMPTY}`;
+}
+
+function canTravel(value: unknown): boolean {
+  const parts = new Set([value]);
+  for (const part of parts) {
+    if (problemOf(part)) return false;
+    if (typeof part !== 'object' || part === null || isOpaque(part) || knownClassOf(part)) continue;
+    for (const inner of partsOf(part)) parts.add(inner);
+  }
+  return true;
 }
 
 function stepTo(part: unknown, holder: object): string {
@@ -119,16 +144,14 @@ export function findStrippedParts(name: string, root: unknown[]): StrippedParts 
         holderOf.set(fields, part);
         errorOf.set(fields, part);
       }
-    } else if (!hasFields(part) && (!isPlain(part) || Object.getOwnPropertySymbols(part).length > 0)) {
-      const what = isPlain(part) ? 'an object with only symbols for keys' : `an instance of ${part.constructor?.name}`;
-      refuse(part, holder, `${what}, which would arrive empty`);
     }
   }
 
   for (const holder of holderOf.keys()) {
     if (described.has(holder)) continue;
     for (const part of partsOf(holder)) {
-      if (typeof part === 'function' || typeof part === 'symbol') refuse(part, holder, `a ${typeof part}`);
+      const problem = problemOf(part);
+      if (problem) refuse(part, holder, problem);
       if (typeof part !== 'object' || part === null || isOpaque(part)) continue;
       if (!holderOf.has(part)) meet(part, holder);
       if (described.has(part)) holders.add(holder);

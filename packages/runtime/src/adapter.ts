@@ -159,6 +159,11 @@ export class ProcessAdapter {
     this.host.isIdle = isIdle;
   }
 
+  /** For a process that makes calls on behalf of another, and leaves it to that one to act on their errors. */
+  markFailuresSeen(): void {
+    this.device.bridge.missing.onAllSeen();
+  }
+
   get isRecording(): boolean {
     return this.host.recorder !== undefined;
   }

@@ -11,6 +11,7 @@ import { evenCall } from './calls/even.js';
 import { type ObjectCollective, objectCollectiveCall, recvObjectCall, sendObjectCall } from './calls/objects.js';
 import { batchCalls, pointToPointCall } from './calls/point-to-point.js';
 import { scanCall } from './calls/scan.js';
+import { COLLECTIVES, sequenceOf } from './calls/skipped-calls.js';
 import { unevenCall } from './calls/uneven.js';
 import type { Groups } from './groups/groups.js';
 import { Growing } from './grow.js';
@@ -124,44 +125,56 @@ export class Communicator {
   }
 
   allGatherV(send: TypedArray, recv: TypedArray, options: BlockOptions): Promise<void> {
-    return this.issue(() => unevenCall(this.state, 'allGatherV', send, recv, options ?? NONE), recv);
+    return this.issue(() => unevenCall(this.state, 'allGatherV', send, recv, options ?? NONE), options, recv);
   }
 
   reduceScatterV(send: TypedArray, recv: TypedArray, options: BlockOptions & ReduceOptions): Promise<void> {
-    return this.issue(() => unevenCall(this.state, 'reduceScatterV', send, recv, options ?? NONE), recv);
+    return this.issue(() => unevenCall(this.state, 'reduceScatterV', send, recv, options ?? NONE), options, recv);
   }
 
   allToAllV(send: TypedArray, recv: TypedArray, options: AllToAllVOptions): Promise<void> {
-    return this.issue(() => unevenCall(this.state, 'allToAllV', send, recv, options ?? NONE), recv);
+    return this.issue(() => unevenCall(this.state, 'allToAllV', send, recv, options ?? NONE), options, recv);
   }
 
   /** Every rank gives `counts`. Off the root, `recv` is untouched and may be null. */
   gatherV(send: TypedArray, recv: TypedArray | null, options: BlockOptions & RootOptions): Promise<void> {
-    return this.issue(() => unevenCall(this.state, 'gatherV', send, recv, options ?? NONE), recv);
+    return this.issue(() => unevenCall(this.state, 'gatherV', send, recv, options ?? NONE), options, recv);
   }
 
   scatterV(send: TypedArray | null, recv: TypedArray, options: BlockOptions & RootOptions): Promise<void> {
-    return this.issue(() => unevenCall(this.state, 'scatterV', send, recv, options ?? NONE), recv);
+    return this.issue(() => unevenCall(this.state, 'scatterV', send, recv, options ?? NONE), options, recv);
   }
 
   /** Each rank gets the reduction over the ranks up to it. With `exclusive`, rank 0's `recv` is untouched and may be null. */
   scan(send: TypedArray, recv: TypedArray | null, options?: ScanOptions): Promise<void> {
-    return this.issue(() => scanCall(this.state, send, recv, options ?? NONE), recv);
+    return this.issue(() => scanCall(this.state, send, recv, options ?? NONE), options, recv);
   }
 
   barrier(options?: CallOptions): Promise<void> {
-    return this.issue(() => barrierCall(this.state, options ?? NONE));
+    return this.issue(() => barrierCall(this.state, options ?? NONE), options);
   }
 
   /** Sends and receives match in order for each pair and tag. A send may wait for its receive. */
   send(data: TypedArray, peer: number, options?: PeerOptions): Promise<void> {
-    return this.issue(() => pointToPointCall(this.state, 'send', data, peer, options ?? NONE));
+    return this.issue(
+      () => pointToPointCall(this.state, 'send', data, peer, options ?? NONE),
+      options,
+      null,
+      'send',
+      peer,
+    );
   }
 
   recv(data: TypedArray, peer: 'any', options?: PeerOptions): Promise<{ peer: number }>;
   recv(data: TypedArray, peer: number, options?: PeerOptions): Promise<void>;
   recv(data: TypedArray, peer: number | 'any', options?: PeerOptions): Promise<{ peer: number } | void> {
-    return this.issue(() => pointToPointCall(this.state, 'recv', data, peer, options ?? NONE), data);
+    return this.issue(
+      () => pointToPointCall(this.state, 'recv', data, peer, options ?? NONE),
+      options,
+      data,
+      'recv',
+      peer,
+    );
   }
 
   /** The items never block each other. */
@@ -170,8 +183,12 @@ export class Communicator {
     try {
       calls = batchCalls(this.state, items, options ?? NONE);
     } catch (error) {
-      const outputs = [items].flat().map((item) => (item as { recv?: unknown } | undefined)?.recv);
-      return this.groups.refuse(error, outputs);
+      const unmade = [items].flat().map((item) => {
+        const { recv, peer, tag = options?.tag } = Object(item);
+        const sequence = sequenceOf(recv ? 'recv' : 'send', peer, tag);
+        return { comm: this.state, sequence, stream: options?.stream, output: recv };
+      });
+      return this.groups.refuse(error, unmade);
     }
     return this.groups.run(() => calls.forEach((call) => this.groups.issue(call)));
   }
@@ -207,15 +224,15 @@ export class Communicator {
       check('allReduceObject: combine', combine, SYNC_FUNCTION);
       const fold = (values: unknown[]): T => (values as T[]).reduce((total, next) => combine(total, next));
       return objectCollectiveCall(this.state, 'allReduceObject', value, options ?? NONE, fold);
-    });
+    }, options);
   }
 
   sendObject<T>(value: T, peer: number, options?: PeerOptions): Promise<void> {
-    return this.issue(() => sendObjectCall(this.state, value, peer, options ?? NONE));
+    return this.issue(() => sendObjectCall(this.state, value, peer, options ?? NONE), options, null, 'send', peer);
   }
 
   recvObject<T = unknown>(peer: number | 'any', options?: PeerOptions): Promise<{ value: T; peer: number }> {
-    return this.issue(() => recvObjectCall(this.state, peer, options ?? NONE));
+    return this.issue(() => recvObjectCall(this.state, peer, options ?? NONE), options, null, 'recv', peer);
   }
 
   /** The calls made inside run as one unit, and small ones are fused. All ranks must group alike. */
@@ -309,7 +326,7 @@ export class Communicator {
     options: AnyOptions | undefined,
   ): Promise<void> {
     const isOnlyRead = kind === 'broadcast' && (options?.root ?? 0) === this.rank;
-    return this.issue(() => evenCall(this.state, kind, send, recv, options ?? NONE), isOnlyRead ? null : recv);
+    return this.issue(() => evenCall(this.state, kind, send, recv, options ?? NONE), options, isOnlyRead ? null : recv);
   }
 
   private objects<T>(
@@ -318,18 +335,25 @@ export class Communicator {
     options: AnyOptions | undefined,
     finish: (values: unknown[]) => unknown,
   ): Promise<T> {
-    return this.issue(() => objectCollectiveCall(this.state, name, value, options ?? NONE, finish));
+    return this.issue(() => objectCollectiveCall(this.state, name, value, options ?? NONE, finish), options);
   }
 
-  /** `output` is what the call should write. */
-  private issue<T = void>(makeCall: () => Call, output?: TypedArray | null): Promise<T> {
+  /** All but `makeCall` matter only if the call is refused. `output` is what it should write. */
+  private issue<T = void>(
+    makeCall: () => Call,
+    options: AnyOptions | undefined,
+    output?: TypedArray | null,
+    direction?: 'send' | 'recv',
+    peer?: number | 'any',
+  ): Promise<T> {
     let call: Call;
     try {
       call = makeCall();
     } catch (error) {
       // A stack holds ten frames, and ours would crowd out the caller's.
       if (error instanceof HcclError && !error.fatal) Error.captureStackTrace(error, this.issue);
-      return this.groups.refuse(error, [output]);
+      const sequence = direction ? sequenceOf(direction, peer, options?.tag) : COLLECTIVES;
+      return this.groups.refuse(error, [{ comm: this.state, sequence, stream: options?.stream, output }]);
     }
     return this.groups.issue(call);
   }

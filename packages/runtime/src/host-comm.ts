@@ -12,10 +12,11 @@ import {
   type HcclError,
 } from '@hccl/base';
 import type { Settings, Topology } from '@hccl/cluster';
-import type { Device, Remote, Stream } from '@hccl/device';
+import { type Device, Mark, type Remote, type Stream } from '@hccl/device';
 import type { CallSpec, CommService, Overrides } from '@hccl/engine';
 import type { Fabric } from '@hccl/fabric';
 import type { Catalog } from '@hccl/schedule';
+import { SkippedCalls } from './calls/skipped-calls.js';
 import type { SpoiltArrays } from './calls/spoilt-arrays.js';
 import type { Recorder } from './recorder.js';
 import { SpecCache } from './spec-cache.js';
@@ -57,6 +58,7 @@ export class HostComm {
   readonly topology: Topology;
   readonly dilation: number;
   readonly specs: SpecCache;
+  readonly skipped: SkippedCalls;
   /** The first cause. */
   failure: HcclError | undefined;
   /** Set by `destroy` and `abort`. */
@@ -90,6 +92,7 @@ export class HostComm {
     this.topology = worldRanks.map((rank) => world.topology[rank]);
     this.dilation = dilationOn(fabric, settings);
     this.specs = new SpecCache(host.engine, (spec) => this.defineSpec(spec));
+    this.skipped = new SkippedCalls(host.device.bridge.missing);
     parent?.children.add(this);
     host.comms.set(handle, this);
     this.updateDeviceDefaults();
@@ -222,7 +225,8 @@ export class HostComm {
 
   /** Waits for the kernels and copies on its stream. Their errors have gone to their own promises. */
   private async streamEnded(): Promise<void> {
-    if (!this.failure && this.stream.pending > 0) await this.stream.record().synchronize().catch(ignore);
+    if (!this.failure && this.stream.pending > 0)
+      await new Mark().submit(this.stream, { type: 'mark' }).reached.catch(ignore);
   }
 
   private async callsEnded(): Promise<void> {

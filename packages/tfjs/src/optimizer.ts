@@ -2,9 +2,9 @@
 import * as tf from '@tensorflow/tfjs';
 import { badArgument, check, checkOptions, rule, sum } from '@hccl/base';
 import type { Communicator } from '@hccl/runtime';
-import { agreeOn, COMMUNICATOR, SHUFFLE_ADVICE } from './checks.js';
-import { digestsOfSharded } from './row-order.js';
-import { averageStatistics, MovingStatistics } from './statistics.js';
+import { agreeOn, COMMUNICATOR } from './checks.js';
+import { checkRowOrders, hasShardedSinceCheck } from './row-order.js';
+import { MovingStatistics } from './statistics.js';
 
 export interface DistributedOptions {
   /** How many batches make one step. Their gradients are averaged too. 1 by default. */
@@ -22,8 +22,6 @@ const OPTIMIZER = rule<tf.Optimizer>('an optimizer, such as tf.train.adam()', (v
 const DIFFERENT_GRADIENTS =
   'distributedOptimizer: the ranks have gradients for different variables, or of different shapes. ' +
   'All must build the same model, and use the same variables in each step';
-
-const DIFFERENT_ORDERS = `distributedOptimizer: the ranks gave shard the same rows in different orders, so some rows are never trained on. ${SHUFFLE_ADVICE}`;
 
 const distributed = new WeakSet<tf.Optimizer>();
 
@@ -67,23 +65,19 @@ class GradientSum {
 const namesOf = (gradients: Gradient[]): string => JSON.stringify(gradients.map(({ name }) => name));
 
 /** Gradients travel end to end, so ranks that have them for different variables could mix them up unnoticed. */
-function checkRanksAgree(
-  comm: Communicator,
-  gradients: Gradient[],
-  moved: tf.Variable[],
-  listed: tf.Variable[] | undefined,
-): void {
+function checkRanksAgree(comm: Communicator, gradients: Gradient[], listed: tf.Variable[] | undefined): void {
   const variables = listed ?? Object.values(tf.engine().registeredVariables).filter(({ trainable }) => trainable);
   const names = variables.map(({ name }) => name);
-  const [sameShapes, sameCount, samePlaces, sameRows, sameOrder] = agreeOn(comm, [
-    [gradients.map(({ tensor }) => tensor?.shape), moved.map(({ shape }) => shape)],
+  const hasSharded = hasShardedSinceCheck(comm);
+  const [sameShapes, sameCount, samePlaces, sameNews] = agreeOn(comm, [
+    gradients.map(({ tensor }) => tensor?.shape),
     names.length,
     gradients.map(({ name }) => names.indexOf(name)),
-    ...digestsOfSharded(comm),
+    hasSharded,
   ]);
   // Places cannot be compared where a rank has other variables besides, such as those of a second model.
   if (!sameShapes || (sameCount && !samePlaces)) throw badArgument(DIFFERENT_GRADIENTS);
-  if (sameRows && !sameOrder) throw badArgument(DIFFERENT_ORDERS);
+  if (hasSharded || !sameNews) checkRowOrders(comm);
 }
 
 /** Changes the optimizer itself, and gives it back. Each of its steps then blocks until all ranks have made theirs. */
@@ -114,15 +108,14 @@ export function distributedOptimizer<T extends tf.Optimizer>(
   optimizer.applyGradients = (given): void => {
     const all = Array.isArray(given) ? given : Object.entries(given).map(([name, tensor]) => ({ name, tensor }));
     const gradients = all.filter(({ tensor }) => tensor);
+    statistics.average(comm);
     pending ??= new GradientSum(gradients);
     pending.add(gradients);
     if (pending.batches < accumulate) return;
     const step = pending;
     pending = undefined;
-    const moved = statistics.take();
-    checkRanksAgree(comm, all, moved, listed);
+    checkRanksAgree(comm, all, listed);
     listed = undefined;
-    averageStatistics(comm, moved);
     const means = step.mean(comm, gradients);
     try {
       // An optimizer finds its own state by position, so a variable with no gradient must keep its place.

@@ -1,8 +1,9 @@
 // `shard` needs the rows in one order on all ranks, and `tf.util.shuffle` or a seed of each rank's own breaks that. To
 // compare them there would make `shard` a collective. So it keeps digests, and the optimizer's next step compares those.
 import * as tf from '@tensorflow/tfjs';
-import { hash32 } from '@hccl/base';
+import { badArgument, hash32, range } from '@hccl/base';
 import type { Communicator } from '@hccl/runtime';
+import { agreeOn, SHUFFLE_ADVICE } from './checks.js';
 
 const mix = (digest: number, word: number): number => {
   const product = Math.imul(digest ^ word, 0x9e3779b1);
@@ -10,7 +11,12 @@ const mix = (digest: number, word: number): number => {
 };
 
 /** Of some data: one digest that ignores the order of its rows, and one that does not. */
-export class RowDigests {
+interface Digests {
+  content: number;
+  order: number;
+}
+
+export class RowDigests implements Digests {
   content = 0;
   order = 0;
 
@@ -47,15 +53,43 @@ export const isContainer = (part: tf.TensorContainer): part is tf.TensorContaine
   !ArrayBuffer.isView(part) &&
   !(Array.isArray(part) && typeof part[0] === 'number');
 
-const sharded = new WeakMap<Communicator, { content: number; order: number }>();
+/** Of the data that was sharded last, since a program may shard anew in every epoch. */
+const MAX_KEPT = 32;
 
-export function noteSharded(comm: Communicator, { content, order }: RowDigests): void {
-  const all = sharded.get(comm) ?? { content: 0, order: 0 };
-  sharded.set(comm, { content: (all.content + content) | 0, order: (all.order + order) | 0 });
+const DIFFERENT_ORDERS = `distributedOptimizer: the ranks gave shard the same rows in different orders, so some rows are never trained on. ${SHUFFLE_ADVICE}`;
+
+/** Newest first. */
+const sharded = new WeakMap<Communicator, { digests: Digests[]; isNew: boolean }>();
+
+export function noteSharded(comm: Communicator, digests: Digests): void {
+  const earlier = sharded.get(comm)?.digests ?? [];
+  sharded.set(comm, { digests: [digests, ...earlier].slice(0, MAX_KEPT), isNew: true });
 }
 
-/** Ranks that agree on the first and not on the second have dealt the same rows from different orders. */
-export function digestsOfSharded(comm: Communicator): [content: unknown, order: unknown] {
-  const { content = 0, order = 0 } = sharded.get(comm) ?? {};
-  return [content, order];
+export const hasShardedSinceCheck = (comm: Communicator): boolean => sharded.get(comm)?.isNew ?? false;
+
+/** For rows that two ranks both have. One may have gone on to a new order already, but not both. */
+function differInOrder(own: Digests[], other: Digests[]): boolean {
+  const lacksLatest = (one: number[], others: number[]): boolean => one.length > 0 && !others.includes(one[0]);
+  return own.some(({ content }) => {
+    const [a, b] = [own, other].map((all) => all.filter((each) => each.content === content).map(({ order }) => order));
+    return lacksLatest(a, b) && lacksLatest(b, a);
+  });
+}
+
+/** All ranks must call it, and all throw if two have dealt the same rows from different orders. It blocks. */
+export function checkRowOrders(comm: Communicator): void {
+  const digests = sharded.get(comm)?.digests ?? [];
+  const width = 1 + 2 * MAX_KEPT;
+  const [own, all] = [new Int32Array(width), new Int32Array(width * comm.size)];
+  own.set([digests.length, ...digests.flatMap(({ content, order }) => [content, order])]);
+  void comm.allGather(own, all);
+  comm.stream.synchronizeSync();
+  const digestsAt = (at: number): Digests[] =>
+    range(all[at]).map((i) => ({ content: all[at + 1 + 2 * i], order: all[at + 2 + 2 * i] }));
+  const agrees = range(comm.size).every((rank) => !differInOrder(digests, digestsAt(rank * width)));
+  const [isUnanimous] = agreeOn(comm, [agrees]);
+  const isSound = agrees && isUnanimous;
+  sharded.set(comm, { digests: isSound ? digests : [], isNew: false });
+  if (!isSound) throw badArgument(DIFFERENT_ORDERS);
 }

@@ -2,6 +2,7 @@
 // linear, so the mean over the ranks is what one set would hold after seeing the mean of the batches' statistics.
 import * as tf from '@tensorflow/tfjs';
 import type { Communicator } from '@hccl/runtime';
+import { explained } from './checks.js';
 
 /** TensorFlow.js appends a number to a name that is taken. */
 const MOVING = /\/moving_(mean|variance)(_\d+)?$/;
@@ -18,20 +19,20 @@ export class MovingStatistics {
     return result;
   }
 
-  /** Those that have moved since this was last called. */
-  take(): tf.Variable[] {
+  /** Of those that have moved since it was last called. It blocks. */
+  average(comm: Communicator): void {
     const variables = [...this.moved];
+    if (variables.length === 0) return;
     this.moved.clear();
-    return variables;
+    const means = Float32Array.from(variables.flatMap((variable) => [...variable.dataSync()]));
+    try {
+      void comm.allReduce(means, { op: 'avg' });
+      comm.stream.synchronizeSync();
+    } catch (error) {
+      throw explained(error);
+    }
+    let at = 0;
+    for (const variable of variables)
+      tf.tidy(() => variable.assign(tf.tensor(means.subarray(at, (at += variable.size)), variable.shape)));
   }
-}
-
-export function averageStatistics(comm: Communicator, variables: tf.Variable[]): void {
-  if (variables.length === 0) return;
-  const means = Float32Array.from(variables.flatMap((variable) => [...variable.dataSync()]));
-  void comm.allReduce(means, { op: 'avg' });
-  comm.stream.synchronizeSync();
-  let at = 0;
-  for (const variable of variables)
-    tf.tidy(() => variable.assign(tf.tensor(means.subarray(at, (at += variable.size)), variable.shape)));
 }

@@ -72,5 +72,5 @@ export type FromPython = { bytes: number } & (
 
 export type ToPython =
   | { type: 'done'; id: number; value: unknown }
-  | { type: 'failed'; id: number; code: string; message: string; ranks: number[] }
+  | { type: 'failed'; id: number; code: string; message: string; ranks: number[]; fatal: boolean }
   | { type: 'isIdle' };

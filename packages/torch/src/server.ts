@@ -73,6 +73,8 @@ export class Server {
       if (!call.isInPlace) output = takeBuffer(outputBytes);
       const timeoutMs = request.timeoutMs ?? timeoutUnlessSet('HCCL_EXEC_TIMEOUT', request.groupTimeoutMs);
       const ended = call.start(input, output, timeoutMs);
+      // Which requests come in one turn is a matter of chance, so Python alone judges what the script has seen.
+      this.adapter.markFailuresSeen();
       if (this.adapter.isRecording) this.unawaited.set(id, ended);
       this.adapter.follow(ended, (value) => this.reply(id, value, output.subarray(0, outputBytes), release), onFailed);
     } catch (error) {
@@ -86,7 +88,7 @@ export class Server {
   }
 
   private fail(id: number, error: unknown, globalRanks?: number[]): void {
-    const { code, message, ranks = [] } = toRecord(error);
+    const { code, message, ranks = [], fatal = false } = toRecord(error);
     const atFault = ranks.map((rank) => globalRanks?.[rank] ?? rank);
     const legend = globalRanks ? ` (these ranks count within the group of global ranks ${globalRanks.join(', ')})` : '';
     this.replies++;
@@ -96,6 +98,7 @@ export class Server {
       code,
       message: message.replace('batchSendRecv', 'batch_isend_irecv') + legend,
       ranks: atFault,
+      fatal,
     });
   }
 

@@ -16,7 +16,7 @@ function describeCounts(counts: CallSpec['counts']): Signature {
 }
 
 /** Some settings are in it, because `init` did not compare a sub-communicator's own. */
-export function signatureOf(spec: CallSpec, { algorithm, deterministic, bufferSizeMiB }: Settings): Signature {
+function describeCall(spec: CallSpec, { algorithm, deterministic, bufferSizeMiB }: Settings): Signature {
   const { kind, counts, dtype, objectCall } = spec;
   if (isControlCall(kind)) return { collective: kind };
   const roundSize: Signature = bufferSizeMiB < MAX_ROUND_MIB ? { 'buffer size': `${bufferSizeMiB} MiB` } : {};
@@ -38,3 +38,8 @@ export function signatureOf(spec: CallSpec, { algorithm, deterministic, bufferSi
     ...(spec.fused !== undefined && { group: spec.fused }),
   };
 }
+
+export const signatureOf = (spec: CallSpec, settings: Settings): Signature => ({
+  ...describeCall(spec, settings),
+  ...(spec.skipped && { 'refused calls just before it': String(spec.skipped) }),
+});

@@ -33,6 +33,8 @@ export interface CallSpec {
   perRound: number;
   /** In a bundle, it describes the calls that were fused. */
   fused?: string;
+  /** How many calls just before it were refused, unknown to the program. */
+  skipped?: number;
   /** Of a scan. */
   isExclusive?: boolean;
   /** The public name of a call that carries objects. Its blocks are then slots, as in object-slots.ts. */

@@ -34,7 +34,7 @@ export function disagreement(subject: string, byRank: ReadonlyMap<number, Signat
   const differing = [...keys].filter((key) => sides.some((side) => side.signature[key] !== majority.signature[key]));
   const describe = ({ ranks, signature }: Side): string => {
     const values = differing.filter((key) => key in signature).map((key) => `${key} ${signature[key]}`);
-    return `${ranksHave(ranks)} ${values.join(', ')}`;
+    return `${ranksHave(ranks)} ${values.join(', ') || `no ${differing.join(' or ')}`}`;
   };
   const shown = sides.length > MAX_SIDES_SHOWN ? [...sides.slice(0, MAX_SIDES_SHOWN - 1), majority] : sides;
   const { collective } = majority.signature;

@@ -7,6 +7,9 @@ import type { Message } from './messages.js';
 import type { Peers } from './peers.js';
 import { neighboursOf } from './roster.js';
 
+/** A router may forget a connection that stays idle for minutes. */
+const KEEP_ALIVE_MS = 60_000;
+
 export class Lifelines {
   private readonly open = new Map<ControlConnection<Message>, number>();
   private readonly dialled = new Set<number>();
@@ -56,8 +59,10 @@ export class Lifelines {
     let isSilent = true;
     open.set(lifeline, rank);
     if (peers.isClosed) return this.release();
+    const isUnexpected = (): boolean => isSilent && !peers.isClosed && !peers.muted.has(rank);
+    lifeline.connection.setKeepAlive?.(true, KEEP_ALIVE_MS);
     lifeline.connection.prependOnceListener('end', () => {
-      if (!isSilent || peers.isClosed || peers.muted.has(rank)) return;
+      if (!isUnexpected()) return;
       this.closed.add(rank);
       this.dialled.delete(rank);
       this.onClosed(rank);
@@ -67,7 +72,11 @@ export class Lifelines {
         isSilent = false;
         if (type === 'bye') peers.roster.remove(rank, 'left');
       },
-      onClose: () => open.delete(lifeline),
+      onClose: () => {
+        open.delete(lifeline);
+        // A reset proves nothing, but the rank would be left with no witness.
+        if (isUnexpected() && !this.closed.has(rank) && this.dialled.delete(rank)) void this.dial(rank);
+      },
     });
   }
 

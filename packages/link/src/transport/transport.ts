@@ -8,6 +8,7 @@ export interface Connection extends Duplex {
   readonly bytesRead: number;
   readonly localAddress?: string;
   readonly remoteAddress?: string;
+  setKeepAlive?(enable: boolean, idleMs: number): unknown;
 }
 
 /** Takes a connection's bytes in place of its `data` events, in buffers of its own choice. */

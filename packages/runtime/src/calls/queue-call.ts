@@ -6,14 +6,12 @@ import { QueuedObjectCall } from './queued-object-call.js';
 import { addressOf, ArrayStager } from './staging.js';
 import { Veto } from './veto.js';
 
-/** Gives the id of its op. */
-export function queueCall(call: Call, stream: Stream = call.stream): number {
+/** Gives the id of its op. `earlier` are the calls of its group with which it shares memory. */
+export function queueCall(call: Call, stream: Stream = call.stream, earlier?: readonly Call[]): number {
   const { comm, timeoutMs, tag } = call;
-  const spec = comm.specs.idOf(call.cached);
-  const { spoilt } = comm.world.host;
-  if (call.objects?.refusal) Veto.queue(comm, stream, () => true);
-  // A call that needs another of its group reads what that one writes, or fails with it.
-  else if (!stream.needs && spoilt.mayAffect(call)) Veto.queue(comm, stream, () => spoilt.isInputSpoilt(call));
+  const spec = comm.specs.idOf(comm.skipped.specFor(call.cached, tag));
+  const refuses = call.objects?.refusal ? (): boolean => true : comm.world.host.spoilt.testFor(call, earlier);
+  if (refuses) Veto.queue(comm, stream, refuses);
   const stager = call.plainSend || call.plainRecv ? new ArrayStager(call) : undefined;
   const queued = call.objects ? new QueuedObjectCall(call, call.objects, stager) : new QueuedCall(call, stager);
   let flags = stager?.flags ?? 0;

@@ -1,16 +1,12 @@
 // A call that fails may leave its output half written, and a retry in place would then add the same terms twice. So
-// such an array is remembered by its digest, and a call that reads it before the program has written it is refused.
+// such an array is poisoned, and a call that reads any of it before the program has written it again is refused.
 // Nothing in here runs until a call has failed.
 import { createHash } from 'node:crypto';
 import { MIB } from '@hccl/base';
 import { type Extent, overlap } from '@hccl/device';
-import { accessOf, type Operands, reduces } from './access.js';
+import { accessOf, accessOfAll, type Operands, reduces } from './access.js';
+import { bytesOf, holdsPoison, poison } from './poison.js';
 
-/**
- * Goes over the first bytes of a spoilt array, and is a NaN in every type of float. Without it, the array could look
- * the same after the program has restored it, as when all its terms were zero.
- */
-const MARK = Buffer.from('f5fff5fff5fff5ff', 'hex');
 /** A hash takes less than 2 GiB at a time. */
 const PIECE_BYTES = 256 * MIB;
 const IDEMPOTENT_OPS = ['max', 'min', 'band', 'bor'];
@@ -19,14 +15,9 @@ interface Spoilt {
   /** It must not keep the program's memory alive. */
   buffer: WeakRef<ArrayBufferLike>;
   ranges: Omit<Extent, 'buffer'>[];
-  digest: string;
-  /** Set if it holds a whole result, which only the same reduction must not be applied to again. */
-  isWhole: boolean;
+  /** Set, in place of poison, if it holds a whole result, which only the same reduction must not be applied to again. */
+  digest: string | undefined;
 }
-
-/** A buffer may have been detached or shrunk. */
-const bytesOf = ({ buffer, start, end }: Extent): Buffer =>
-  end <= buffer.byteLength ? Buffer.from(buffer, start, end - start) : Buffer.alloc(0);
 
 function digestOf(extents: readonly Extent[]): string {
   const hash = createHash('sha256');
@@ -40,14 +31,29 @@ function extentsOf({ buffer: reference, ranges }: Spoilt): Extent[] {
   return buffer ? ranges.map((range) => ({ ...range, buffer })) : [];
 }
 
-const anyOverlap = (some: readonly Extent[], others: readonly Extent[]): boolean =>
-  some.some((one) => others.some((other) => overlap(one, other)));
+const rangesOf = (extents: readonly Extent[]): Spoilt['ranges'] => extents.map(({ start, end }) => ({ start, end }));
+
+const intersection = (some: readonly Extent[], others: readonly Extent[]): Extent[] =>
+  some.flatMap((one) =>
+    others
+      .filter((other) => overlap(one, other))
+      .map(({ start, end }) => ({ ...one, start: Math.max(start, one.start), end: Math.min(end, one.end) })),
+  );
+
+function difference(some: readonly Extent[], others: readonly Extent[]): readonly Extent[] {
+  const around = (one: Extent, hole: Extent): Extent[] =>
+    [
+      { ...one, end: hole.start },
+      { ...one, start: hole.end },
+    ].filter(({ start, end }) => start < end);
+  return others.reduce((rest, hole) => rest.flatMap((one) => (overlap(one, hole) ? around(one, hole) : one)), some);
+}
 
 /** Whether making it twice gives another result than making it once. */
 function accumulates(call: Operands): boolean {
   const { spec } = call.cached;
   const { reads, writes } = accessOf(call);
-  return reduces(spec) && !IDEMPOTENT_OPS.includes(spec.op) && anyOverlap(reads, writes);
+  return reduces(spec) && !IDEMPOTENT_OPS.includes(spec.op) && intersection(reads, writes).length > 0;
 }
 
 export class SpoiltArrays {
@@ -57,8 +63,8 @@ export class SpoiltArrays {
   onHalfWritten(call: Operands): void {
     const { writes } = accessOf(call);
     if (writes.length === 0) return;
-    MARK.copy(bytesOf(writes[0]));
-    this.add(writes, false);
+    writes.forEach(poison);
+    this.add(writes, undefined);
   }
 
   /** The call has its result, but its group has failed, and the program may make the whole group again. */
@@ -66,33 +72,34 @@ export class SpoiltArrays {
     if (!accumulates(call)) return;
     const { writes } = accessOf(call);
     // Zeros come to no harm, and could not be told from zeros that the program has restored.
-    if (writes.some((extent) => bytesOf(extent).some((byte) => byte !== 0))) this.add(writes, true);
+    if (writes.some((extent) => bytesOf(extent).some((byte) => byte !== 0))) this.add(writes, digestOf(writes));
   }
 
-  /** Whether a call needs `isInputSpoilt`, which must wait for its turn: work ahead of it may write the array. */
-  mayAffect(call: Operands): boolean {
-    return this.all.size > 0 && this.readBy(call).length > 0;
-  }
-
-  isInputSpoilt(call: Operands): boolean {
-    return this.readBy(call).some((spoilt) => {
-      const isUntouched = digestOf(extentsOf(spoilt)) === spoilt.digest;
-      if (!isUntouched) this.all.delete(spoilt);
-      return isUntouched;
-    });
-  }
-
-  private add(extents: readonly Extent[], isWhole: boolean): void {
-    const ranges = extents.map(({ start, end }) => ({ start, end }));
-    this.all.add({ buffer: new WeakRef(extents[0].buffer), ranges, digest: digestOf(extents), isWhole });
-  }
-
-  private readBy(call: Operands): Spoilt[] {
-    const { reads } = accessOf(call);
-    return [...this.all].filter((spoilt) => {
+  /**
+   * Undefined if a call reads nothing that was spoilt, but for what the `earlier` calls of its group write. Otherwise a
+   * test of whether it still is, which must wait for the call's turn, as work ahead of it may write the array.
+   */
+  testFor(call: Operands, earlier: readonly Operands[] = []): (() => boolean) | undefined {
+    if (this.all.size === 0) return undefined;
+    const reads = difference(accessOf(call).reads, accessOfAll(earlier).writes);
+    const suspects = [...this.all].filter((spoilt) => {
       const extents = extentsOf(spoilt);
       if (extents.length === 0) this.all.delete(spoilt);
-      return anyOverlap(extents, reads) && (!spoilt.isWhole || accumulates(call));
+      return intersection(extents, reads).length > 0 && (spoilt.digest === undefined || accumulates(call));
     });
+    return suspects.length > 0 ? (): boolean => suspects.some((spoilt) => this.isStill(spoilt, reads)) : undefined;
+  }
+
+  private add(extents: readonly Extent[], digest: string | undefined): void {
+    this.all.add({ buffer: new WeakRef(extents[0].buffer), ranges: rangesOf(extents), digest });
+  }
+
+  /** What has been written again is forgotten, so that later calls need no test. */
+  private isStill(spoilt: Spoilt, reads: readonly Extent[]): boolean {
+    const extents = extentsOf(spoilt);
+    const isWhole = spoilt.digest !== undefined;
+    if (isWhole ? digestOf(extents) === spoilt.digest : intersection(extents, reads).some(holdsPoison)) return true;
+    spoilt.ranges = isWhole ? [] : rangesOf(difference(extents, reads));
+    return false;
   }
 }

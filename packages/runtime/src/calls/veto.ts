@@ -7,7 +7,10 @@ import type { HostComm } from '../host-comm.js';
 export class Veto extends Mark {
   /** The call must be the next op to be queued. */
   static queue(comm: HostComm, stream: Stream, refuses: () => boolean): void {
+    const { needs } = stream;
+    stream.needs = undefined;
     new Veto(comm, refuses).submit(stream, { type: 'consult' });
+    stream.needs = needs;
   }
 
   private constructor(

@@ -61,13 +61,14 @@ export function queueGroup(calls: readonly Call[]): void {
     const stream = streams.get(unit.lane)!;
     const earlier = conflicts[index];
     const needs = earlier.length > 0 ? earlier.map((each) => opIds[each]) : undefined;
+    const earlierCalls = earlier.map((each) => calls[each]);
     if (special instanceof QueuedBundle) {
-      special.addPart(index, earlier.length > 0 ? largest(earlier) : -1);
+      special.addPart(index, earlier.length > 0 ? largest(earlier) : -1, earlierCalls);
       if (needs || needed.has(index)) opIds[index] = special.addGate(needs);
       if (index === unit.calls.at(-1)) special.submit(stream);
     } else {
       stream.needs = needs;
-      opIds[index] = special ? special.submit(stream) : queueCall(call, stream);
+      opIds[index] = special ? special.submit(stream) : queueCall(call, stream, earlierCalls);
     }
   });
   joinBranches(streams.values());

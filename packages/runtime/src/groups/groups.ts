@@ -5,9 +5,10 @@ import { badArgument, ignore, show } from '@hccl/base';
 import { deferredFor, followUnwatched, type MissingResults, wasThrownSync, whenWatched } from '@hccl/device';
 import type { Call } from '../calls/call.js';
 import { queueCall } from '../calls/queue-call.js';
+import { sequenceOfCall } from '../calls/skipped-calls.js';
 import type { Recorder } from '../recorder.js';
 import { queueGroup } from './group-order.js';
-import { FreshRefusals, refusal } from './refusals.js';
+import { FreshRefusals, refusal, type UnmadeCall } from './refusals.js';
 
 const MUST_BE_SYNC = 'group: the callback must not be async. Make the calls without awaiting them, and await the group';
 
@@ -20,6 +21,13 @@ interface OpenGroup {
   /** For each level of nesting, how many calls came before it. */
   starts: number[];
 }
+
+const unmade = ({ comm, cached, tag, stream, isStreamNamed, recv }: Call): UnmadeCall => ({
+  comm,
+  sequence: sequenceOfCall(cached, tag),
+  stream: isStreamNamed ? stream : undefined,
+  output: recv,
+});
 
 /** Settles only when all the calls have, so that no buffer is still in use by then. It gives the first error. */
 function allEnded(calls: readonly Call[]): Promise<void> {
@@ -77,9 +85,9 @@ export class Groups {
   }
 
   /** Stands for a call that is never made. In a group, none of the others is made either. */
-  refuse(error: unknown, outputs: readonly unknown[] = []): Promise<never> {
+  refuse(error: unknown, calls: readonly UnmadeCall[] = []): Promise<never> {
     const { open } = this;
-    const promise = refusal(this.missing, error, outputs);
+    const promise = refusal(this.missing, error, calls);
     if (open) {
       open.refusal ??= error;
       open.lastPromise = promise;
@@ -115,10 +123,7 @@ export class Groups {
     } catch (error) {
       followUnwatched(ended);
       for (const { deferred } of calls) deferred.reject(error);
-      return this.refuse(
-        error,
-        calls.map(({ recv }) => recv),
-      );
+      return this.refuse(error, calls.map(unmade));
     }
   }
 

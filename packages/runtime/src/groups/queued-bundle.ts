@@ -93,8 +93,8 @@ export class QueuedBundle {
   private readonly cuts: number[] = [];
   private readonly gates: BundleSpec['gates'] = [];
   private readonly gated = new Set<Call>();
-  /** The parts whose input may be spoilt. */
-  private readonly suspects: Call[] = [];
+  /** For the parts whose input may be spoilt. */
+  private readonly tests: (() => boolean)[] = [];
   private queued: FusedCall | undefined;
   private partsAdded = 0;
   /** The index in the group of the first part since the last cut. */
@@ -116,12 +116,13 @@ export class QueuedBundle {
    * Takes the next part, which is call `index` of the group. Fusing moves a part forward to where its round begins, and
    * it may not move past `lastNeeded`, the last call that it waits for. If it would, a new round begins with it.
    */
-  addPart(index: number, lastNeeded: number): void {
+  addPart(index: number, lastNeeded: number, earlier: readonly Call[]): void {
     const needsCut = this.firstOfRound <= lastNeeded;
     if (needsCut) this.cuts.push(this.partsAdded);
     if (needsCut || this.partsAdded === 0) this.firstOfRound = index;
     const part = this.parts[this.partsAdded++];
-    if (lastNeeded < 0 && part.comm.world.host.spoilt.mayAffect(part)) this.suspects.push(part);
+    const test = part.comm.world.host.spoilt.testFor(part, earlier);
+    if (test) this.tests.push(test);
   }
 
   /** Queues an op that stands for the part just added, and gives its id. */
@@ -136,16 +137,15 @@ export class QueuedBundle {
   }
 
   submit(stream: Stream): void {
-    const { parts, ends, cuts, gates, stager, suspects } = this;
+    const { parts, ends, cuts, gates, stager, tests } = this;
     const [{ comm }] = parts;
     const { send, recv, flags, deviceCopies } = stager;
     const before = Float64Array.from(deviceCopies.send);
     const after = Float64Array.from(deviceCopies.recv);
     const bundle = { ends, before, after, cuts, gates };
     const timeoutMs = parts.reduce((least, part) => Math.min(least, part.timeoutMs), Infinity);
-    const spec = comm.specs.idOf(this.cached);
-    const { spoilt } = comm.world.host;
-    if (suspects.length > 0) Veto.queue(comm, stream, () => suspects.some((part) => spoilt.isInputSpoilt(part)));
+    const spec = comm.specs.idOf(comm.skipped.specFor(this.cached, 0));
+    if (tests.length > 0) Veto.queue(comm, stream, () => tests.some((isSpoilt) => isSpoilt()));
     this.queued = new FusedCall(
       parts,
       parts.filter((part) => !this.gated.has(part)),

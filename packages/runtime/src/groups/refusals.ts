@@ -1,14 +1,28 @@
 // No call throws: one with a bad argument gives a promise that is already rejected. HCCL's C interface and
 // `synchronizeSync` must throw its error, so such promises are remembered.
 import { ignore } from '@hccl/base';
-import type { MissingResults } from '@hccl/device';
+import { type MissingResults, reportByStream } from '@hccl/device';
+import type { HostComm } from '../host-comm.js';
 
 const throwers = new WeakMap<Promise<unknown>, () => never>();
 
-/** `outputs` are the arrays that the refused work should have written, as far as its arguments say. */
-export function refusal(missing: MissingResults, error: unknown, outputs: readonly unknown[]): Promise<never> {
+/** A call that is never made, as far as its arguments say. */
+export interface UnmadeCall {
+  comm: HostComm;
+  sequence: string;
+  /** The one that it named, if any. */
+  stream: unknown;
+  output: unknown;
+}
+
+export function refusal(missing: MissingResults, error: unknown, calls: readonly UnmadeCall[]): Promise<never> {
   const promise = Promise.reject(error);
-  missing.onRefused(error, outputs);
+  missing.onRefused(
+    error,
+    calls.map(({ output }) => output),
+  );
+  for (const { comm, sequence } of calls) comm.skipped.add(sequence, error);
+  for (const stream of new Set(calls.map((call) => call.stream))) reportByStream(stream, promise, error);
   throwers.set(promise, () => {
     missing.onSeen(error);
     throw error;

@@ -44,6 +44,11 @@ test('errors keep their class, their fields and their causes', () => {
   expect(copies[2].cause).toBe(copies[0]);
 });
 
+test('an error goes without the fields that cannot travel', () => {
+  const error = Object.assign(new Error('x'), { code: 7, retry() {}, request: { headers: new Headers() } });
+  expect({ ...copyOf(error) }).toEqual({ code: 7 });
+});
+
 test("an error's cause may lead back to it, though not by causes alone", () => {
   const error = new Error('round');
   error.cause = { error };
@@ -81,7 +86,6 @@ test.each([
     'value.a[1]["the key"] is an instance of Account, which would arrive empty',
   ],
   [new Map([['h', new Headers({ a: '1' })]]), 'value.values()[0] is an instance of'],
-  [Object.assign(new Error('x'), { retry() {} }), 'value.retry is a function'],
   [[Object.create({ rate: 0.1 })], 'value[0] is an instance of'],
   [{ [Symbol('k')]: 1 }, 'value is an object with only symbols for keys'],
   [new Set([Promise.resolve()]), 'value.values()[0] is an instance of Promise'],

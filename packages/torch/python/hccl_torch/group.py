@@ -220,10 +220,12 @@ class ProcessGroup(dist.ProcessGroup):
         elif self._sidecar.is_usable:
             self._order.flush()
             self._sidecar.ask(type="destroy", group=self._group)
+            self._sidecar.on_group_over(self._group)
 
     def abort(self) -> None:
         if self._sidecar.is_usable:
             self._sidecar.ask(type="abort", group=self._group)
+            self._sidecar.on_group_over(self._group)
 
     def set_timeout(self, timeout: timedelta) -> None:
         self._timeout = timeout

@@ -45,11 +45,13 @@ class CallOrder:
         lane = _lane_of(message)
         if not writers and lane not in self._lanes:
             reply = self._sidecar.expect(outputs, message["call"] == "recv")
+            reply.group = self._group
             self._sidecar.send(reply, message, inputs)
             return reply
         # An input that no call writes may be changed as soon as this returns.
         own = [tensor.detach() if self._sidecar.writers_of([tensor]) else tensor.detach().clone() for tensor in inputs]
         held = _Held(message, self._sidecar.expect(outputs), own, writers)
+        held.reply.group = self._group
         with self._lock:
             self._lanes.setdefault(lane, deque()).append(held)
         for writer in list(writers):

@@ -23,6 +23,7 @@ from torch import Tensor
 
 from . import tensors, waits
 from .errors import HcclError
+from .spans import span_of
 from .writers import Writers
 
 _SCRIPT = Path(__file__).resolve().parents[2] / "torch-sidecar.js"
@@ -41,9 +42,11 @@ class Reply(Future[Any]):
         self.id = request_id
         # The script may give a tensor other memory, or another shape, while the call is under way.
         self.outputs = [tensor.detach() for tensor in outputs]
-        self.spans = [tensors.span_of(tensor) for tensor in outputs]
+        self.spans = [span_of(tensor) for tensor in outputs]
         self.is_receive = is_receive
+        self.group: int | None = None
         self.failure: BaseException | None = None
+        self.breaks_group = False
         self._lock = threading.Lock()
         self._readers: list[Callable[[Reply], None]] | None = []
 
@@ -100,11 +103,19 @@ class Sidecar:
 
     def writers_of(self, inputs: Sequence[Tensor]) -> list[Reply]:
         """The calls that have yet to fill some of these tensors, or that have failed to, unknown to the script."""
-        return self._writers.of([tensors.span_of(tensor) for tensor in inputs]) if self._writers else []
+        return self._writers.of([span_of(tensor) for tensor in inputs]) if self._writers else []
 
     def on_seen(self, reply: Reply) -> None:
         """The script knows how a call has ended, and so what its outputs are worth."""
         self._writers.remove(reply.spans, reply)
+        if reply.breaks_group:
+            self.on_group_over(reply.group)
+
+    def on_group_over(self, group: int | None) -> None:
+        """The script knows that a group's calls will fill nothing more."""
+        for reply in self._writers.all():
+            if reply.group == group:
+                self._writers.remove(reply.spans, reply)
 
     def expect(self, outputs: Sequence[Tensor] = (), is_receive: bool = False) -> Reply:
         """For a request that `send` must then make."""
@@ -204,6 +215,7 @@ class Sidecar:
         failure: Exception | None = None
         if message["type"] == "failed":
             failure = HcclError(message["code"], message["message"], message["ranks"])
+            reply.breaks_group = message["fatal"]
         else:
             for tensor in reply.outputs:
                 try:

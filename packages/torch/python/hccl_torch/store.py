@@ -5,7 +5,7 @@ group, while the other ranks may already be using it for the next.
 """
 
 import importlib
-import itertools
+import os
 import socket
 from collections.abc import Callable
 from typing import Any
@@ -15,7 +15,6 @@ import torch.distributed as dist
 _LOOPBACK = {"localhost": "127.0.0.1", "127.0.0.1": "127.0.0.1", "::1": "::1"}
 
 _servers: dict[int, dist.TCPStore] = {}
-_rendezvous_numbers = itertools.count()
 
 
 def _serve(host: str, port: int) -> dist.TCPStore:
@@ -35,13 +34,15 @@ def take_over() -> None:
     module: Any = importlib.import_module("torch.distributed.rendezvous")
     create: Callable[..., dist.Store] = module._create_c10d_store
 
-    def create_store(host: str, port: int, rank: int, *rest: Any, **options: Any) -> dist.Store:
+    def create_store(host: str, port: int, rank: int, world_size: int, *rest: Any, **options: Any) -> dist.Store:
         address = _LOOPBACK.get(host)
         if rank == 0 and port not in _servers and port > 0:
             _servers[port] = _serve(address, port) if address else _serve_everywhere(host, port)
-        store = create(address or host, port, rank, *rest, **options)
-        number = next(_rendezvous_numbers)
-        # Backends reuse their keys, and must not find the values of an earlier group.
-        return dist.PrefixStore(f"rendezvous {number}", store) if number > 0 else store
+        store = create(address or host, port, rank, world_size, *rest, **options)
+        # Backends reuse their keys, and must not find the values of an earlier group. A process may sit some groups
+        # out, but every world of one size has each rank once.
+        number = store.add(f"hccl/worlds of {world_size}/{rank}", 1)
+        is_first = number == 1 and str(world_size) == os.environ.get("WORLD_SIZE")
+        return store if is_first else dist.PrefixStore(f"world {number} of {world_size}", store)
 
     module._create_c10d_store = create_store

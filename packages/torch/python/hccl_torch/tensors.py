@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from .errors import HcclError
+from .spans import span_of
 
 # The longest array that every supported release of Node can make.
 MAX_BYTES = 2**32 - 1
@@ -45,16 +46,8 @@ def _problem_of(tensor: Tensor) -> str | None:
 def _has_memory(tensor: Tensor) -> bool:
     """A script can free a tensor's storage, or shrink it, and the tensor keeps its shape."""
     offset = tensor.storage_offset() * tensor.element_size()
-    return bool(tensor.data_ptr() > offset and offset + len(span_of(tensor)) <= tensor.untyped_storage().nbytes())
-
-
-def span_of(tensor: Tensor) -> range:
-    """The addresses from its first byte to its last."""
-    start = tensor.data_ptr()
-    if tensor.is_contiguous():
-        return range(start, start + tensor.nbytes)
-    last = sum((length - 1) * stride for length, stride in zip(tensor.shape, tensor.stride(), strict=True))
-    return range(start, start + (last + 1) * tensor.element_size())
+    start, stop, _ = span_of(tensor)
+    return bool(start > offset and offset + stop - start <= tensor.untyped_storage().nbytes())
 
 
 def _is_packed(tensor: Tensor) -> bool:
