@@ -141,11 +141,12 @@ def again():
 
 def recover():
     dist.init_process_group("hccl")
-    group = dist.new_group()
     odd, data = torch.ones(4 + rank), torch.ones(1)
-    works = [dist.all_reduce(each, group=group, async_op=True) for each in (odd, data)]
+    works = [dist.all_reduce(each, async_op=True) for each in (odd, data)]
     with contextlib.suppress(dist.DistBackendError):
         works[0].wait()
+    dist.destroy_process_group()
+    dist.init_process_group("hccl")
     dist.all_reduce(data.fill_(1))
     report(value=data.item())
 

@@ -28,6 +28,7 @@ const MAKERS: Record<string, (text: string, hidden: Fields) => object> = {
   ...Object.fromEntries(SIMPLE_ERRORS.map((Class) => [Class.name, (message: string) => new Class(message)])),
 };
 
+const MAX_RECORD_FIELDS = 32;
 const EMPTY = ', which would arrive empty';
 
 /** An error may have these from its class, which stays behind. */
@@ -94,6 +95,19 @@ function problemOf(part: unknown): string | undefined {
   return knownClassOf(part) ? undefined : `an instance of ${part.constructor?.name || 'a class with no name'}${EMPTY}`;
 }
 
+/** Most of a large value is such records, and it costs less to look at one again than to remember it. */
+function isSmallRecord(part: unknown): boolean {
+  if (typeof part !== 'object' || part === null || Object.getPrototypeOf(part) !== Object.prototype) return false;
+  let count = 0;
+  for (const key in part) {
+    const field = (part as Fields)[key];
+    const isPrimitive =
+      typeof field === 'object' ? field === null : typeof field !== 'function' && typeof field !== 'symbol';
+    if (!isPrimitive || ++count > MAX_RECORD_FIELDS) return false;
+  }
+  return count > 0;
+}
+
 function canTravel(value: unknown): boolean {
   const parts = new Set([value]);
   for (const part of parts) {
@@ -150,6 +164,7 @@ export function findStrippedParts(name: string, root: unknown[]): StrippedParts 
   for (const holder of holderOf.keys()) {
     if (described.has(holder)) continue;
     for (const part of partsOf(holder)) {
+      if (isSmallRecord(part)) continue;
       const problem = problemOf(part);
       if (problem) refuse(part, holder, problem);
       if (typeof part !== 'object' || part === null || isOpaque(part)) continue;
