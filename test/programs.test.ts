@@ -11,6 +11,19 @@ test.each([1, 2, 3])("the program of seed %i gives the oracle's bytes", async (s
   expect(fault && (await explain(seed, fault, SHRINKING_MS))).toBeUndefined();
 });
 
+test('a rank that leaves while others flood it with tickets for a shared link is not taken for dead', async () => {
+  const fabric = { extends: 'a2', interServer: { nicsPerServer: 1 }, leaf: { servers: 1, oversubscription: 2 } };
+  const flood = { type: 'senderLeaves', from: 1, to: 3, tags: 1500, laps: 3, isLast: true, busyMs: 250 };
+  const program = {
+    settings: { shape: '2x2', fabric },
+    arenaBytes: 1024,
+    arenas: Array(4).fill(['plain']),
+    comms: [{ ranks: [0, 1, 2, 3] }],
+    steps: [{ type: 'barrier', comm: 0 }, flood],
+  };
+  expect(await faultIn(program)).toBeUndefined();
+});
+
 test('a wrong element is noticed', async () => {
   const program = generate(1);
   const place = { arena: 0, at: 0, bytes: 32 };

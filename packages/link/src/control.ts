@@ -60,11 +60,11 @@ export class ControlConnection<T> {
     if (this.ws.readyState === WebSocket.OPEN) this.ws.pong();
   }
 
-  /** What was sent still arrives, and nothing more is delivered. */
-  close(): void {
+  /** What was sent still arrives, and nothing more is delivered. `onClosed` hears when the other end has read it all, or is given up on. */
+  close(onClosed: () => void = ignore): void {
     const { ws } = this;
-    this.handler = { onMessage: ignore, onClose: ignore };
-    if (ws.readyState === WebSocket.CLOSED) return;
+    this.handler = { onMessage: ignore, onClose: onClosed };
+    if (ws.readyState === WebSocket.CLOSED) return onClosed();
     const timer = this.clock.after(CLOSE_MS, () => ws.terminate());
     ws.once('close', () => timer.cancel()).close(NORMAL_CLOSURE);
   }

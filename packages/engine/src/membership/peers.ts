@@ -42,6 +42,7 @@ export class Peers extends EventEmitter<PeerEvents> {
   /** Ranks to which nothing goes, as if the cable were cut. */
   readonly muted = new Set<number>();
   private readonly peers = new Map<number, Peer>();
+  private readonly goodbyes: Promise<void>[] = [];
   private readonly closing = new AbortController();
 
   constructor(
@@ -142,10 +143,16 @@ export class Peers extends EventEmitter<PeerEvents> {
     }
   }
 
+  /** A process that exits with input unread resets its connections, and a peer could then lose the goodbye. */
+  async goodbyesRead(): Promise<void> {
+    await Promise.all(this.goodbyes);
+  }
+
   /** Says goodbye, so that the close is not taken for a death. A rank that was given up on must not count this one out. */
   private hangUp(rank: number, connection: ControlConnection<Message>): void {
-    if (!this.muted.has(rank) && this.roster.absenceOf(rank) !== 'silent') connection.send({ type: 'bye' });
-    connection.close();
+    if (this.muted.has(rank) || this.roster.absenceOf(rank) === 'silent') return connection.close();
+    connection.send({ type: 'bye' });
+    this.goodbyes.push(new Promise((resolve) => connection.close(resolve)));
   }
 
   private peer(rank: number): Peer {

@@ -89,7 +89,7 @@ export class CommServer implements CommService {
     this.formers.get(handle)?.abort();
     await open.job.destroy(open.comm);
     this.handles.prune([handle]);
-    await this.flushGoodbyes(open.job);
+    await open.job.membership.peers.goodbyesRead();
   }
 
   abort(handle: number): void {
@@ -108,7 +108,7 @@ export class CommServer implements CommService {
     const owners = [...this.handles.comms.values()].filter(({ comm }) => comm.ownsEpoch);
     await Promise.all(owners.map(({ job, comm }) => job.destroy(comm)));
     for (const job of this.handles.jobs) job.close();
-    await Promise.all(this.handles.jobs.map((job) => this.flushGoodbyes(job)));
+    await Promise.all(this.handles.jobs.map((job) => job.membership.peers.goodbyesRead()));
     Atomics.store(done, 0, 1);
     Atomics.notify(done, 0);
   }
@@ -164,11 +164,5 @@ export class CommServer implements CommService {
       this.formers.get(handle)?.abort();
     };
     this.handles.comms.set(handle, { job, comm: job.comms.open({ ...options, onFailure }) });
-  }
-
-  /** Under TLS, what was last written reaches the kernel only after two more turns, and the process may be about to exit. */
-  private async flushGoodbyes({ config }: Job): Promise<void> {
-    const { clock } = this.thread;
-    if (config.security.tls) await new Promise<void>((resolve) => clock.afterInput(() => clock.afterInput(resolve)));
   }
 }
