@@ -7,7 +7,7 @@ import { KIB, MIB, range } from '@hccl/base';
 import { parseAlgoSetting, parseShape, roundSizesOf } from '@hccl/cluster';
 import { loadFabric, networkOf } from '@hccl/fabric';
 import { WIRE_VERSION } from '@hccl/link';
-import { FP32_SUM, libraryChoice, lowerBoundUs, Predictor, problemOfBytes, Selector } from '@hccl/planner';
+import { ClusterModel, FP32_SUM, libraryChoice, lowerBoundUs, problemOfBytes } from '@hccl/planner';
 import { Catalog, COLLECTIVES, lower, loweringStyleFor, offers, stepsOf, strict } from '@hccl/schedule';
 
 const SIZES = roundSizesOf();
@@ -86,10 +86,10 @@ test('plans', () => {
 
 test('predictions', () => {
   const describe = (algorithm, { problem, fabric }) => {
-    const { predictedUs, simulated, steps, busiest } = new Predictor(
-      networkOf(fabric, problem.topology),
-      SIZES,
-    ).predict(algorithm, problem);
+    const { predictedUs, simulated, steps, busiest } = new ClusterModel({
+      network: networkOf(fabric, problem.topology),
+      catalog,
+    }).predictor.predict(algorithm, problem);
     const load = `${busiest.bytes} B of ${busiest.link || 'nothing'} for ${figure(1000 * busiest.ms)}`;
     return `  ${algorithm.name} ${simulated ? '' : '~'}${figure(predictedUs)} us, ${steps} steps, ${load}`;
   };
@@ -117,7 +117,12 @@ test('choices', () => {
   ];
   const lines = cases.map(({ title, fabric, problem }) => {
     const network = networkOf(fabric, problem.topology);
-    const selector = new Selector(catalog, problem.topology, network, SIZES, byLevel);
+    const { selector } = new ClusterModel({
+      network,
+      catalog,
+      topology: problem.topology,
+      settings: { algorithm: byLevel },
+    });
     const [auto, asked] = [selector.choose(problem), selector.resolve(undefined, problem, FP32_SUM)];
     return `${title}: auto ${auto.name}, by level ${asked.name}, HCCL ${libraryChoice(problem, FP32_SUM, network, SIZES)?.algorithm ?? '-'}`;
   });

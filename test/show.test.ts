@@ -1,13 +1,12 @@
 import { expect, test } from 'vitest';
 import { parseShape } from '@hccl/cluster';
-import { problemOfBytes } from '@hccl/planner';
+import { loadFabric, networkOf } from '@hccl/fabric';
+import { ClusterModel, FP32_SUM, problemOfBytes } from '@hccl/planner';
 import { Catalog, PATTERNS } from '@hccl/schedule';
 import { shownOf } from '../apps/cli/src/show/rounds.js';
 import { jsonOfShown } from '../apps/cli/src/show/text.js';
 import { hccl, hcclJson, inRepository, onRanks, range, scratch } from './support/index.js';
 import { blocksOf } from './support/manual.js';
-
-const MIB = 2 ** 20;
 
 function bytesByPair({ steps }, size) {
   const sent = range(size).map(() => Array(size).fill(0));
@@ -18,7 +17,9 @@ function bytesByPair({ steps }, size) {
 test("for every built-in algorithm, each pair's bytes are those that real ranks count, over several rounds", async () => {
   const [shape, size, bytes, root] = ['2+3', 5, 80 * 30_001, 1];
   const catalog = new Catalog();
-  const topology = parseShape(shape);
+  const network = networkOf(loadFabric(), parseShape(shape));
+  const model = new ClusterModel({ network, catalog, settings: { bufferSizeMiB: 1 } });
+  const { topology } = model;
   const calls = PATTERNS.flatMap((collective) => {
     const names = [...catalog.offering(collective, topology).map(({ name }) => name), 'mesh+mesh'];
     return [...names, ...(collective === 'allToAll' ? [] : ['multi-ring'])].map((name) => [collective, name]);
@@ -48,7 +49,7 @@ test("for every built-in algorithm, each pair's bytes are those that real ranks 
   const countedIn = (i) => counted.map((totals) => totals[i].map((total, to) => total - (totals[i - 1]?.[to] ?? 0)));
   calls.forEach(([collective, name], i) => {
     const problem = problemOfBytes(collective, topology, bytes, 4, root);
-    const shown = shownOf(catalog.get(name), problem, { roundBytes: MIB });
+    const shown = shownOf(model.resolveCall({ ...FP32_SUM, problem, algorithm: name }), {});
     expect(bytesByPair(jsonOfShown(shown), size), `${collective} ${name}`).toEqual(countedIn(i));
   });
   const command = `show ${calls[0][0]} --shape ${shape} --algo ${calls[0][1]} --bytes ${bytes}`;

@@ -1,6 +1,7 @@
 // Small workloads whose times are worked out by hand, and the means to simulate them.
-import { parseShape, roundSizesOf, Source } from '@hccl/cluster';
+import { parseShape, Source } from '@hccl/cluster';
 import { loadFabric, networkOf } from '@hccl/fabric';
+import { ClusterModel } from '@hccl/planner';
 import { Catalog } from '@hccl/schedule';
 import { CallTable, parseWorkload, SimulatedStep } from '@hccl/workload';
 
@@ -9,7 +10,7 @@ export const workloadOf = (file) => parseWorkload(SOURCE, JSON.stringify(file));
 
 export function stepOf(workload, { shape, fabric, algorithm = 'auto' }, method = 'chunks') {
   const network = networkOf(loadFabric(fabric), parseShape(shape));
-  const setting = { network, catalog: new Catalog(), sizes: roundSizesOf(), algorithm };
+  const setting = { model: new ClusterModel({ network, catalog: new Catalog() }), algorithm };
   return new SimulatedStep(new CallTable(SOURCE, workload, setting), method);
 }
 

@@ -1,8 +1,11 @@
 // The flags with which a command compares fabrics: `--fabric` several times, and `--set` to vary a figure.
 import { badArgument, show } from '@hccl/base';
-import { variable } from '@hccl/cluster';
-import { loadFabric, PRESETS, withValues, type Fabric } from '@hccl/fabric';
+import { type RankTable, readSettings, variable } from '@hccl/cluster';
+import { loadFabric, networkOf, PRESETS, withValues, type Fabric } from '@hccl/fabric';
+import { ClusterModel, loadCatalog } from '@hccl/planner';
+import { pluginVariable } from './cluster-flags.js';
 import { text, type Flags, type FlagTable } from './flags.js';
+import { printNote } from './tagged-output.js';
 
 export const VARIANT_FLAGS: FlagTable = {
   fabric: text(`${Object.keys(PRESETS).join(', ')}, or a fabric file; a2 by default. Repeat it to compare several`),
@@ -20,7 +23,7 @@ function settingsIn(given: string): Setting[] {
 }
 
 /** Each fabric, with each combination of the values that are set. */
-export function fabricsOf(flags: Flags): Fabric[] {
+function fabricsOf(flags: Flags): Fabric[] {
   const named = flags.has('fabric') ? [...new Set(flags.all('fabric'))] : [variable(process.env, 'HCCL_FABRIC')];
   const varied = flags.all('set').map(settingsIn);
   const twice = varied.find(([[key]], i) => varied.findIndex(([[other]]) => other === key) < i);
@@ -34,4 +37,12 @@ export function fabricsOf(flags: Flags): Fabric[] {
   return named
     .map(loadFabric)
     .flatMap((fabric) => combinations.map((values) => (values.length > 0 ? withValues(fabric, values) : fabric)));
+}
+
+/** The cluster on each of those fabrics, under the settings that ranks would read. */
+export async function modelsOf(flags: Flags, { topology, serverIds }: RankTable): Promise<ClusterModel[]> {
+  const networks = fabricsOf(flags).map((fabric) => networkOf(fabric, topology, serverIds));
+  const { plugins, deterministic, bufferSizeMiB } = readSettings({}, { ...process.env, ...pluginVariable(flags) });
+  const shared = { catalog: await loadCatalog(plugins), settings: { deterministic, bufferSizeMiB }, warn: printNote };
+  return networks.map((network) => new ClusterModel({ ...shared, network }));
 }

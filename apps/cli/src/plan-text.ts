@@ -1,8 +1,7 @@
 // The text that `hccl plan` prints.
 import { formatBytes, formatUs, groupBy, plural, printable } from '@hccl/base';
 import { shapeOf } from '@hccl/cluster';
-import type { Network } from '@hccl/fabric';
-import { busFactor, CLOSE_RACE_PERCENT, type PlannedCandidate, type SizePlan } from '@hccl/planner';
+import { busFactor, CLOSE_RACE_PERCENT, type ClusterModel, type PlannedCandidate, type SizePlan } from '@hccl/planner';
 import type { Problem } from '@hccl/schedule';
 import { alignColumns } from './output.js';
 
@@ -17,7 +16,7 @@ export const winnerOf = (plan: SizePlan): PlannedCandidate =>
 
 /** The plans on one fabric, by size. */
 export interface FabricPlans {
-  network: Network;
+  model: ClusterModel;
   plans: SizePlan[];
   lastProblem: Problem;
 }
@@ -93,7 +92,7 @@ function describeLibrary({ library, hcclAlgo }: SizePlan, isNccl: boolean): stri
 }
 
 /** The answer for one fabric, as a page opens with it. */
-export function conclusionOfPlans({ network, plans }: FabricPlans, wereNamed: boolean): string[] {
+export function conclusionOfPlans({ model: { network }, plans }: FabricPlans, wereNamed: boolean): string[] {
   const last = plans.at(-1)!;
   const library = describeLibrary(last, network.fabric.library === 'nccl').join(' ');
   const answer = `At ${formatBytes(last.bytes)}, ${last.chosen} wins, at ${formatUs(winnerOf(last).predictedUs)}.`;
@@ -151,7 +150,8 @@ function describeRange(plans: readonly SizePlan[]): string[] {
   ];
 }
 
-function describeFabric({ network: { fabric }, plans, lastProblem }: FabricPlans, wereNamed: boolean): string[] {
+function describeFabric({ model, plans, lastProblem }: FabricPlans, wereNamed: boolean): string[] {
+  const { fabric } = model.network;
   const { collective, topology } = lastProblem;
   const last = plans.at(-1)!;
   return [
@@ -171,7 +171,7 @@ function describeFabric({ network: { fabric }, plans, lastProblem }: FabricPlans
 function describeSideBySide(results: FabricPlans[], wereNamed: boolean): string[] {
   const { collective, topology } = results[0].lastProblem;
   const rows = results[0].plans.flatMap((first, i) =>
-    results.flatMap(({ network, plans }) => {
+    results.flatMap(({ model: { network }, plans }) => {
       const plan = plans[i];
       const { library } = plan;
       const others = [library?.algorithm ?? '-', library ? us(library.predictedUs) : '-', plan.evidence];
@@ -202,7 +202,7 @@ function describeSideBySide(results: FabricPlans[], wereNamed: boolean): string[
     'evidence',
     '',
   ];
-  const bases = results.flatMap(({ network, plans }) =>
+  const bases = results.flatMap(({ model: { network }, plans }) =>
     basesOf(plans).map((basis) => ({ basis, name: printable(network.fabric.name) })),
   );
   const byBasis = groupBy(bases, ({ basis }) => basis);

@@ -1,6 +1,5 @@
 // The flags that say which sizes, type and root a call has.
-import { badArgument, formatBytes, MIB } from '@hccl/base';
-import { checkOpFits, type DType, DTYPES, OPS, type ReduceOp } from '@hccl/device';
+import { badArgument, checkOpFits, type DType, DTYPES, formatBytes, MIB, OPS, type ReduceOp } from '@hccl/base';
 import { text, type Flags, type FlagTable } from './flags.js';
 
 // The short flags and the long names are hccl_test's.
@@ -13,6 +12,8 @@ export const SIZE_FLAGS: FlagTable = {
   datatype: text(`${DTYPES.join(', ')}; fp32 by default`, ['d', 'dtype']),
   root: text('the root; 0 by default', 'r'),
 };
+
+export const OP_FLAG: FlagTable = { op: text(`${OPS.join(', ')}; sum by default. It can change what runs`, 'o') };
 
 const MAX_SIZES = 1000;
 // These are hccl_test's.

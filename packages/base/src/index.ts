@@ -18,6 +18,25 @@ export {
 export { answerTimeout, repeat, sleep, type Clock, type Timer } from './clock.js';
 export { Deferred, ignore } from './deferred.js';
 export {
+  ARRAY_CLASSES,
+  type ArrayOf,
+  bytesIn,
+  checkDtype,
+  checkOpFits,
+  type DType,
+  dtypeOf,
+  DTYPES,
+  elementBytesOf,
+  type Half,
+  isHalf,
+  isInteger,
+  needsWideSum,
+  OPS,
+  type ReduceOp,
+  type TypedArray,
+  view,
+} from './dtype.js';
+export {
   badArgument,
   badSetting,
   type ErrorRecord,

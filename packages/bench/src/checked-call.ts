@@ -1,6 +1,6 @@
 // One collective at one size: this rank's buffers, the call, and the check of its result.
-import { getOrInsert, range, runningTotals, sum } from '@hccl/base';
-import { bytesIn, type Stream, type TypedArray } from '@hccl/device';
+import { bytesIn, getOrInsert, range, runningTotals, sum, type TypedArray } from '@hccl/base';
+import type { Stream } from '@hccl/device';
 import type { Communicator } from '@hccl/runtime';
 import { blockCount, traitsOf, type Problem } from '@hccl/schedule';
 import type { BenchJob } from './job.js';

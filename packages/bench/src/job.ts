@@ -1,5 +1,5 @@
 // What `hccl bench` asks its ranks to measure, and what they report.
-import type { DType, ReduceOp } from '@hccl/device';
+import type { DType, ReduceOp } from '@hccl/base';
 import type { Collective } from '@hccl/schedule';
 
 export type Operation = Collective | 'sendRecv';

@@ -1,10 +1,9 @@
 // What every rank of `hccl bench` runs: a row for each size and algorithm. Rank 0 alone predicts and reports.
 import { formatBytes, ignore, range } from '@hccl/base';
-import { roundSizesOf, variable } from '@hccl/cluster';
-import type { Network } from '@hccl/fabric';
-import { Advisor, bytesOf, Predictor } from '@hccl/planner';
+import { variable } from '@hccl/cluster';
+import { Advisor, bytesOf, ClusterModel } from '@hccl/planner';
 import { adapterOf, type CommAdapter, type Communicator } from '@hccl/runtime';
-import { meanCount, strict, type Problem } from '@hccl/schedule';
+import { meanCount, type Problem } from '@hccl/schedule';
 import { CheckedCall } from './checked-call.js';
 import type { BenchEvent, BenchJob, Row, Timing } from './job.js';
 import { busFactorOf, problemOf } from './problems.js';
@@ -17,9 +16,8 @@ const DIRECT = 'direct';
 class Bench {
   private readonly adapter: CommAdapter;
   private readonly stopwatch: Stopwatch;
-  private readonly network: Network;
+  private readonly model: ClusterModel;
   private readonly advisor: Advisor | undefined;
-  private readonly predictor: Predictor;
   private label = '';
 
   constructor(
@@ -30,15 +28,13 @@ class Bench {
     this.adapter = adapterOf(comm);
     this.stopwatch = new Stopwatch(comm);
     const { catalog, settings } = this.adapter;
-    const sizes = roundSizesOf(settings.bufferSizeMiB);
-    this.network = this.adapter.modelNetwork();
-    this.predictor = new Predictor(this.network, sizes);
-    this.advisor = comm.rank === 0 ? new Advisor(catalog, this.network.topology, this.network, sizes, job) : undefined;
+    this.model = new ClusterModel({ network: this.adapter.modelNetwork(), catalog, settings });
+    this.advisor = comm.rank === 0 ? new Advisor(this.model, job) : undefined;
   }
 
   async measureSize(bytes: number, index: number): Promise<Row[]> {
     const { job, comm } = this;
-    const problem = problemOf(job, this.network.topology, bytes);
+    const problem = problemOf(job, this.model.topology, bytes);
     const names = await this.algorithmsFor(problem);
     const calls = [new CheckedCall(comm, job, problem, false)];
     if (job.inPlaceToo) calls.push(new CheckedCall(comm, job, problem, true));
@@ -67,7 +63,7 @@ class Bench {
     const listed =
       this.advisor
         ?.candidates(problem)
-        .candidates.map(({ algorithm }) => algorithm)
+        .candidates.map(({ requested }) => requested)
         .join() ?? '';
     const [[length]] = await this.adapter.exchange([listed.length]);
     const [codes] = await this.adapter.exchange(range(length).map((i) => listed.charCodeAt(i)));
@@ -91,7 +87,7 @@ class Bench {
     const inputs = {
       unpacedMs,
       predictedUs,
-      isPaced: this.network.paced && predictedUs > 0,
+      isPaced: this.model.network.paced && predictedUs > 0,
     };
     const timing = await this.timeRow(problem, { ...inputs, call: call.using(name) });
     return {
@@ -117,10 +113,11 @@ class Bench {
   }
 
   private predictedUs(name: string, problem: Problem): number {
-    const { predictor, adapter } = this;
+    const { model } = this;
+    const { predictor } = model;
     if (this.job.collective === 'sendRecv')
       return predictor.predictSendRecv(problem.topology, bytesOf(problem)).predictedUs;
-    return predictor.predict(name === strict.name ? strict : adapter.catalog.get(name), problem).predictedUs;
+    return predictor.predict(model.algorithmNamed(name), problem).predictedUs;
   }
 
   private async bytesSent(): Promise<number[]> {

@@ -1,7 +1,6 @@
 // The call that stands for one size of a benchmark.
-import { range } from '@hccl/base';
+import { elementBytesOf, range } from '@hccl/base';
 import type { Topology } from '@hccl/cluster';
-import { elementBytesOf } from '@hccl/device';
 import { busFactor, problemOfBytes, sendRecvProblem } from '@hccl/planner';
 import { traitsOf, type Collective, type Problem } from '@hccl/schedule';
 import type { BenchJob, Operation } from './job.js';

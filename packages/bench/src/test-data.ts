@@ -1,6 +1,6 @@
 // Inputs whose results are exact in every type and every order of reduction, so the check needs no tolerance.
-import { range } from '@hccl/base';
-import { bytesIn, copyBytes, decode, type DType, encode, type ReduceOp, type TypedArray } from '@hccl/device';
+import { bytesIn, type DType, range, type ReduceOp, type TypedArray } from '@hccl/base';
+import { copyBytes, decode, encode } from '@hccl/device';
 
 /** Values repeat after this many elements. It is prime, so data that lands in the wrong chunk or slice still shows. */
 const PERIOD = 2039;

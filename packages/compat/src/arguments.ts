@@ -1,16 +1,17 @@
 // C-style arguments as the runtime's own, with HCCL's error codes.
-import { badArgument, HcclError, show } from '@hccl/base';
 import {
   ARRAY_CLASSES,
   type ArrayOf,
-  checkHalfType,
+  badArgument,
   type DType,
   elementBytesOf,
-  keepHalfType,
+  HcclError,
   type ReduceOp,
+  show,
   type TypedArray,
   view as reinterpret,
-} from '@hccl/device';
+} from '@hccl/base';
+import { checkHalfType, keepHalfType } from '@hccl/device';
 
 /** Counts and ranks may be bigints, as C's are 64 bits wide. */
 export type Count = number | bigint;

@@ -1,6 +1,6 @@
 // Operators only queue. They throw on a bad argument, and other errors come from the stream's synchronisation.
-import { badArgument, largest, range, show, sum } from '@hccl/base';
-import { type DType, followUnwatched, type Stream, type TypedArray } from '@hccl/device';
+import { badArgument, type DType, largest, range, show, sum, type TypedArray } from '@hccl/base';
+import { followUnwatched, type Stream } from '@hccl/device';
 import { processAdapter, throwIfRefused } from '@hccl/runtime';
 import { type aclrtStream, streamOf } from './acl.js';
 import { type Count, countOf, countsOf, dtypeOf, elements, opOf, type Pointer, present } from './arguments.js';

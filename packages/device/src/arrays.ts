@@ -1,8 +1,17 @@
 // Users' arrays in device memory: which are live, and which are still in use by queued ops.
 import { OrderedMap } from '@js-sdsl/ordered-map';
-import { badArgument, check, show, WHOLE_NUMBER } from '@hccl/base';
+import {
+  ARRAY_CLASSES,
+  type ArrayOf,
+  badArgument,
+  check,
+  checkDtype,
+  type DType,
+  elementBytesOf,
+  show,
+  WHOLE_NUMBER,
+} from '@hccl/base';
 import type { Allocator } from './allocator.js';
-import { ARRAY_CLASSES, type ArrayOf, checkDtype, type DType, elementBytesOf } from './dtype.js';
 import { findTypesIn } from './half-types.js';
 
 export interface Allocation {

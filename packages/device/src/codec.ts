@@ -1,6 +1,15 @@
 // Converts between numbers and arrays of any dtype. JavaScript has no array for 16-bit floats, so they are done by hand.
-import { badArgument, show } from '@hccl/base';
-import { ARRAY_CLASSES, type ArrayOf, checkDtype, type DType, dtypeOf, isHalf, type TypedArray } from './dtype.js';
+import {
+  ARRAY_CLASSES,
+  type ArrayOf,
+  badArgument,
+  checkDtype,
+  type DType,
+  dtypeOf,
+  isHalf,
+  show,
+  type TypedArray,
+} from '@hccl/base';
 import { checkHalfType, keepHalfType } from './half-types.js';
 
 const MANTISSA_BITS = { fp16: 10, bf16: 7 };

@@ -1,14 +1,18 @@
 // The device as users see it: memory, streams, copies and kernels.
 import {
+  type ArrayOf,
   badArgument,
   check,
   checkOptions,
   type Deferred,
+  type DType,
+  dtypeOf,
   LIST,
   MIB,
   moduleUrl,
   show,
   TEXT,
+  type TypedArray,
   wholeNumberIn,
 } from '@hccl/base';
 import { type Level, msPerByte } from '@hccl/fabric';
@@ -16,7 +20,6 @@ import type { Extent } from './aliasing.js';
 import { Allocator } from './allocator.js';
 import { type Allocation, DeviceArrays } from './arrays.js';
 import type { Bridge } from './bridge.js';
-import { type ArrayOf, type DType, dtypeOf, type TypedArray } from './dtype.js';
 import { checkHalfType, keptDtypeOf } from './half-types.js';
 import { checkAttached } from './held-array.js';
 import { packArguments } from './kernel-arguments.js';

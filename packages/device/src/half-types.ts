@@ -1,7 +1,6 @@
 // fp16 and bf16 both lie in a Uint16Array, whose class cannot say which. So the memory that we made for either keeps
 // its type, and a forgotten or mistaken `dtype` cannot have it added up as another.
-import { badArgument } from '@hccl/base';
-import { type DType, dtypeOf, type Half, isHalf } from './dtype.js';
+import { badArgument, type DType, dtypeOf, type Half, isHalf } from '@hccl/base';
 
 /** By the buffer where all of that is of the type, and else by the array. */
 const halfTypes = new WeakMap<object, Half>();

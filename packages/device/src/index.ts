@@ -5,24 +5,6 @@ export { copyBytes, type Allocation } from './arrays.js';
 export { Bridge, type OpObserver } from './bridge.js';
 export { decode, encode } from './codec.js';
 export { Device, type KernelThread, type LaunchOptions, type MemoryInfo } from './device.js';
-export {
-  ARRAY_CLASSES,
-  bytesIn,
-  checkDtype,
-  checkOpFits,
-  dtypeOf,
-  DTYPES,
-  elementBytesOf,
-  isHalf,
-  isInteger,
-  needsWideSum,
-  OPS,
-  view,
-  type ArrayOf,
-  type DType,
-  type ReduceOp,
-  type TypedArray,
-} from './dtype.js';
 export { checkHalfType, keepHalfType, keptDtypeOf } from './half-types.js';
 export { checkAttached, HeldArray } from './held-array.js';
 export { unpackArguments } from './kernel-arguments.js';

@@ -1,8 +1,7 @@
 // V8 cannot clone a view of a 4 GiB buffer, so device arrays go to compute workers as addresses.
-import { badArgument, messageOf } from '@hccl/base';
+import { ARRAY_CLASSES, badArgument, type DType, dtypeOf, messageOf, type TypedArray } from '@hccl/base';
 import { type Extent, extentOf } from './aliasing.js';
 import type { Allocation, DeviceArrays } from './arrays.js';
-import { ARRAY_CLASSES, type DType, dtypeOf, type TypedArray } from './dtype.js';
 import { findStrippedParts, hasFields, restoreStrippedParts, type StrippedParts } from './stripped-parts.js';
 
 const MAX_DEPTH = 32;

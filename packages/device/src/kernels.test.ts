@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { ARRAY_CLASSES, bytesIn, DTYPES, elementBytesOf, OPS } from '@hccl/base';
 import { decode, encode } from './codec.js';
-import { ARRAY_CLASSES, bytesIn, DTYPES, elementBytesOf, OPS } from './dtype.js';
 import { loadKernels, Reducer, scaleForMeanOf } from './kernels.js';
 import { HEAP_START } from './memory.js';
 

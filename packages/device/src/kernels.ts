@@ -1,7 +1,6 @@
 // The SIMD kernels that reduce and copy in device memory.
 import { readFileSync } from 'node:fs';
-import { KIB } from '@hccl/base';
-import { type DType, DTYPES, elementBytesOf, isHalf, isInteger, OPS, type ReduceOp } from './dtype.js';
+import { type DType, DTYPES, elementBytesOf, isHalf, isInteger, KIB, OPS, type ReduceOp } from '@hccl/base';
 import { WORKSPACE } from './memory.js';
 
 /** The exports of ../assembly/kernels.ts. Addresses and lengths are in bytes. */

@@ -1,10 +1,11 @@
 import { expect, test } from 'vitest';
 import { random } from '../../../test/support/random.js';
 import { KIB, MIB } from '@hccl/base';
-import { parseShape, roundSizesOf } from '@hccl/cluster';
+import { parseShape } from '@hccl/cluster';
 import { loadFabric, networkOf } from '@hccl/fabric';
 import { Catalog, PATTERNS } from '@hccl/schedule';
 import { Advisor } from './advisor.js';
+import { ClusterModel } from './cluster-model.js';
 import { problemOfBytes } from './sizes.js';
 import { FP32_SUM } from './vendors/call.js';
 
@@ -15,7 +16,7 @@ function planOn(fabric, collective, shape, bytes, names) {
     typeof fabric === 'string' || !fabric.paced ? loadFabric(fabric) : fabric,
     parseShape(shape),
   );
-  const advisor = new Advisor(catalog, network.topology, network, roundSizesOf(), FP32_SUM);
+  const advisor = new Advisor(new ClusterModel({ network, catalog }), FP32_SUM);
   return advisor.plan(problemOfBytes(collective, network.topology, bytes, 4, 0), names);
 }
 

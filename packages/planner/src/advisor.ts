@@ -1,13 +1,11 @@
 // The answers of `hccl plan`: every candidate's time, the lower bound, and what the vendor's library would do.
 import { getOrInsert, groupBy, sum } from '@hccl/base';
-import type { RoundSizes, Topology } from '@hccl/cluster';
-import type { Network } from '@hccl/fabric';
-import { proveCall, provePlugins, type Algorithm, type Catalog, type Problem } from '@hccl/schedule';
+import { provePlugins, strict, type Algorithm, type Problem } from '@hccl/schedule';
 import { callNameOf } from './call-costs.js';
+import type { ClusterModel } from './cluster-model.js';
 import { CLOSE_RACE_PERCENT, evidenceFor, type Evidence } from './evidence.js';
 import { lowerBoundUs } from './lower-bound.js';
-import { MAX_WORK, Predictor, type Prediction } from './predictor.js';
-import { Selector } from './selector.js';
+import { MAX_WORK, type Prediction } from './predictor.js';
 import { bytesOf } from './sizes.js';
 import type { DataKind } from './vendors/call.js';
 import { hcclAlgoLines, libraryChoice } from './vendors/library.js';
@@ -43,8 +41,6 @@ export interface SizePlan {
   lowerBoundUs: number;
   /** What the vendor's library runs; null where it has no such call. */
   library: PlannedLibrary | null;
-  /** The same, where that library is HCCL. */
-  hccl: PlannedLibrary | null;
   /** The best that HCCL_ALGO can select on a real cluster; null where HCCL ignores that variable. */
   hcclAlgo: { line: string; algorithm: string; predictedUs: number } | null;
   evidence: Evidence['kind'];
@@ -66,31 +62,32 @@ const byTime = (a: { predictedUs: number }, b: { predictedUs: number }): number 
 
 /** Predicts the algorithms on one cluster, and makes the same choice as its ranks would. */
 export class Advisor {
-  private readonly predictor: Predictor;
-  private readonly selector: Selector;
   /** For the problem that was last asked about, by algorithm. */
   private predicted = { problem: undefined as Problem | undefined, byName: new Map<string, Prediction>() };
 
-  /** Problems must be on `topology`, which must have the network's seats. */
+  /** Problems must be on the model's topology. */
   constructor(
-    private readonly catalog: Catalog,
-    topology: Topology,
-    private readonly network: Network,
-    private readonly sizes: RoundSizes,
+    private readonly model: ClusterModel,
     private readonly data: DataKind,
   ) {
-    const warn = (message: string): void => console.error(`hccl: ${message}`);
-    this.predictor = new Predictor(network, sizes);
-    this.selector = new Selector(catalog, topology, network, sizes, undefined, warn);
-    provePlugins(catalog, topology);
+    provePlugins(model.catalog, model.topology);
   }
 
   /** Every bare name that fits, and the best compositions. `urgent` are predicted before the work is used up. */
   candidates(problem: Problem, urgent: readonly string[] = []): { chosen: string; candidates: PlannedCandidate[] } {
-    const { selector, catalog } = this;
-    const predictSound = (algorithm: Algorithm): PlannedCandidate[] =>
-      selector.candidates.unlessFlawed(algorithm, () => [this.predict(this.proved(algorithm, problem), problem)]) ?? [];
+    const { model, data } = this;
+    const { selector, catalog } = model;
     const chosen = this.resolve('auto', problem);
+    const automatic = { ...this.predict(chosen, problem), requested: 'auto' };
+    // No name can change what runs.
+    if (model.isStrict(problem.collective, { ...data, algorithm: chosen }))
+      return { chosen: chosen.name, candidates: [automatic] };
+    const predictSound = (algorithm: Algorithm): PlannedCandidate[] =>
+      algorithm === strict
+        ? [automatic]
+        : (selector.candidates.unlessFlawed(algorithm, () => [
+            this.predict(this.resolve(algorithm, problem), problem),
+          ]) ?? []);
     const isChosen = ({ algorithm }: PlannedCandidate): number => Number(algorithm === chosen.name);
     const bare = catalog.offering(problem.collective, problem.topology);
     const hopeful = [...new Set([chosen, ...selector.promising(problem).map(({ algorithm }) => algorithm)])];
@@ -115,10 +112,10 @@ export class Advisor {
   }
 
   /** With `names`, only those are candidates. `all` among them stands for the usual ones. */
-  plan(problem: Problem, names: readonly string[] = []): SizePlan {
-    const { network, sizes, data } = this;
-
-    const timeOf = (name: string): number => this.predict(this.catalog.get(name), problem).predictedUs;
+  plan(problem: Problem, names: readonly (string | Algorithm)[] = []): SizePlan {
+    const { model, data } = this;
+    const { network, sizes } = model;
+    const timeOf = (name: string): number => this.predict(model.algorithmNamed(name), problem).predictedUs;
     const choice = libraryChoice(problem, data, network, sizes);
     const offered = hcclAlgoLines(problem, data, network, sizes);
     const urgent = [choice ?? [], offered].flat().map(({ algorithm }) => algorithm);
@@ -142,7 +139,6 @@ export class Advisor {
       tooCloseToCall: [...new Set(close.map(({ algorithm }) => algorithm))],
       lowerBoundUs: lowerBoundUs(problem, network),
       library,
-      hccl: network.fabric.library === 'nccl' ? null : library,
       hcclAlgo: lines.sort(byTime)[0] ?? null,
       evidence: evidence.kind,
       expectedErrorPercent: evidence.errorPercent,
@@ -150,24 +146,28 @@ export class Advisor {
     };
   }
 
-  /** The algorithm that a name, such as `auto`, stands for in a call. It throws if that does not fit, or is flawed. */
-  resolve(name: string, problem: Problem): Algorithm {
-    const { selector, catalog, data } = this;
-    const proved = (algorithm: Algorithm): Algorithm => this.proved(algorithm, problem);
-    if (!catalog.isChoice(name)) return proved(catalog.fitting(name, problem.collective, problem.topology));
-    return selector.pickSound((flawed) => selector.resolve(name, problem, data, flawed), proved);
+  private resolve(algorithm: string | Algorithm, problem: Problem): Algorithm {
+    return this.model.resolveCall({ ...this.data, problem, algorithm }).algorithm;
   }
 
   private get hasWorkLeft(): boolean {
-    const planWork = this.network.topology.length > LARGE_CLUSTER ? LARGE_PLAN_WORK : PLAN_WORK;
+    const planWork = this.model.network.topology.length > LARGE_CLUSTER ? LARGE_PLAN_WORK : PLAN_WORK;
     return sum([...this.predicted.byName.values()].map(({ work }) => work)) < planWork;
   }
 
-  private named(problem: Problem, names: readonly string[]): { chosen: string; candidates: PlannedCandidate[] } {
+  private named(
+    problem: Problem,
+    names: readonly (string | Algorithm)[],
+  ): { chosen: string; candidates: PlannedCandidate[] } {
     const all = names.flatMap((name) =>
       name === 'all'
         ? this.candidates(problem).candidates
-        : [{ ...this.predict(this.resolve(name, problem), problem), requested: name }],
+        : [
+            {
+              ...this.predict(this.resolve(name, problem), problem),
+              requested: typeof name === 'string' ? name : name.name,
+            },
+          ],
     );
     const candidates = groupBy(all, ({ requested }) => requested)
       .map(([first]) => first)
@@ -175,21 +175,16 @@ export class Advisor {
     return { chosen: candidates[0].algorithm, candidates };
   }
 
-  private proved(algorithm: Algorithm, problem: Problem): Algorithm {
-    proveCall(this.catalog, algorithm, problem, this.sizes.roundBytes);
-    return algorithm;
-  }
-
   private predict(algorithm: Algorithm, problem: Problem): PlannedCandidate {
     const { name } = algorithm;
     if (this.predicted.problem !== problem) this.predicted = { problem, byName: new Map() };
     const prediction = getOrInsert(this.predicted.byName, name, () =>
-      this.predictor.predict(algorithm, problem, this.hasWorkLeft ? MAX_WORK : LATE_WORK),
+      this.model.predictor.predict(algorithm, problem, this.hasWorkLeft ? MAX_WORK : LATE_WORK),
     );
     const { predictedUs, simulated, steps, busiest } = prediction;
     const slowestLink = { kind: busiest.link, bytes: busiest.bytes, busyUs: 1000 * busiest.ms };
-    const unsuited = this.catalog.pluginsUnsuitedTo(bytesOf(problem));
-    const outsideItsRange = this.catalog.pluginsIn(name).some((plugin) => unsuited.includes(plugin)) || undefined;
+    const unsuited = this.model.catalog.pluginsUnsuitedTo(bytesOf(problem));
+    const outsideItsRange = this.model.catalog.pluginsIn(name).some((plugin) => unsuited.includes(plugin)) || undefined;
     return { requested: name, algorithm: name, predictedUs, simulated, steps, slowestLink, outsideItsRange };
   }
 }

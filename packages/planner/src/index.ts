@@ -1,15 +1,16 @@
 // What the packages above may use of this one.
 export { Advisor, type PlannedCandidate, type SizePlan } from './advisor.js';
-export { CallCosts, callNameOf, costsOfCall, costsOfSend, type RoundTerms } from './call-costs.js';
+export { CallCosts, callNameOf, costsOfSend, type RoundTerms } from './call-costs.js';
+export { type CallRequest, ClusterModel, type ModelSettings, type ResolvedCall } from './cluster-model.js';
 export { CLOSE_RACE_PERCENT, evidenceFor, type Evidence } from './evidence.js';
 export { lowerBoundUs } from './lower-bound.js';
 export { loadCatalog } from './plugins.js';
-export { MAX_WORK, maxRanksPredicted, Predictor } from './predictor.js';
+export { MAX_WORK, maxRanksPredicted } from './predictor.js';
 export { simulate } from './public.js';
-export { type Search, Selector } from './selector.js';
+export type { Search } from './selector.js';
 export { sendRecvProblem } from './send-recv.js';
 export { SimulatedClock, Simulator } from './simulator.js';
 export { busFactor, bytesOf, problemOfBytes } from './sizes.js';
-export { FP32_SUM } from './vendors/call.js';
+export { type DataKind, FP32_SUM } from './vendors/call.js';
 export { hcclAlgoLines, libraryChoice } from './vendors/library.js';
 export { timelineOf } from './timeline.js';

@@ -1,20 +1,18 @@
 // The entry point `hccl-node/algorithms`.
 import { badArgument, check, checkOptions, HcclError, LIST, range, rankBelow, WHOLE_NUMBER } from '@hccl/base';
-import { parseShape, roundSizesOf } from '@hccl/cluster';
+import { parseShape } from '@hccl/cluster';
 import { loadFabric, networkOf } from '@hccl/fabric';
 import {
   Catalog,
   COLLECTIVES,
   defineAlgorithm,
   parseCollective,
-  proveCall,
   proveOn,
   UNEVEN_AND_EVEN_SHAPES,
   type Algorithm,
   type Collective,
 } from '@hccl/schedule';
-import { Predictor } from './predictor.js';
-import { Selector } from './selector.js';
+import { ClusterModel } from './cluster-model.js';
 import { problemOfBytes } from './sizes.js';
 import { FP32_SUM } from './vendors/call.js';
 
@@ -99,21 +97,11 @@ export function simulate(algorithm: Algorithm | string, options: SimulateOptions
   check('simulate: bytes', bytes, WHOLE_NUMBER);
   check('simulate: root', root, rankBelow(topology.length));
   const problem = problemOfBytes(collective, topology, bytes, FP32_BYTES, root);
-  const catalog = catalogOf('simulate', options.plugins);
-  const sizes = roundSizesOf();
-  const proved = (each: Algorithm): Algorithm => {
-    proveCall(catalog, each, problem, sizes.roundBytes);
-    return each;
-  };
-  let subject: Algorithm;
-  if (catalog.isChoice(algorithm)) {
-    const selector = new Selector(catalog, topology, network, sizes);
-    subject = selector.pickSound((flawed) => selector.resolve(algorithm, problem, FP32_SUM, flawed), proved);
-  } else if (typeof algorithm === 'string') subject = proved(catalog.fitting(algorithm, collective, topology));
-  else {
-    subject = defineAlgorithm(algorithm);
-    verify(subject, { shapes: [options.shape], collectives: [collective], fabric: options.fabric });
-  }
-  const { predictedUs, steps } = new Predictor(network, sizes).predict(subject, problem);
+  const model = new ClusterModel({ network, catalog: catalogOf('simulate', options.plugins) });
+  const asked = typeof algorithm === 'string' ? algorithm : defineAlgorithm(algorithm);
+  if (typeof asked !== 'string')
+    verify(asked, { shapes: [options.shape], collectives: [collective], fabric: options.fabric });
+  const call = model.resolveCall({ ...FP32_SUM, problem, algorithm: asked });
+  const { predictedUs, steps } = model.predictor.predict(call.algorithm, problem);
   return { predictedUs, steps };
 }

@@ -1,7 +1,7 @@
 // The public object. Each method turns its arguments into a `Call`, and hands that to `Groups`, which queues it.
 import { types } from 'node:util';
-import { badArgument, check, checkOptions, HcclError, ignore, range, rule } from '@hccl/base';
-import type { Device, Stream, TypedArray } from '@hccl/device';
+import { badArgument, check, checkOptions, HcclError, ignore, range, rule, type TypedArray } from '@hccl/base';
+import type { Device, Stream } from '@hccl/device';
 import type { Stats } from '@hccl/engine';
 import type { Pattern } from '@hccl/schedule';
 import { timeoutArgument } from './calls/arguments.js';

@@ -1,5 +1,6 @@
 // The options of calls.
-import type { DType, ReduceOp, Stream, TypedArray } from '@hccl/device';
+import type { DType, ReduceOp, TypedArray } from '@hccl/base';
+import type { Stream } from '@hccl/device';
 
 export interface CallOptions {
   /** A name such as `ring` or `mesh+nhr`. By default HCCL_ALGO's, or else `auto`. */

@@ -1,18 +1,7 @@
 // The entry point `hccl-node`.
-export { HcclError, type HcclErrorCode } from '@hccl/base';
+export { type ArrayOf, type DType, HcclError, type HcclErrorCode, type ReduceOp, type TypedArray } from '@hccl/base';
 export { decode, encode } from '@hccl/device';
-export type {
-  ArrayOf,
-  Device,
-  DType,
-  Event,
-  KernelThread,
-  LaunchOptions,
-  MemoryInfo,
-  ReduceOp,
-  Stream,
-  TypedArray,
-} from '@hccl/device';
+export type { Device, Event, KernelThread, LaunchOptions, MemoryInfo, Stream } from '@hccl/device';
 export type { SettingOptions } from '@hccl/cluster';
 export type { Communicator } from './communicator.js';
 export { init, type InitOptions } from './init.js';

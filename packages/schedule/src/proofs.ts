@@ -5,7 +5,7 @@ import type { Algorithm } from './algorithm.js';
 import { offers, scheduleOf } from './build.js';
 import type { Catalog } from './catalog.js';
 import { blocksOf, type Collective, COLLECTIVES, type Problem, traitsOf } from './collectives.js';
-import { elementsPerRound, roundCountOf, roundOf } from './rounds.js';
+import { roundCountOf, roundOf } from './rounds.js';
 import { prove } from './verifier.js';
 
 export const UNEVEN_AND_EVEN_SHAPES = '2x2 2x4 3x2 5x1 2x3 4x4 4x8 3x11 8+2 2+3 1+4+2 3+1+1+5 2x2x2 2x3x2 3x2x1'.split(
@@ -43,10 +43,9 @@ export function proveOn(
 const MAX_RANKS_PROVED = 64;
 
 /** Proves the rounds of one call, if its algorithm uses a plug-in. */
-export function proveCall(catalog: Catalog, algorithm: Algorithm, problem: Problem, roundBytes: number): void {
-  const { collective, topology, counts, elementBytes } = problem;
+export function proveCall(catalog: Catalog, algorithm: Algorithm, problem: Problem, perRound: number): void {
+  const { topology, counts } = problem;
   if (!catalog.usesPlugin(algorithm.name) || topology.length > MAX_RANKS_PROVED) return;
-  const perRound = elementsPerRound(collective, topology.length, elementBytes, roundBytes);
   for (const round of new Set([0, roundCountOf(counts, perRound) - 1]))
     prove(scheduleOf(algorithm, roundOf(problem, round, perRound)));
 }

@@ -1,6 +1,5 @@
 // Each call of torch.distributed, as a call of ours.
-import { badArgument, show, sum } from '@hccl/base';
-import { elementBytesOf, type TypedArray, view } from '@hccl/device';
+import { badArgument, elementBytesOf, show, sum, type TypedArray, view } from '@hccl/base';
 import type { Communicator } from '@hccl/runtime';
 import { type Elements, elementsOf } from './elements.js';
 import type { CallRequest, TensorInfo } from './protocol.js';

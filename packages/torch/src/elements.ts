@@ -1,6 +1,5 @@
 // PyTorch's dtypes and reduce ops, as ours.
-import { badArgument, HcclError } from '@hccl/base';
-import type { DType, ReduceOp } from '@hccl/device';
+import { badArgument, type DType, HcclError, type ReduceOp } from '@hccl/base';
 import type { CallRequest } from './protocol.js';
 
 export interface Elements {

@@ -1,6 +1,6 @@
 // `hccl bench`: times and checks a collective on real ranks, which it either starts or is one of.
 import { fileURLToPath } from 'node:url';
-import { badArgument, ownFile } from '@hccl/base';
+import { badArgument, OPS, ownFile } from '@hccl/base';
 import { collectiveOf, measure, type BenchEvent, type BenchJob } from '@hccl/bench';
 import {
   INLINE_TABLE_VARIABLE,
@@ -10,7 +10,6 @@ import {
   type Environment,
   type Topology,
 } from '@hccl/cluster';
-import { OPS } from '@hccl/device';
 import type { Fabric } from '@hccl/fabric';
 import { loadCatalog } from '@hccl/planner';
 import { adapterOf, initIn } from '@hccl/runtime';

@@ -1,18 +1,16 @@
 // `hccl plan`: predicts each algorithm for a call, and explains the choice. It starts no process.
-import { badArgument, formatBytes, printable } from '@hccl/base';
-import { readSettings, roundSizesOf, shapeOf } from '@hccl/cluster';
-import { elementBytesOf, OPS } from '@hccl/device';
-import { networkOf } from '@hccl/fabric';
-import { Advisor, loadCatalog, maxRanksPredicted, problemOfBytes, type SizePlan } from '@hccl/planner';
+import { badArgument, elementBytesOf, formatBytes, printable } from '@hccl/base';
+import { shapeOf } from '@hccl/cluster';
+import { Advisor, maxRanksPredicted, problemOfBytes, type SizePlan } from '@hccl/planner';
 import { parseCollective } from '@hccl/schedule';
-import { CLUSTER_FLAGS, clusterOf, PLUGIN_FLAG, pluginVariable } from '../cluster-flags.js';
-import { fabricsOf, VARIANT_FLAGS } from '../fabric-variants.js';
+import { CLUSTER_FLAGS, clusterOf, PLUGIN_FLAG } from '../cluster-flags.js';
+import { modelsOf, VARIANT_FLAGS } from '../fabric-variants.js';
 import { JSON_FLAG, parseFlags, text } from '../flags.js';
 import { outputFileOf } from '../output-files.js';
 import { printJson, showProgress } from '../output.js';
 import { crossoversOf, describePlans, type FabricPlans } from '../plan-text.js';
 import { writePlanReport } from '../report/plan-report.js';
-import { dtypeOf, opOf, SIZE_FLAGS, sizesOf } from '../size-flags.js';
+import { dtypeOf, OP_FLAG, opOf, SIZE_FLAGS, sizesOf } from '../size-flags.js';
 
 const FLAGS = {
   ...CLUSTER_FLAGS,
@@ -20,7 +18,7 @@ const FLAGS = {
   ...PLUGIN_FLAG,
   algo: text('predict only these algorithms, with commas; auto and library are names too', 'algorithm'),
   ...SIZE_FLAGS,
-  op: text(`${OPS.join(', ')}; sum by default. It can change what the library runs`, 'o'),
+  ...OP_FLAG,
   ...JSON_FLAG,
   report: text('also write a page of charts to this HTML file'),
 };
@@ -43,25 +41,22 @@ export default async function plan(args: string[]): Promise<number> {
   const sizes = sizesOf(flags, { factor: 2 });
   const root = flags.whole('root', 0, ranks - 1) ?? 0;
   const reportFile = outputFileOf(flags, 'report');
-  const networks = fabricsOf(flags).map((fabric) => networkOf(fabric, table.topology, table.serverIds));
-  const settings = readSettings({}, { ...process.env, ...pluginVariable(flags) });
-  const catalog = await loadCatalog(settings.plugins);
   const names = flags.list('algo');
 
-  const results = networks.map((network): FabricPlans => {
-    const advisor = new Advisor(catalog, network.topology, network, roundSizesOf(settings.bufferSizeMiB), data);
+  const results = (await modelsOf(flags, table)).map((model): FabricPlans => {
+    const advisor = new Advisor(model, data);
     const problems = sizes.map((bytes) =>
-      problemOfBytes(collective, network.topology, bytes, elementBytesOf(data.dtype), root),
+      problemOfBytes(collective, model.topology, bytes, elementBytesOf(data.dtype), root),
     );
     const plans = problems.map((problem, i) => {
-      showProgress(`planning ${formatBytes(sizes[i])} on ${printable(network.fabric.name)}`);
+      showProgress(`planning ${formatBytes(sizes[i])} on ${printable(model.network.fabric.name)}`);
       return advisor.plan(problem, names);
     });
-    return { network, plans, lastProblem: problems.at(-1)! };
+    return { model, plans, lastProblem: problems.at(-1)! };
   });
   showProgress('');
 
-  const inputsOf = ({ network }: FabricPlans): object => ({
+  const inputsOf = ({ model: { network } }: FabricPlans): object => ({
     collective,
     shape: shapeOf(table.topology),
     ranks,
@@ -75,11 +70,11 @@ export default async function plan(args: string[]): Promise<number> {
     printJson({
       version: 1,
       results: results.map((each) => ({
-        fabric: each.network.fabric.name,
+        fabric: each.model.network.fabric.name,
         inputs: inputsOf(each),
         ...jsonOf(each.plans),
       })),
     });
-  if (reportFile) await writePlanReport(reportFile, table, results, catalog, names.length > 0);
+  if (reportFile) await writePlanReport(reportFile, table, results, names.length > 0);
   return 0;
 }

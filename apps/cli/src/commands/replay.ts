@@ -1,8 +1,6 @@
 // `hccl replay`: simulates workloads on fabrics, and with `--live` also runs them on real ranks.
 import { badArgument, plural, printable, show } from '@hccl/base';
-import { readSettings, roundSizesOf, shapeOf, Source } from '@hccl/cluster';
-import { networkOf } from '@hccl/fabric';
-import { loadCatalog } from '@hccl/planner';
+import { shapeOf, Source } from '@hccl/cluster';
 import {
   CallTable,
   checkWorkload,
@@ -19,8 +17,8 @@ import {
   type ReplaySetting,
 } from '@hccl/workload';
 import { BASELINE_FLAGS, figuresOfReplay, replayBaselineOf } from '../baseline.js';
-import { CLUSTER_FLAGS, clusterOf, PLUGIN_FLAG, pluginVariable } from '../cluster-flags.js';
-import { fabricsOf, VARIANT_FLAGS } from '../fabric-variants.js';
+import { CLUSTER_FLAGS, clusterOf, PLUGIN_FLAG } from '../cluster-flags.js';
+import { modelsOf, VARIANT_FLAGS } from '../fabric-variants.js';
 import { JSON_FLAG, parseFlags, text, toggle, type Flags } from '../flags.js';
 import { GRACE_FLAG } from '../launch.js';
 import { outputFileOf, writeOutput } from '../output-files.js';
@@ -93,14 +91,14 @@ function checkAlgorithmUsed({ distinct, setting }: CallTable, source: Source): v
         `--algo names the group ${show(group)}, but the groups with ops that name no algorithm are ${show(labels)}`,
       );
     const isUsed = open.some(({ calls }) => calls.some(({ shape }) => shape.collective!.requested === name));
-    if (open.length > 0 && !isUsed && !setting.catalog.isChoice(name))
+    if (open.length > 0 && !isUsed && !setting.model.catalog.isChoice(name))
       throw source.refuse(`--algo ${printable(name)} fits none of its calls`);
   }
 }
 
 function tableOf({ name, workload }: NamedWorkload, setting: ReplaySetting): CallTable {
   const source = new Source('workload', name);
-  showProgress(`choosing algorithms for ${printable(name)} on ${printable(setting.network.fabric.name)}`);
+  showProgress(`choosing algorithms for ${printable(name)} on ${printable(setting.model.network.fabric.name)}`);
   const table = new CallTable(source, workload, setting);
   checkAlgorithmUsed(table, source);
   return table;
@@ -113,13 +111,11 @@ export default async function replay(args: string[]): Promise<number> {
   const stray = !flags.has('live') && LIVE_ONLY.find((name) => flags.has(name));
   if (stray) throw badArgument(`--${stray} has no meaning without --live`);
   const cluster = clusterOf(flags);
-  const { topology, serverIds } = cluster.table;
+  const { topology } = cluster.table;
   const reportFile = outputFileOf(flags, 'report');
   const traceFile = outputFileOf(flags, 'trace');
-  const networks = fabricsOf(flags).map((fabric) => networkOf(fabric, topology, serverIds));
-  const settings = readSettings({}, { ...process.env, ...pluginVariable(flags) });
-  const catalog = await loadCatalog(settings.plugins);
-  const sizes = roundSizesOf(settings.bufferSizeMiB);
+  const models = await modelsOf(flags, cluster.table);
+  const [{ catalog }] = models;
   const algorithms = flags.has('algo') ? [...new Set(flags.list('algo'))] : ['auto'];
   for (const { name } of algorithms.flatMap(parseAsked)) if (!catalog.isChoice(name)) catalog.get(name);
   const givenMethod = flags.choice('method', ['chunks', 'calls'] as const);
@@ -127,17 +123,17 @@ export default async function replay(args: string[]): Promise<number> {
   const inputs = { shape: shapeOf(topology), ranks: topology.length, scale };
   const baseline = replayBaselineOf(flags, inputs);
   const workloads = await workloadsOf(flags, topology.length, scale);
-  const count = workloads.length * networks.length * algorithms.length;
+  const count = workloads.length * models.length * algorithms.length;
   if (count > MAX_RESULTS)
     throw badArgument(`these workloads, fabrics and algorithms give ${count} results, and the limit is ${MAX_RESULTS}`);
   if (traceFile && count > 1) throw badArgument('--trace takes one workload, one fabric and one algorithm');
   const live = flags.has('live') ? new LiveReplay(flags, cluster, workloads) : undefined;
 
   const cases = workloads.flatMap((named) =>
-    networks.flatMap((network) =>
+    models.flatMap((model) =>
       algorithms.map((algorithm) => ({
         name: named.name,
-        table: tableOf(named, { network, catalog, sizes, algorithm }),
+        table: tableOf(named, { model, algorithm }),
       })),
     ),
   );

@@ -1,8 +1,6 @@
 // `hccl show`: prints a schedule step by step, even one that fails its proof. It starts no process.
-import { badArgument, MIB } from '@hccl/base';
-import { roundSizesOf } from '@hccl/cluster';
-import { elementBytesOf } from '@hccl/device';
-import { loadCatalog, problemOfBytes, Selector } from '@hccl/planner';
+import { badArgument, elementBytesOf, MIB } from '@hccl/base';
+import { ClusterModel, loadCatalog, problemOfBytes } from '@hccl/planner';
 import { parseCollective } from '@hccl/schedule';
 import { CLUSTER_FLAGS, clusterOf, environmentOf, FABRIC_FLAGS, settingsFor } from '../cluster-flags.js';
 import { JSON_FLAG, parseFlags, text } from '../flags.js';
@@ -12,7 +10,7 @@ import { MAX_RANKS_DRAWN } from '../report/data.js';
 import { writeScheduleReport } from '../report/schedule-report.js';
 import { shownOf } from '../show/rounds.js';
 import { describeShown, jsonOfShown } from '../show/text.js';
-import { dtypeOf, SIZE_FLAGS } from '../size-flags.js';
+import { dtypeOf, OP_FLAG, opOf, SIZE_FLAGS } from '../size-flags.js';
 
 const MAX_RANKS_SHOWN = 256;
 
@@ -22,6 +20,7 @@ const FLAGS = {
   algo: text('the algorithm to show; auto by default', 'algorithm'),
   bytes: text('the size of the larger buffer, such as 64M; 1M by default'),
   datatype: SIZE_FLAGS.datatype,
+  ...OP_FLAG,
   root: SIZE_FLAGS.root,
   rank: text('show only what this rank sends and receives'),
   ...JSON_FLAG,
@@ -44,22 +43,14 @@ export default async function show(args: string[]): Promise<number> {
   const dtype = dtypeOf(flags);
   const root = flags.whole('root', 0, ranks - 1) ?? 0;
   const problem = problemOfBytes(collective, topology, flags.bytes('bytes') ?? MIB, elementBytesOf(dtype), root);
-  const sizes = roundSizesOf(settings.bufferSizeMiB);
-  const catalog = await loadCatalog(settings.plugins);
-  const name = flags.text('algo') ?? 'auto';
-  const algorithm = catalog.isChoice(name)
-    ? new Selector(catalog, topology, network, sizes).resolve(name, problem, { dtype, op: 'sum' })
-    : catalog.fitting(name, collective, topology);
-
-  const rank = flags.whole('rank', 0, ranks - 1);
-  const shown = shownOf(algorithm, problem, {
-    requested: name,
-    rank,
-    roundBytes: sizes.roundBytes,
-    isPlugin: catalog.usesPlugin(algorithm.name),
-  });
+  const model = new ClusterModel({ network, catalog: await loadCatalog(settings.plugins), settings });
+  const requested = flags.text('algo') ?? 'auto';
+  // A schedule that fails its proof is shown too.
+  const call = model.resolveCallInto({ problem, dtype, op: opOf(flags), algorithm: requested }, (each) => each);
+  const isPlugin = model.catalog.usesPlugin(call.algorithm.name);
+  const shown = shownOf(call, { requested, rank: flags.whole('rank', 0, ranks - 1), isPlugin });
   if (flags.has('json')) printJson(jsonOfShown(shown));
   else console.log(describeShown(shown).join('\n'));
-  if (reportFile) await writeScheduleReport(reportFile, shown, cluster.table, network, sizes);
+  if (reportFile) await writeScheduleReport(reportFile, shown, cluster.table, network);
   return shown.flaw ? 1 : 0;
 }

@@ -58,7 +58,7 @@ export class LiveReplay {
     predictedUs: number,
   ): Promise<{ status: number; timing: TimedRuns | undefined }> {
     const { flags, cluster } = this;
-    const { fabric } = setting.network;
+    const { fabric } = setting.model.network;
     const job: ReplayJob = { ...this.timing, algorithm: setting.algorithm, predictedUs };
     // The ranks must run the algorithms that were simulated, and set each run's dilation for themselves.
     const env = {

@@ -1,7 +1,7 @@
 // The page of `hccl plan --report`.
 import { range, sum } from '@hccl/base';
 import type { RankTable } from '@hccl/cluster';
-import { countOf, stepsOf, type Algorithm, type Catalog, type Problem } from '@hccl/schedule';
+import { countOf, stepsOf, type Algorithm, type Problem } from '@hccl/schedule';
 import { type OutputFile } from '../output-files.js';
 import { changeOf } from '../output.js';
 import { basesOf, conclusionOfPlans, winnerOf, type FabricPlans } from '../plan-text.js';
@@ -25,8 +25,8 @@ function compareFabrics(results: FabricPlans[], wereNamed: boolean): string[] {
   const [first] = results;
   const [best] = results.toSorted((a, b) => timeOn(a) - timeOn(b));
   const against =
-    best === first ? '' : `, ${changeOf(timeOn(best), timeOn(first))} against ${first.network.fabric.name}`;
-  return [`The fastest fabric is ${best.network.fabric.name}${against}.`, ...conclusionOfPlans(best, wereNamed)];
+    best === first ? '' : `, ${changeOf(timeOn(best), timeOn(first))} against ${first.model.network.fabric.name}`;
+  return [`The fastest fabric is ${best.model.network.fabric.name}${against}.`, ...conclusionOfPlans(best, wereNamed)];
 }
 
 /** For one fabric it draws every candidate, and for several the winner on each. */
@@ -34,10 +34,10 @@ export async function writePlanReport(
   file: OutputFile,
   table: RankTable,
   results: FabricPlans[],
-  catalog: Catalog,
   wereNamed: boolean,
 ): Promise<void> {
-  const [{ network, plans, lastProblem }] = results;
+  const [{ model, plans, lastProblem }] = results;
+  const { network } = model;
   const last = plans.at(-1)!;
   const ofCandidates = plans.flatMap(({ bytes, candidates, chosen }) =>
     candidates.map(({ algorithm, predictedUs }) => ({ algorithm, bytes, predictedUs, winner: algorithm === chosen })),
@@ -46,24 +46,24 @@ export async function writePlanReport(
     each.plans.map((plan, i) => {
       const { predictedUs } = winnerOf(plan);
       const winner = results.every((other) => winnerOf(other.plans[i]).predictedUs >= predictedUs);
-      return { algorithm: each.network.fabric.name, bytes: plan.bytes, predictedUs, winner };
+      return { algorithm: each.model.network.fabric.name, bytes: plan.bytes, predictedUs, winner };
     }),
   );
   const drawn = table.topology.length <= MAX_RANKS_DRAWN ? last.candidates : [];
   const basisOf = (each: FabricPlans): string[] =>
-    basesOf(each.plans).map((basis) => (results.length > 1 ? `${each.network.fabric.name}: ${basis}` : basis));
+    basesOf(each.plans).map((basis) => (results.length > 1 ? `${each.model.network.fabric.name}: ${basis}` : basis));
   await writeReport(file, lastProblem.collective, { ...table, topology: network.topology }, network.fabric, {
     conclusion: results.length === 1 ? conclusionOfPlans(results[0], wereNamed) : compareFabrics(results, wereNamed),
     basis: results.flatMap(basisOf),
     notable:
       results.length === 1
         ? plans.flatMap(({ library }) => library?.algorithm ?? [])
-        : results.map((each) => each.network.fabric.name),
+        : results.map((each) => each.model.network.fabric.name),
     points: results.length === 1 ? ofCandidates : ofFabrics,
     links: drawn.map(({ algorithm }) => ({
       algorithm,
       bytes: last.bytes,
-      sent: linkBytes(catalog.get(algorithm), lastProblem),
+      sent: linkBytes(model.algorithmNamed(algorithm), lastProblem),
     })),
   });
 }

@@ -1,8 +1,8 @@
 // The page of `hccl show --report`. It draws one round: the one with the flaw, or else the first.
 import { formatUs, plural, range, runningTotals } from '@hccl/base';
-import type { RankTable, RoundSizes } from '@hccl/cluster';
+import type { RankTable } from '@hccl/cluster';
 import { isUplink, type Network } from '@hccl/fabric';
-import { bytesOf, callNameOf, costsOfCall, evidenceFor, timelineOf } from '@hccl/planner';
+import { bytesOf, callNameOf, evidenceFor, timelineOf } from '@hccl/planner';
 import { blockCount, blocksOf } from '@hccl/schedule';
 import { isAtFault, type Rounds, type Shown } from '../show/rounds.js';
 import { cellsOf, describeFlaw, keyToSlices, nameRounds, titleOf } from '../show/words.js';
@@ -27,12 +27,7 @@ function layOut({ schedule: { problem }, moves, flaw }: Rounds): Pick<ScheduleRe
   return { bytes: at(blocksOf(problem), 0), steps };
 }
 
-function simulate(
-  shown: Shown,
-  drawn: Rounds,
-  network: Network,
-  sizes: RoundSizes,
-): Opening & { links: LinkTimeline[] } {
+function simulate(shown: Shown, drawn: Rounds, network: Network): Opening & { links: LinkTimeline[] } {
   const { algorithm, problem, rank, flaw } = shown;
   if (flaw) {
     const conclusion = [`It fails its proof at step ${flaw.sites[0].step}.`, ...describeFlaw(flaw)];
@@ -40,7 +35,7 @@ function simulate(
   }
   const proved = `It is proved, and takes ${plural(drawn.moves.length, 'step')}`;
   if (!network.paced) return { conclusion: [`${proved}.`], basis: ['The fabric none has no timeline.'], links: [] };
-  const terms = costsOfCall(network, problem, sizes).termsOf(0);
+  const terms = shown.costs.termsOf(0);
   const timeline = timelineOf(algorithm, drawn.schedule.problem, terms.network);
   const sinceCallUs = (ms: number): number => 1000 * (terms.callMs + ms);
   const links = timeline.links
@@ -69,11 +64,10 @@ export async function writeScheduleReport(
   shown: Shown,
   table: RankTable,
   network: Network,
-  sizes: RoundSizes,
 ): Promise<void> {
   const { problem, rounds, flaw } = shown;
   const drawn = rounds.find((each) => each.flaw === flaw)!;
-  const simulated = simulate(shown, drawn, network, sizes);
+  const simulated = simulate(shown, drawn, network);
   if (rounds.length > 1 || drawn.count > 1)
     simulated.conclusion.push(`The call runs in rounds, and this page is about ${nameRounds({ ...drawn, count: 1 })}.`);
   await writePage(file, {

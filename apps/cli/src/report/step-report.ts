@@ -74,7 +74,7 @@ export function viewOf(step: SimulatedStep, { slowestRank }: StepSummary, table:
         bars: spans.length > MAX_BARS ? columnsOf(spans, step.ms) : spans.map(barOf),
       })),
   );
-  const { fabric, topology } = step.table.setting.network;
+  const { fabric, topology } = step.table.setting.model.network;
   const busy = { port: [] as number[], nic: [] as number[], uplink: [] as number[] };
   for (const { resource, ms } of linkUsageOf(step.table)) busy[resource.kind][resource.owner] ??= ms / step.ms;
   return { timeline, cluster: { ...clusterViewOf({ ...table, topology }, fabric), busy } };

@@ -1,17 +1,7 @@
 // The schedules of one call, as `hccl show` presents them.
 import { badArgument, getOrInsert, range, sum } from '@hccl/base';
-import {
-  type Algorithm,
-  elementsPerRound,
-  examine,
-  type Flaw,
-  type Move,
-  movesOf,
-  type Problem,
-  roundCountOf,
-  roundOf,
-  type Schedule,
-} from '@hccl/schedule';
+import type { ResolvedCall } from '@hccl/planner';
+import { examine, type Flaw, type Move, movesOf, roundCountOf, roundOf, type Schedule } from '@hccl/schedule';
 
 const MAX_ROUNDS = 1024;
 const MAX_MOVES = 500_000;
@@ -26,11 +16,9 @@ export interface Rounds {
   moves: Move[][];
 }
 
-export interface Shown {
-  algorithm: Algorithm;
+export interface Shown extends ResolvedCall {
   /** The name that was asked for, such as `auto`. */
   requested: string;
-  problem: Problem;
   /** Set if only this rank's moves are shown. */
   rank: number | undefined;
   rounds: Rounds[];
@@ -39,18 +27,11 @@ export interface Shown {
 }
 
 export function shownOf(
-  algorithm: Algorithm,
-  problem: Problem,
-  {
-    requested,
-    rank,
-    roundBytes,
-    isPlugin,
-  }: Pick<Shown, 'requested' | 'rank'> & { roundBytes: number; isPlugin: boolean },
+  call: ResolvedCall,
+  { requested, rank, isPlugin }: Pick<Shown, 'requested' | 'rank'> & { isPlugin: boolean },
 ): Shown {
-  const { collective, topology, counts, elementBytes } = problem;
-  const perRound = elementsPerRound(collective, topology.length, elementBytes, roundBytes);
-  const total = roundCountOf(counts, perRound);
+  const { algorithm, problem, perRound } = call;
+  const total = roundCountOf(problem.counts, perRound);
   if (total > MAX_ROUNDS)
     throw badArgument(
       `this call takes ${total} rounds, and the limit for showing one is ${MAX_ROUNDS}; give fewer --bytes`,
@@ -70,7 +51,7 @@ export function shownOf(
       throw badArgument(`this call has over ${MAX_MOVES} transfers, which is the limit; give --rank, or fewer --bytes`);
   }
   const rounds = [...byCounts.values()];
-  return { algorithm, requested, problem, rank, rounds, flaw: rounds.find(({ flaw }) => flaw)?.flaw };
+  return { ...call, requested, rank, rounds, flaw: rounds.find(({ flaw }) => flaw)?.flaw };
 }
 
 export const isAtFault = ({ send, receive }: Move, flaw: Flaw | undefined): boolean =>

@@ -1,10 +1,7 @@
 // Chooses the algorithm for one spec, and builds this rank's plans, each only once.
-import { fingerprint, getOrInsert, largest, memoize, range } from '@hccl/base';
-import { roundSizesOf } from '@hccl/cluster';
-import { elementBytesOf } from '@hccl/device';
-import { type CallCosts, costsOfCall, costsOfSend, type Search } from '@hccl/planner';
+import { elementBytesOf, fingerprint, getOrInsert, largest, memoize, range } from '@hccl/base';
+import { type CallCosts, type CallRequest, costsOfSend, type ResolvedCall, type Search } from '@hccl/planner';
 import {
-  type Algorithm,
   barrierPlan,
   type Collective,
   directPlan,
@@ -22,7 +19,6 @@ import {
   scheduleOf,
   type Step,
   stepsOf,
-  strict,
   UNPACED_STYLE,
 } from '@hccl/schedule';
 import type { DeviceComm } from '../comms/device-comm.js';
@@ -42,15 +38,14 @@ export class PlanCache {
   constructor(
     private readonly spec: CallSpec,
     private readonly comm: DeviceComm,
-    /** Whether it must reduce in rank order, whatever algorithm was asked for. */
+    /** Whether a scan must fold all its terms at once. */
     private readonly isStrict: boolean,
   ) {}
 
   /** Set while planning would begin with a search by `auto`, which another rank could make as well. */
   get openSearch(): Search | undefined {
-    const { kind, counts, algorithm, dtype, op } = this.spec;
-    if (this.fixed || this.isStrict || !isCollective(kind)) return undefined;
-    return this.comm.selector.openSearch(algorithm, this.problemOf(counts), { dtype, op });
+    const { kind, counts } = this.spec;
+    return this.fixed || !isCollective(kind) ? undefined : this.comm.model.openSearch(this.requestOf(counts));
   }
 
   /** For a call whose spec says all, which is any but an allToAllV. Throws if a plug-in fails its proof. */
@@ -128,43 +123,34 @@ export class PlanCache {
     );
   }
 
-  private problemOf(counts: Problem['counts']): Problem {
-    const { kind, root, dtype } = this.spec;
-    return {
-      collective: kind as Collective,
-      topology: this.comm.topology,
-      counts,
-      elementBytes: elementBytesOf(dtype),
-      root,
-    };
+  private requestOf(counts: Problem['counts']): CallRequest & { algorithm?: string } {
+    const { kind, root, dtype, op, algorithm, fused } = this.spec;
+    const { topology } = this.comm;
+    const problem = { collective: kind as Collective, topology, counts, elementBytes: elementBytesOf(dtype), root };
+    return { problem, dtype, op, algorithm, isBundle: fused !== undefined };
   }
 
   private plansOfCollective(counts: Problem['counts'], division: Division): RoundPlans {
-    const { selector, job } = this.comm;
-    const { algorithm, dtype, op } = this.spec;
-    const problem = this.problemOf(counts);
-    const use = (chosen: Algorithm): RoundPlans =>
-      job.catalog.usesPlugin(chosen.name)
-        ? this.provedPlans(chosen, problem, division)
-        : this.trustedPlans(chosen, problem, division);
-    if (this.isStrict) return use(strict);
-    const data = { dtype, op };
-    if (algorithm !== undefined && !job.catalog.isChoice(algorithm)) return use(job.catalog.get(algorithm));
-    return selector.pickSound((flawed) => selector.resolve(algorithm, problem, data, flawed), use);
+    const { model } = this.comm;
+    return model.resolveCallInto(this.requestOf(counts), (call) =>
+      model.catalog.usesPlugin(call.algorithm.name)
+        ? this.provedPlans(call, division)
+        : this.trustedPlans(call, division),
+    );
   }
 
   /** A built-in algorithm was proved before it was released, so only this rank's steps are needed. */
-  private trustedPlans(algorithm: Algorithm, problem: Problem, division: Division): RoundPlans {
-    return this.roundPlans(algorithm.name, problem.counts, division, this.costsOf(problem), (counts) => {
+  private trustedPlans({ algorithm, problem, costs }: ResolvedCall, division: Division): RoundPlans {
+    return this.roundPlans(algorithm.name, problem.counts, division, costs, (counts) => {
       const round = { ...problem, counts };
       return this.lower(stepsOf(algorithm, round, this.comm.rank), round);
     });
   }
 
   /** A plug-in may be wrong at any size that `init` did not try. So all rounds are proved now, and those very ones run. */
-  private provedPlans(algorithm: Algorithm, problem: Problem, division: Division): RoundPlans {
+  private provedPlans({ algorithm, problem, costs }: ResolvedCall, division: Division): RoundPlans {
     const hashes: string[] = [];
-    const plans = this.roundPlans(algorithm.name, problem.counts, division, this.costsOf(problem), (counts) => {
+    const plans = this.roundPlans(algorithm.name, problem.counts, division, costs, (counts) => {
       const schedule = scheduleOf(algorithm, { ...problem, counts });
       prove(schedule);
       hashes.push(hashOf(schedule));
@@ -173,13 +159,6 @@ export class PlanCache {
     for (const round of range(division.count)) plans.planOf(round);
     plans.digest = fingerprint(hashes);
     return plans;
-  }
-
-  private costsOf(problem: Problem): CallCosts {
-    const { job, settings } = this.comm;
-    // A bundle is one call to the fabric, wherever it has to be cut.
-    const bufferSizeMiB = this.spec.fused === undefined ? settings.bufferSizeMiB : Infinity;
-    return costsOfCall(job.network, problem, roundSizesOf(bufferSizeMiB));
   }
 
   private lower(steps: Step[], problem: Problem): Plan {

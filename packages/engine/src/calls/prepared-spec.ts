@@ -1,18 +1,9 @@
 // A spec on its communicator, with all that can be worked out before any call of it is made, like a prepared statement.
-import { getOrInsert, hash32, HcclError } from '@hccl/base';
-import {
-  elementBytesOf,
-  isInteger,
-  needsWideSum,
-  RECV_STAGED,
-  Reducer,
-  scaleForMeanOf,
-  SEND_STAGED,
-} from '@hccl/device';
-import type { Collective } from '@hccl/schedule';
+import { elementBytesOf, getOrInsert, hash32, HcclError, needsWideSum } from '@hccl/base';
+import { RECV_STAGED, Reducer, scaleForMeanOf, SEND_STAGED } from '@hccl/device';
 import type { CallDescription } from '../comms/call-record.js';
 import type { DeviceComm } from '../comms/device-comm.js';
-import { type CallKind, type CallSpec, isPointToPoint, stagedOffsets } from '../contract/call-spec.js';
+import { type CallKind, type CallSpec, isCollective, isPointToPoint, stagedOffsets } from '../contract/call-spec.js';
 import { lengthInSlot, overflows } from '../contract/object-slots.js';
 import type { Signature } from '../contract/services.js';
 import { RoundPool } from '../rounds/round-pool.js';
@@ -22,16 +13,10 @@ import { type Division, shareOf } from './round-plans.js';
 import { ScaledInputs } from './scaled-inputs.js';
 import { signatureOf } from './signature.js';
 
-/**
- * Whether one rank gathers all the terms of each element, and folds them in rank order. Only then can a mean be summed in
- * a wider type. That of integers always is, and that of 16-bit floats unless an algorithm was named.
- */
-function foldsAtOnce({ kind, dtype, op, algorithm }: CallSpec, { selector, settings }: DeviceComm): boolean {
-  if (kind === 'scan') return needsWideSum(op, dtype);
-  if (settings.deterministic === 'strict') return true;
-  if (!needsWideSum(op, dtype)) return false;
-  if (isInteger(dtype)) return true;
-  return algorithm === undefined ? selector.isAutomatic(kind as Collective) : algorithm === 'auto';
+/** Whether one rank folds all the terms of each element, in a wider type where that is needed. */
+function foldsAtOnce(spec: CallSpec, { model }: DeviceComm): boolean {
+  const { kind, dtype, op } = spec;
+  return kind === 'scan' ? needsWideSum(op, dtype) : isCollective(kind) && model.isStrict(kind, spec);
 }
 
 export class PreparedSpec implements CallDescription {
@@ -64,7 +49,7 @@ export class PreparedSpec implements CallDescription {
   ) {
     const { loop, memory, membership, tracer, tickets, throttles } = context;
     const signature = signatureOf(spec, comm.settings);
-    const isStrict = signature.op !== undefined && foldsAtOnce(spec, comm);
+    const isStrict = foldsAtOnce(spec, comm);
     this.kind = spec.kind;
     this.name = spec.objectCall ?? spec.kind;
     this.plans = new PlanCache(spec, comm, isStrict);

@@ -42,7 +42,7 @@ export class SharedChoices {
     const end = (algorithm: string | null): void => {
       timer.cancel();
       this.waiting.delete(id);
-      if (algorithm !== null) comm.selector.learn(search, algorithm);
+      if (algorithm !== null) comm.model.selector.learn(search, algorithm);
       this.loop.defer(onEnd);
       this.loop.turn();
     };
@@ -61,7 +61,7 @@ export class SharedChoices {
 
   private answer(from: number, { id, comm: commId, search: { levels, ...call } }: MessageOf<'search'>): void {
     const comm = this.comms.all.find((each) => each.id === commId);
-    const chosen = comm?.selector.choose(
+    const chosen = comm?.model.selector.choose(
       { ...call, topology: comm.topology },
       [],
       levels.map((name) => name ?? undefined),

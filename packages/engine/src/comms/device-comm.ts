@@ -1,8 +1,8 @@
 // The device thread's side of a communicator: its members, its channels, and whether it has failed.
 import { type ErrorRecord, hash52, ignore, type Log, nameRanks } from '@hccl/base';
-import { roundSizesOf, type Settings, type Topology } from '@hccl/cluster';
+import { type Settings, type Topology } from '@hccl/cluster';
 import type { Network } from '@hccl/fabric';
-import { Selector } from '@hccl/planner';
+import { ClusterModel } from '@hccl/planner';
 import type { Catalog } from '@hccl/schedule';
 import { type CallSpec, isPointToPoint } from '../contract/call-spec.js';
 import type { Stats } from '../contract/services.js';
@@ -60,7 +60,7 @@ export class DeviceComm {
   /** Its own id, then its parent's, and so on up to its epoch's. */
   readonly lineage: readonly number[];
   readonly links: CommLinks;
-  readonly selector: Selector;
+  readonly model: ClusterModel;
   readonly channels: Channels;
   readonly wildcards: Wildcards;
   /** Who must stay out of a shrink. */
@@ -96,14 +96,7 @@ export class DeviceComm {
     this.channels = new Channels(name, job.rank, job.renumberingFor(id));
     this.wildcards = new Wildcards(members, job.rank, this.channels, this.links, job.running);
     const warn = this.rank === 0 ? (message: string): void => job.log('warn', message) : ignore;
-    this.selector = new Selector(
-      catalog,
-      this.topology,
-      network,
-      roundSizesOf(settings.bufferSizeMiB),
-      settings.algorithm,
-      warn,
-    );
+    this.model = new ClusterModel({ network, catalog, settings, topology: this.topology, warn });
   }
 
   get ownsEpoch(): boolean {

@@ -1,6 +1,5 @@
 // How the host describes a call to the engine.
-import { runningTotals } from '@hccl/base';
-import type { DType, ReduceOp } from '@hccl/device';
+import { type DType, type ReduceOp, runningTotals } from '@hccl/base';
 import type { Collective } from '@hccl/schedule';
 
 export type ControlKind = 'barrier' | 'split' | 'shrink' | 'grow';

@@ -1,72 +1,70 @@
 // One sweep as a fabric would run it: the call that each of its points stands for, and what that call would take.
-import { roundSizesOf } from '@hccl/cluster';
-import { networkOf, type CallClass, type Fabric, type Leaf, type Network } from '@hccl/fabric';
-import { elementsPerRound, patternOf, type Algorithm, type Catalog, type Problem } from '@hccl/schedule';
-import { classOf, classOfSend, costsOfCall, costsOfSend } from '../call-costs.js';
+import { networkOf, type CallClass, type Fabric, type Leaf } from '@hccl/fabric';
+import { patternOf, type Algorithm, type Catalog, type Problem } from '@hccl/schedule';
+import { classOf, classOfSend, costsOfSend } from '../call-costs.js';
+import { ClusterModel, type ResolvedCall } from '../cluster-model.js';
 import type { Measurement, Sweep } from '../logs/sweep.js';
-import { Predictor } from '../predictor.js';
-import { Selector } from '../selector.js';
 import { sendRecvProblem, shift } from '../send-recv.js';
 import { problemOfBytes } from '../sizes.js';
 import { Formula } from './formula.js';
 
 export class Subject {
-  private readonly network: Network;
-  private readonly predictor: Predictor;
-  private readonly selector: Selector;
-  private readonly sizes = roundSizesOf();
+  private readonly model: ClusterModel;
 
   constructor(
     private readonly sweep: Sweep,
     fabric: Fabric,
-    private readonly catalog: Catalog,
+    catalog: Catalog,
   ) {
     const { topology } = sweep;
     // One base serves logs of many shapes, and most of those may leave its degraded ranks out.
     const overrides = fabric.overrides.filter(({ ranks }) => ranks.every((rank) => rank < topology.length));
-
-    this.network = networkOf({ ...fabric, overrides, leaf: fabric.leaf && byPosition(fabric.leaf) }, topology);
-    this.predictor = new Predictor(this.network, this.sizes);
-    this.selector = new Selector(catalog, this.network.topology, this.network, this.sizes);
+    const network = networkOf({ ...fabric, overrides, leaf: fabric.leaf && byPosition(fabric.leaf) }, topology);
+    this.model = new ClusterModel({ network, catalog });
   }
 
   classOf(point: Measurement): CallClass {
     return this.sweep.operation === 'sendRecv'
-      ? classOfSend(this.network.topology, point.bytes)
+      ? classOfSend(this.model.topology, point.bytes)
       : classOf(this.problemOf(point));
   }
 
   algorithmFor(point: Measurement): Algorithm {
-    const { catalog, sweep } = this;
-    if (sweep.operation === 'sendRecv') return shift;
-    const problem = this.problemOf(point);
-    if (catalog.isChoice(sweep.algorithm)) return this.selector.resolve(sweep.algorithm, problem, point.data);
-    return catalog.fitting(sweep.algorithm, problem.collective, problem.topology);
+    return this.callOf(point).algorithm;
   }
 
   /** As `plan` predicts it, or for sendrecv as `bench` does. */
   predictedUs(point: Measurement): number {
-    const { predictor, network } = this;
-    if (this.sweep.operation === 'sendRecv')
-      return predictor.predictSendRecv(network.topology, point.bytes).predictedUs;
-    return predictor.predict(this.algorithmFor(point), this.problemOf(point)).predictedUs;
+    const { predictor, topology } = this.model;
+    if (this.sweep.operation === 'sendRecv') return predictor.predictSendRecv(topology, point.bytes).predictedUs;
+    const { algorithm, problem } = this.callOf(point);
+    return predictor.predict(algorithm, problem).predictedUs;
   }
 
   formulaFor(point: Measurement): Formula {
-    const { network, sizes } = this;
+    const { algorithm, problem, costs, perRound } = this.callOf(point);
+    return new Formula(algorithm, problem, this.model.network, costs, perRound);
+  }
+
+  private callOf(point: Measurement): ResolvedCall {
+    const { model, sweep } = this;
+    const { network, topology, sizes } = model;
     const problem = this.problemOf(point);
-    const { collective, topology, elementBytes } = problem;
-    const isSend = this.sweep.operation === 'sendRecv';
-    const costs = isSend ? costsOfSend(network, topology, point.bytes) : costsOfCall(network, problem, sizes);
-    const perRound = isSend
-      ? sizes.roundBytes
-      : elementsPerRound(collective, topology.length, elementBytes, sizes.roundBytes);
-    return new Formula(this.algorithmFor(point), problem, network, costs, perRound);
+    if (sweep.operation === 'sendRecv')
+      return {
+        problem,
+        algorithm: shift,
+        perRound: sizes.roundBytes,
+        costs: costsOfSend(network, topology, point.bytes),
+      };
+    // A log is of the vendor's library, which runs a mean as it does a sum.
+    const { dtype, op } = point.data;
+    return model.resolveCall({ problem, dtype, op: op === 'avg' ? 'sum' : op, algorithm: sweep.algorithm });
   }
 
   private problemOf({ bytes, elementBytes }: Measurement): Problem {
     const { operation } = this.sweep;
-    const { topology } = this.network;
+    const { topology } = this.model;
     if (operation === 'sendRecv') return sendRecvProblem(topology, bytes);
     const problem = problemOfBytes(patternOf(operation), topology, bytes, elementBytes, 0);
     // The tests give the V forms equal blocks, and some releases print sizes whose blocks we would round down to nothing.

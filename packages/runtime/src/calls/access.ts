@@ -1,5 +1,6 @@
 // The bytes that a call reads, and those that it changes.
-import { type Access, type Extent, overlap, type TypedArray } from '@hccl/device';
+import type { TypedArray } from '@hccl/base';
+import { type Access, type Extent, overlap } from '@hccl/device';
 import { type CallSpec, isCollective, type Layout } from '@hccl/engine';
 import { traitsOf } from '@hccl/schedule';
 import type { CachedSpec } from '../spec-cache.js';

@@ -1,19 +1,25 @@
 // Checks of a call's arguments. Each throws an error that names the call and the value.
-import { badArgument, check, mustBe, oneOf, rankBelow, show, TIMEOUT, WHOLE_NUMBER, wholeNumberIn } from '@hccl/base';
 import {
   ARRAY_CLASSES,
-  checkAttached,
+  badArgument,
+  check,
   checkDtype,
-  checkHalfType,
   checkOpFits,
   type DType,
   dtypeOf,
   isHalf,
-  keptDtypeOf,
+  mustBe,
+  oneOf,
   OPS,
+  rankBelow,
   type ReduceOp,
+  show,
+  TIMEOUT,
   type TypedArray,
-} from '@hccl/device';
+  WHOLE_NUMBER,
+  wholeNumberIn,
+} from '@hccl/base';
+import { checkAttached, checkHalfType, keptDtypeOf } from '@hccl/device';
 import { MAX_TAG } from '@hccl/engine';
 import { type Collective, traitsOf } from '@hccl/schedule';
 import type { Counts } from '../options.js';

@@ -1,6 +1,6 @@
 // A call whose arguments have been checked. Making one has no effect on the communicator: only queueing it does.
-import { checkOptions, type Deferred } from '@hccl/base';
-import { type Allocation, checkStream, deferredFor, HeldArray, type Stream, type TypedArray } from '@hccl/device';
+import { checkOptions, type Deferred, type TypedArray } from '@hccl/base';
+import { type Allocation, checkStream, deferredFor, HeldArray, type Stream } from '@hccl/device';
 import type { HostComm } from '../host-comm.js';
 import type { AnyOptions } from '../options.js';
 import type { CachedSpec } from '../spec-cache.js';

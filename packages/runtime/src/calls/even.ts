@@ -1,6 +1,5 @@
 // Makes the call of a collective whose blocks are all of one size.
-import { badArgument } from '@hccl/base';
-import type { TypedArray } from '@hccl/device';
+import { badArgument, type TypedArray } from '@hccl/base';
 import type { Pattern } from '@hccl/schedule';
 import type { HostComm } from '../host-comm.js';
 import { type AnyOptions, PLAIN_OPTIONS } from '../options.js';

@@ -1,6 +1,6 @@
 // Makes the calls of sends and receives.
-import { badArgument, mustBe, rankBelow, show } from '@hccl/base';
-import type { DType, Stream, TypedArray } from '@hccl/device';
+import { badArgument, type DType, mustBe, rankBelow, show, type TypedArray } from '@hccl/base';
+import type { Stream } from '@hccl/device';
 import { ANY_PEER } from '@hccl/engine';
 import type { HostComm } from '../host-comm.js';
 import { type AnyOptions, PEER_OPTIONS } from '../options.js';

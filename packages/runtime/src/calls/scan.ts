@@ -1,6 +1,5 @@
 // Makes the call of a scan.
-import { badArgument, check, oneOf } from '@hccl/base';
-import type { TypedArray } from '@hccl/device';
+import { badArgument, check, oneOf, type TypedArray } from '@hccl/base';
 import type { HostComm } from '../host-comm.js';
 import { type AnyOptions, SCAN_OPTIONS } from '../options.js';
 import { commonDtype, dtypeArgument, opArgument } from './arguments.js';

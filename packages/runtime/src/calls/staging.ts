@@ -1,10 +1,10 @@
 // Staging: the device thread reaches only device memory, so the host copies plain arrays in and out, a round at a time.
 import { types } from 'node:util';
+import { elementBytesOf } from '@hccl/base';
 import {
   copyBytes,
   type CopyDirection,
   type Device,
-  elementBytesOf,
   type HeldArray,
   NEEDS_STAGING,
   RECV_STAGED,

@@ -1,6 +1,5 @@
 // Makes the call of a V collective, whose blocks may differ in size.
-import { badArgument } from '@hccl/base';
-import type { TypedArray } from '@hccl/device';
+import { badArgument, type TypedArray } from '@hccl/base';
 import type { CallSpec, Layout } from '@hccl/engine';
 import { traitsOf } from '@hccl/schedule';
 import type { HostComm } from '../host-comm.js';

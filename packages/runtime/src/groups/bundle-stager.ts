@@ -1,6 +1,7 @@
 // Lays the buffers of a bundle's parts end to end, and takes their results apart again. The host copies the plain arrays,
 // and gives the device thread lists of copies for those in device memory.
-import { copyBytes, elementBytesOf, type HeldArray, NEEDS_STAGING } from '@hccl/device';
+import { elementBytesOf } from '@hccl/base';
+import { copyBytes, type HeldArray, NEEDS_STAGING } from '@hccl/device';
 import type { Call } from '../calls/call.js';
 import { addressOf, resultFlag, type Stager, StagingBuffer } from '../calls/staging.js';
 

@@ -1,14 +1,6 @@
 // Queues a bundle: several small calls of a group, which are its parts, as one call.
-import { Deferred, type ErrorRecord, fingerprint, ignore, runningTotals, sum } from '@hccl/base';
-import {
-  type Access,
-  type Aftermath,
-  type BundleSpec,
-  elementBytesOf,
-  QueuedOp,
-  type Settlement,
-  type Stream,
-} from '@hccl/device';
+import { Deferred, elementBytesOf, type ErrorRecord, fingerprint, ignore, runningTotals, sum } from '@hccl/base';
+import { type Access, type Aftermath, type BundleSpec, QueuedOp, type Settlement, type Stream } from '@hccl/device';
 import type { Pattern } from '@hccl/schedule';
 import { accessOf, accessOfAll } from '../calls/access.js';
 import type { Call } from '../calls/call.js';

@@ -1,6 +1,7 @@
 // A send whose array a later call of its group overwrites goes from a copy, so that the later call need not wait for the
 // peer. Otherwise ranks that all send an array and then receive into it would block each other.
-import { ARRAY_CLASSES, bytesIn, followUnwatched, HeldArray, type Stream, type TypedArray } from '@hccl/device';
+import { ARRAY_CLASSES, bytesIn, type TypedArray } from '@hccl/base';
+import { followUnwatched, HeldArray, type Stream } from '@hccl/device';
 import type { Call } from '../calls/call.js';
 import { queueCall } from '../calls/queue-call.js';
 import { droppedCall } from '../calls/queued-call.js';

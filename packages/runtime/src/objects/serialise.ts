@@ -1,12 +1,9 @@
 // Values as bytes, by node:v8, whose format holds only data, so reading one never runs code. Beside the value go the
 // parts of it that V8 would strip, which the reader puts back.
 import { DefaultDeserializer, DefaultSerializer } from 'node:v8';
+import { ARRAY_CLASSES, bytesIn, type DType, DTYPES } from '@hccl/base';
 import {
-  ARRAY_CLASSES,
-  bytesIn,
   copyBytes,
-  type DType,
-  DTYPES,
   findStrippedParts,
   keepHalfType,
   keptDtypeOf,

@@ -36,17 +36,11 @@ const MAX_KINDS = 12;
 /** An algorithm must take less than this share of another's time to be called better. */
 const BETTER_SHARE = 0.995;
 
-function adviceOn(kind: OpCalls, share: number, { network, catalog, sizes }: ReplaySetting): CallAdvice {
+function adviceOn(kind: OpCalls, share: number, { model }: ReplaySetting): CallAdvice {
   const call = slowestOf(kind);
   const { algorithm, problem } = call.shape.collective!;
-  const advisor = new Advisor(
-    catalog,
-    problem.topology,
-    network.crowded(crowdingAmong(kind.calls, call)),
-    sizes,
-    FP32_SUM,
-  );
-  const plan = advisor.plan(problem, [algorithm.name, 'auto']);
+  const crowded = model.on(problem.topology).crowded(crowdingAmong(kind.calls, call));
+  const plan = new Advisor(crowded, FP32_SUM).plan(problem, [algorithm, 'auto']);
   const timed = (each: TimedAlgorithm): TimedAlgorithm => ({
     algorithm: each.algorithm,
     predictedUs: each.predictedUs,

@@ -1,7 +1,7 @@
 // The best value of HCCL_ALGO for a workload. It has one part for each operator, which then holds for every call of that
 // operator, so what it gains on large calls is set against what it loses on small ones.
 import { groupBy, sum } from '@hccl/base';
-import { FP32_SUM, hcclAlgoLines, libraryChoice, Predictor } from '@hccl/planner';
+import { FP32_SUM, hcclAlgoLines, libraryChoice } from '@hccl/planner';
 import type { ReplaySetting } from '../simulation/call-shapes.js';
 import { bytesOfCall, type CallTable, type OpCalls } from '../simulation/call-table.js';
 import { type CollectiveOp, labelOf } from '../workload.js';
@@ -20,13 +20,14 @@ const MIN_SAVED_SHARE = 0.005;
 const PREDICTION_WORK = 40_000;
 
 /** What each line that HCCL would heed saves on some kinds, which differ little in size. The heaviest stands for all. */
-function savingsOn(kinds: OpCalls[], { network, catalog, sizes }: ReplaySetting): { line: string; us: number }[] {
+function savingsOn(kinds: OpCalls[], { model }: ReplaySetting): { line: string; us: number }[] {
+  const { network, catalog, sizes } = model;
   const kind = heaviestOf(kinds);
   const call = slowestOf(kind);
   const { problem } = call.shape.collective!;
   const lines = hcclAlgoLines(problem, FP32_SUM, network, sizes);
   if (lines.length === 0) return [];
-  const predictor = new Predictor(network.crowded(crowdingAmong(kind.calls, call)), sizes);
+  const { predictor } = model.on(problem.topology).crowded(crowdingAmong(kind.calls, call));
   const timeOf = (name: string): number => predictor.predict(catalog.get(name), problem, PREDICTION_WORK).predictedUs;
   const libraryUs = timeOf(libraryChoice(problem, FP32_SUM, network, sizes)!.algorithm);
   const count = sum(kinds.map(weightOf)) / call.shape.aloneMs();

@@ -57,7 +57,7 @@ function slowestRankOf(step: SimulatedStep, usage: LinkUsage[]): SlowestRank {
 }
 
 function evidenceOf({ distinct, setting }: CallTable, advice: CallAdvice[]): Pick<StepSummary, 'evidence' | 'basis'> {
-  const { fabric, topology } = setting.network;
+  const { fabric, topology } = setting.model.network;
   const kinds = advice
     .filter(({ share }) => share >= MATTERING_SHARE)
     .map(({ collective, evidence, basis }) => ({ name: collective.replace(/v$/, ''), kind: evidence, basis }));
@@ -76,7 +76,8 @@ function evidenceOf({ distinct, setting }: CallTable, advice: CallAdvice[]): Pic
 
 export function summaryOf(step: SimulatedStep): StepSummary {
   const { table, method } = step;
-  const { network, algorithm } = table.setting;
+  const { model, algorithm } = table.setting;
+  const { network } = model;
   const predictedUs = 1000 * step.ms;
   const computeUs = 1000 * largest(step.ranks.map(({ computeMs }) => computeMs));
   const usage = linkUsageOf(table);

@@ -1,12 +1,11 @@
 // Collectives, sends and barriers, in the one form that the simulations need of a call.
 import { getOrInsert, memoize, range, sum } from '@hccl/base';
-import type { RoundSizes, Topology } from '@hccl/cluster';
+import type { Topology } from '@hccl/cluster';
 import { costOf, EAGER_LIMIT, loneMs, stretchOf, type Crowding, type Network } from '@hccl/fabric';
-import { CallCosts, costsOfCall, costsOfSend } from '@hccl/planner';
+import { CallCosts, type ClusterModel, costsOfSend, FP32_SUM } from '@hccl/planner';
 import {
   barrierPlan,
   countInRound,
-  elementsPerRound,
   lower,
   loweringStyleFor,
   pointToPointPlan,
@@ -14,7 +13,6 @@ import {
   roundOf,
   stepsOf,
   type Algorithm,
-  type Catalog,
   type Plan,
   type Problem,
 } from '@hccl/schedule';
@@ -51,9 +49,7 @@ export interface PlacedCall {
 }
 
 export interface ReplaySetting {
-  network: Network;
-  catalog: Catalog;
-  sizes: RoundSizes;
+  model: ClusterModel;
   /** For ops that name none. */
   algorithm: string;
 }
@@ -79,16 +75,15 @@ export class CollectiveShape implements CallShape {
     problem: Problem,
     requested: string,
     private readonly timer: CallTimer,
-    { network, sizes }: ReplaySetting,
   ) {
-    const { collective, topology, elementBytes, counts } = problem;
-    const algorithm = timer.resolve(requested, problem);
+    const { collective, counts } = problem;
+    const { algorithm, perRound, costs } = timer.model.resolveCall({ ...FP32_SUM, problem, algorithm: requested });
     const { traffic, scale } = timer.trafficOf(algorithm, problem);
-    const { chunkBytes } = loweringStyleFor(network);
+    const { chunkBytes } = loweringStyleFor(costs.network);
     this.collective = { algorithm, problem, requested };
-    this.perRound = elementsPerRound(collective, topology.length, elementBytes, sizes.roundBytes);
+    this.perRound = perRound;
     this.rounds = roundCountOf(counts, this.perRound);
-    this.costs = costsOfCall(network, problem, sizes);
+    this.costs = costs;
     // Its ranks first tell each other their counts.
     this.startsTogether = collective === 'allToAllV';
     this.traffic = traffic;
@@ -143,7 +138,7 @@ export function isEagerSend(bytes: number): boolean {
 }
 
 /** Sends are made on the world's communicator. */
-export function sendCall([from, to]: [number, number], bytes: number, { network, sizes }: ReplaySetting): PlacedCall {
+export function sendCall([from, to]: [number, number], bytes: number, { network, sizes }: ClusterModel): PlacedCall {
   const { topology } = network;
   const { roundBytes } = sizes;
   const { chunkBytes } = loweringStyleFor(network);

@@ -54,7 +54,9 @@ export class CallTable {
   private callsOf(op: CollectiveOp | SendOp, index: number): OpCalls {
     let calls: PlacedCall[];
     try {
-      calls = isSend(op) ? op.send.map((pair) => sendCall(pair, op.bytes, this.setting)) : this.collectiveCalls(op);
+      calls = isSend(op)
+        ? op.send.map((pair) => sendCall(pair, op.bytes, this.setting.model))
+        : this.collectiveCalls(op);
     } catch (error) {
       throw error instanceof HcclError ? this.source.refuse(`ops[${index}]: ${error.message}`) : error;
     }
@@ -66,27 +68,23 @@ export class CallTable {
   }
 
   private collectiveCalls(op: CollectiveOp): PlacedCall[] {
-    const { network, catalog, sizes } = this.setting;
+    const { model } = this.setting;
+    const { network, catalog } = model;
     const shapes = new Map<CallTimer, CollectiveShape>();
     return listsOf(this.workload, op.group).map((ranks) => {
       const topology = ranks.map((rank) => network.topology[rank]);
       const members = range(ranks.length);
       if (op.collective === 'barrier')
         return { ranks, topology, members, shape: barrierShape(ranks.length, network), loads: [] };
-      const timer = getOrInsert(
-        this.timers,
-        network.likenessOf(topology),
-        () => new CallTimer(catalog, topology, network, sizes),
-      );
+      const timer = getOrInsert(this.timers, network.likenessOf(topology), () => new CallTimer(model.on(topology)));
       const shape = getOrInsert(
         shapes,
         timer,
         () =>
           new CollectiveShape(
-            problemOfOp(this.workload, op, timer.topology),
+            problemOfOp(this.workload, op, timer.model.topology),
             algorithmNameOf(op, this.setting.algorithm, catalog, topology),
             timer,
-            this.setting,
           ),
       );
       return { ranks, topology, members, shape, loads: shape.loadsOn(topology) };

@@ -1,10 +1,9 @@
 // The time of one call, alone or among others. Communicators that are linked alike share a timer, and so all that it has
 // worked out.
 import { getOrInsert } from '@hccl/base';
-import type { RoundSizes, Topology } from '@hccl/cluster';
-import type { Crowding, Network } from '@hccl/fabric';
-import { Advisor, FP32_SUM, MAX_WORK, Predictor } from '@hccl/planner';
-import type { Algorithm, Catalog, Problem } from '@hccl/schedule';
+import type { Crowding } from '@hccl/fabric';
+import { type ClusterModel, MAX_WORK } from '@hccl/planner';
+import { type Algorithm, type Problem, provePlugins } from '@hccl/schedule';
 import { trafficOf, type PairTraffic } from './loads.js';
 
 /** Tasks that a prediction on crowded links may take. Only its ratio to another of the same budget is used. */
@@ -14,23 +13,13 @@ const TIMER_WORK = 4_000_000;
 const LATE_WORK = 4000;
 
 export class CallTimer {
-  private readonly advisor: Advisor;
-  private readonly predictors = new Map<string, Predictor>();
+  private readonly crowded = new Map<string, ClusterModel>();
   private readonly traffics = new Map<string, PairTraffic[]>();
   private work = 0;
 
-  /** `topology` is that of the first such communicator, and all problems must be on it. */
-  constructor(
-    catalog: Catalog,
-    readonly topology: Topology,
-    private readonly network: Network,
-    private readonly sizes: RoundSizes,
-  ) {
-    this.advisor = new Advisor(catalog, topology, network, sizes, FP32_SUM);
-  }
-
-  resolve(name: string, problem: Problem): Algorithm {
-    return this.advisor.resolve(name, problem);
+  /** `model` is of the first such communicator, and all problems must be on its topology. */
+  constructor(readonly model: ClusterModel) {
+    provePlugins(model.catalog, model.topology);
   }
 
   aloneMs(algorithm: Algorithm, problem: Problem): number {
@@ -54,8 +43,7 @@ export class CallTimer {
   }
 
   private predictMs(algorithm: Algorithm, problem: Problem, crowding: Crowding, budget: number): number {
-    const create = (): Predictor => new Predictor(this.network.crowded(crowding), this.sizes);
-    const predictor = getOrInsert(this.predictors, JSON.stringify(crowding), create);
+    const { predictor } = getOrInsert(this.crowded, JSON.stringify(crowding), () => this.model.crowded(crowding));
     const { predictedUs, work } = predictor.predict(algorithm, problem, this.work < TIMER_WORK ? budget : LATE_WORK);
     this.work += work;
     return predictedUs / 1000;

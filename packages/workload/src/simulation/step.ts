@@ -38,7 +38,7 @@ export class SimulatedStep {
   ) {
     const clock = new SimulatedClock();
     // Links that are not paced have only an estimate for each call.
-    this.method = table.setting.network.paced ? method : 'calls';
+    this.method = table.setting.model.network.paced ? method : 'calls';
     this.ranks = execute(table, clock, this.method === 'chunks' ? byChunks(clock) : new ByCalls(clock));
     this.ms = largest(this.ranks.map(({ endMs }) => endMs));
   }

@@ -1,5 +1,7 @@
 // The element types and the reduce ops, and the typed array that holds each type.
-import { badArgument, check, oneOf, show } from '@hccl/base';
+import { check, oneOf } from './checks.js';
+import { badArgument } from './errors.js';
+import { show } from './text.js';
 
 /** The class of array that holds each type. */
 export interface ArrayOf {
