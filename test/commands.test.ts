@@ -124,3 +124,12 @@ test("hccl_test's sizes are rounded up, and one call has no spread", async () =>
   const { rows } = await hcclJson(args);
   expect(rows).toMatchObject([12, 24, 36].map((bytes) => ({ bytes, wrong: 0, spread: null })));
 });
+
+test('plan answers for the least size that can run, and stars the fastest', async () => {
+  const tiny = await hccl('plan allgather --shape 4x1 -b 4 -e 128 --algo ring --json');
+  expect(JSON.parse(tiny.stdout).sizes.map(({ bytes }) => bytes)).toEqual([64, 128]);
+  expect(tiny.stderr).toMatch('the least size of allGather on 4 ranks is 64 B');
+  const { stdout } = await hccl('plan allreduce --shape 2x2 --bytes 4M -d bf16 -o avg');
+  expect(stdout).toMatch(/over bound\n\* \S+ /);
+  expect(stdout).toMatch('auto chooses strict, at');
+});

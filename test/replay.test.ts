@@ -38,6 +38,22 @@ test('replay compares fabrics and algorithms, and holds them to a baseline', asy
   });
 });
 
+test("replay runs the library's rule, or else its baseline's algorithm, and says that uplinks follow the NICs", async () => {
+  const file = files();
+  const replay = `replay ${file('step.json')} --shape 2x1`;
+  const varied = await hcclJson(
+    `${replay} --set leaf.servers=1 --set leaf.oversubscription=2 --set interServer.bandwidthGBps=40`,
+  );
+  expect(varied.results).toMatchObject([
+    { algorithm: 'library', basis: [expect.stringContaining('The uplinks change with the NICs')] },
+  ]);
+  writeFileSync(
+    file('base.json'),
+    JSON.stringify({ version: 1, results: [{ fabric: 'a2', algorithm: 'tree', predictedUs: 1e9 }] }),
+  );
+  expect((await hcclJson(`${replay} --baseline ${file('base.json')}`)).results[0].algorithm).toBe('tree');
+});
+
 test('a training step runs on real ranks, with right data and no sooner than the fabric allows', async () => {
   const file = files();
   expect(

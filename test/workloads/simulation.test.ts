@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { range } from '@hccl/base';
 import { MODELS, summaryOf, trainingStep, withStragglers } from '@hccl/workload';
 import { HAND_CASES, PLAIN_FABRIC, stepOf, TRAINING, workloadOf } from '../support/workloads.js';
 
@@ -124,4 +125,57 @@ test.each([
   const workload = withStragglers(step, new Map([[6, 1.3]]));
   const [exact, coarse] = ['chunks', 'calls'].map((method) => stepOf(workload, { shape, fabric }, method).ms);
   expect(Math.abs(coarse / exact - 1)).toBeLessThan(0.05);
+});
+
+describe('advice on one step', () => {
+  const LEAVES = { extends: 'a2', leaf: { servers: 4, oversubscription: 4 } };
+  const listsFrom = (first) => [0, 1, 2, 3].map((device) => range(8).map((server) => first + 4 * server + device));
+  /** An op for each group. */
+  const gathering = (groups, more = []) =>
+    workloadOf({
+      ranks: groups.flat(2).length,
+      groups: Object.fromEntries(groups.map((lists, i) => [`dp/${i}`, lists])),
+      ops: [...groups.map((_, i) => ({ collective: 'allgather', group: `dp/${i}`, bytes: 2 ** 25 })), ...more],
+    });
+  const summarise = (workload, shape, algorithm = 'library') =>
+    summaryOf(stepOf(workload, { shape, fabric: LEAVES, algorithm }, 'calls'));
+
+  test('is the same, whether its lists are in one op or in several', () => {
+    const [one, four] = [[listsFrom(0)], listsFrom(0).map((list) => [list])].map((groups) =>
+      summarise(gathering(groups), '8x4'),
+    );
+    expect(one.hcclAlgo).toBe('allgather=level0:NA;level1:ring');
+    expect([four.hcclAlgo, four.hcclAlgoSavesUs, four.advice]).toEqual([one.hcclAlgo, one.hcclAlgoSavesUs, one.advice]);
+  });
+
+  test('saves what the step gains with that very line, however many stages make the call', () => {
+    const workload = gathering([listsFrom(0), listsFrom(32)]);
+    const { hcclAlgo, hcclAlgoSavesUs, predictedUs } = summarise(workload, '16x4');
+    const times = ['ring', hcclAlgo, `HCCL_ALGO="${hcclAlgo}"`].map(
+      (asked) => summarise(workload, '16x4', asked).predictedUs,
+    );
+    for (const us of times) expect(predictedUs - us).toBeCloseTo(hcclAlgoSavesUs);
+  });
+
+  test('is nothing where the gain is under a hundredth of the step', () =>
+    expect(summarise(gathering([listsFrom(0)], [{ computeUs: 1e6 }]), '8x4').hcclAlgo).toBeNull());
+
+  test('is a value of NCCL_ALGO on a fabric of NCCL', () => {
+    const workload = workloadOf({ ranks: 16, ops: [{ collective: 'allreduce', bytes: 4096 }] });
+    const under = (algorithm) => summaryOf(stepOf(workload, { shape: '16x1', fabric: 'gpu', algorithm }));
+    const { hcclAlgo, ncclAlgo, ncclAlgoSavesUs, predictedUs } = under('library');
+    expect([hcclAlgo, ncclAlgo]).toEqual([null, 'allreduce:tree']);
+    expect(under(ncclAlgo).predictedUs).toBeCloseTo(predictedUs - ncclAlgoSavesUs);
+  });
+});
+
+test.each(['chunks', 'calls'])("by %s, a wait for other ranks' compute is told from one for their calls", (method) => {
+  const send = (from) => ({ send: [[from, from + 1]], bytes: 2e6 });
+  const partsOf = (ops) => {
+    const summary = summaryOf(stepOf(workloadOf({ ranks: 3, ops }), { shape: '3x1', fabric: PLAIN_FABRIC }, method));
+    return [summary.computeUs, summary.exposedUs - summary.idleUs, summary.idleUs].map(Math.round);
+  };
+  const stage = (rank) => ({ computeUs: 5000, ranks: [rank] });
+  expect(partsOf([stage(0), send(0), stage(1), send(1), stage(2)])).toEqual([5000, 4000, 10_000]);
+  expect(partsOf([send(0), send(1), { computeUs: 100 }])).toEqual([100, 4000, 0]);
 });

@@ -37,7 +37,7 @@ const replaySchema = openObject({
   version,
   results: list(
     openObject({
-      workload: v.optional(label, ''),
+      workload: v.optional(label, 'the workload'),
       fabric: label,
       algorithm: label,
       predictedUs: time,
@@ -73,6 +73,11 @@ export class Baseline {
     private readonly thresholdPercent: number,
     private readonly fixed: number,
   ) {}
+
+  /** Those that its times were asked for. */
+  get algorithms(): string[] {
+    return this.figures.map(({ names }) => names.at(-1)!);
+  }
 
   /** Says on stderr how each figure has changed, and gives the exit status. */
   compare(figures: Figure[]): number {

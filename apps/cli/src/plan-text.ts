@@ -1,7 +1,14 @@
 // The text that `hccl plan` prints.
 import { formatBytes, formatUs, groupBy, plural, printable } from '@hccl/base';
 import { shapeOf } from '@hccl/cluster';
-import { busFactor, CLOSE_RACE_PERCENT, type ClusterModel, type PlannedCandidate, type SizePlan } from '@hccl/planner';
+import {
+  busFactor,
+  CLOSE_RACE_PERCENT,
+  type ClusterModel,
+  type PlannedCandidate,
+  SAME_TIME_RATIO,
+  type SizePlan,
+} from '@hccl/planner';
 import type { Problem } from '@hccl/schedule';
 import { alignColumns } from './output.js';
 
@@ -12,7 +19,7 @@ const load = ({ slowestLink }: PlannedCandidate): string =>
 const nameOf = ({ requested, algorithm }: PlannedCandidate): string =>
   requested === algorithm ? algorithm : `${requested} (${algorithm})`;
 export const winnerOf = (plan: SizePlan): PlannedCandidate =>
-  plan.candidates.find((each) => each.algorithm === plan.chosen)!;
+  plan.candidates.find((each) => each.algorithm === plan.winner)!;
 
 /** The plans on one fabric, by size. */
 export interface FabricPlans {
@@ -22,8 +29,6 @@ export interface FabricPlans {
 }
 
 const MAX_RIVALS_NAMED = 4;
-/** A candidate that is no slower than this does the same as the winner, under another name. */
-const SAME_TIME_RATIO = 1.005;
 
 function describeCandidates(plan: SizePlan, busBytes: number): string[] {
   const { candidates, lowerBoundUs } = plan;
@@ -42,34 +47,38 @@ function describeCandidates(plan: SizePlan, busBytes: number): string[] {
   return candidates.some((each) => !each.simulated) ? [...lines, '  ~ estimated by steps, not simulated'] : lines;
 }
 
-function describeCloseRace({ chosen, tooCloseToCall, bytes }: SizePlan): string[] {
+function describeCloseRace({ winner, tooCloseToCall, bytes }: SizePlan): string[] {
   if (tooCloseToCall.length === 0) return [];
   const more = tooCloseToCall.length - MAX_RIVALS_NAMED;
   const rivals = tooCloseToCall.slice(0, MAX_RIVALS_NAMED).join(', ') + (more > 0 ? ` and ${more} more` : '');
   return [
-    `At ${formatBytes(bytes)} the race is too close to call: ${rivals} ${tooCloseToCall.length > 1 ? 'are' : 'is'} within ${CLOSE_RACE_PERCENT}% of ${chosen}, and runs on hardware differ by as much.`,
+    `At ${formatBytes(bytes)} the race is too close to call: ${rivals} ${tooCloseToCall.length > 1 ? 'are' : 'is'} within ${CLOSE_RACE_PERCENT}% of ${winner}, and runs on hardware differ by as much.`,
   ];
+}
+
+function excuseFor(chosen: PlannedCandidate, winner: PlannedCandidate): string {
+  if (chosen.algorithm === 'strict') return 'as only that sums a mean in a wider type';
+  return winner.outsideItsRange
+    ? `as this size is outside the range that ${winner.algorithm} gives it`
+    : 'as it must choose quickly';
 }
 
 function describeWinner(plan: SizePlan, wereNamed: boolean): string[] {
   const { candidates, lowerBoundUs } = plan;
   const winner = winnerOf(plan);
+  const chosen = candidates.find(({ algorithm }) => algorithm === plan.chosen)!;
   const next = candidates.find((each) => each.predictedUs > SAME_TIME_RATIO * winner.predictedUs);
   const lines = [
-    `${wereNamed ? 'The fastest of these is' : 'auto chooses'} ${winner.algorithm}: ${plural(winner.steps, 'step')}, and ${formatBytes(winner.slowestLink.bytes)} on its slowest link${winner.slowestLink.kind && ` (${winner.slowestLink.kind})`}, ` +
+    `${wereNamed ? 'The fastest of these is' : winner === chosen ? 'auto chooses' : 'The fastest is'} ${winner.algorithm}: ${plural(winner.steps, 'step')}, and ${formatBytes(winner.slowestLink.bytes)} on its slowest link${winner.slowestLink.kind && ` (${winner.slowestLink.kind})`}, ` +
       `which is busy for ${us(winner.slowestLink.busyUs)} of its ${us(winner.predictedUs)} us.`,
   ];
   if (lowerBoundUs > 0)
     lines.push(
       `The lower bound is ${us(lowerBoundUs)} us, and it takes ${ratio(winner.predictedUs, lowerBoundUs)} that.`,
     );
-  const [fastest] = candidates;
-  const excuse = fastest.outsideItsRange
-    ? 'This size is outside the range that it gives auto'
-    : 'auto must choose quickly and missed it';
-  if (SAME_TIME_RATIO * fastest.predictedUs < winner.predictedUs)
+  if (winner !== chosen)
     lines.push(
-      `${fastest.algorithm} takes ${ratio(fastest.predictedUs, winner.predictedUs)} that time. ${excuse}, so pass it as the algorithm.`,
+      `auto chooses ${chosen.algorithm}, at ${ratio(chosen.predictedUs, winner.predictedUs)} the time, ${excuseFor(chosen, winner)}. So pass ${winner.algorithm} as the algorithm.`,
     );
   else if (next)
     lines.push(
@@ -78,16 +87,17 @@ function describeWinner(plan: SizePlan, wereNamed: boolean): string[] {
   return [...lines, ...describeCloseRace(plan)];
 }
 
-function describeLibrary({ library, hcclAlgo }: SizePlan, isNccl: boolean): string[] {
+function describeLibrary({ library, hcclAlgo, ncclAlgo }: SizePlan, isNccl: boolean): string[] {
+  const [variable, best] = isNccl ? ['NCCL_ALGO', ncclAlgo] : ['HCCL_ALGO', hcclAlgo];
   if (!library) return [`${isNccl ? 'NCCL' : 'HCCL'} has no such collective.`];
   const rule = `${isNccl ? 'For NCCL, library runs' : "HCCL's own rule picks"} ${library.algorithm} (${library.reason}), at ${us(library.predictedUs)} us here.`;
-  if (!hcclAlgo) return isNccl ? [rule] : [rule, 'HCCL_ALGO would not change that on a real cluster.'];
-  const gainPercent = 100 * (library.predictedUs / hcclAlgo.predictedUs - 1);
+  if (!best) return isNccl ? [rule] : [rule, 'HCCL_ALGO would not change that on a real cluster.'];
+  const gainPercent = 100 * (library.predictedUs / best.predictedUs - 1);
   const verdict = gainPercent > CLOSE_RACE_PERCENT ? '' : ', which is no clear gain over its own rule';
   return [
     rule,
-    `The best that a real cluster can be told to run is ${hcclAlgo.algorithm}, at ${us(hcclAlgo.predictedUs)} us here${verdict}:`,
-    `  HCCL_ALGO="${hcclAlgo.line}"`,
+    `The best that a real cluster can be told to run is ${best.algorithm}, at ${us(best.predictedUs)} us here${verdict}:`,
+    `  ${variable}="${best.line}"`,
   ];
 }
 
@@ -95,7 +105,7 @@ function describeLibrary({ library, hcclAlgo }: SizePlan, isNccl: boolean): stri
 export function conclusionOfPlans({ model: { network }, plans }: FabricPlans, wereNamed: boolean): string[] {
   const last = plans.at(-1)!;
   const library = describeLibrary(last, network.fabric.library === 'nccl').join(' ');
-  const answer = `At ${formatBytes(last.bytes)}, ${last.chosen} wins, at ${formatUs(winnerOf(last).predictedUs)}.`;
+  const answer = `At ${formatBytes(last.bytes)}, ${last.winner} wins, at ${formatUs(winnerOf(last).predictedUs)}.`;
   return [answer, ...describeChanges(plans), ...describeWinner(last, wereNamed), library];
 }
 
@@ -116,8 +126,8 @@ export interface Crossover {
 
 export const crossoversOf = (plans: readonly SizePlan[]): Crossover[] =>
   plans.flatMap((plan, i) =>
-    i > 0 && plan.chosen !== plans[i - 1].chosen
-      ? [{ afterBytes: plans[i - 1].bytes, atBytes: plan.bytes, from: plans[i - 1].chosen, to: plan.chosen }]
+    i > 0 && plan.winner !== plans[i - 1].winner
+      ? [{ afterBytes: plans[i - 1].bytes, atBytes: plan.bytes, from: plans[i - 1].winner, to: plan.winner }]
       : [],
   );
 
@@ -126,7 +136,7 @@ function describeChanges(plans: readonly SizePlan[]): string[] {
     ({ afterBytes, atBytes, from, to }) =>
       `The winner changes from ${from} to ${to} between ${formatBytes(afterBytes)} and ${formatBytes(atBytes)}.`,
   );
-  return changes.length > 0 || plans.length === 1 ? changes : [`${plans[0].chosen} wins at every size.`];
+  return changes.length > 0 || plans.length === 1 ? changes : [`${plans[0].winner} wins at every size.`];
 }
 
 function describeRange(plans: readonly SizePlan[]): string[] {
@@ -135,7 +145,7 @@ function describeRange(plans: readonly SizePlan[]): string[] {
     const theirs = plan.library?.predictedUs;
     return [
       formatBytes(plan.bytes),
-      plan.chosen,
+      plan.winner,
       us(predictedUs),
       ratio(predictedUs, plan.lowerBoundUs),
       plan.library?.algorithm ?? '-',
@@ -178,7 +188,7 @@ function describeSideBySide(results: FabricPlans[], wereNamed: boolean): string[
       return (wereNamed ? plan.candidates : [winnerOf(plan)]).map((candidate) => {
         const { requested, algorithm, predictedUs } = candidate;
         const before = (wereNamed && first.candidates.find((each) => each.requested === requested)) || winnerOf(first);
-        const remark = algorithm === plan.chosen && plan.tooCloseToCall.length > 0 ? 'too close to call' : '';
+        const remark = algorithm === plan.winner && plan.tooCloseToCall.length > 0 ? 'too close to call' : '';
         return [
           formatBytes(plan.bytes),
           printable(network.fabric.name),
@@ -194,7 +204,7 @@ function describeSideBySide(results: FabricPlans[], wereNamed: boolean): string[
   const head = [
     'size',
     'fabric',
-    wereNamed ? 'algorithm' : 'auto',
+    wereNamed ? 'algorithm' : 'winner',
     'time(us)',
     'over first',
     'library',

@@ -1,6 +1,20 @@
 // The flags that say which sizes, type and root a call has.
-import { badArgument, checkOpFits, type DType, DTYPES, formatBytes, MIB, OPS, type ReduceOp } from '@hccl/base';
+import {
+  badArgument,
+  checkOpFits,
+  type DType,
+  DTYPES,
+  elementBytesOf,
+  formatBytes,
+  MIB,
+  OPS,
+  plural,
+  type ReduceOp,
+} from '@hccl/base';
+import { leastBytesOf } from '@hccl/planner';
+import type { Collective } from '@hccl/schedule';
 import { text, type Flags, type FlagTable } from './flags.js';
+import { printNote } from './tagged-output.js';
 
 // The short flags and the long names are hccl_test's.
 export const SIZE_FLAGS: FlagTable = {
@@ -72,3 +86,13 @@ export function opOf(flags: Flags): ReduceOp {
 export const dtypeOf = (flags: Flags): DType =>
   flags.choice('datatype', DTYPES, { bfp16: 'bf16', bfloat16: 'bf16', half: 'fp16', float: 'fp32', double: 'fp64' }) ??
   'fp32';
+
+/** The sizes, with the least that the collective can have in place of any below it. */
+export function runnableSizes(sizes: number[], collective: Collective, ranks: number, dtype: DType): number[] {
+  const least = leastBytesOf(collective, ranks, elementBytesOf(dtype));
+  if (sizes[0] < least)
+    printNote(
+      `the least size of ${collective} on ${plural(ranks, 'rank')} is ${formatBytes(least)}, which stands for any below it`,
+    );
+  return [...new Set(sizes.map((bytes) => Math.max(bytes, least)))];
+}

@@ -1,11 +1,12 @@
 // What every rank of `hccl bench` runs: a row for each size and algorithm. Rank 0 alone predicts and reports.
 import { formatBytes, ignore, range } from '@hccl/base';
 import { variable } from '@hccl/cluster';
-import { Advisor, bytesOf, ClusterModel } from '@hccl/planner';
+import { Advisor, bytesOf, type ClusterModel } from '@hccl/planner';
 import { adapterOf, type CommAdapter, type Communicator } from '@hccl/runtime';
 import { meanCount, type Problem } from '@hccl/schedule';
 import { CheckedCall } from './checked-call.js';
 import type { BenchEvent, BenchJob, Row, Timing } from './job.js';
+import { modelOf } from './model.js';
 import { busFactorOf, problemOf } from './problems.js';
 import { RowTimer, type RowInputs } from './row-timer.js';
 import { Stopwatch } from './stopwatch.js';
@@ -27,8 +28,7 @@ class Bench {
   ) {
     this.adapter = adapterOf(comm);
     this.stopwatch = new Stopwatch(comm);
-    const { catalog, settings } = this.adapter;
-    this.model = new ClusterModel({ network: this.adapter.modelNetwork(), catalog, settings });
+    this.model = modelOf(comm);
     this.advisor = comm.rank === 0 ? new Advisor(this.model, job) : undefined;
   }
 

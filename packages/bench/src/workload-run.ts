@@ -20,6 +20,7 @@ import {
   type WorkloadOp,
 } from '@hccl/workload';
 import { CheckedCall } from './checked-call.js';
+import { modelOf } from './model.js';
 import type { Timed } from './stopwatch.js';
 import { compareWith, fillWith, SPOILT, TestData } from './test-data.js';
 
@@ -135,9 +136,9 @@ export class WorkloadRun implements Timed {
     const comm = this.comms.get(String(listOf(this.workload, op, this.comm.rank)))!;
     if (op.collective === 'barrier')
       return { prepare: ignore, queue: (stream) => comm.barrier({ stream }), check: () => 0 };
-    const { catalog, topology } = adapterOf(comm);
-    const problem = problemOfOp(this.workload, op, topology);
-    const algorithm = algorithmNameOf(op, this.algorithm, catalog, topology);
+    const model = modelOf(comm);
+    const problem = problemOfOp(this.workload, op, model.topology);
+    const algorithm = algorithmNameOf(op, this.algorithm, problem, model);
     const call = new CheckedCall(
       comm,
       { collective: op.collective, dtype: dtypeFor(problem), op: 'sum', check: 1 },

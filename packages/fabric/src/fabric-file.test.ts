@@ -49,7 +49,8 @@ test('a file inherits only the costs that its own figures leave open', () => {
   };
   const extending = (keys) => costsOf(loadFabric({ extends: 'a2', ...keys }));
   expect(extending({ interServer: { bandwidthGBps: 5 } })).toEqual([120, 60]);
-  expect(extending({ interServer: { latencyUs: 5 } })).toEqual([120, 0]);
+  expect(extending({ interServer: { latencyUs: 5 } })).toEqual([120, 60]);
+  expect(extending({ interServer: { bandwidthGBps: 5, latencyUs: 5 } })).toEqual([120, 0]);
   expect(extending({ callUs: 7, interServer: { latencyUs: 5, stepUs: 9 } })).toEqual([7, 9]);
   expect(extending({ intraServer: { bandwidthGBps: 5, latencyUs: 5 } })).toEqual([0, 60]);
   expect(costsOf(withValues(loadFabric('a2'), [['interServer.latencyUs', '5']]))).toEqual([120, 60]);

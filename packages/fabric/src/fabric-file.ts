@@ -8,6 +8,8 @@ import { digestOf, inheritedBy, merge } from './inheritance.js';
 import { PRESETS } from './presets.js';
 
 const MAX_FABRIC_BYTES = MIB;
+const UPLINKS_FOLLOW =
+  'The uplinks change with the NICs, as the leaf gives an oversubscription; set leaf.uplinkGBps to hold them fixed.';
 
 function read(source: Source, document: unknown, name: string = source.path ?? 'custom'): Fabric {
   const file = readFields(source, fabricSchema, document);
@@ -39,7 +41,11 @@ export function withValues(fabric: Fabric, values: readonly (readonly [key: stri
     if (outer === 'extends' || outer in NOTE_KEYS) throw source.refuse(`${outer} is not one of its figures`);
     document[outer] = inner.length === 0 ? value : { ...(document[outer] as object), [inner.join('.')]: value };
   }
-  return merge(source, `${fabric.name} ${changes}`, readFields(source, fabricSchema, document), fabric);
+  const varied = merge(source, `${fabric.name} ${changes}`, readFields(source, fabricSchema, document), fabric);
+  const changesNics = values.some(([key]) => /^interServer\.(bandwidthGBps|nicsPerServer)$/.test(key));
+  return changesNics && varied.leaf?.oversubscription !== undefined
+    ? { ...varied, sideEffect: UPLINKS_FOLLOW }
+    : varied;
 }
 
 /** A file that holds all of a fitted fabric, and so means the same whatever becomes of the presets. */

@@ -109,4 +109,6 @@ export interface Fabric {
   fittedOnly?: CallName[];
   /** Whether some figure has been changed since the fit. */
   isAltered: boolean;
+  /** What else has changed with the figures that were set, for an answer to say. */
+  sideEffect?: string;
 }

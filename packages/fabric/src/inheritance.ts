@@ -33,16 +33,12 @@ export const digestOf = (file: FabricFile): string =>
 const isOtherHardware = (level: Partial<Rates> | undefined): boolean =>
   level?.bandwidthGBps !== undefined && level.latencyUs !== undefined;
 
-/**
- * What of a preset still holds for a file that extends it. A level's `latencyUs` stands for all of its delay, unless the
- * file also gives its startup costs. A level with both its figures is other hardware, to which no fit applies.
- */
+/** What of a preset still holds for a file that extends it. A level with both its figures is other hardware. */
 export function inheritedBy(file: FabricFile, preset: Fabric): Fabric {
   const base = structuredClone(preset);
-  for (const name of LEVEL_NAMES.filter((each) => file[each]?.latencyUs !== undefined)) {
-    for (const level of [base[name], ...base.regimes.map((regime) => regime[name])])
-      for (const key of STARTUP_KEYS) delete level?.[key];
-    if (isOtherHardware(file[name])) for (const regime of base.regimes) delete regime[name];
+  for (const name of LEVEL_NAMES.filter((each) => isOtherHardware(file[each]))) {
+    for (const key of STARTUP_KEYS) delete base[name]?.[key];
+    for (const regime of base.regimes) delete regime[name];
   }
   return isOtherHardware(file.intraServer) ? { ...base, callUs: undefined, regimes: [], fittedTo: [] } : base;
 }

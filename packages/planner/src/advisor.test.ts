@@ -3,7 +3,7 @@ import { random } from '../../../test/support/random.js';
 import { KIB, MIB } from '@hccl/base';
 import { parseShape } from '@hccl/cluster';
 import { loadFabric, networkOf } from '@hccl/fabric';
-import { Catalog, PATTERNS } from '@hccl/schedule';
+import { Catalog, COLLECTIVES, PATTERNS } from '@hccl/schedule';
 import { Advisor } from './advisor.js';
 import { ClusterModel } from './cluster-model.js';
 import { problemOfBytes } from './sizes.js';
@@ -11,13 +11,13 @@ import { FP32_SUM } from './vendors/call.js';
 
 const catalog = new Catalog();
 
-function planOn(fabric, collective, shape, bytes, names) {
+function planOn(fabric, collective, shape, bytes, names, root = 0) {
   const network = networkOf(
     typeof fabric === 'string' || !fabric.paced ? loadFabric(fabric) : fabric,
     parseShape(shape),
   );
   const advisor = new Advisor(new ClusterModel({ network, catalog }), FP32_SUM);
-  return advisor.plan(problemOfBytes(collective, network.topology, bytes, 4, 0), names);
+  return advisor.plan(problemOfBytes(collective, network.topology, bytes, 4, root), names);
 }
 
 function randomCase(seed) {
@@ -61,6 +61,20 @@ test('slowing a link never makes the best prediction more than 2% faster, and no
         .soft(candidates[0].predictedUs * (1 + 1e-9), `the bound of seed ${seed}`)
         .toBeGreaterThanOrEqual(lowerBoundUs);
   }
+});
+
+test('nothing beats the lower bound with uneven blocks, from any root', () => {
+  for (const collective of COLLECTIVES.filter((name) => name.endsWith('V')))
+    for (const [fabric, shape] of [
+      ['gpu', '3'],
+      ['a2', '2+1'],
+      ['a3', '3x1'],
+    ])
+      for (const root of [0, 1, 2]) {
+        const { candidates, lowerBoundUs } = planOn(fabric, collective, shape, 6 * MIB, ['mesh'], root);
+        const where = `${collective} on ${fabric}, root ${root}`;
+        expect.soft(candidates[0].predictedUs * (1 + 1e-9), where).toBeGreaterThanOrEqual(lowerBoundUs);
+      }
 });
 
 test('behind a narrow uplink, auto keeps traffic inside a leaf, wherever its servers are', () => {

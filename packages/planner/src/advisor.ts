@@ -8,7 +8,7 @@ import { lowerBoundUs } from './lower-bound.js';
 import { MAX_WORK, type Prediction } from './predictor.js';
 import { bytesOf } from './sizes.js';
 import type { DataKind } from './vendors/call.js';
-import { hcclAlgoLines, libraryChoice } from './vendors/library.js';
+import { type AlgoLine, algoLines, algoVariableOf, libraryChoice } from './vendors/library.js';
 
 export interface PlannedCandidate {
   /** The name that was asked for, such as `auto`, and the one that it stands for. */
@@ -34,19 +34,26 @@ export interface SizePlan {
   bytes: number;
   /** What `auto` chooses or, if algorithms were named, the fastest of those. */
   chosen: string;
+  /** The fastest, which is the chosen one unless another is clearly faster. */
+  winner: string;
   /** Fastest first. */
   candidates: PlannedCandidate[];
-  /** The other candidates that hardware could well show to be as fast as the chosen one. */
+  /** The other candidates that hardware could well show to be as fast as the winner. */
   tooCloseToCall: string[];
   lowerBoundUs: number;
   /** What the vendor's library runs; null where it has no such call. */
   library: PlannedLibrary | null;
   /** The best that HCCL_ALGO can select on a real cluster; null where HCCL ignores that variable. */
-  hcclAlgo: { line: string; algorithm: string; predictedUs: number } | null;
+  hcclAlgo: (AlgoLine & { predictedUs: number }) | null;
+  /** The same for NCCL_ALGO, on a fabric of NCCL. */
+  ncclAlgo: SizePlan['hcclAlgo'];
   evidence: Evidence['kind'];
   expectedErrorPercent: number;
   basis: string;
 }
+
+/** Candidates whose times are within this ratio do the same, under different names. */
+export const SAME_TIME_RATIO = 1.005;
 
 const COMPOSITIONS_SHOWN = 6;
 /** Once the simulations of one call have taken this many tasks, the algorithms that are left get only a few each. */
@@ -117,7 +124,7 @@ export class Advisor {
     const { network, sizes } = model;
     const timeOf = (name: string): number => this.predict(model.algorithmNamed(name), problem).predictedUs;
     const choice = libraryChoice(problem, data, network, sizes);
-    const offered = hcclAlgoLines(problem, data, network, sizes);
+    const offered = algoLines(problem, data, network, sizes);
     const urgent = [choice ?? [], offered].flat().map(({ algorithm }) => algorithm);
     const { chosen, candidates } = names.length === 0 ? this.candidates(problem, urgent) : this.named(problem, names);
     const library = choice
@@ -127,19 +134,24 @@ export class Advisor {
       ...each,
       predictedUs: timeOf(each.algorithm),
     }));
+    const [best = null] = lines.sort(byTime);
+    const [fastest] = candidates;
+    const winner = SAME_TIME_RATIO * fastest.predictedUs < timeOf(chosen) ? fastest.algorithm : chosen;
     const isClose = (us: number): boolean =>
-      Math.max(us, timeOf(chosen)) <= (1 + CLOSE_RACE_PERCENT / 100) * Math.min(us, timeOf(chosen));
-    const close = candidates.filter(({ algorithm, predictedUs }) => algorithm !== chosen && isClose(predictedUs));
+      Math.max(us, timeOf(winner)) <= (1 + CLOSE_RACE_PERCENT / 100) * Math.min(us, timeOf(winner));
+    const close = candidates.filter(({ algorithm, predictedUs }) => algorithm !== winner && isClose(predictedUs));
     const bytes = bytesOf(problem);
     const evidence = evidenceFor(network.fabric, callNameOf(problem.collective), problem.topology, bytes);
     return {
       bytes,
       chosen,
+      winner,
       candidates,
       tooCloseToCall: [...new Set(close.map(({ algorithm }) => algorithm))],
       lowerBoundUs: lowerBoundUs(problem, network),
       library,
-      hcclAlgo: lines.sort(byTime)[0] ?? null,
+      hcclAlgo: algoVariableOf(network) === 'HCCL_ALGO' ? best : null,
+      ncclAlgo: algoVariableOf(network) === 'NCCL_ALGO' ? best : null,
       evidence: evidence.kind,
       expectedErrorPercent: evidence.errorPercent,
       basis: evidence.basis,

@@ -46,7 +46,7 @@ function surround(logs: FittedLog[], shape: string): boolean {
   return measured.some((each) => fitsIn(each, asked)) && measured.some((each) => fitsIn(asked, each));
 }
 
-export function evidenceFor(fabric: Fabric, name: CallName, topology: Topology, bytes: number): Evidence {
+function evidenceOfLogs(fabric: Fabric, name: CallName, topology: Topology, bytes: number): Evidence {
   const { fittedTo, fittedOnly } = fabric;
   if (fittedTo.length === 0 || (fittedOnly && !fittedOnly.includes(name))) {
     const basis = fabric.paced
@@ -82,4 +82,9 @@ export function evidenceFor(fabric: Fabric, name: CallName, topology: Topology, 
   const errorPercent = fitPercent(ofSize);
   const basis = `These times rest on ${plural(ofSize.length, 'log')} of ${name} on real hardware, which the fabric fits to within ${errorPercent}% on average. That holds for the algorithm that was measured; the others only share its constants.`;
   return { kind: 'measured', errorPercent, basis };
+}
+
+export function evidenceFor(fabric: Fabric, name: CallName, topology: Topology, bytes: number): Evidence {
+  const evidence = evidenceOfLogs(fabric, name, topology, bytes);
+  return fabric.sideEffect ? { ...evidence, basis: `${evidence.basis} ${fabric.sideEffect}` } : evidence;
 }

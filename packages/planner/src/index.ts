@@ -1,5 +1,5 @@
 // What the packages above may use of this one.
-export { Advisor, type PlannedCandidate, type SizePlan } from './advisor.js';
+export { Advisor, type PlannedCandidate, SAME_TIME_RATIO, type SizePlan } from './advisor.js';
 export { CallCosts, callNameOf, costsOfSend, type RoundTerms } from './call-costs.js';
 export { type CallRequest, ClusterModel, type ModelSettings, type ResolvedCall } from './cluster-model.js';
 export { CLOSE_RACE_PERCENT, evidenceFor, type Evidence } from './evidence.js';
@@ -10,7 +10,7 @@ export { simulate } from './public.js';
 export type { Search } from './selector.js';
 export { sendRecvProblem } from './send-recv.js';
 export { SimulatedClock, Simulator } from './simulator.js';
-export { busFactor, bytesOf, problemOfBytes } from './sizes.js';
+export { busFactor, bytesOf, leastBytesOf, problemOfBytes } from './sizes.js';
 export { type DataKind, FP32_SUM } from './vendors/call.js';
-export { hcclAlgoLines, libraryChoice } from './vendors/library.js';
+export { algoLines, algoVariableOf, choiceUnder, libraryChoice, readAlgoLine } from './vendors/library.js';
 export { timelineOf } from './timeline.js';

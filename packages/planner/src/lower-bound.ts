@@ -2,7 +2,7 @@
 import { ascending, groupBy, largest, range, sum } from '@hccl/base';
 import { groupsOf, serversOf, type Tier, type Topology } from '@hccl/cluster';
 import type { Network, Resource } from '@hccl/fabric';
-import { meanCount, patternOf, type Problem } from '@hccl/schedule';
+import { blockCount, meanCount, patternOf, type Problem } from '@hccl/schedule';
 import { classOf } from './call-costs.js';
 
 /** Innermost first. */
@@ -61,7 +61,10 @@ function crossingMs(groups: number[][], problem: Problem, network: Network): num
   const rateOf = (ranks: number[]): number => capacityOf(ranks, topology, network, destinations);
   const blockBytes = meanCount(problem) * problem.elementBytes;
   const group = groups.find((ranks) => ranks.includes(root))!;
-  const outsiders = topology.length - group.length;
+  const inside = new Set(group);
+  const outsiders = range(topology.length).filter((rank) => !inside.has(rank));
+  const bytesIn = (blocks: number[]): number =>
+    sum(blocks.map((block) => blockCount(problem, block))) * problem.elementBytes;
   const rate = rateOf(group);
   switch (patternOf(problem.collective)) {
     case 'allReduce': {
@@ -73,12 +76,12 @@ function crossingMs(groups: number[][], problem: Problem, network: Network): num
     case 'reduce':
       return blockBytes / rate;
     case 'allToAll':
-      return (outsiders * group.length * blockBytes) / rate;
+      return sum(group.map((from) => bytesIn(outsiders.map((to) => from * topology.length + to)))) / rate;
     case 'reduceScatter':
     case 'allGather':
     case 'scatter':
     case 'gather':
-      return (outsiders * blockBytes) / rate;
+      return bytesIn(outsiders) / rate;
   }
 }
 

@@ -13,7 +13,7 @@ import {
   type Collective,
 } from '@hccl/schedule';
 import { ClusterModel } from './cluster-model.js';
-import { problemOfBytes } from './sizes.js';
+import { leastBytesOf, problemOfBytes } from './sizes.js';
 import { FP32_SUM } from './vendors/call.js';
 
 export { type Algorithm, defineAlgorithm };
@@ -96,7 +96,8 @@ export function simulate(algorithm: Algorithm | string, options: SimulateOptions
   const { topology } = network;
   check('simulate: bytes', bytes, WHOLE_NUMBER);
   check('simulate: root', root, rankBelow(topology.length));
-  const problem = problemOfBytes(collective, topology, bytes, FP32_BYTES, root);
+  const runnable = bytes && Math.max(bytes, leastBytesOf(collective, topology.length, FP32_BYTES));
+  const problem = problemOfBytes(collective, topology, runnable, FP32_BYTES, root);
   const model = new ClusterModel({ network, catalog: catalogOf('simulate', options.plugins) });
   const asked = typeof algorithm === 'string' ? algorithm : defineAlgorithm(algorithm);
   if (typeof asked !== 'string')

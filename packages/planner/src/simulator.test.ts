@@ -103,7 +103,7 @@ test.each(['rhd', 'mesh', 'mesh+nhr', 'mesh+mesh', 'mesh+rhd'])('the estimate by
     const network = networkOn(fabric, each);
     return Math.abs(new Estimate(algorithm, each, network).likelyMs / simulateRound(algorithm, each, network).ms - 1);
   };
-  expect(errorOn({ extends: 'a2', interServer: { latencyUs: 60 } })).toBeLessThan(0.15);
+  expect(errorOn({ extends: 'a2', interServer: { latencyUs: 60, stepUs: 0 } })).toBeLessThan(0.15);
   // Where steps have a cost, they overlap less than the estimate takes them to.
   expect(errorOn('a2')).toBeLessThan(1 / 3);
 });

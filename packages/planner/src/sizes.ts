@@ -33,6 +33,10 @@ export function problemOfBytes(
   return { ...problem, counts: range(size ** dimensions).map((block) => unevenCount(count, turnOf(block), size)) };
 }
 
+/** A smaller size would be rounded down to nothing. */
+export const leastBytesOf = (collective: Collective, size: number, elementBytes: number): number =>
+  traitsOf(collective).dimensions === 0 ? elementBytes : size * BLOCK_ALIGNMENT_BYTES;
+
 /** The size of the larger buffer. */
 export function bytesOf(problem: Problem): number {
   const blocks = traitsOf(problem.collective).dimensions === 0 ? 1 : problem.topology.length;

@@ -2,8 +2,8 @@
 // ranks all take them from here.
 import type { Topology } from '@hccl/cluster';
 import { problemOfBytes } from '@hccl/planner';
-import { offers, type Catalog, type Collective, type Problem } from '@hccl/schedule';
-import { isSend, labelOf, matrixOf, type CollectiveOp, type SendOp, type Workload } from './workload.js';
+import type { Collective, Problem } from '@hccl/schedule';
+import { isSend, matrixOf, type CollectiveOp, type SendOp, type Workload } from './workload.js';
 
 /** The types that calls are made with. Sizes that a workload gives block by block are kept to the byte. */
 const EVEN_TYPE = { dtype: 'fp32', elementBytes: 4 } as const;
@@ -27,22 +27,4 @@ export function problemOfOp(workload: Workload, op: CollectiveOp, topology: Topo
 export function callKeyOf(op: CollectiveOp | SendOp): string {
   if (isSend(op)) return JSON.stringify([op.send, op.bytes]);
   return JSON.stringify([op.collective, op.group, op.bytes, op.matrix, op.blocks, op.root, op.algorithm]);
-}
-
-/** What is asked for has parts such as `library/dp=ring`: a name for each of some groups, and one for all others. */
-export function parseAsked(asked: string): { group: string | undefined; name: string }[] {
-  return asked.split('/').map((part) => {
-    const at = part.lastIndexOf('=');
-    return { group: at < 0 ? undefined : part.slice(0, at), name: part.slice(at + 1) };
-  });
-}
-
-/** The op's own algorithm, or else the one asked for. Like HCCL_ALGO, that gives way to `auto` where it does not fit. */
-export function algorithmNameOf(op: CollectiveOp, asked: string, catalog: Catalog, topology: Topology): string {
-  if (op.algorithm !== undefined) return op.algorithm;
-  const parts = parseAsked(asked);
-  const nameFor = (group: string | undefined): string | undefined =>
-    parts.findLast((part) => part.group === group)?.name;
-  const name = nameFor(labelOf(op)) ?? nameFor(undefined) ?? 'auto';
-  return catalog.isChoice(name) || offers(catalog.get(name), op.collective as Collective, topology) ? name : 'auto';
 }

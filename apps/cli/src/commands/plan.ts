@@ -10,7 +10,7 @@ import { outputFileOf } from '../output-files.js';
 import { printJson, showProgress } from '../output.js';
 import { crossoversOf, describePlans, type FabricPlans } from '../plan-text.js';
 import { writePlanReport } from '../report/plan-report.js';
-import { dtypeOf, OP_FLAG, opOf, SIZE_FLAGS, sizesOf } from '../size-flags.js';
+import { dtypeOf, OP_FLAG, opOf, runnableSizes, SIZE_FLAGS, sizesOf } from '../size-flags.js';
 
 const FLAGS = {
   ...CLUSTER_FLAGS,
@@ -38,7 +38,7 @@ export default async function plan(args: string[]): Promise<number> {
   if (ranks > limit)
     throw badArgument(`the limit for planning ${collective} is ${limit} ranks, and this cluster has ${ranks}`);
   const data = { dtype: dtypeOf(flags), op: opOf(flags) };
-  const sizes = sizesOf(flags, { factor: 2 });
+  const sizes = runnableSizes(sizesOf(flags, { factor: 2 }), collective, ranks, data.dtype);
   const root = flags.whole('root', 0, ranks - 1) ?? 0;
   const reportFile = outputFileOf(flags, 'report');
   const names = flags.list('algo');

@@ -3,6 +3,7 @@ import { badArgument, plural, printable, show } from '@hccl/base';
 import { shapeOf, Source } from '@hccl/cluster';
 import {
   CallTable,
+  checkAsked,
   checkWorkload,
   labelOf,
   methodFor,
@@ -35,7 +36,7 @@ const FLAGS = {
   ...VARIANT_FLAGS,
   ...PLUGIN_FLAG,
   algo: text(
-    'algorithms to compare, with commas, for the ops that name none; library/dp=ring gives a group its own. auto by default',
+    'algorithms to compare, with commas, for the ops that name none; library/dp=ring gives a group its own, and a value of HCCL_ALGO is one too. library by default',
     'algorithm',
   ),
   scale: text('multiplies all bytes and compute, as 0.001 does to fit a large workload on real ranks'),
@@ -85,7 +86,7 @@ function checkAlgorithmUsed({ distinct, setting }: CallTable, source: Source): v
   const labels = [...new Set(open.map(({ op }) => labelOf(op)))];
   if (setting.algorithm !== 'auto' && open.length === 0 && collectives.length > 0)
     throw source.refuse('--algo would have no effect, as each of its ops names its own algorithm');
-  for (const { group, name } of parseAsked(setting.algorithm)) {
+  for (const { group, name } of parseAsked(setting.algorithm).names) {
     if (group !== undefined && !labels.includes(group))
       throw source.refuse(
         `--algo names the group ${show(group)}, but the groups with ops that name no algorithm are ${show(labels)}`,
@@ -96,11 +97,11 @@ function checkAlgorithmUsed({ distinct, setting }: CallTable, source: Source): v
   }
 }
 
-function tableOf({ name, workload }: NamedWorkload, setting: ReplaySetting): CallTable {
+function tableOf({ name, workload }: NamedWorkload, setting: ReplaySetting, isAsked: boolean): CallTable {
   const source = new Source('workload', name);
   showProgress(`choosing algorithms for ${printable(name)} on ${printable(setting.model.network.fabric.name)}`);
   const table = new CallTable(source, workload, setting);
-  checkAlgorithmUsed(table, source);
+  if (isAsked) checkAlgorithmUsed(table, source);
   return table;
 }
 
@@ -115,13 +116,12 @@ export default async function replay(args: string[]): Promise<number> {
   const reportFile = outputFileOf(flags, 'report');
   const traceFile = outputFileOf(flags, 'trace');
   const models = await modelsOf(flags, cluster.table);
-  const [{ catalog }] = models;
-  const algorithms = flags.has('algo') ? [...new Set(flags.list('algo'))] : ['auto'];
-  for (const { name } of algorithms.flatMap(parseAsked)) if (!catalog.isChoice(name)) catalog.get(name);
   const givenMethod = flags.choice('method', ['chunks', 'calls'] as const);
   const scale = flags.number('scale', 'a number above 0', (value) => value > 0) ?? 1;
   const inputs = { shape: shapeOf(topology), ranks: topology.length, scale };
   const baseline = replayBaselineOf(flags, inputs);
+  const algorithms = [...new Set(flags.has('algo') ? flags.list('algo') : (baseline?.algorithms ?? ['library']))];
+  for (const model of models) for (const algorithm of algorithms) checkAsked(algorithm, model);
   const workloads = await workloadsOf(flags, topology.length, scale);
   const count = workloads.length * models.length * algorithms.length;
   if (count > MAX_RESULTS)
@@ -133,7 +133,7 @@ export default async function replay(args: string[]): Promise<number> {
     models.flatMap((model) =>
       algorithms.map((algorithm) => ({
         name: named.name,
-        table: tableOf(named, { model, algorithm }),
+        table: tableOf(named, { model, algorithm }, flags.has('algo')),
       })),
     ),
   );

@@ -10,7 +10,7 @@ import { MAX_RANKS_DRAWN } from '../report/data.js';
 import { writeScheduleReport } from '../report/schedule-report.js';
 import { shownOf } from '../show/rounds.js';
 import { describeShown, jsonOfShown } from '../show/text.js';
-import { dtypeOf, OP_FLAG, opOf, SIZE_FLAGS } from '../size-flags.js';
+import { dtypeOf, OP_FLAG, opOf, runnableSizes, SIZE_FLAGS } from '../size-flags.js';
 
 const MAX_RANKS_SHOWN = 256;
 
@@ -42,7 +42,8 @@ export default async function show(args: string[]): Promise<number> {
   const { topology } = network;
   const dtype = dtypeOf(flags);
   const root = flags.whole('root', 0, ranks - 1) ?? 0;
-  const problem = problemOfBytes(collective, topology, flags.bytes('bytes') ?? MIB, elementBytesOf(dtype), root);
+  const [bytes] = runnableSizes([flags.bytes('bytes') ?? MIB], collective, ranks, dtype);
+  const problem = problemOfBytes(collective, topology, bytes, elementBytesOf(dtype), root);
   const model = new ClusterModel({ network, catalog: await loadCatalog(settings.plugins), settings });
   const requested = flags.text('algo') ?? 'auto';
   // A schedule that fails its proof is shown too.

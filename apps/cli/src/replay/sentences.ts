@@ -9,13 +9,21 @@ import { fastestOf, namesOfResults, type ReplayResult } from './result.js';
 /** A rank counts as slower than the median one from this ratio on. */
 const NOTABLY_SLOWER = 1.01;
 
-export function describeStep({ predictedUs, computeUs, exposedUs, groups }: ReplayResult): string {
-  const [most] = groups;
+const quoted = (word: string): string => (/^[\w+@,/=-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
+
+export function describeStep({ predictedUs, computeUs, exposedUs, idleUs, groups }: ReplayResult): string {
+  const part = (us: number): string => `${formatUs(us)} (${percentOf(us, predictedUs)})`;
+  const [most] = groups
+    .map(({ group, exposedUs, waitingUs }) => ({ group, us: exposedUs - waitingUs }))
+    .sort((a, b) => b.us - a.us);
   const cause =
-    groups.length > 1 && most.exposedUs > 0
-      ? `, of which ${printable(most.group)} has most (${formatUs(most.exposedUs)})`
+    groups.length > 1 && most.us > 0
+      ? ` Of the groups, ${printable(most.group)} communicates longest (${formatUs(most.us)}).`
       : '';
-  return `A step takes ${formatUs(predictedUs)}: ${formatUs(computeUs)} of compute, and ${formatUs(exposedUs)} (${percentOf(exposedUs, predictedUs)}) of exposed communication${cause}.`;
+  const communication = `${part(exposedUs - idleUs)} of exposed communication`;
+  const rest =
+    idleUs > 0 ? `${communication}, and ${part(idleUs)} of waiting for other ranks' compute` : `and ${communication}`;
+  return `A step takes ${formatUs(predictedUs)}: ${formatUs(computeUs)} of compute, ${rest}.${cause}`;
 }
 
 export function describeMeasured({ timeUs, predictedUs, dilation, wrong, hostBound }: ReplayResult): string[] {
@@ -30,15 +38,17 @@ export function describeComparison(results: ReplayResult[]): string[] {
   const names = namesOfResults(results);
   const best = fastestOf(results);
   const [first] = results;
-  // Compute is the same on any network, so only the exposed time is in doubt.
+  // Compute is the same on any network, so only the communication is in doubt.
   const isClose = (each: ReplayResult): boolean =>
-    each.predictedUs - best.predictedUs <= (CLOSE_RACE_PERCENT / 100) * best.exposedUs;
+    each.predictedUs - best.predictedUs <= (CLOSE_RACE_PERCENT / 100) * (best.exposedUs - best.idleUs);
   const close = names.filter((_, i) => results[i] !== best && isClose(results[i]));
   const against = best === first ? '' : `, ${changeOf(best.predictedUs, first.predictedUs)} against ${names[0]}`;
   return [
     `The fastest is ${names[results.indexOf(best)]}${against}.`,
     ...(close.length > 0
-      ? [`Too close to call, as the gap is under ${CLOSE_RACE_PERCENT}% of the exposed time: ${close.join('; ')}.`]
+      ? [
+          `Too close to call, as the gap is under ${CLOSE_RACE_PERCENT}% of the exposed communication: ${close.join('; ')}.`,
+        ]
       : []),
   ];
 }
@@ -61,22 +71,24 @@ export function describeBottlenecks({ links: [busiest], slowestRank, predictedUs
   ];
 }
 
-export function describeAdvice({ advice, algorithm, hcclAlgo, hcclAlgoSavesUs }: ReplayResult): string[] {
+export function describeAdvice(result: ReplayResult): string[] {
+  const { advice, algorithm, hcclAlgo, ncclAlgo, hcclAlgoSavesUs, ncclAlgoSavesUs } = result;
   const better = advice
     .filter(({ best, ran }) => best.predictedUs * (1 + CLOSE_RACE_PERCENT / 100) < ran.predictedUs)
     .map(({ collective, group, best, ran, isOpen }) => {
       const how = isOpen
-        ? `compare --algo ${algorithm},${algorithm}/${group}=${best.algorithm}`
+        ? `compare --algo ${quoted(`${algorithm},${algorithm}/${group}=${best.algorithm}`)}`
         : 'name it in those ops';
       const gain = `${best.algorithm} takes ${percentOf(best.predictedUs, ran.predictedUs)} of the time of ${ran.algorithm}`;
       return printable(`For ${collective} in ${group}, ${gain}. To see what that does to the step, ${how}.`);
     });
   if (advice.length === 0) return [];
-  if (hcclAlgo === null) return [...better, "No value of HCCL_ALGO would beat the library's own choices here."];
+  if (!hcclAlgo && !ncclAlgo)
+    return [...better, 'No algorithm that the library can be told to run would take 1% off the step.'];
   return [
     ...better,
-    `The best that a real cluster can be told is HCCL_ALGO="${hcclAlgo}"`,
-    `Against the library's own choices, that takes ${formatUs(hcclAlgoSavesUs)} off a rank's calls. The step gains less where they overlap compute.`,
+    `The best that a real cluster can be told is ${hcclAlgo ? `HCCL_ALGO="${hcclAlgo}"` : `NCCL_ALGO="${ncclAlgo}"`}`,
+    `Against the library's own choices, that takes ${formatUs(hcclAlgoSavesUs + ncclAlgoSavesUs)} off the step.`,
   ];
 }
 

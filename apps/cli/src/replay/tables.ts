@@ -1,48 +1,52 @@
 // The tables of `hccl replay`, as rows of cells under a heading, for its text and its page.
-import { formatBytes, formatUs, printable } from '@hccl/base';
+import { formatBytes, formatUs, printable, sum } from '@hccl/base';
 import type { TimedAlgorithm } from '@hccl/workload';
 import { changeOf, percentOf } from '../output.js';
 import type { TextTable } from '../report/data.js';
 import { namesOfResults, type ReplayResult } from './result.js';
 
+/** A shorter wait is only rounding. */
+const NOTABLE_US = 0.05;
+
 export function comparisonTable(results: ReplayResult[]): TextTable {
   const names = namesOfResults(results);
-  const groups = [...new Set(results.flatMap((result) => result.groups.map(({ group }) => group)))];
   const isLive = results.some(({ timeUs }) => timeUs !== undefined);
   const rowOf = (result: ReplayResult, i: number): string[] => {
-    const { predictedUs, exposedUs, timeUs, hostBound } = result;
+    const { predictedUs, computeUs, exposedUs, idleUs, timeUs, hostBound } = result;
     const measured = timeUs === undefined ? '-' : formatUs(timeUs) + (hostBound ? ' (host-bound)' : '');
     return [
       names[i],
       formatUs(predictedUs),
       i > 0 ? changeOf(predictedUs, results[0].predictedUs) : '',
       ...(isLive ? [measured] : []),
-      formatUs(exposedUs),
-      ...groups.map((name) => formatUs(result.groups.find(({ group }) => group === name)?.exposedUs ?? 0)),
+      ...[computeUs, exposedUs - idleUs, idleUs].map(formatUs),
     ];
   };
-  const head = [
-    '',
-    'step',
-    'change',
-    ...(isLive ? ['measured'] : []),
-    'exposed',
-    ...groups.map((name) => `in ${printable(name)}`),
-  ];
+  const head = ['', 'step', 'change', ...(isLive ? ['measured'] : []), 'compute', 'communication', 'waiting'];
   return { rows: [head, ...results.map(rowOf)], left: [0] };
 }
 
-export function exposureTable({ groups, othersComputeUs, predictedUs }: ReplayResult): TextTable {
+/** Its rows add up to the step. */
+export function exposureTable({ groups, computeUs, idleUs, othersComputeUs, predictedUs }: ReplayResult): TextTable {
   const timed = (us: number): string[] => [formatUs(us), percentOf(us, predictedUs)];
-  const rows = groups.map(({ group, calls, bytes, exposedUs, waitingUs }) => [
-    printable(group),
-    String(calls),
-    formatBytes(bytes),
-    ...timed(exposedUs),
-    formatUs(waitingUs),
-  ]);
-  if (othersComputeUs > 0) rows.push(["other ranks' compute", '', '', ...timed(othersComputeUs), '']);
-  return { rows: [['group', 'calls', 'bytes', 'exposed', 'of step', 'waiting for peers'], ...rows], left: [0] };
+  const waitingUs = othersComputeUs + sum(groups.map((group) => group.waitingUs));
+  const waits = [
+    { cause: 'calls', us: waitingUs - idleUs },
+    { cause: 'compute', us: idleUs },
+  ];
+  const rows = [
+    ['compute', '', '', ...timed(computeUs)],
+    ...groups.map(({ group, calls, bytes, exposedUs, waitingUs }) => [
+      printable(group),
+      String(calls),
+      formatBytes(bytes),
+      ...timed(exposedUs - waitingUs),
+    ]),
+    ...waits
+      .filter(({ us }) => us > NOTABLE_US)
+      .map(({ cause, us }) => [`other ranks' ${cause}`, '', '', ...timed(us)]),
+  ];
+  return { rows: [['', 'calls', 'bytes', 'time', 'of step'], ...rows], left: [0] };
 }
 
 export function linkTable({ links, predictedUs }: ReplayResult): TextTable {

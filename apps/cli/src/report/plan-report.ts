@@ -39,8 +39,8 @@ export async function writePlanReport(
   const [{ model, plans, lastProblem }] = results;
   const { network } = model;
   const last = plans.at(-1)!;
-  const ofCandidates = plans.flatMap(({ bytes, candidates, chosen }) =>
-    candidates.map(({ algorithm, predictedUs }) => ({ algorithm, bytes, predictedUs, winner: algorithm === chosen })),
+  const ofCandidates = plans.flatMap(({ bytes, candidates, winner }) =>
+    candidates.map(({ algorithm, predictedUs }) => ({ algorithm, bytes, predictedUs, winner: algorithm === winner })),
   );
   const ofFabrics = results.flatMap((each) =>
     each.plans.map((plan, i) => {

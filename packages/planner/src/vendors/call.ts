@@ -13,7 +13,7 @@ export interface LibraryChoice {
   /** Our name for it. */
   algorithm: string;
   reason: string;
-  /** The algorithms between servers that HCCL_ALGO could ask for in its place. */
+  /** The algorithms between servers that HCCL_ALGO or NCCL_ALGO could ask for in its place. */
   heeds?: readonly string[];
 }
 

@@ -108,11 +108,12 @@ function onUnequalServers({ pattern, isSliced, pods, arePodsEqual, asked = 'nhr'
 }
 
 /** What may run between servers, and what does by default. */
-function betweenServers({ collective, isSliced, servers, pods }: HcclCall): { heeds: string[]; usual: string } {
+function betweenServers({ collective, isSliced, servers }: HcclCall): { heeds: string[]; usual: string } {
   if (collective === 'reduce') return { heeds: [], usual: 'ring' };
   if (collective === 'broadcast') return { heeds: ['nhr', 'nb'], usual: 'nhr' };
   const heeds = isSliced && !collective.endsWith('V') ? [...RING_NHR_NB, 'ahc'] : RING_NHR_NB;
-  return { heeds, usual: prefersHalving(servers / pods) ? 'nhr' : 'ring' };
+  // HCCL counts all the communicator's servers, and not those of one pod.
+  return { heeds, usual: prefersHalving(servers) ? 'nhr' : 'ring' };
 }
 
 function betweenPods({ collective, bytes, ranks, bufferBytes, reducesInFlight }: HcclCall): string {
@@ -137,7 +138,7 @@ export function choiceOnA3(call: HcclCall): LibraryChoice {
   const algorithm = asked === 'ahc' ? asked : levels.join('+');
   return {
     algorithm,
-    reason: `its fixed rule for ${plural(servers / pods, 'server')} in a pod`,
+    reason: `its fixed rule for ${plural(servers, 'server')}`,
     heeds: servers > pods ? heeds : [],
   };
 }

@@ -5,7 +5,7 @@ import { parseShape, roundSizesOf } from '@hccl/cluster';
 import { loadFabric, networkOf } from '@hccl/fabric';
 import { Catalog, COLLECTIVES, defineAlgorithm, proveOn } from '@hccl/schedule';
 import { problemOfBytes } from '../sizes.js';
-import { hcclAlgoLines, libraryChoice } from './library.js';
+import { algoLines, libraryChoice } from './library.js';
 
 const SIZES = roundSizesOf();
 const catalog = new Catalog();
@@ -44,6 +44,9 @@ test.each([
   ['a3', 'allReduce', '1x8', 4 * MIB, 'mesh'],
   ['a3', 'allReduce', '1x8', 5 * MIB, 'double-ring'],
   ['a3', 'allReduce', '8+4', MIB, 'ring+nhr'],
+  ['a3', 'allReduce', '2x5x2', 64 * MIB, 'ring+nhr+nhr'],
+  ['a3', 'allReduce', '3x3x2', 64 * MIB, 'ring+nhr+nhr'],
+  ['a3', 'allReduce', '3x2x2', 64 * MIB, 'ring+ring+nhr'],
   ['a3', 'allReduce', '2x2x4', 256 * KIB, 'nhr+nhr+nhr'],
   ['a3', 'broadcast', '3x8', 8 * MIB, 'nhr'],
   ['a3', 'broadcast', '3x8', 64 * MIB, 'double-ring+nhr'],
@@ -66,9 +69,7 @@ test.each([
   ['fp32', 'prod'],
 ])('an A2 never pipelines %s with %s', (dtype, op) => {
   const call = callOn('a2', 'allReduce', '4x8', 64 * MIB, dtype, op);
-  expect([libraryChoice(...call), ...hcclAlgoLines(...call)].map(({ algorithm }) => algorithm)).not.toContain(
-    'pipeline',
-  );
+  expect([libraryChoice(...call), ...algoLines(...call)].map(({ algorithm }) => algorithm)).not.toContain('pipeline');
 });
 
 test.each([
@@ -80,9 +81,9 @@ test.each([
   ['a3', 'allReduce', '8+4', MIB, ['ring', 'NHR', 'NB']],
   ['a3', 'reduce', '4x8', 64 * MIB, []],
   ['a3', 'allToAll', '4x8', 64 * MIB, []],
-  [NCCL, 'allReduce', '4x8', 64 * MIB, []],
+  [NCCL, 'allGather', '4x8', 64 * MIB, []],
 ])('on %j, %s on %s of %i bytes heeds %j', (fabric, collective, shape, bytes, names) => {
-  const lines = hcclAlgoLines(...callOn(fabric, collective, shape, bytes)).map(({ line }) => line);
+  const lines = algoLines(...callOn(fabric, collective, shape, bytes)).map(({ line }) => line);
   expect(lines).toEqual(names.map((name) => `${collective.toLowerCase()}=level0:NA;level1:${name}`));
 });
 
@@ -96,7 +97,7 @@ test('whatever a library picks or heeds can run that call, and is proved', () =>
         [each, 1024 * MIB],
       ])) {
         const call = callOn(fabric, collective, shape, bytes);
-        for (const { algorithm } of [libraryChoice(...call) ?? [], hcclAlgoLines(...call)].flat()) {
+        for (const { algorithm } of [libraryChoice(...call) ?? [], algoLines(...call)].flat()) {
           const key = `${algorithm} ${collective} ${shape}`;
           if (!proved.has(key))
             expect(proveOn(catalog.get(algorithm), call[0].topology, [collective], [1]), key).toBeGreaterThan(0);

@@ -1,5 +1,6 @@
-// `library`: what the vendor's library would run for a call, and how to ask HCCL for something else.
-import { HCCL_NAMES, serversOf, spans, type RoundSizes } from '@hccl/cluster';
+// `library`: what the vendor's library would run for a call, and how to ask it for something else.
+import { badArgument, ignore, show } from '@hccl/base';
+import { HCCL_NAMES, parseAlgoSetting, serversOf, spans, type RoundSizes } from '@hccl/cluster';
 import type { Network } from '@hccl/fabric';
 import { asModules, isTiered, levelsIn, patternOf, type Problem } from '@hccl/schedule';
 import { callNameOf, classOf } from '../call-costs.js';
@@ -10,20 +11,21 @@ import { choiceOnA3 } from './hccl-a3.js';
 const HCCL_RULES = { a2: choiceOnA2, a3: choiceOnA3, '910a': choiceOn910a };
 
 /** NCCL has more protocols and algorithms than these. The fit of each regime makes up for that. */
-function ncclStandIn(problem: Problem, network: Network): LibraryChoice | undefined {
+function ncclStandIn(problem: Problem, network: Network, asked: string | undefined): LibraryChoice | undefined {
   const { collective, topology } = problem;
   const pattern = patternOf(collective);
   if (pattern === 'allToAll') return { algorithm: 'mesh', reason: 'it is a send to each peer' };
   if (pattern !== collective) return undefined;
   if (pattern === 'scatter' || pattern === 'gather') return { algorithm: 'star', reason: 'it is a send for each peer' };
   if (!spans(topology, 'server')) return { algorithm: 'ring', reason: "it stands in for NCCL's Ring" };
-  const { ncclAlgo } = network.forCall(classOf(problem)).regime;
+  const ncclAlgo = asked ?? network.forCall(classOf(problem)).regime.ncclAlgo;
+  const heeds = pattern === 'allReduce' ? ['ring', 'tree'] : [];
   if (pattern === 'allReduce' && ncclAlgo === 'tree')
-    return { algorithm: 'ring+tree', reason: "it stands in for NCCL's Tree" };
-  return { algorithm: 'multi-ring', reason: "it stands in for NCCL's Ring, on all NICs" };
+    return { algorithm: 'ring+tree', reason: "it stands in for NCCL's Tree", heeds };
+  return { algorithm: 'multi-ring', reason: "it stands in for NCCL's Ring, on all NICs", heeds };
 }
 
-/** Undefined where the library has no such call. `asked` is an algorithm that HCCL_ALGO names for between servers. */
+/** Undefined where the library has no such call. `asked` is an algorithm that its variable names for between servers. */
 export function libraryChoice(
   problem: Problem,
   data: DataKind,
@@ -32,7 +34,7 @@ export function libraryChoice(
   asked?: string,
 ): LibraryChoice | undefined {
   const { library = 'a2' } = network.fabric;
-  if (library === 'nccl') return ncclStandIn(problem, network);
+  if (library === 'nccl') return ncclStandIn(problem, network, asked);
   if (['gather', 'gatherV', 'scatterV'].includes(problem.collective)) return undefined;
   const topology = library === 'a2' ? asModules(problem.topology) : problem.topology;
   const choice = HCCL_RULES[library](hcclCallOf({ ...problem, topology }, data, bufferBytes, asked));
@@ -46,16 +48,49 @@ export function libraryChoice(
   };
 }
 
-/** The algorithms that HCCL_ALGO can select for a call, each with its line. Empty where HCCL would ignore it. */
-export function hcclAlgoLines(
+export const algoVariableOf = ({ fabric }: Network): 'HCCL_ALGO' | 'NCCL_ALGO' =>
+  fabric.library === 'nccl' ? 'NCCL_ALGO' : 'HCCL_ALGO';
+
+export interface AlgoLine {
+  /** What the library then runs. */
+  algorithm: string;
+  /** A value of its variable, for one operator. */
+  line: string;
+}
+
+/** What the library's variable can select for a call. Empty where the library would ignore it. */
+export function algoLines(problem: Problem, data: DataKind, network: Network, sizes: RoundSizes): AlgoLine[] {
+  const operator = callNameOf(problem.collective);
+  const heeds = libraryChoice(problem, data, network, sizes)?.heeds ?? [];
+  return heeds.map((name) => ({
+    algorithm: libraryChoice(problem, data, network, sizes, name)!.algorithm,
+    line:
+      algoVariableOf(network) === 'NCCL_ALGO'
+        ? `${operator}:${name}`
+        : `${operator}=level0:NA;level1:${HCCL_NAMES[name]}`,
+  }));
+}
+
+/** Gives, for an operator, the algorithm between servers that a value of the library's variable asks for. */
+export function readAlgoLine(line: string, network: Network): (operator: string) => string | undefined {
+  if (algoVariableOf(network) === 'HCCL_ALGO') {
+    const { levels } = parseAlgoSetting(line, ignore);
+    return (operator) => (levels[operator] ?? levels['*'])?.[1];
+  }
+  const [, name] = /^allreduce:(ring|tree)$/.exec(line.toLowerCase()) ?? [];
+  if (!name) throw badArgument(`NCCL_ALGO is ${show(line)}, but only allreduce:ring and allreduce:tree are modelled`);
+  return () => name;
+}
+
+/** Our name for what the library runs under a value of its variable. Undefined where it would ignore that. */
+export function choiceUnder(
+  line: string,
   problem: Problem,
   data: DataKind,
   network: Network,
   sizes: RoundSizes,
-): { algorithm: string; line: string }[] {
-  const heeds = libraryChoice(problem, data, network, sizes)?.heeds ?? [];
-  return heeds.map((name) => ({
-    algorithm: libraryChoice(problem, data, network, sizes, name)!.algorithm,
-    line: `${callNameOf(problem.collective)}=level0:NA;level1:${HCCL_NAMES[name]}`,
-  }));
+): string | undefined {
+  const asked = readAlgoLine(line, network)(callNameOf(problem.collective));
+  const isHeeded = asked !== undefined && libraryChoice(problem, data, network, sizes)?.heeds?.includes(asked);
+  return isHeeded ? libraryChoice(problem, data, network, sizes, asked)!.algorithm : undefined;
 }

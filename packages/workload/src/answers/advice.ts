@@ -1,10 +1,10 @@
-// The best algorithm for each kind of call. All lists of an op run at once, so each is judged with the others on its links.
-import { groupBy, sum } from '@hccl/base';
+// The best algorithm for each kind of call. Each is judged with the calls that the step has beside it on its links.
+import { groupBy } from '@hccl/base';
 import { Advisor, FP32_SUM, type SizePlan } from '@hccl/planner';
-import type { ReplaySetting } from '../simulation/call-shapes.js';
-import { bytesOfCall, type CallTable, type OpCalls } from '../simulation/call-table.js';
-import { type CollectiveOp, labelOf } from '../workload.js';
-import { collectiveKinds, crowdingAmong, heaviestOf, slowestOf, weightOf } from './kinds.js';
+import { bytesOfCall } from '../simulation/call-table.js';
+import type { SimulatedStep } from '../simulation/step.js';
+import { labelOf } from '../workload.js';
+import { heaviestOf, type Kind, kindsOf, modelDuring, totalMsOf } from './kinds.js';
 
 export interface TimedAlgorithm {
   algorithm: string;
@@ -17,7 +17,7 @@ export interface CallAdvice {
   collective: string;
   ranks: number;
   bytes: number;
-  /** How many ops there are of that size. */
+  /** How many of that size a rank makes. */
   count: number;
   /** Whether the ops leave their algorithm to `--algo`. */
   isOpen: boolean;
@@ -36,17 +36,16 @@ const MAX_KINDS = 12;
 /** An algorithm must take less than this share of another's time to be called better. */
 const BETTER_SHARE = 0.995;
 
-function adviceOn(kind: OpCalls, share: number, { model }: ReplaySetting): CallAdvice {
-  const call = slowestOf(kind);
+function adviceOn(kind: Kind, share: number, step: SimulatedStep): CallAdvice {
+  const { call } = kind;
   const { algorithm, problem } = call.shape.collective!;
-  const crowded = model.on(problem.topology).crowded(crowdingAmong(kind.calls, call));
-  const plan = new Advisor(crowded, FP32_SUM).plan(problem, [algorithm, 'auto']);
+  const plan = new Advisor(modelDuring(kind, step), FP32_SUM).plan(problem, [algorithm, 'auto']);
   const timed = (each: TimedAlgorithm): TimedAlgorithm => ({
     algorithm: each.algorithm,
     predictedUs: each.predictedUs,
   });
   const ran = plan.candidates.find(({ requested }) => requested === algorithm.name)!;
-  const rivals: TimedAlgorithm[] = [plan.candidates, plan.library ?? [], plan.hcclAlgo ?? []].flat();
+  const rivals: TimedAlgorithm[] = [plan.candidates, plan.library ?? [], plan.hcclAlgo ?? plan.ncclAlgo ?? []].flat();
   const best = rivals.reduce((best, each) => (each.predictedUs < BETTER_SHARE * best.predictedUs ? each : best), ran);
   const { library, hcclAlgo, evidence, basis } = plan;
   return {
@@ -55,7 +54,7 @@ function adviceOn(kind: OpCalls, share: number, { model }: ReplaySetting): CallA
     ranks: call.ranks.length,
     bytes: Math.round(bytesOfCall(kind.op, call)),
     count: kind.count,
-    isOpen: (kind.op as CollectiveOp).algorithm === undefined,
+    isOpen: kind.op.algorithm === undefined,
     ran: timed(ran),
     best: timed(best),
     library,
@@ -67,12 +66,10 @@ function adviceOn(kind: OpCalls, share: number, { model }: ReplaySetting): CallA
 }
 
 /** The kinds that take longest come first. */
-export function adviceFor(table: CallTable): CallAdvice[] {
-  const timed = collectiveKinds(table);
-  const totalMs = sum(timed.map(weightOf));
-  return groupBy(timed, ({ op }) => JSON.stringify([labelOf(op), (op as CollectiveOp).collective]))
-    .map((sizes) => ({ heaviest: heaviestOf(sizes), ms: sum(sizes.map(weightOf)) }))
-    .sort((a, b) => b.ms - a.ms)
+export function adviceFor(step: SimulatedStep): CallAdvice[] {
+  const kinds = kindsOf(step);
+  return groupBy(kinds, ({ op }) => JSON.stringify([labelOf(op), op.collective]))
+    .sort((a, b) => totalMsOf(b) - totalMsOf(a))
     .slice(0, MAX_KINDS)
-    .map(({ heaviest, ms }) => adviceOn(heaviest, ms / totalMs, table.setting));
+    .map((sizes) => adviceOn(heaviestOf(sizes), totalMsOf(sizes) / totalMsOf(kinds), step));
 }

@@ -3,6 +3,7 @@ import { clamp, firstIndex, groupBy, largest, range } from '@hccl/base';
 import { bytesOfCall, type CallTable } from '../simulation/call-table.js';
 import type { PartSpan, SimulatedStep } from '../simulation/step.js';
 import { isCompute, isSend, labelOf } from '../workload.js';
+import { EPSILON_MS } from './critical-path.js';
 
 export interface GroupSummary {
   group: string;
@@ -19,9 +20,6 @@ export interface Exposure {
   /** The rest of the exposed time: that rank was done, and the last one still computed. */
   othersComputeUs: number;
 }
-
-/** Times that differ by less than this are the same. */
-const EPSILON_MS = 1e-5;
 
 /** Goes back from `toMs` to `fromMs` along the ops that one rank was held up by, and visits each with its share. */
 function walkBack(

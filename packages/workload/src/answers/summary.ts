@@ -1,12 +1,13 @@
 // All that `hccl replay` says of one simulated step.
-import { groupBy, largest, median } from '@hccl/base';
+import { groupBy, largest, median, sum } from '@hccl/base';
 import { type Evidence, evidenceFor } from '@hccl/planner';
 import type { CallTable } from '../simulation/call-table.js';
 import type { Method, SimulatedStep } from '../simulation/step.js';
 import { isSend } from '../workload.js';
 import { adviceFor, type CallAdvice } from './advice.js';
+import { type VariableAdvice, variableAdviceFor } from './algo-variable.js';
+import { criticalComputeMs, EPSILON_MS } from './critical-path.js';
 import { type Exposure, exposureOf, rankWithMost } from './exposure.js';
-import { type HcclAlgoAdvice, hcclAlgoFor } from './hccl-algo.js';
 import { busiestLinksOf, type BusyLinks, type LinkUsage, linkUsageOf } from './link-usage.js';
 
 export interface SlowestRank {
@@ -19,13 +20,15 @@ export interface SlowestRank {
   medianPortUs: number;
 }
 
-export interface StepSummary extends Exposure, HcclAlgoAdvice {
+export interface StepSummary extends Exposure, VariableAdvice {
   fabric: string;
   algorithm: string;
   /** From a common start until the last rank is done; the most that any rank computes; and the rest. */
   predictedUs: number;
   computeUs: number;
   exposedUs: number;
+  /** The part of that which was spent waiting for other ranks' compute, as in a pipeline's bubble. */
+  idleUs: number;
   method: Method;
   links: BusyLinks[];
   slowestRank: SlowestRank;
@@ -80,20 +83,25 @@ export function summaryOf(step: SimulatedStep): StepSummary {
   const { network } = model;
   const predictedUs = 1000 * step.ms;
   const computeUs = 1000 * largest(step.ranks.map(({ computeMs }) => computeMs));
+  const exposedUs = Math.max(0, predictedUs - computeUs);
+  const exposure = exposureOf(step);
+  const waitingUs = exposure.othersComputeUs + sum(exposure.groups.map((group) => group.waitingUs));
+  const idleUs = Math.min(1000 * criticalComputeMs(step) - computeUs, waitingUs, exposedUs);
   const usage = linkUsageOf(table);
-  const advice = adviceFor(table);
+  const advice = adviceFor(step);
   return {
     fabric: network.fabric.name,
     algorithm,
     predictedUs,
     computeUs,
-    exposedUs: Math.max(0, predictedUs - computeUs),
+    exposedUs,
+    idleUs: idleUs > 1000 * EPSILON_MS ? idleUs : 0,
     method,
-    ...exposureOf(step),
+    ...exposure,
     links: busiestLinksOf(usage, network.fabric),
     slowestRank: slowestRankOf(step, usage),
     advice,
-    ...hcclAlgoFor(table),
+    ...variableAdviceFor(step),
     ...evidenceOf(table, advice),
   };
 }

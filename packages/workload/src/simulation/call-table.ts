@@ -1,7 +1,8 @@
 // The calls of a workload on one network: which algorithm each runs, what it loads, and how it is timed.
 import { getOrInsert, HcclError, range, sum } from '@hccl/base';
 import type { Source } from '@hccl/cluster';
-import { algorithmNameOf, callKeyOf, problemOfOp } from '../calls.js';
+import { algorithmNameOf } from '../asked.js';
+import { callKeyOf, problemOfOp } from '../calls.js';
 import { isCompute, isSend, listsOf, type CollectiveOp, type SendOp, type Workload } from '../workload.js';
 import { barrierShape, CollectiveShape, sendCall, type PlacedCall, type ReplaySetting } from './call-shapes.js';
 import { CallTimer } from './call-timer.js';
@@ -30,7 +31,7 @@ export class CallTable {
   private readonly timers = new Map<string, CallTimer>();
 
   constructor(
-    private readonly source: Source,
+    readonly source: Source,
     readonly workload: Workload,
     readonly setting: ReplaySetting,
   ) {
@@ -69,7 +70,7 @@ export class CallTable {
 
   private collectiveCalls(op: CollectiveOp): PlacedCall[] {
     const { model } = this.setting;
-    const { network, catalog } = model;
+    const { network } = model;
     const shapes = new Map<CallTimer, CollectiveShape>();
     return listsOf(this.workload, op.group).map((ranks) => {
       const topology = ranks.map((rank) => network.topology[rank]);
@@ -77,16 +78,10 @@ export class CallTable {
       if (op.collective === 'barrier')
         return { ranks, topology, members, shape: barrierShape(ranks.length, network), loads: [] };
       const timer = getOrInsert(this.timers, network.likenessOf(topology), () => new CallTimer(model.on(topology)));
-      const shape = getOrInsert(
-        shapes,
-        timer,
-        () =>
-          new CollectiveShape(
-            problemOfOp(this.workload, op, timer.model.topology),
-            algorithmNameOf(op, this.setting.algorithm, catalog, topology),
-            timer,
-          ),
-      );
+      const shape = getOrInsert(shapes, timer, () => {
+        const problem = problemOfOp(this.workload, op, timer.model.topology);
+        return new CollectiveShape(problem, algorithmNameOf(op, this.setting.algorithm, problem, model), timer);
+      });
       return { ranks, topology, members, shape, loads: shape.loadsOn(topology) };
     });
   }

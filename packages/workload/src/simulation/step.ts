@@ -1,11 +1,11 @@
 // Simulates a workload, and gives access to what each rank did when.
-import { largest } from '@hccl/base';
+import { largest, range } from '@hccl/base';
 import { SimulatedClock } from '@hccl/planner';
 import { isCompute, type WorkloadOp } from '../workload.js';
 import { ByCalls } from './by-calls.js';
 import { byChunks } from './by-chunks.js';
 import type { CallTable } from './call-table.js';
-import { execute, placeIn, type RankRun } from './execution.js';
+import { execute, type Lane, placeIn, type RankRun } from './execution.js';
 
 /** `chunks` is exact. `calls` takes each call as one flow, and so its cost does not grow with the bytes. */
 export type Method = 'chunks' | 'calls';
@@ -45,19 +45,25 @@ export class SimulatedStep {
 
   /** Stream by stream, without the computes that take no time. */
   spansOf(rank: number): PartSpan[] {
-    const { ops } = this.table.workload;
     return [...this.ranks[rank].lanes.values()]
-      .flatMap(({ stream, ops: indexes, starts, ends }) =>
-        [...indexes].map((index, i) => ({ rank, index, op: ops[index], stream, startMs: starts[i], endMs: ends[i] })),
-      )
+      .flatMap((lane) => range(lane.ops.length).map((place) => this.spanAt(lane, place)))
       .filter(({ op, startMs, endMs }) => !isCompute(op) || endMs > startMs);
   }
 
-  /** When the last of the ranks that a call was made with was ready for it. */
-  gatheredAt({ rank, index, stream }: PartSpan): number {
+  spanAt({ rank, stream, ops, starts, ends }: Lane, place: number): PartSpan {
+    const index = ops[place];
+    return { rank, index, op: this.table.workload.ops[index], stream, startMs: starts[place], endMs: ends[place] };
+  }
+
+  /** When each of the ranks that a call was made with was ready for it. */
+  arrivalsAt({ rank, index, stream }: PartSpan): { rank: number; ms: number }[] {
     const { calls, byRank } = this.table.byOp[index]!;
     const peers = byRank.get(rank)!.flatMap(({ call }) => calls[call].ranks);
     const lanes = peers.map((peer) => this.ranks[peer].lanes.get(stream)!);
-    return largest(lanes.map((lane) => lane.starts[placeIn(lane, index)]));
+    return lanes.map((lane) => ({ rank: lane.rank, ms: lane.starts[placeIn(lane, index)] }));
+  }
+
+  gatheredAt(span: PartSpan): number {
+    return largest(this.arrivalsAt(span).map(({ ms }) => ms));
   }
 }
