@@ -1,49 +1,81 @@
-// A priority queue by time, on which timers and simulated events wait.
+// A priority queue by time, on which timers and simulated events wait. Simulations spend much of their time here, so
+// the heap holds only numbers, and each item stays in the slot that it was put in.
 
-interface Entry<T> {
-  time: number;
-  /** Breaks a tie between equal times. */
-  order: number;
-  item: T;
-}
+/** A wider heap is shallower, and a node's children share a cache line. */
+const CHILDREN = 4;
+const FIRST_CAPACITY = 64;
 
-const parentOf = (index: number): number => (index - 1) >> 1;
+/** Each node's time, its place among the items with that time, and its item's slot. */
+const TIME = 0;
+const ORDER = 1;
+const SLOT = 2;
+const FIELDS = 3;
 
-const isBefore = <T>(a: Entry<T>, b: Entry<T>): boolean => a.time < b.time || (a.time === b.time && a.order < b.order);
-
-/** A binary heap. Items with equal times come out in the order in which they went in. */
+/** Items with equal times come out in the order in which they went in. */
 export class TimeHeap<T> {
-  private readonly entries: Entry<T>[] = [];
+  private nodes = new Float64Array(FIELDS * FIRST_CAPACITY);
+  private size = 0;
   private pushed = 0;
+  private readonly items: (T | undefined)[] = [];
+  private readonly freeSlots: number[] = [];
 
   /** Infinity when empty. */
   get nextTime(): number {
-    return this.entries.length > 0 ? this.entries[0].time : Infinity;
+    return this.size > 0 ? this.nodes[TIME] : Infinity;
   }
 
   push(time: number, item: T): void {
-    const { entries } = this;
-    let at = entries.length;
-    while (at > 0 && time < entries[parentOf(at)].time) {
-      entries[at] = entries[parentOf(at)];
-      at = parentOf(at);
+    if (FIELDS * this.size === this.nodes.length) this.grow();
+    const { nodes } = this;
+    const slot = this.freeSlots.pop() ?? this.items.length;
+    this.items[slot] = item;
+    let at = this.size++;
+    while (at > 0) {
+      const parent = ((at - 1) / CHILDREN) | 0;
+      if (time >= nodes[FIELDS * parent + TIME]) break;
+      move(nodes, parent, at);
+      at = parent;
     }
-    entries[at] = { time, order: this.pushed++, item };
+    nodes[FIELDS * at + TIME] = time;
+    nodes[FIELDS * at + ORDER] = this.pushed++;
+    nodes[FIELDS * at + SLOT] = slot;
   }
 
   pop(): T {
-    const { entries } = this;
-    const { item } = entries[0];
-    const last = entries.length - 1;
+    const { nodes, items } = this;
+    const slot = nodes[SLOT] | 0;
+    const item = items[slot]!;
+    items[slot] = undefined;
+    this.freeSlots.push(slot);
+    const last = --this.size;
     let at = 0;
-    for (let child = 1; child < last; child = 2 * at + 1) {
-      if (child + 1 < last && isBefore(entries[child + 1], entries[child])) child++;
-      if (isBefore(entries[last], entries[child])) break;
-      entries[at] = entries[child];
-      at = child;
+    for (let first = 1; first < last; first = CHILDREN * at + 1) {
+      let least = first;
+      for (let child = first + 1; child < first + CHILDREN && child < last; child++)
+        if (isBefore(nodes, child, least)) least = child;
+      if (isBefore(nodes, last, least)) break;
+      move(nodes, least, at);
+      at = least;
     }
-    entries[at] = entries[last];
-    entries.pop();
+    move(nodes, last, at);
     return item;
   }
+
+  private grow(): void {
+    const nodes = new Float64Array(2 * this.nodes.length);
+    nodes.set(this.nodes);
+    this.nodes = nodes;
+  }
+}
+
+function isBefore(nodes: Float64Array, a: number, b: number): boolean {
+  const timeOfA = nodes[FIELDS * a + TIME];
+  const timeOfB = nodes[FIELDS * b + TIME];
+  return timeOfA < timeOfB || (timeOfA === timeOfB && nodes[FIELDS * a + ORDER] < nodes[FIELDS * b + ORDER]);
+}
+
+function move(nodes: Float64Array, from: number, to: number): void {
+  nodes[FIELDS * to + TIME] = nodes[FIELDS * from + TIME];
+  nodes[FIELDS * to + ORDER] = nodes[FIELDS * from + ORDER];
+  nodes[FIELDS * to + SLOT] = nodes[FIELDS * from + SLOT];
 }

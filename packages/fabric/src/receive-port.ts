@@ -32,13 +32,17 @@ export class ReceivePort {
   private readonly idle = [{ from: -Infinity, to: Infinity }];
 
   add(arrival: Arrival): void {
-    const place = firstIndex(this.waiting, (other) => isBehind(other, arrival));
-    this.waiting.splice(place, 0, arrival);
+    const { waiting } = this;
+    // Most chunks are behind all that wait.
+    let place = waiting.length;
+    for (; place > 0 && isBehind(waiting[place - 1], arrival); place--) waiting[place] = waiting[place - 1];
+    waiting[place] = arrival;
   }
 
   /** Works out the arrival of `last` and of every chunk ahead of it. Call it at `last.soonestAt`. */
   settle(last: Arrival): void {
-    for (const { chunk, headAt, soonestAt, receiveMs } of this.waiting.splice(0, this.waiting.indexOf(last) + 1)) {
+    for (let count = this.waiting.indexOf(last) + 1; count > 0; count--) {
+      const { chunk, headAt, soonestAt, receiveMs } = this.waiting.shift()!;
       chunk.arrived(Math.max(soonestAt, this.occupy(headAt, receiveMs)));
     }
   }
@@ -50,6 +54,16 @@ export class ReceivePort {
   private occupy(start: number, duration: number): number {
     const { idle } = this;
     if (idle.length > REMEMBERED_GAPS) idle.shift();
+    const open = idle[idle.length - 1];
+    // Nearly always, it comes after all others.
+    if (idle.length === 1 || idle[idle.length - 2].to <= start) {
+      const begin = Math.max(open.from, start);
+      if (begin > open.from + TIE_MS) {
+        open.to = begin;
+        idle.push({ from: begin + duration, to: Infinity });
+      } else open.from = begin + duration;
+      return begin + duration;
+    }
     let at = firstIndex(idle, ({ to }) => to > start);
     let left = duration;
     for (;;) {

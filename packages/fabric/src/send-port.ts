@@ -31,11 +31,12 @@ export class SendPort {
 
   add(chunk: QueuedChunk, readyAt: number, sendMs: number): void {
     const departure = { chunk, readyAt, sendMs };
-    const at = firstIndex(this.queues, ([head]) => head.chunk.distance >= chunk.distance);
+    const at = firstIndex(this.queues, (queue) => queue[0].chunk.distance >= chunk.distance);
     const queue = this.queues[at];
     if (queue?.[0].chunk.distance === chunk.distance) {
-      const place = firstIndex(queue, (other) => other.readyAt > readyAt + TIE_MS);
-      queue.splice(place, 0, departure);
+      let place = queue.length;
+      for (; place > 0 && queue[place - 1].readyAt > readyAt + TIE_MS; place--) queue[place] = queue[place - 1];
+      queue[place] = departure;
     } else {
       this.queues.splice(at, 0, [departure]);
     }
@@ -44,7 +45,7 @@ export class SendPort {
   /** When the next chunk leaves; Infinity if none waits. */
   nextDeparture(): number {
     let earliest = Infinity;
-    for (const [head] of this.queues) earliest = Math.min(earliest, head.readyAt);
+    for (const queue of this.queues) earliest = Math.min(earliest, queue[0].readyAt);
     return Math.max(earliest, this.freeAt);
   }
 
@@ -53,7 +54,7 @@ export class SendPort {
     const { queues } = this;
     const wasIdle = time > this.freeAt + TIE_MS;
     if (wasIdle) this.lastServed = 0;
-    let at = firstIndex(queues, ([head]) => head.chunk.distance > this.lastServed) % queues.length;
+    let at = firstIndex(queues, (queue) => queue[0].chunk.distance > this.lastServed) % queues.length;
     while (queues[at][0].readyAt > time + TIE_MS) at = (at + 1) % queues.length;
     const { chunk, sendMs } = queues[at].shift()!;
     if (queues[at].length === 0) queues.splice(at, 1);

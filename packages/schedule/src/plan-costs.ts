@@ -5,50 +5,52 @@ import type { Topology } from '@hccl/cluster';
 import { sendHop, type Network, type Resource, type Route } from '@hccl/fabric';
 import { SIGNAL_STEP, type Plan, type Task } from './plan.js';
 
-/** A cost that several chunks share. The first of them to leave pays it. */
-interface Toll {
-  ms: number;
-  isPaid: boolean;
-}
-
 export class PlanCosts {
   /** By index into the plan's `sends`. */
   readonly sendRoutes: Route[];
-  /** By task: that of its step on its port, and that of its step to its peer. */
-  private readonly tollsByTask = new Map<Task, [Toll, Toll]>();
+  /** Costs that several chunks share, of which the first to leave pays. The first stands for none. */
+  private readonly sharedMs: number[] = [0];
+  private readonly isPaid: Uint8Array;
+  /** By task, indexes into those: the cost of its step on its port, and that of its step to its peer. */
+  private readonly stepCosts: Int32Array;
+  private readonly peerCosts: Int32Array;
 
   constructor(plan: Plan, network: Network, topology: Topology, rank: number) {
+    const { sharedMs } = this;
     this.sendRoutes = plan.sends.map(({ peer }) => network.route(topology[rank], topology[peer]));
-    const stepTolls = new Map<Resource, Toll[]>();
+    this.stepCosts = new Int32Array(plan.tasks.length);
+    this.peerCosts = new Int32Array(plan.tasks.length);
+    const byPort = new Map<Resource, number[]>();
     plan.sends.forEach(({ tasks }, traffic) => {
       const route = this.sendRoutes[traffic];
       if (route.stepMs + route.peerMs === 0) return;
-      const ofPort = getOrInsert(stepTolls, sendHop(route).resource, () => []);
-      const byStep: [Toll, Toll][] = [];
-      for (const task of tasks) {
-        if (task.step === SIGNAL_STEP) continue;
-        const stepToll = (ofPort[task.step] ??= { ms: 0, isPaid: false });
+      const ofPort = getOrInsert(byPort, sendHop(route).resource, () => []);
+      const ofPeer: number[] = [];
+      for (const { step, index } of tasks) {
+        if (step === SIGNAL_STEP) continue;
+        const cost = (ofPort[step] ??= sharedMs.push(0) - 1);
         // Where two levels share a port, a step that uses both pays for the dearer.
-        stepToll.ms = Math.max(stepToll.ms, route.stepMs);
-        this.tollsByTask.set(task, (byStep[task.step] ??= [stepToll, { ms: route.peerMs, isPaid: false }]));
+        sharedMs[cost] = Math.max(sharedMs[cost], route.stepMs);
+        this.stepCosts[index] = cost;
+        this.peerCosts[index] = ofPeer[step] ??= sharedMs.push(route.peerMs) - 1;
       }
     });
+    this.isPaid = new Uint8Array(sharedMs.length);
   }
 
   /** Comes before each further run of the plan. */
   reset(): void {
-    for (const tolls of this.tollsByTask.values()) for (const toll of tolls) toll.isPaid = false;
+    this.isPaid.fill(0);
   }
 
   /** How long a chunk whose turn has come holds the port before it leaves. */
-  takeSetupMs(task: Task): number {
-    const tolls = this.tollsByTask.get(task);
-    if (!tolls) return 0;
-    let ms = 0;
-    for (const toll of tolls) {
-      if (!toll.isPaid) ms += toll.ms;
-      toll.isPaid = true;
-    }
-    return ms;
+  takeSetupMs({ index }: Task): number {
+    return this.take(this.stepCosts[index]) + this.take(this.peerCosts[index]);
+  }
+
+  private take(cost: number): number {
+    if (this.isPaid[cost]) return 0;
+    this.isPaid[cost] = 1;
+    return this.sharedMs[cost];
   }
 }
