@@ -8,8 +8,6 @@ export type Levels = (string | undefined)[];
 /** What HCCL_ALGO asks for: one of our names, or levels by HCCL's name for an operator (`*` for all). */
 export interface AlgoSetting {
   name?: string;
-  /** Where `name` is HCCL's for one of ours, ours. A plug-in of that very name comes first. */
-  standIn?: string;
   levels: Record<string, Levels>;
 }
 
@@ -45,7 +43,7 @@ export function parseAlgoSetting(setting: string, warn: (message: string) => voi
   if (text === '' || text === 'auto') return { levels: {} };
   const refuse = (problem: string): HcclError => badSetting(`HCCL_ALGO is ${show(setting)}: ${problem}`);
   if (text.length > 1600) throw refuse('it is longer than 1600 characters');
-  if (!/[:;=/{}()]/.test(text)) return { name: text, standIn: oursForTemplate(text), levels: {} };
+  if (!/[:;=/{}()]/.test(text)) return { name: oursForTemplate(text) ?? text, levels: {} };
   if (!/level\d:/.test(text)) return { levels: parseExecutors(text, refuse, warn) };
 
   const parseLevels = (part: string, perOperator: boolean): Levels => {

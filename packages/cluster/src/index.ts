@@ -1,4 +1,5 @@
 // What the packages above may use of this one.
+export { oursForTemplate } from './algo-executors.js';
 export {
   allowedPorts,
   chosenInterface,

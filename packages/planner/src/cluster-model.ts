@@ -8,6 +8,7 @@ import {
   type Catalog,
   type Collective,
   elementsPerRound,
+  isChoice,
   type Problem,
   proveCall,
   strict,
@@ -104,7 +105,7 @@ export class ClusterModel {
     const costs = costsOfCall(network, problem, isBundle ? roundSizesOf(Infinity) : this.sizes);
     const run = (algorithm: Algorithm): T => use({ problem, algorithm, perRound, costs });
     const isStrict = this.isStrict(collective, request);
-    if (asked === undefined || catalog.isChoice(asked)) {
+    if (asked === undefined || isChoice(asked)) {
       if (isStrict) return run(strict);
       return selector.pickSound((flawed) => selector.resolve(asked, problem, request, flawed), run);
     }
@@ -115,11 +116,13 @@ export class ClusterModel {
   /** The search by `auto` that resolving a call would begin with, unless it has been made. */
   openSearch(request: CallRequest & { algorithm?: string }): Search | undefined {
     const { problem, algorithm } = request;
-    return this.isStrict(problem.collective, request) ? undefined : this.selector.openSearch(algorithm, problem, request);
+    return this.isStrict(problem.collective, request)
+      ? undefined
+      : this.selector.openSearch(algorithm, problem, request);
   }
 
   /** By the name that a call has reported. */
   algorithmNamed(name: string): Algorithm {
-    return name === strict.name && !this.catalog.usesPlugin(name) ? strict : this.catalog.get(name);
+    return name === strict.name ? strict : this.catalog.get(name);
   }
 }

@@ -3,14 +3,15 @@ import { badArgument, check, checkOptions, HcclError, LIST, range, rankBelow, WH
 import { parseShape } from '@hccl/cluster';
 import { loadFabric, networkOf } from '@hccl/fabric';
 import {
+  type Algorithm,
   Catalog,
+  type Collective,
   COLLECTIVES,
   defineAlgorithm,
+  isChoice,
   parseCollective,
   proveOn,
   UNEVEN_AND_EVEN_SHAPES,
-  type Algorithm,
-  type Collective,
 } from '@hccl/schedule';
 import { ClusterModel } from './cluster-model.js';
 import { leastBytesOf, problemOfBytes } from './sizes.js';
@@ -64,8 +65,7 @@ export function builtIn(
 export function builtIn(name: string): Algorithm;
 export function builtIn(name: string): Algorithm {
   const catalog = new Catalog();
-  if (catalog.isChoice(name))
-    throw badArgument(`builtIn: ${name} is a choice among algorithms, and has no steps of its own`);
+  if (isChoice(name)) throw badArgument(`builtIn: ${name} is a choice among algorithms, and has no steps of its own`);
   // The signs of a composition may not be in a plug-in's name.
   return { ...catalog.get(name), name: name.replace(/[+@]/g, '-') };
 }

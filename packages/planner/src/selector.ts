@@ -4,18 +4,19 @@ import { ignore, KIB, memoize } from '@hccl/base';
 import { serversOf, type AlgoSetting, type Levels, type RoundSizes, type Topology } from '@hccl/cluster';
 import type { Network } from '@hccl/fabric';
 import {
-  elementsPerRound,
-  levelsIn,
-  meanCount,
-  patternOf,
-  roundCountOf,
-  traitsOf,
-  widthOf,
   type Algorithm,
   type Catalog,
   type Choice,
   type Collective,
+  elementsPerRound,
+  isChoice,
+  levelsIn,
+  meanCount,
+  patternOf,
   type Problem,
+  roundCountOf,
+  traitsOf,
+  widthOf,
 } from '@hccl/schedule';
 import { simulateWithin } from './affordable.js';
 import { costsOfCall } from './call-costs.js';
@@ -106,7 +107,7 @@ export class Selector {
 
   /** The search that a call with this option `algorithm` would begin with, unless it has been made. */
   openSearch(name: string | undefined, problem: Problem, data: DataKind): Search | undefined {
-    if (name !== undefined && !this.catalog.isChoice(name)) return undefined;
+    if (name !== undefined && !isChoice(name)) return undefined;
     const levels = this.narrow(name, problem, data, []);
     if (!Array.isArray(levels) || this.choices.has(this.keyOfChoice(problem, levels, []))) return undefined;
     return { problem, levels };
@@ -150,7 +151,7 @@ export class Selector {
     flawed: readonly string[],
   ): Algorithm | Levels {
     const name = choice ?? this.setting.name;
-    if (this.catalog.isChoice(name)) {
+    if (isChoice(name)) {
       const theirs = name === 'library' ? libraryChoice(problem, data, this.network, this.sizes) : undefined;
       return theirs ? this.catalog.get(theirs.algorithm) : [];
     }

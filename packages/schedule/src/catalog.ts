@@ -1,6 +1,6 @@
 // Finds algorithms by name.
 import { badArgument, didYouMean, getOrInsert, HcclError, show } from '@hccl/base';
-import { shapeOf, type AlgoSetting, type Topology } from '@hccl/cluster';
+import { oursForTemplate, shapeOf, type AlgoSetting, type Topology } from '@hccl/cluster';
 import type { Algorithm } from './algorithm.js';
 import { ahc } from './algorithms/ahc.js';
 import { bruck } from './algorithms/bruck.js';
@@ -14,6 +14,7 @@ import { rhd } from './algorithms/rhd.js';
 import { ring } from './algorithms/ring.js';
 import { doubleRing, multiRing } from './algorithms/rings.js';
 import { star } from './algorithms/star.js';
+import { strict } from './algorithms/strict.js';
 import { tree } from './algorithms/tree.js';
 import { offers } from './build.js';
 import { type Collective, patternOf, PATTERNS } from './collectives.js';
@@ -28,6 +29,12 @@ export const isTiered = (name: string): boolean => name === 'pipeline' || name =
 /** `auto` is the fastest by our model, and `library` is what the vendor's library would run. */
 export type Choice = 'auto' | 'library';
 
+export const isChoice = (name: unknown): name is Choice => name === 'auto' || name === 'library';
+
+/** HCCL_ALGO also takes the names of HCCL's templates, for ours. */
+const isReserved = (name: string): boolean =>
+  isChoice(name) || name === multiRing.name || name === strict.name || oursForTemplate(name) !== undefined;
+
 /** The algorithms by name: built in, plugged in, and composed of those. */
 export class Catalog {
   readonly bare: readonly Algorithm[];
@@ -38,10 +45,12 @@ export class Catalog {
   constructor(readonly plugins: readonly Algorithm[] = []) {
     this.bare = [...BUILT_IN, ...plugins];
     this.flatNames = this.bare.map(({ name }) => name).filter((name) => !isTiered(name));
-    const twice = this.bare.find((algorithm, i) => this.bare.findIndex(({ name }) => name === algorithm.name) < i);
-    if (twice)
+    const taken = plugins.find(
+      ({ name }) => isReserved(name) || this.bare.filter((each) => each.name === name).length > 1,
+    );
+    if (taken)
       throw badArgument(
-        `a plug-in is named ${twice.name}, but that name is taken; rename it or, if it is XML, its file`,
+        `a plug-in is named ${taken.name}, but that name is taken; rename it or, if it is XML, its file`,
       );
   }
 
@@ -49,11 +58,6 @@ export class Catalog {
     return getOrInsert(this.composed, name, () =>
       algorithmNamed(String(name), (word, isAlone) => this.find(word, isAlone)),
     );
-  }
-
-  /** Whether a name stands for a choice among the algorithms, and not for one of them. A plug-in's name comes first. */
-  isChoice(name: unknown): name is Choice {
-    return name === 'auto' || (name === 'library' && !this.usesPlugin(name));
   }
 
   /** The algorithm, if it can run this collective here. */
@@ -70,9 +74,8 @@ export class Catalog {
   }
 
   /** The algorithm that HCCL_ALGO names, if it names one, and not a choice. */
-  namedBy({ name, standIn }: AlgoSetting): Algorithm | undefined {
-    if (name === undefined || this.isChoice(name)) return undefined;
-    return this.get(standIn !== undefined && !this.usesPlugin(name) ? standIn : name);
+  namedBy({ name }: AlgoSetting): Algorithm | undefined {
+    return name === undefined || isChoice(name) ? undefined : this.get(name);
   }
 
   /** The plug-ins among an algorithm's levels. */
@@ -100,7 +103,6 @@ export class Catalog {
   }
 
   private find(word: string, isAlone: boolean): Algorithm {
-    // `multi-ring` stands in for NCCL. It is found last, so that a plug-in may have its name.
     const known = [...this.bare, multiRing];
     const found = known.find((algorithm) => algorithm.name === word);
     if (!found) {

@@ -2,7 +2,7 @@
 export { defineAlgorithm, type Algorithm } from './algorithm.js';
 export { strict } from './algorithms/strict.js';
 export { examine, offers, scheduleOf, stepsOf } from './build.js';
-export { Catalog, isTiered, type Choice } from './catalog.js';
+export { Catalog, isChoice, isTiered, type Choice } from './catalog.js';
 export {
   blockCount,
   blocksOf,

@@ -50,10 +50,7 @@ export function proveCall(catalog: Catalog, algorithm: Algorithm, problem: Probl
     prove(scheduleOf(algorithm, roundOf(problem, round, perRound)));
 }
 
-/** A plug-in's gather and scatter may have been written for equal blocks, so their V forms are proved when called. */
-const PROVED_AT_INIT = COLLECTIVES.filter((collective) => collective !== 'gatherV' && collective !== 'scatterV');
-
 export function provePlugins({ plugins }: Catalog, topology: Topology): void {
   if (topology.length > MAX_RANKS_PROVED) return;
-  for (const plugin of plugins) proveOn(plugin, topology, PROVED_AT_INIT, [0, topology.length - 1]);
+  for (const plugin of plugins) proveOn(plugin, topology, COLLECTIVES, [0, topology.length - 1]);
 }

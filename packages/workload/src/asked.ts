@@ -1,7 +1,7 @@
 // The algorithms that a replay is asked for, in parts such as `library/dp=ring`: a name for each of some groups, and one
 // for all others. A value of HCCL_ALGO or NCCL_ALGO may stand for the latter, and then the library runs under it.
 import { choiceUnder, type ClusterModel, FP32_SUM, readAlgoLine } from '@hccl/planner';
-import { offers, type Problem } from '@hccl/schedule';
+import { isChoice, offers, type Problem } from '@hccl/schedule';
 import { type CollectiveOp, labelOf } from './workload.js';
 
 export interface Asked {
@@ -29,7 +29,7 @@ export function parseAsked(asked: string): Asked {
 /** Throws for a name or a line that means nothing. */
 export function checkAsked(asked: string, { catalog, network }: ClusterModel): void {
   const { names, line } = parseAsked(asked);
-  for (const { name } of names) if (!catalog.isChoice(name)) catalog.get(name);
+  for (const { name } of names) if (!isChoice(name)) catalog.get(name);
   if (line !== undefined) readAlgoLine(line, network);
 }
 
@@ -42,5 +42,5 @@ export function algorithmNameOf(op: CollectiveOp, asked: string, problem: Proble
     names.findLast((part) => part.group === group)?.name;
   const underLine = line && (choiceUnder(line, problem, FP32_SUM, network, sizes) ?? 'library');
   const name = nameFor(labelOf(op)) ?? underLine ?? nameFor(undefined) ?? 'library';
-  return catalog.isChoice(name) || offers(catalog.get(name), problem.collective, problem.topology) ? name : 'auto';
+  return isChoice(name) || offers(catalog.get(name), problem.collective, problem.topology) ? name : 'auto';
 }

@@ -13,7 +13,7 @@ import {
 import type { Fabric } from '@hccl/fabric';
 import { loadCatalog } from '@hccl/planner';
 import { adapterOf, initIn } from '@hccl/runtime';
-import { parseCollective, provePlugins, type Catalog } from '@hccl/schedule';
+import { type Catalog, isChoice, parseCollective, provePlugins } from '@hccl/schedule';
 import { BASELINE_FLAGS, benchBaselineOf, figuresOfBench, type Baseline } from '../baseline.js';
 import { FORMATS } from '../bench/formats.js';
 import { translate, type Dialect } from '../bench/pasted.js';
@@ -99,7 +99,7 @@ function jobOf(flags: Flags, format: string, dialect: Dialect | undefined): Benc
 function fitted(job: BenchJob, flags: Flags, catalog: Catalog, topology: Topology): BenchJob {
   flags.whole('root', 0, topology.length - 1);
   for (const name of job.algorithms)
-    if (name !== 'all' && !catalog.isChoice(name)) catalog.fitting(name, collectiveOf(job.collective), topology);
+    if (name !== 'all' && !isChoice(name)) catalog.fitting(name, collectiveOf(job.collective), topology);
   return { ...job, countLinks: flags.has('report') && topology.length <= MAX_RANKS_DRAWN };
 }
 

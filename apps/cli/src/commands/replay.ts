@@ -1,6 +1,7 @@
 // `hccl replay`: simulates workloads on fabrics, and with `--live` also runs them on real ranks.
 import { badArgument, plural, printable, show } from '@hccl/base';
 import { shapeOf, Source } from '@hccl/cluster';
+import { isChoice } from '@hccl/schedule';
 import {
   CallTable,
   checkAsked,
@@ -92,7 +93,7 @@ function checkAlgorithmUsed({ distinct, setting }: CallTable, source: Source): v
         `--algo names the group ${show(group)}, but the groups with ops that name no algorithm are ${show(labels)}`,
       );
     const isUsed = open.some(({ calls }) => calls.some(({ shape }) => shape.collective!.requested === name));
-    if (open.length > 0 && !isUsed && !setting.model.catalog.isChoice(name))
+    if (open.length > 0 && !isUsed && !isChoice(name))
       throw source.refuse(`--algo ${printable(name)} fits none of its calls`);
   }
 }

@@ -108,7 +108,7 @@ test('whatever a library picks or heeds can run that call, and is proved', () =>
   }
 });
 
-test('a plug-in named library comes before the choice of that name', () => {
-  const own = defineAlgorithm({ ...catalog.get('ring'), name: 'library' });
-  expect([catalog, new Catalog([own])].map((each) => each.isChoice('library'))).toEqual([true, false]);
+test.each(['library', 'multi-ring', 'strict', 'NHR'])('a plug-in cannot be named %s', (name) => {
+  const own = defineAlgorithm({ ...catalog.get('ring'), name });
+  expect(() => new Catalog([own])).toThrow('that name is taken');
 });

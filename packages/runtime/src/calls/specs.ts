@@ -2,7 +2,7 @@
 import { check, type DType, elementBytesOf, needsWideSum, TEXT } from '@hccl/base';
 import { roundSizesOf } from '@hccl/cluster';
 import { type CallKind, type CallSpec, isCollective, type Layout } from '@hccl/engine';
-import { type Collective, elementsPerRound, type Pattern, traitsOf } from '@hccl/schedule';
+import { type Collective, elementsPerRound, isChoice, type Pattern, traitsOf } from '@hccl/schedule';
 import type { HostComm } from '../host-comm.js';
 import type { CachedSpec } from '../spec-cache.js';
 import { NO_BLOCKS, packedLayout } from './layouts.js';
@@ -17,7 +17,7 @@ export interface EvenFields extends Omit<SpecFields, 'send' | 'recv'> {
 }
 
 function checkAlgorithm(comm: HostComm, kind: CallKind, algorithm: unknown, collective: Collective | undefined): void {
-  if (algorithm === undefined || comm.world.catalog.isChoice(algorithm)) return;
+  if (algorithm === undefined || isChoice(algorithm)) return;
   const name = check(`${kind}: algorithm`, algorithm, { ...TEXT, expected: 'a name' });
   // A call that has no algorithm ignores a real one, so that one options object can serve all calls.
   if (collective) comm.world.catalog.fitting(name, collective, comm.topology);
