@@ -9,6 +9,7 @@ const LAYERS = [
   ['runtime'],
   ['engine'],
   ['link', 'device'],
+  ['model'],
   ['workload'],
   ['planner'],
   ['schedule'],

@@ -2,7 +2,7 @@
 // index.json that gives each `file` its `cluster`. Every error is that of the predictor behind `hccl plan`.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { readLog } from '../apps/cli/src/read-log.js';
+import { readLog } from '@hccl/model';
 import { digits, printTable, runParts, verdict } from './common.js';
 import { groupBy, mean } from '@hccl/base';
 import { serversOf, shapeOf } from '@hccl/cluster';

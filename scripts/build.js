@@ -82,6 +82,7 @@ const ENTRY_POINTS = {
   index: 'packages/runtime/src/public.ts',
   algorithms: 'packages/planner/src/public.ts',
   hccl: 'packages/compat/src/index.ts',
+  model: 'packages/model/src/public.ts',
   testing: 'packages/launch/src/public.ts',
   tfjs: 'packages/tfjs/src/index.ts',
 };

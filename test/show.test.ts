@@ -1,10 +1,9 @@
 import { expect, test } from 'vitest';
+import { jsonOfShown, shownOf } from '@hccl/model';
 import { parseShape } from '@hccl/cluster';
 import { loadFabric, networkOf } from '@hccl/fabric';
 import { ClusterModel, FP32_SUM, problemOfBytes } from '@hccl/planner';
 import { Catalog, PATTERNS } from '@hccl/schedule';
-import { shownOf } from '../apps/cli/src/show/rounds.js';
-import { jsonOfShown } from '../apps/cli/src/show/text.js';
 import { hccl, hcclJson, inRepository, onRanks, range, scratch } from './support/index.js';
 import { blocksOf } from './support/manual.js';
 

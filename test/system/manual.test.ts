@@ -11,3 +11,5 @@ test('the page on TensorFlow.js', async () => expect(await follow('docs/tensorfl
 test('the page on the command', async () => expect(await follow('docs/command.md')).toBe(1));
 
 test('the page on the C names', async () => expect(await follow('docs/hccl-api.md')).toBe(1));
+
+test('the page on the model', async () => expect(await follow('docs/model.md')).toBe(1));

@@ -20,6 +20,8 @@ const PROGRAM = `
 import { init, type Communicator } from 'hccl-node';
 import { simulate } from 'hccl-node/algorithms';
 import { HcclGetRankId } from 'hccl-node/hccl';
+import { plan } from 'hccl-node/model';
+export const winner: Promise<string> = plan({ collective: 'allreduce', ranks: 2 }).then((each) => each.winner);
 import type { RanksOptions } from 'hccl-node/testing';
 
 export const options: RanksOptions = { shape: '2x2', fabric: 'none' };

@@ -1,10 +1,18 @@
 // What `hccl compose` and `hccl k8s` share: a container for each server, in which `hccl run --server` starts its ranks.
 import { Document, type ToStringOptions } from 'yaml';
+import {
+  CLUSTER_FLAGS,
+  clusterOf,
+  dilationOf,
+  FABRIC_FLAGS,
+  type Flags,
+  type FlagTable,
+  text,
+  toggle,
+} from '@hccl/model';
 import { badArgument } from '@hccl/base';
 import { INLINE_TABLE_VARIABLE, parseShape, REJOIN_VARIABLE, serversOf, shapeOf, tableFor } from '@hccl/cluster';
 import { GRACE_MS } from '@hccl/launch';
-import { CLUSTER_FLAGS, clusterOf, dilationOf, FABRIC_FLAGS } from './cluster-flags.js';
-import { type Flags, type FlagTable, text, toggle } from './flags.js';
 import { FAILURE_FLAGS, GRACE_FLAG, graceMsOf, restartsOf } from './launch.js';
 import { outputFileOf, writeDocument } from './output-files.js';
 import { BENCH_WORD, checkScriptName } from './script.js';

@@ -1,4 +1,5 @@
 // What `run`, `bench` and `replay` share: starting this machine's ranks, supervising them, and writing their trace.
+import { type Cluster, type Flags, type FlagTable, ranksOfServer, text, toggle } from '@hccl/model';
 import { badArgument } from '@hccl/base';
 import {
   givenToken,
@@ -12,8 +13,6 @@ import {
   type Settings,
 } from '@hccl/cluster';
 import { GRACE_MS, hasTrace, LocalJob, mergeTrace, supervise, type JobOptions, type Program } from '@hccl/launch';
-import { ranksOfServer, type Cluster } from './cluster-flags.js';
-import { type Flags, type FlagTable, text, toggle } from './flags.js';
 import { outputFileOf, writeOutput } from './output-files.js';
 import { endOpenLine, printNote } from './tagged-output.js';
 

@@ -1,7 +1,7 @@
 import { chmodSync, linkSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
+import { Flags } from '@hccl/model';
 import { scratch } from '../../../test/support/index.js';
-import { Flags } from './flags.js';
 import { outputFileOf, writeOutput } from './output-files.js';
 
 const TRACE = '{"displayTimeUnit":"ms","traceEvents":[{"ph":"M","name":"process_name"}]}';

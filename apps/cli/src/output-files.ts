@@ -17,9 +17,9 @@ import {
 } from 'node:fs';
 import { chmod, rename, writeFile } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
+import type { Flags } from '@hccl/model';
 import { badArgument, isSystemError, KIB, messageOf, printable, show } from '@hccl/base';
 import { variable } from '@hccl/cluster';
-import type { Flags } from './flags.js';
 
 /** A file could not be written. The input was good, so the exit status is that of a failure. */
 export class WriteError extends Error {}

@@ -1,15 +1,8 @@
 // The text that `hccl plan` prints.
 import { formatBytes, formatUs, groupBy, plural, printable } from '@hccl/base';
 import { shapeOf } from '@hccl/cluster';
-import {
-  busFactor,
-  CLOSE_RACE_PERCENT,
-  type ClusterModel,
-  type PlannedCandidate,
-  SAME_TIME_RATIO,
-  type SizePlan,
-} from '@hccl/planner';
-import type { Problem } from '@hccl/schedule';
+import { crossoversOf, type FabricPlans } from '@hccl/model';
+import { busFactor, CLOSE_RACE_PERCENT, type PlannedCandidate, SAME_TIME_RATIO, type SizePlan } from '@hccl/planner';
 import { alignColumns } from './output.js';
 
 const us = (time: number): string => time.toFixed(1);
@@ -20,13 +13,6 @@ const nameOf = ({ requested, algorithm }: PlannedCandidate): string =>
   requested === algorithm ? algorithm : `${requested} (${algorithm})`;
 export const winnerOf = (plan: SizePlan): PlannedCandidate =>
   plan.candidates.find((each) => each.algorithm === plan.winner)!;
-
-/** The plans on one fabric, by size. */
-export interface FabricPlans {
-  model: ClusterModel;
-  plans: SizePlan[];
-  lastProblem: Problem;
-}
 
 const MAX_RIVALS_NAMED = 4;
 
@@ -115,21 +101,6 @@ export function basesOf(plans: readonly SizePlan[]): string[] {
   if (kinds.length === 1) return [plans.at(-1)!.basis];
   return kinds.map((some) => `At ${some.map(({ bytes }) => formatBytes(bytes)).join(', ')}: ${some.at(-1)!.basis}`);
 }
-
-export interface Crossover {
-  /** The winner changes between these two sizes. */
-  afterBytes: number;
-  atBytes: number;
-  from: string;
-  to: string;
-}
-
-export const crossoversOf = (plans: readonly SizePlan[]): Crossover[] =>
-  plans.flatMap((plan, i) =>
-    i > 0 && plan.winner !== plans[i - 1].winner
-      ? [{ afterBytes: plans[i - 1].bytes, atBytes: plan.bytes, from: plans[i - 1].winner, to: plan.winner }]
-      : [],
-  );
 
 function describeChanges(plans: readonly SizePlan[]): string[] {
   const changes = crossoversOf(plans).map(

@@ -1,4 +1,5 @@
 // Shows the ranks' output with each rank's number in front of its lines.
+import type { Listener } from '@hccl/model';
 import { showProgress } from './output.js';
 
 type Name = 'stdout' | 'stderr';
@@ -31,3 +32,5 @@ export function printNote(text: string): void {
   showProgress('');
   console.error(`hccl: ${text}`);
 }
+
+export const ON_STDERR: Listener = { note: printNote, progress: showProgress };

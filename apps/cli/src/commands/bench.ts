@@ -1,5 +1,21 @@
 // `hccl bench`: times and checks a collective on real ranks, which it either starts or is one of.
 import { fileURLToPath } from 'node:url';
+import {
+  CLUSTER_FLAGS,
+  clusterOf,
+  clusterOfShape,
+  dilationOrAutoOf,
+  dtypeOf,
+  environmentOf,
+  FABRIC_FLAGS,
+  type Flags,
+  hasCluster,
+  opOf,
+  settingsFor,
+  SIZE_FLAGS,
+  sizesOf,
+  text,
+} from '@hccl/model';
 import { badArgument, OPS, ownFile } from '@hccl/base';
 import { collectiveOf, measure, type BenchEvent, type BenchJob } from '@hccl/bench';
 import {
@@ -18,22 +34,11 @@ import { BASELINE_FLAGS, benchBaselineOf, figuresOfBench, type Baseline } from '
 import { FORMATS } from '../bench/formats.js';
 import { translate, type Dialect } from '../bench/pasted.js';
 import { Printer } from '../bench/printer.js';
-import {
-  CLUSTER_FLAGS,
-  clusterOf,
-  clusterOfShape,
-  dilationOrAutoOf,
-  environmentOf,
-  FABRIC_FLAGS,
-  hasCluster,
-  settingsFor,
-} from '../cluster-flags.js';
-import { JSON_FLAG, parseFlags, text, type Flags } from '../flags.js';
+import { JSON_FLAG, parseFlags } from '../flags.js';
 import { launch, LAUNCH_FLAGS } from '../launch.js';
 import { onEvents } from '../rank-events.js';
 import type { Seating } from '../report/cluster-view.js';
 import { MAX_RANKS_DRAWN } from '../report/data.js';
-import { dtypeOf, opOf, SIZE_FLAGS, sizesOf } from '../size-flags.js';
 import { printNote } from '../tagged-output.js';
 import { outputFileOf } from '../output-files.js';
 

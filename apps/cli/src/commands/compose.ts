@@ -1,8 +1,9 @@
 // `hccl compose`: writes a docker compose file, with a container for each server.
+import { text } from '@hccl/model';
 import { range } from '@hccl/base';
 import { DEFAULT_PORT } from '@hccl/cluster';
 import { DEPLOY_FLAGS, deploymentOf, literal, writeYaml } from '../deployment.js';
-import { parseFlags, text } from '../flags.js';
+import { parseFlags } from '../flags.js';
 
 const FLAGS = {
   ...DEPLOY_FLAGS,

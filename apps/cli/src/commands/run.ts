@@ -1,8 +1,17 @@
 // `hccl run`: starts a user's script once for each rank.
 import { existsSync } from 'node:fs';
+import {
+  CLUSTER_FLAGS,
+  clusterOf,
+  dilationOf,
+  environmentOf,
+  FABRIC_FLAGS,
+  settingsFor,
+  text,
+  toggle,
+} from '@hccl/model';
 import { badArgument, pathOf, show } from '@hccl/base';
-import { CLUSTER_FLAGS, clusterOf, dilationOf, environmentOf, FABRIC_FLAGS, settingsFor } from '../cluster-flags.js';
-import { parseFlags, text, toggle } from '../flags.js';
+import { parseFlags } from '../flags.js';
 import { FAILURE_FLAGS, launch, LAUNCH_FLAGS, restartsOf } from '../launch.js';
 import { programOf } from '../script.js';
 import { printNote, printTagged } from '../tagged-output.js';

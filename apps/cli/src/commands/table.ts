@@ -1,8 +1,8 @@
 // `hccl table`: checks and draws a rank table, or writes a new one.
+import { CLUSTER_FLAGS, clusterOf, type Flags, text } from '@hccl/model';
 import { badArgument, plural, printable } from '@hccl/base';
 import { podsOf, type RankTable, readRankTable, serversOf, shapeOf, tableFor } from '@hccl/cluster';
-import { CLUSTER_FLAGS, clusterOf } from '../cluster-flags.js';
-import { type Flags, JSON_FLAG, parseFlags, text } from '../flags.js';
+import { JSON_FLAG, parseFlags } from '../flags.js';
 import { outputFileOf, writeDocument } from '../output-files.js';
 import { printJson } from '../output.js';
 

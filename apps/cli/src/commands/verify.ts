@@ -1,4 +1,5 @@
 // `hccl verify`: proves algorithms over many shapes.
+import { CLUSTER_FLAGS, clusterOf, environmentOf, FABRIC_FLAGS, hasCluster, text } from '@hccl/model';
 import { HcclError, plural, range } from '@hccl/base';
 import { parseShape, readSettings, type Topology } from '@hccl/cluster';
 import { loadFabric, networkOf } from '@hccl/fabric';
@@ -12,8 +13,7 @@ import {
   strict,
   UNEVEN_AND_EVEN_SHAPES,
 } from '@hccl/schedule';
-import { CLUSTER_FLAGS, clusterOf, environmentOf, FABRIC_FLAGS, hasCluster } from '../cluster-flags.js';
-import { JSON_FLAG, parseFlags, text } from '../flags.js';
+import { JSON_FLAG, parseFlags } from '../flags.js';
 import { alignColumns, printJson, showProgress } from '../output.js';
 
 const MAX_VERIFIED_RANKS = 128;

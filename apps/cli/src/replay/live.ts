@@ -1,13 +1,12 @@
 // `hccl replay --live`: runs one workload on real ranks of this machine.
 import { totalmem } from 'node:os';
 import { fileURLToPath } from 'node:url';
+import { type Cluster, dilationOrAutoOf, type Flags, pluginVariable } from '@hccl/model';
 import { formatBytes, largest, MIB, ownFile, range, sum } from '@hccl/base';
 import { buffersOf, type ReplayEvent, type ReplayJob, type TimedRuns } from '@hccl/bench';
 import { readSettings, Source } from '@hccl/cluster';
 import { fileOf } from '@hccl/fabric';
 import { formatWorkload, type CallTable, type NamedWorkload } from '@hccl/workload';
-import { dilationOrAutoOf, pluginVariable, type Cluster } from '../cluster-flags.js';
-import type { Flags } from '../flags.js';
 import { launch } from '../launch.js';
 import { showProgress } from '../output.js';
 import { onEvents } from '../rank-events.js';
@@ -65,7 +64,6 @@ export class LiveReplay {
       ...process.env,
       ...pluginVariable(flags),
       HCCL_ALGO: undefined,
-      HCCL_DETERMINISTIC: undefined,
       HCCL_DILATION: undefined,
     };
     let timing: TimedRuns | undefined;

@@ -1,13 +1,10 @@
 // One result of `hccl replay`, as `--json` has it: a workload on one fabric, with one algorithm.
 import { printable } from '@hccl/base';
 import type { TimedRuns } from '@hccl/bench';
-import type { StepSummary } from '@hccl/workload';
+import type { StepResult } from '@hccl/model';
 
 /** The fields of a timing are there after `--live`. */
-export interface ReplayResult extends StepSummary, Partial<TimedRuns> {
-  workload: string;
-  assumptions: string[];
-}
+export type ReplayResult = StepResult & Partial<TimedRuns>;
 
 const NAMING_FIELDS = ['workload', 'fabric', 'algorithm'] as const;
 

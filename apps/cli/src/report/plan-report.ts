@@ -1,10 +1,11 @@
 // The page of `hccl plan --report`.
 import { range, sum } from '@hccl/base';
 import type { RankTable } from '@hccl/cluster';
+import type { FabricPlans } from '@hccl/model';
 import { countOf, stepsOf, type Algorithm, type Problem } from '@hccl/schedule';
 import { type OutputFile } from '../output-files.js';
 import { changeOf } from '../output.js';
-import { basesOf, conclusionOfPlans, winnerOf, type FabricPlans } from '../plan-text.js';
+import { basesOf, conclusionOfPlans, winnerOf } from '../plan-text.js';
 import { MAX_RANKS_DRAWN } from './data.js';
 import { writeReport } from './write.js';
 

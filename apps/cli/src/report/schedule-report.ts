@@ -1,10 +1,10 @@
 // The page of `hccl show --report`. It draws one round: the one with the flaw, or else the first.
+import { isAtFault, type Rounds, type Shown } from '@hccl/model';
 import { formatUs, plural, range, runningTotals } from '@hccl/base';
 import type { RankTable } from '@hccl/cluster';
 import { isUplink, type Network } from '@hccl/fabric';
 import { bytesOf, callNameOf, evidenceFor, timelineOf } from '@hccl/planner';
 import { blockCount, blocksOf } from '@hccl/schedule';
-import { isAtFault, type Rounds, type Shown } from '../show/rounds.js';
 import { cellsOf, describeFlaw, keyToSlices, nameRounds, titleOf } from '../show/words.js';
 import { clusterViewOf } from './cluster-view.js';
 import type { DrawnMove, LinkTimeline, Opening, ScheduleReport } from './data.js';

@@ -1,10 +1,10 @@
 // Writes the HTML page of `--report`: its data as JSON, and the script that draws it.
 import { readFileSync } from 'node:fs';
+import { titleOfSweep } from '@hccl/model';
 import { busFactorOf, type Operation } from '@hccl/bench';
 import { shapeOf } from '@hccl/cluster';
 import type { Fabric } from '@hccl/fabric';
 import { type OutputFile, writeOutput } from '../output-files.js';
-import { titleOfSweep } from '../read-log.js';
 import { clusterViewOf, type Seating } from './cluster-view.js';
 import type { ReportData, Results } from './data.js';
 import type { Calibration } from '@hccl/planner/calibration';

@@ -1,10 +1,7 @@
 // What `hccl show` prints.
+import { isAtFault, type Rounds, type Shown } from '@hccl/model';
 import { plural, range, sum } from '@hccl/base';
-import { bytesOf } from '@hccl/planner';
-import { shapeOf } from '@hccl/cluster';
-import { type Move, originOf } from '@hccl/schedule';
 import { alignColumns } from '../output.js';
-import { isAtFault, type Rounds, type Shown } from './rounds.js';
 import { cellsOf, describeFlaw, keyToSlices, nameRounds, titleOf } from './words.js';
 
 const MARK = '!!';
@@ -37,20 +34,4 @@ export function describeShown(shown: Shown): string[] {
       ? `It fails its proof, as ${MARK} marks at step ${flaw.sites[0].step}.`
       : `It takes ${plural(steps, 'step')}, and is proved.`,
   ];
-}
-
-/** The steps of all rounds follow each other, so that they add up to what the call really sends. */
-export function jsonOfShown({ algorithm, problem, rounds, flaw }: Shown): object {
-  const sentIn = (moves: Move[]): object[] =>
-    moves.filter(({ send }) => send).map(({ from, to, bytes, reduce }) => ({ from, to, bytes, reduce }));
-  const [site] = flaw?.sites ?? [];
-  return {
-    version: 1,
-    algorithm: algorithm.name,
-    collective: problem.collective,
-    shape: shapeOf(problem.topology),
-    bytes: bytesOf(problem),
-    steps: rounds.flatMap(({ count, moves }) => Array(count).fill(moves.map(sentIn)).flat()),
-    flaw: flaw ? { message: flaw.message, rank: site.rank, step: site.step, source: originOf(site) ?? null } : null,
-  };
 }

@@ -1,10 +1,10 @@
 // The words for a schedule and its flaw, which the text and the page share.
 import { existsSync, readFileSync } from 'node:fs';
+import type { Rounds, Shown } from '@hccl/model';
 import { formatBytes, plural, printable } from '@hccl/base';
 import { shapeOf } from '@hccl/cluster';
 import { bytesOf } from '@hccl/planner';
 import { blockCount, type Flaw, type Move, originOf, type Problem, type Slice, traitsOf } from '@hccl/schedule';
-import type { Rounds, Shown } from './rounds.js';
 
 const SLICES_NAMED = 8;
 const MAX_SOURCE_CHARACTERS = 160;

@@ -65,14 +65,19 @@ async function readOther(
   return checkWorkload(source, (isAicb(head) ? readAicb : readSimai)(source, text, clusterRanks));
 }
 
-/** Traces are the ranks of one workload, and any other file is one by itself. `clusterRanks` is for files that do not say. */
+/** Traces are the ranks of one workload, and any other file, or an object in our form, is one by itself. `clusterRanks` is for files that do not say. */
 export async function readWorkloads(
-  paths: readonly string[],
+  inputs: readonly (string | object)[],
   clusterRanks: number | undefined,
 ): Promise<NamedWorkload[]> {
   const workloads: NamedWorkload[] = [];
   const traces: Trace[] = [];
-  for (const path of paths) {
+  for (const [i, path] of inputs.entries()) {
+    if (typeof path === 'object') {
+      const name = `workloads[${i}]`;
+      workloads.push({ name, workload: parseWorkload(new Source(name), JSON.stringify(path)) });
+      continue;
+    }
     const source = new Source('workload', path);
     const head = await readUpTo(source, path, HEAD_CHARACTERS);
     if (isTrace(head)) traces.push(await readTrace(source, textOfFile(source, path)));

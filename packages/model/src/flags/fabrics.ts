@@ -3,9 +3,9 @@ import { badArgument, show } from '@hccl/base';
 import { type RankTable, readSettings, variable } from '@hccl/cluster';
 import { loadFabric, networkOf, PRESETS, withValues, type Fabric } from '@hccl/fabric';
 import { ClusterModel, loadCatalog } from '@hccl/planner';
-import { pluginVariable } from './cluster-flags.js';
-import { text, type Flags, type FlagTable } from './flags.js';
-import { printNote } from './tagged-output.js';
+import { type Algorithm, Catalog, defineAlgorithm } from '@hccl/schedule';
+import { pluginVariable } from './cluster.js';
+import { text, type Flags, type FlagTable, type Listener } from './flags.js';
 
 export const VARIANT_FLAGS: FlagTable = {
   fabric: text(`${Object.keys(PRESETS).join(', ')}, or a fabric file; a2 by default. Repeat it to compare several`),
@@ -24,7 +24,7 @@ function settingsIn(given: string): Setting[] {
 
 /** Each fabric, with each combination of the values that are set. */
 function fabricsOf(flags: Flags): Fabric[] {
-  const named = flags.has('fabric') ? [...new Set(flags.all('fabric'))] : [variable(process.env, 'HCCL_FABRIC')];
+  const named = flags.has('fabric') ? [...new Set(flags.inputs('fabric'))] : [variable(process.env, 'HCCL_FABRIC')];
   const varied = flags.all('set').map(settingsIn);
   const twice = varied.find(([[key]], i) => varied.findIndex(([[other]]) => other === key) < i);
   if (twice) throw badArgument(`--set names ${twice[0][0]} twice; give its values once, with commas`);
@@ -39,10 +39,17 @@ function fabricsOf(flags: Flags): Fabric[] {
     .flatMap((fabric) => combinations.map((values) => (values.length > 0 ? withValues(fabric, values) : fabric)));
 }
 
+/** With the plug-ins of the flags and of HCCL_PLUGINS. */
+export async function catalogOf(flags: Flags): Promise<Catalog> {
+  const { plugins } = await loadCatalog(readSettings({}, { ...process.env, ...pluginVariable(flags) }).plugins);
+  const given = flags.inputs('plugin').filter((each) => typeof each === 'object') as Algorithm[];
+  return new Catalog([...plugins, ...given.map(defineAlgorithm)]);
+}
+
 /** The cluster on each of those fabrics, under the settings that ranks would read. */
-export async function modelsOf(flags: Flags, { topology, serverIds }: RankTable): Promise<ClusterModel[]> {
-  const networks = fabricsOf(flags).map((fabric) => networkOf(fabric, topology, serverIds));
-  const { plugins, deterministic, bufferSizeMiB } = readSettings({}, { ...process.env, ...pluginVariable(flags) });
-  const shared = { catalog: await loadCatalog(plugins), settings: { deterministic, bufferSizeMiB }, warn: printNote };
+export async function modelsOf(flags: Flags, table: RankTable, { note }: Listener): Promise<ClusterModel[]> {
+  const networks = fabricsOf(flags).map((fabric) => networkOf(fabric, table.topology, table.serverIds));
+  const { deterministic, bufferSizeMiB } = readSettings({}, process.env);
+  const shared = { catalog: await catalogOf(flags), settings: { deterministic, bufferSizeMiB }, warn: note };
   return networks.map((network) => new ClusterModel({ ...shared, network }));
 }

@@ -12,9 +12,8 @@ import {
   type ReduceOp,
 } from '@hccl/base';
 import { leastBytesOf } from '@hccl/planner';
-import type { Collective } from '@hccl/schedule';
-import { text, type Flags, type FlagTable } from './flags.js';
-import { printNote } from './tagged-output.js';
+import { type Collective, parseCollective } from '@hccl/schedule';
+import { text, type Flags, type FlagTable, type Listener } from './flags.js';
 
 // The short flags and the long names are hccl_test's.
 export const SIZE_FLAGS: FlagTable = {
@@ -57,7 +56,7 @@ export function sizesOf(flags: Flags, { factor, stepBytes, maxBytes = Infinity, 
     throw badArgument(`${formatBytes(first)} does not fit in device memory; the limit is ${formatBytes(maxBytes)}`);
   const step = flags.bytes('stepbytes');
   const times = flags.number('stepfactor', 'a number above 1', (value) => value > 1);
-  if (times !== undefined && step !== undefined) console.error('hccl: -f and -i are both given, and -f wins');
+  if (times !== undefined && step !== undefined) note?.('-f and -i are both given, and -f wins');
   if (times === undefined && step === 0 && last > first)
     throw badArgument('-i is 0, which would never reach the last size');
   const growth = times ?? (step === undefined ? factor : undefined);
@@ -77,6 +76,13 @@ export function sizesOf(flags: Flags, { factor, stepBytes, maxBytes = Infinity, 
   return sizes;
 }
 
+/** The first and only word. */
+export function collectiveOf(flags: Flags): Collective {
+  flags.expectWords(1);
+  if (flags.words.length === 0) throw badArgument('no collective is given, such as allreduce');
+  return parseCollective(flags.words[0]);
+}
+
 export function opOf(flags: Flags): ReduceOp {
   const op = flags.choice('op', OPS) ?? 'sum';
   checkOpFits('--op', op, dtypeOf(flags));
@@ -88,10 +94,16 @@ export const dtypeOf = (flags: Flags): DType =>
   'fp32';
 
 /** The sizes, with the least that the collective can have in place of any below it. */
-export function runnableSizes(sizes: number[], collective: Collective, ranks: number, dtype: DType): number[] {
+export function runnableSizes(
+  sizes: number[],
+  collective: Collective,
+  ranks: number,
+  dtype: DType,
+  { note }: Listener,
+): number[] {
   const least = leastBytesOf(collective, ranks, elementBytesOf(dtype));
   if (sizes[0] < least)
-    printNote(
+    note(
       `the least size of ${collective} on ${plural(ranks, 'rank')} is ${formatBytes(least)}, which stands for any below it`,
     );
   return [...new Set(sizes.map((bytes) => Math.max(bytes, least)))];

@@ -45,7 +45,7 @@ export const TRANSFORMER_FLAGS: FlagTable = {
   'hot-expert': text('the first expert gets this many times the mean of the tokens'),
 };
 
-export function modelOf(flags: Flags): Transformer {
+export function transformerOf(flags: Flags): Transformer {
   const name = flags.choice('model', Object.keys(MODELS));
   const known: Partial<Transformer> = name ? MODELS[name] : {};
   const width = (flag: string): number | undefined => flags.whole(flag, 1, MAX_WIDTH);

@@ -55,7 +55,7 @@ export function clusterOf(flags: Flags): Cluster {
   if (shape !== undefined) return clusterOfShape(shape);
   const inline = variable(process.env, INLINE_TABLE_VARIABLE);
   const input =
-    flags.text('rank-table') ??
+    flags.input('rank-table') ??
     (inline
       ? (parseJson(new Source(INLINE_TABLE_VARIABLE), inline) as object)
       : variable(process.env, 'RANK_TABLE_FILE'));

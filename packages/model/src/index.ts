@@ -1,0 +1,26 @@
+// What the `hccl` command may use of this package.
+export { CALIBRATE_FLAGS, fitLogs } from './calibrate.js';
+export {
+  type Cluster,
+  CLUSTER_FLAGS,
+  clusterOf,
+  clusterOfShape,
+  dilationOf,
+  dilationOrAutoOf,
+  environmentOf,
+  FABRIC_FLAGS,
+  hasCluster,
+  PLUGIN_FLAG,
+  pluginVariable,
+  ranksOfServer,
+  settingsFor,
+} from './flags/cluster.js';
+export { Flags, type FlagTable, type Listener, text, toggle } from './flags/flags.js';
+export { dtypeOf, opOf, SIZE_FLAGS, sizesOf } from './flags/sizes.js';
+export { TRANSFORMER_FLAGS } from './flags/transformer.js';
+export { crossoversOf, type FabricPlans, PLAN_FLAGS, planCall } from './plan.js';
+export { readLog, titleOfSweep } from './read-log.js';
+export { prepareReplay, REPLAY_FLAGS, type StepResult } from './replay.js';
+export { jsonOfShown, SHOW_FLAGS, showCall } from './show.js';
+export { isAtFault, type Rounds, type Shown, shownOf } from './shown-rounds.js';
+export { convertWorkload, generateWorkload } from './workloads.js';

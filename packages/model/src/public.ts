@@ -1,0 +1,128 @@
+// The entry point `hccl-node/model`. Each function takes its command's flags, and gives what `--json` prints.
+import { type DType, ignore, type ReduceOp } from '@hccl/base';
+import type { Algorithm } from '@hccl/schedule';
+import { CALIBRATE_FLAGS, type Fit, fitLogs } from './calibrate.js';
+import { CLUSTER_FLAGS } from './flags/cluster.js';
+import type { Listener } from './flags/flags.js';
+import { TRANSFORMER_FLAGS } from './flags/transformer.js';
+import { withOptions } from './options.js';
+import { type ComparedPlans, type Plan, PLAN_FLAGS, planCall } from './plan.js';
+import { prepareReplay, REPLAY_FLAGS, type ReplayInputs, type StepResult } from './replay.js';
+import { jsonOfShown, SHOW_FLAGS, showCall, type ShownSchedule } from './show.js';
+import { convertWorkload, generateWorkload } from './workloads.js';
+
+export type { ComparedPlans, Fit, Plan, ShownSchedule, StepResult };
+
+type OneOrMore<T> = T | readonly T[];
+type Path = string | URL;
+/** A JSON file, or what it would hold. */
+type Document = Path | object;
+/** Bytes, or text such as `64M`. */
+type Size = number | string;
+
+export interface ClusterOptions {
+  shape?: string | number;
+  ranks?: number;
+  rankTable?: Document;
+}
+
+export interface FabricOptions {
+  /** A preset's name is one too. */
+  fabric?: OneOrMore<Document>;
+  plugins?: OneOrMore<Path | Algorithm>;
+}
+
+export interface CallOptions extends ClusterOptions, FabricOptions {
+  collective: string;
+  bytes?: Size;
+  dtype?: DType;
+  op?: ReduceOp;
+  root?: number;
+}
+
+export interface ComparingOptions {
+  algo?: OneOrMore<string>;
+  /** Gives keys of the fabric, such as `interServer.bandwidthGBps`, each value in turn. */
+  set?: Record<string, OneOrMore<number | string>>;
+}
+
+export interface PlanOptions extends CallOptions, ComparingOptions {
+  minbytes?: Size;
+  maxbytes?: Size;
+  stepbytes?: Size;
+  stepfactor?: number;
+}
+
+export interface ShowOptions extends CallOptions {
+  algo?: string;
+  rank?: number;
+}
+
+export interface ReplayOptions extends ClusterOptions, FabricOptions, ComparingOptions {
+  workloads: OneOrMore<Document>;
+  scale?: number;
+  /** By rank, how many times as long its compute takes. */
+  straggler?: Record<number, number> | OneOrMore<string>;
+  method?: 'chunks' | 'calls';
+}
+
+type Degree = 'tp' | 'pp' | 'dp' | 'ep' | 'microBatch' | 'microBatches' | 'tflops' | 'hotExpert';
+type Dimension = 'layers' | 'hidden' | 'ffn' | 'heads' | 'kvHeads' | 'vocab' | 'seq' | 'experts' | 'topK';
+
+export interface NewWorkloadOptions extends ClusterOptions, Partial<Record<Degree | Dimension, number>> {
+  model?: string;
+  mlp?: 'gated' | 'plain';
+  head?: 'tied' | 'own';
+  order?: string;
+  sequenceParallel?: boolean;
+  optimizer?: 'sharded' | 'replicated';
+  bucket?: Size;
+}
+
+/** What a workload file holds. */
+export interface WorkloadFile {
+  version: number;
+  ranks: number;
+  assumptions?: string[];
+  groups?: Record<string, number[][]>;
+  matrices?: Record<string, number[][]>;
+  ops: Record<string, unknown>[];
+}
+
+const SILENT: Listener = { note: ignore, progress: ignore };
+
+/** Predicts the algorithms for one call, or for a range of sizes. Several fabrics give `results`, with a plan for each. */
+export const plan = (options: PlanOptions): Promise<Plan & Partial<Pick<ComparedPlans, 'results'>>> =>
+  withOptions('plan', options, PLAN_FLAGS, 'collective', async (flags) => (await planCall(flags, SILENT)).json as Plan);
+
+/** Gives who sends what to whom in each step of a call. A schedule that fails its proof has a `flaw`. */
+export const show = (options: ShowOptions): Promise<ShownSchedule> =>
+  withOptions('show', options, SHOW_FLAGS, 'collective', async (flags) =>
+    jsonOfShown((await showCall(flags, SILENT)).shown),
+  );
+
+/** Simulates workloads, with a result for each workload, fabric and algorithm. */
+export const replay = (options: ReplayOptions): Promise<{ version: 1; inputs: ReplayInputs; results: StepResult[] }> =>
+  withOptions('replay', options, REPLAY_FLAGS, 'workloads', async (flags) => {
+    const { inputs, steps } = await prepareReplay(flags, SILENT);
+    return { version: 1 as const, inputs, results: Array.from(steps(), ({ result }) => result) };
+  });
+
+/** Fits a fabric to logs. The result's `fabric` can be given to any other function, or saved as a fabric file. */
+export const calibrate = (options: FabricOptions & { logs: OneOrMore<Path> }): Promise<Fit & { fabric: object }> =>
+  withOptions('calibrate', options, CALIBRATE_FLAGS, 'logs', async (flags) => {
+    const { json, fabric } = await fitLogs(flags, SILENT);
+    return { ...json, fabric };
+  });
+
+/** Gives one training step of a transformer. */
+export const newWorkload = (options: NewWorkloadOptions): Promise<WorkloadFile> =>
+  withOptions('newWorkload', options, { ...TRANSFORMER_FLAGS, ...CLUSTER_FLAGS }, undefined, (flags) =>
+    JSON.parse(generateWorkload(flags)),
+  );
+
+/** Gives one file, or the profiler traces of one job, in our form. */
+export const readWorkload = (options: ClusterOptions & { workloads: OneOrMore<Document> }): Promise<WorkloadFile> =>
+  withOptions('readWorkload', options, CLUSTER_FLAGS, 'workloads', async (flags) =>
+    JSON.parse(await convertWorkload(flags, flags.inputs('_'))),
+  );

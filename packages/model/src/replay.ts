@@ -1,0 +1,146 @@
+// `replay`: simulates workloads, each on several fabrics and with several algorithms.
+import { badArgument, plural, printable, show } from '@hccl/base';
+import { shapeOf, Source } from '@hccl/cluster';
+import { isChoice } from '@hccl/schedule';
+import {
+  CallTable,
+  checkAsked,
+  checkWorkload,
+  type CollectiveOp,
+  labelOf,
+  methodFor,
+  type NamedWorkload,
+  parseAsked,
+  readWorkloads,
+  scaled,
+  SimulatedStep,
+  type StepSummary,
+  summaryOf,
+  withStragglers,
+} from '@hccl/workload';
+import { type Cluster, CLUSTER_FLAGS, clusterOf, PLUGIN_FLAG } from './flags/cluster.js';
+import { modelsOf, VARIANT_FLAGS } from './flags/fabrics.js';
+import { type Flags, type FlagTable, type Listener, text } from './flags/flags.js';
+
+export const REPLAY_FLAGS: FlagTable = {
+  ...CLUSTER_FLAGS,
+  ...VARIANT_FLAGS,
+  ...PLUGIN_FLAG,
+  algo: text(
+    'algorithms to compare, with commas, for the ops that name none; library/dp=ring gives a group its own, and a value of HCCL_ALGO is one too. library by default',
+    'algorithm',
+  ),
+  scale: text('multiplies all bytes and compute, as 0.001 does to fit a large workload on real ranks'),
+  straggler: text("RANK=FACTOR makes one rank's compute take so many times as long; may be repeated"),
+  method: text('chunks (exact) or calls (each call as one flow); by default chunks, unless that would take long'),
+};
+
+/** A workload on one fabric, with one algorithm. */
+export interface StepResult extends StepSummary {
+  workload: string;
+  assumptions: string[];
+}
+
+export interface ReplayInputs {
+  shape: string;
+  ranks: number;
+  scale: number;
+}
+
+export interface Replay {
+  cluster: Cluster;
+  inputs: ReplayInputs;
+  workloads: NamedWorkload[];
+  /** How many steps there are. */
+  count: number;
+  /** Simulates them one by one, as a step holds much memory. */
+  steps(): Generator<{ step: SimulatedStep; result: StepResult }>;
+}
+
+const MAX_RESULTS = 64;
+const MAX_STRAGGLER_FACTOR = 1e6;
+
+function stragglersOf(flags: Flags, ranks: number): Map<number, number> {
+  const read = (given: string): [number, number] => {
+    const [, rank, factor] = /^(\d+)=(\d+(?:\.\d+)?)$/.exec(given)?.map(Number) ?? [];
+    if (rank < ranks && factor > 0 && factor <= MAX_STRAGGLER_FACTOR) return [rank, factor];
+    throw badArgument(
+      `--straggler is ${show(given)}, but must be like 0=1.5, with a rank below ${ranks} and a factor up to ${MAX_STRAGGLER_FACTOR}`,
+    );
+  };
+  return new Map(flags.list('straggler').map(read));
+}
+
+async function workloadsOf(flags: Flags, ranks: number, scale: number): Promise<NamedWorkload[]> {
+  const stragglers = stragglersOf(flags, ranks);
+  return (await readWorkloads([...new Set(flags.inputs('_'))], ranks)).map(({ name, workload }) => {
+    const source = new Source('workload', name);
+    if (workload.ranks !== ranks)
+      throw source.refuse(`it has ${plural(workload.ranks, 'rank')}, but the cluster has ${ranks}`);
+    const resized = scale === 1 ? workload : scaled(source, workload, scale);
+    const varied = stragglers.size > 0 ? withStragglers(resized, stragglers) : resized;
+    return { name, workload: varied === workload ? workload : checkWorkload(source, varied) };
+  });
+}
+
+/** An algorithm that fits some calls leaves the rest to `auto`. One that fits none is a mistake. */
+function checkAlgorithmUsed({ distinct, setting, source }: CallTable): void {
+  const collectives = distinct.filter(({ calls }) => calls[0].shape.collective);
+  const open = collectives.filter(({ op }) => !(op as CollectiveOp).algorithm);
+  const labels = [...new Set(open.map(({ op }) => labelOf(op)))];
+  if (setting.algorithm !== 'auto' && open.length === 0 && collectives.length > 0)
+    throw source.refuse('--algo would have no effect, as each of its ops names its own algorithm');
+  for (const { group, name } of parseAsked(setting.algorithm).names) {
+    if (group !== undefined && !labels.includes(group))
+      throw source.refuse(
+        `--algo names the group ${show(group)}, but the groups with ops that name no algorithm are ${show(labels)}`,
+      );
+    const isUsed = open.some(({ calls }) => calls.some(({ shape }) => shape.collective!.requested === name));
+    if (open.length > 0 && !isUsed && !isChoice(name))
+      throw source.refuse(`--algo ${printable(name)} fits none of its calls`);
+  }
+}
+
+/** Checks all that can be checked quickly. `usualFor` gives the algorithms to run if the flags name none. */
+export async function prepareReplay(
+  flags: Flags,
+  listener: Listener,
+  usualFor?: (inputs: ReplayInputs) => string[] | undefined,
+): Promise<Replay> {
+  if (flags.inputs('_').length === 0) throw badArgument('no workload is given; hccl workload new writes one');
+  const cluster = clusterOf(flags);
+  const { topology } = cluster.table;
+  const models = await modelsOf(flags, cluster.table, listener);
+  const givenMethod = flags.choice('method', ['chunks', 'calls'] as const);
+  const scale = flags.number('scale', 'a number above 0', (value) => value > 0) ?? 1;
+  const inputs = { shape: shapeOf(topology), ranks: topology.length, scale };
+  const usual = usualFor?.(inputs) ?? ['library'];
+  const algorithms = [...new Set(flags.has('algo') ? flags.list('algo') : usual)];
+  for (const model of models) for (const algorithm of algorithms) checkAsked(algorithm, model);
+  const workloads = await workloadsOf(flags, topology.length, scale);
+  const settings = models.flatMap((model) => algorithms.map((algorithm) => ({ model, algorithm })));
+  const count = workloads.length * settings.length;
+  if (count > MAX_RESULTS)
+    throw badArgument(`these workloads, fabrics and algorithms give ${count} results, and the limit is ${MAX_RESULTS}`);
+
+  function* steps(): ReturnType<Replay['steps']> {
+    const cases = workloads.flatMap(({ name, workload }) =>
+      settings.map((setting) => {
+        listener.progress(
+          `choosing algorithms for ${printable(name)} on ${printable(setting.model.network.fabric.name)}`,
+        );
+        const table = new CallTable(new Source('workload', name), workload, setting);
+        if (flags.has('algo')) checkAlgorithmUsed(table);
+        return { name, table };
+      }),
+    );
+    const method = givenMethod ?? methodFor(cases.map(({ table }) => table));
+    for (const [i, { name, table }] of cases.entries()) {
+      listener.progress(`simulating ${i + 1} of ${count}`);
+      const step = new SimulatedStep(table, method);
+      yield { step, result: { workload: name, ...summaryOf(step), assumptions: table.workload.assumptions } };
+    }
+    listener.progress('');
+  }
+  return { cluster, inputs, workloads, count, steps };
+}
