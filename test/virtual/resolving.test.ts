@@ -1,7 +1,7 @@
 // What the model says that a call runs, against what ranks run.
 import { expect, test } from 'vitest';
 import { elementBytesOf } from '@hccl/base';
-import { parseShape } from '@hccl/cluster';
+import { parseAlgoSetting, parseShape } from '@hccl/cluster';
 import { loadFabric, networkOf } from '@hccl/fabric';
 import { Advisor, ClusterModel, problemOfBytes } from '@hccl/planner';
 import { adapterOf } from '@hccl/runtime';
@@ -16,18 +16,28 @@ test('plan names what ranks run, for any type, op and setting', async () => {
     const pick = (items) => items[below(items.length)];
     const [shape, fabric, bytes] = [pick(['2', '2x2', '3x1']), pick(['a2', 'a3']), pick([768, 96 * 1024])];
     const data = { dtype: pick(['int8', 'int64', 'fp16', 'bf16', 'fp32']), op: pick(['sum', 'avg', 'avg', 'prod']) };
-    const [collective, algorithm] = [pick(['allReduce', 'reduceScatter']), pick(['auto', 'auto', 'library', 'ring'])];
+    const [collective, algorithm] = [
+      pick(['allReduce', 'reduceScatter']),
+      pick([undefined, undefined, 'auto', 'library', 'ring']),
+    ];
     const settings = { deterministic: pick([false, false, false, 'strict']), bufferSizeMiB: pick([1, 200]) };
+    const variable = pick(['auto', 'auto', 'library', 'tree', 'level0:NA;level1:NB']);
     const network = networkOf(loadFabric(fabric), parseShape(shape));
-    const advisor = new Advisor(new ClusterModel({ network, catalog: new Catalog(), settings }), data);
+    const advisor = new Advisor(
+      new ClusterModel({
+        network,
+        catalog: new Catalog(),
+        settings: { ...settings, algorithm: parseAlgoSetting(variable) },
+      }),
+      data,
+    );
     const problem = problemOfBytes(collective, network.topology, bytes, elementBytesOf(data.dtype), 0);
-    const [ran] = await onVirtualRanks({ shape, fabric, ...settings }, async (comm) => {
+    const [ran] = await onVirtualRanks({ shape, fabric, ...settings, algorithm: variable }, async (comm) => {
       const counts = [collective === 'allReduce' ? 1 : comm.size, 1].map((blocks) => blocks * problem.counts);
       await comm[collective](...counts.map((count) => comm.device.alloc(data.dtype, count)), { ...data, algorithm });
       return adapterOf(comm).lastAlgorithm();
     });
-    expect(advisor.plan(problem, [algorithm]).chosen, `seed ${seed}`).toBe(ran);
-    if (algorithm === 'auto') expect(advisor.plan(problem).chosen, `seed ${seed}`).toBe(ran);
+    expect(advisor.plan(problem, algorithm && [algorithm]).chosen, `seed ${seed}`).toBe(ran);
     seen.add(ran);
   }
   expect([...seen]).toEqual(expect.arrayContaining(['strict', 'ring', 'mesh']));

@@ -49,13 +49,16 @@ function excuseFor(chosen: PlannedCandidate, winner: PlannedCandidate): string {
     : 'as it must choose quickly';
 }
 
-function describeWinner(plan: SizePlan, wereNamed: boolean): string[] {
+function describeWinner({ model, plans, lastProblem }: FabricPlans, wereNamed: boolean): string[] {
+  const plan = plans.at(-1)!;
+  const isAutomatic = model.selector.isAutomatic(lastProblem.collective);
+  const chooses = isAutomatic ? 'auto chooses' : 'HCCL_ALGO gives';
   const { candidates, lowerBoundUs } = plan;
   const winner = winnerOf(plan);
   const chosen = candidates.find(({ algorithm }) => algorithm === plan.chosen)!;
   const next = candidates.find((each) => each.predictedUs > SAME_TIME_RATIO * winner.predictedUs);
   const lines = [
-    `${wereNamed ? 'The fastest of these is' : winner === chosen ? 'auto chooses' : 'The fastest is'} ${winner.algorithm}: ${plural(winner.steps, 'step')}, and ${formatBytes(winner.slowestLink.bytes)} on its slowest link${winner.slowestLink.kind && ` (${winner.slowestLink.kind})`}, ` +
+    `${wereNamed ? 'The fastest of these is' : winner === chosen ? chooses : 'The fastest is'} ${winner.algorithm}: ${plural(winner.steps, 'step')}, and ${formatBytes(winner.slowestLink.bytes)} on its slowest link${winner.slowestLink.kind && ` (${winner.slowestLink.kind})`}, ` +
       `which is busy for ${us(winner.slowestLink.busyUs)} of its ${us(winner.predictedUs)} us.`,
   ];
   if (lowerBoundUs > 0)
@@ -64,7 +67,7 @@ function describeWinner(plan: SizePlan, wereNamed: boolean): string[] {
     );
   if (winner !== chosen)
     lines.push(
-      `auto chooses ${chosen.algorithm}, at ${ratio(chosen.predictedUs, winner.predictedUs)} the time, ${excuseFor(chosen, winner)}. So pass ${winner.algorithm} as the algorithm.`,
+      `${chooses} ${chosen.algorithm}, at ${ratio(chosen.predictedUs, winner.predictedUs)} the time${isAutomatic ? `, ${excuseFor(chosen, winner)}` : ''}. So pass ${winner.algorithm} as the algorithm.`,
     );
   else if (next)
     lines.push(
@@ -88,11 +91,12 @@ function describeLibrary({ library, hcclAlgo, ncclAlgo }: SizePlan, isNccl: bool
 }
 
 /** The answer for one fabric, as a page opens with it. */
-export function conclusionOfPlans({ model: { network }, plans }: FabricPlans, wereNamed: boolean): string[] {
+export function conclusionOfPlans(result: FabricPlans, wereNamed: boolean): string[] {
+  const { model, plans } = result;
   const last = plans.at(-1)!;
-  const library = describeLibrary(last, network.fabric.library === 'nccl').join(' ');
+  const library = describeLibrary(last, model.network.fabric.library === 'nccl').join(' ');
   const answer = `At ${formatBytes(last.bytes)}, ${last.winner} wins, at ${formatUs(winnerOf(last).predictedUs)}.`;
-  return [answer, ...describeChanges(plans), ...describeWinner(last, wereNamed), library];
+  return [answer, ...describeChanges(plans), ...describeWinner(result, wereNamed), library];
 }
 
 /** What the times rest on, for each kind of evidence among the sizes. */
@@ -131,7 +135,8 @@ function describeRange(plans: readonly SizePlan[]): string[] {
   ];
 }
 
-function describeFabric({ model, plans, lastProblem }: FabricPlans, wereNamed: boolean): string[] {
+function describeFabric(result: FabricPlans, wereNamed: boolean): string[] {
+  const { model, plans, lastProblem } = result;
   const { fabric } = model.network;
   const { collective, topology } = lastProblem;
   const last = plans.at(-1)!;
@@ -141,7 +146,7 @@ function describeFabric({ model, plans, lastProblem }: FabricPlans, wereNamed: b
     '',
     ...describeCandidates(last, busFactor(collective, topology.length) * last.bytes),
     '',
-    ...describeWinner(last, wereNamed),
+    ...describeWinner(result, wereNamed),
     ...describeLibrary(last, fabric.library === 'nccl'),
     '',
     ...basesOf(plans),

@@ -48,8 +48,9 @@ export async function showCall(
   const root = flags.whole('root', 0, ranks - 1) ?? 0;
   const [bytes] = runnableSizes([flags.bytes('bytes') ?? MIB], collective, ranks, dtype, listener);
   const problem = problemOfBytes(collective, model.topology, bytes, elementBytesOf(dtype), root);
-  const requested = flags.text('algo') ?? 'auto';
-  const call = model.resolveCallInto({ problem, dtype, op: opOf(flags), algorithm: requested }, (unproved) => unproved);
+  const algorithm = flags.text('algo');
+  const requested = algorithm ?? (model.selector.isAutomatic(collective) ? 'auto' : 'HCCL_ALGO');
+  const call = model.resolveCallInto({ problem, dtype, op: opOf(flags), algorithm }, (unproved) => unproved);
   const isPlugin = model.catalog.usesPlugin(call.algorithm.name);
   const shown = shownOf(call, { requested, rank: flags.whole('rank', 0, ranks - 1), isPlugin });
   return { shown, table, network: model.network };

@@ -32,7 +32,7 @@ export interface PlannedLibrary {
 
 export interface SizePlan {
   bytes: number;
-  /** What `auto` chooses or, if algorithms were named, the fastest of those. */
+  /** What ranks run if a call names no algorithm or, if algorithms were named, the fastest of those. */
   chosen: string;
   /** The fastest, which is the chosen one unless another is clearly faster. */
   winner: string;
@@ -84,7 +84,7 @@ export class Advisor {
   candidates(problem: Problem, urgent: readonly string[] = []): { chosen: string; candidates: PlannedCandidate[] } {
     const { model, data } = this;
     const { selector, catalog } = model;
-    const chosen = this.resolve('auto', problem);
+    const chosen = this.resolve(undefined, problem);
     const automatic = { ...this.predict(chosen, problem), requested: 'auto' };
     // No name can change what runs.
     if (model.isStrict(problem.collective, { ...data, algorithm: chosen }))
@@ -158,7 +158,7 @@ export class Advisor {
     };
   }
 
-  private resolve(algorithm: string | Algorithm, problem: Problem): Algorithm {
+  private resolve(algorithm: string | Algorithm | undefined, problem: Problem): Algorithm {
     return this.model.resolveCall({ ...this.data, problem, algorithm }).algorithm;
   }
 

@@ -49,7 +49,6 @@ export async function catalogOf(flags: Flags): Promise<Catalog> {
 /** The cluster on each of those fabrics, under the settings that ranks would read. */
 export async function modelsOf(flags: Flags, table: RankTable, { note }: Listener): Promise<ClusterModel[]> {
   const networks = fabricsOf(flags).map((fabric) => networkOf(fabric, table.topology, table.serverIds));
-  const { deterministic, bufferSizeMiB } = readSettings({}, process.env);
-  const shared = { catalog: await catalogOf(flags), settings: { deterministic, bufferSizeMiB }, warn: note };
+  const shared = { catalog: await catalogOf(flags), settings: readSettings({}, process.env), warn: note };
   return networks.map((network) => new ClusterModel({ ...shared, network }));
 }
