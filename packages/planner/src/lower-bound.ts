@@ -2,7 +2,7 @@
 import { ascending, groupBy, largest, range, sum } from '@hccl/base';
 import { groupsOf, serversOf, type Tier, type Topology } from '@hccl/cluster';
 import type { Network, Resource } from '@hccl/fabric';
-import { blockCount, meanCount, patternOf, type Problem } from '@hccl/schedule';
+import { blockCount, meanCount, patternOf, traitsOf, type Problem } from '@hccl/schedule';
 import { classOf } from './call-costs.js';
 
 /** Innermost first. */
@@ -53,6 +53,18 @@ function capacityOf(group: number[], topology: Topology, network: Network, desti
   return Math.min(...cuts.map((rates) => sum([...rates.values()])));
 }
 
+/** The other ranks' blocks or, in an all-to-all, those that the group has for them. */
+function bytesAcross(group: number[], problem: Problem): number {
+  const { topology, collective, elementBytes } = problem;
+  const inside = new Set(group);
+  const outsiders = range(topology.length).filter((rank) => !inside.has(rank));
+  const rows = patternOf(collective) === 'allToAll' ? group : [0];
+  return (
+    elementBytes *
+    sum(rows.map((row) => sum(outsiders.map((rank) => blockCount(problem, row * topology.length + rank)))))
+  );
+}
+
 /** How long the traffic between `groups` takes at their full rate. */
 function crossingMs(groups: number[][], problem: Problem, network: Network): number {
   if (groups.length === 1) return 0;
@@ -60,11 +72,12 @@ function crossingMs(groups: number[][], problem: Problem, network: Network): num
   const destinations = new Destinations(topology, network);
   const rateOf = (ranks: number[]): number => capacityOf(ranks, topology, network, destinations);
   const blockBytes = meanCount(problem) * problem.elementBytes;
-  const group = groups.find((ranks) => ranks.includes(root))!;
-  const inside = new Set(group);
-  const outsiders = range(topology.length).filter((rank) => !inside.has(rank));
-  const bytesIn = (blocks: number[]): number =>
-    sum(blocks.map((block) => blockCount(problem, block))) * problem.elementBytes;
+  const isEven = typeof problem.counts === 'number';
+  const group =
+    isEven || traitsOf(problem.collective).rooted
+      ? groups.find((ranks) => ranks.includes(root))!
+      : groups.map((ranks) => ({ ranks, bytes: bytesAcross(ranks, problem) })).sort((a, b) => b.bytes - a.bytes)[0]
+          .ranks;
   const rate = rateOf(group);
   switch (patternOf(problem.collective)) {
     case 'allReduce': {
@@ -76,12 +89,11 @@ function crossingMs(groups: number[][], problem: Problem, network: Network): num
     case 'reduce':
       return blockBytes / rate;
     case 'allToAll':
-      return sum(group.map((from) => bytesIn(outsiders.map((to) => from * topology.length + to)))) / rate;
     case 'reduceScatter':
     case 'allGather':
     case 'scatter':
     case 'gather':
-      return bytesIn(outsiders) / rate;
+      return bytesAcross(group, problem) / rate;
   }
 }
 

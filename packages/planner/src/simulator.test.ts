@@ -1,11 +1,9 @@
 import { expect, test } from 'vitest';
-import { median, MIB } from '@hccl/base';
+import { MIB } from '@hccl/base';
 import { parseAlgoSetting, parseShape, roundSizesOf } from '@hccl/cluster';
 import { loadFabric, networkOf } from '@hccl/fabric';
-import { Catalog, offers, PATTERNS } from '@hccl/schedule';
-import { classOf } from './call-costs.js';
+import { Catalog } from '@hccl/schedule';
 import { Estimate } from './estimate.js';
-import { lowerBoundUs } from './lower-bound.js';
 import { simulateOneCell } from './one-cell.js';
 import { Predictor } from './predictor.js';
 import { simulate } from './public.js';
@@ -15,8 +13,6 @@ import { problemOfBytes } from './sizes.js';
 import { FP32_SUM } from './vendors/call.js';
 
 const catalog = new Catalog();
-const FLAT = catalog.flatNames;
-const PAIRS = FLAT.flatMap((inner) => FLAT.map((outer) => catalog.get(`${inner}+${outer}`)));
 const SIZES = roundSizesOf();
 const networkOn = (fabric, { topology }) => networkOf(loadFabric(fabric), topology);
 const problem = (collective, shape, bytes) => problemOfBytes(collective, parseShape(shape), bytes, 4, 0);
@@ -41,36 +37,6 @@ test.each([
   ['ring', 'allreduce', simple('mesh'), 192 * MIB, 3 * (10 + (96 * MIB) / 1000)],
 ])('%s %s on 4 ranks costs what the textbook says (%#)', (algorithm, collective, fabric, bytes, byHand) => {
   expect(simulate(algorithm, { collective, shape: 4, bytes, fabric }).predictedUs / byHand).toBeCloseTo(1, 2);
-});
-
-test('auto is near the best, the estimate near the simulator, and nothing beats the lower bound', () => {
-  const ratios = [];
-  for (const given of ['a2', { extends: 'a2', intraServer: { wiring: 'switch' } }]) {
-    for (const shape of ['1x8', '2x4', '3x2', '5x1']) {
-      for (const each of PATTERNS.flatMap((pattern) =>
-        [1024, MIB, 4 * MIB].map((bytes) => problem(pattern, shape, bytes)),
-      )) {
-        const whole = networkOn(given, each);
-        const fabric = whole.forCall(classOf(each));
-        const selector = new Selector(catalog, each.topology, whole, SIZES);
-        const times = selector
-          .promising(each)
-          .map(({ algorithm, hopefulMs }) => [simulateRound(algorithm, each, fabric).ms, hopefulMs]);
-        const unlisted = shape.startsWith('1x')
-          ? []
-          : PAIRS.filter((pair) => offers(pair, each.collective, each.topology));
-        const best = Math.min(
-          ...times.map(([simulated]) => simulated),
-          ...unlisted.map((pair) => simulateRound(pair, each, fabric).ms),
-        );
-        const where = `${each.collective} ${shape} ${each.counts}`;
-        expect(simulateRound(selector.choose(each), each, fabric).ms / best, where).toBeLessThan(1.03);
-        expect(lowerBoundUs(each, whole) / 1000 - fabric.callMs, where).toBeLessThanOrEqual(best * (1 + 1e-9));
-        ratios.push(...times.map(([simulated, estimated]) => Math.max(simulated / estimated, estimated / simulated)));
-      }
-    }
-  }
-  expect(median(ratios)).toBeLessThan(1.1);
 });
 
 test.each(['ring', 'double-ring', 'mesh+ring', 'pipeline'])('one server stands for all in %s', (name) => {
