@@ -37,7 +37,7 @@ test.skipIf(!executablePath)(
       file('step.json'),
       JSON.stringify({ ranks: 4, assumptions: [HOSTILE], groups: { [GROUP]: [[0, 2]] }, ops }),
     );
-    const replay = `replay ${file('step.json')} --rank-table ${file('table.json')} --set interServer.bandwidthGBps=5,50`;
+    const replay = `replay ${file('step.json')} --rank-table ${file('table.json')} --algo auto --set interServer.bandwidthGBps=5,50`;
     expect((await hccl(`${replay} --report ${file('step.html')}`)).status).toBe(0);
 
     const show = `show allreduce --rank-table ${file('table.json')} --report`;
