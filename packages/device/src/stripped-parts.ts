@@ -175,7 +175,7 @@ export function findStrippedParts(name: string, root: unknown[]): StrippedParts 
   return described.size > 0 ? { descriptions, holders } : undefined;
 }
 
-export function hasFields(value: object): boolean {
+function hasFields(value: object): boolean {
   for (const key in value) if (Object.hasOwn(value, key)) return true;
   return false;
 }
