@@ -1,6 +1,7 @@
 // One rank's part in a workload, on real links. All its ops are queued ahead, so the host adds nothing between them.
 import { getOrInsert, groupBy, ignore, MIB, sum } from '@hccl/base';
 import type { Event, Stream } from '@hccl/device';
+import type { ClusterModel } from '@hccl/planner';
 import { adapterOf, type Communicator } from '@hccl/runtime';
 import {
   algorithmNameOf,
@@ -84,6 +85,7 @@ export class WorkloadRun implements Timed {
   private readonly steps: { op: WorkloadOp; part: Part | undefined }[] = [];
   private readonly parts = new Map<unknown, Part>();
   private readonly streams = new Map<string, Stream>();
+  private readonly models = new Map<Communicator, ClusterModel>();
 
   /** `comms` has a communicator for each of the workload's lists that this rank is in. */
   constructor(
@@ -136,7 +138,7 @@ export class WorkloadRun implements Timed {
     const comm = this.comms.get(String(listOf(this.workload, op, this.comm.rank)))!;
     if (op.collective === 'barrier')
       return { prepare: ignore, queue: (stream) => comm.barrier({ stream }), check: () => 0 };
-    const model = modelOf(comm);
+    const model = getOrInsert(this.models, comm, () => modelOf(comm));
     const problem = problemOfOp(this.workload, op, model.topology);
     const algorithm = algorithmNameOf(op, this.algorithm, problem, model);
     const call = new CheckedCall(

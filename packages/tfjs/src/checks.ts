@@ -1,5 +1,5 @@
 // Checks that the helpers share.
-import { HcclError, hash32, rule } from '@hccl/base';
+import { HcclError, hash32, type ReduceOp, rule, type TypedArray } from '@hccl/base';
 import { type Communicator, isCommunicator } from '@hccl/runtime';
 
 export const COMMUNICATOR = rule<Communicator>('a communicator, as `await init()` gives', isCommunicator);
@@ -14,16 +14,21 @@ export function explained(error: unknown): unknown {
   return new HcclError(error.code, `${UNEQUAL_STEPS}.\n${error.message}`, error);
 }
 
+/** It blocks, and explains a mismatch. */
+export function allReduceSync(comm: Communicator, data: TypedArray, op: ReduceOp): void {
+  try {
+    void comm.allReduce(data, { op });
+    comm.stream.synchronizeSync();
+  } catch (error) {
+    throw explained(error);
+  }
+}
+
 /** For each of the facts, whether all ranks have the same. It blocks. */
 export function agreeOn(comm: Communicator, facts: unknown[]): boolean[] {
   const digests = facts.map((fact) => hash32(JSON.stringify(fact)));
   // The largest complement is that of the smallest digest.
   const extremes = Int32Array.from(digests.flatMap((digest) => [digest, ~digest]));
-  try {
-    void comm.allReduce(extremes, { op: 'max' });
-    comm.stream.synchronizeSync();
-  } catch (error) {
-    throw explained(error);
-  }
+  allReduceSync(comm, extremes, 'max');
   return facts.map((_, i) => extremes[2 * i] === ~extremes[2 * i + 1]);
 }

@@ -2,7 +2,7 @@
 // linear, so the mean over the ranks is what one set would hold after seeing the mean of the batches' statistics.
 import * as tf from '@tensorflow/tfjs';
 import type { Communicator } from '@hccl/runtime';
-import { explained } from './checks.js';
+import { allReduceSync } from './checks.js';
 
 /** TensorFlow.js appends a number to a name that is taken. */
 const MOVING = /\/moving_(mean|variance)(_\d+)?$/;
@@ -25,12 +25,7 @@ export class MovingStatistics {
     if (variables.length === 0) return;
     this.moved.clear();
     const means = Float32Array.from(variables.flatMap((variable) => [...variable.dataSync()]));
-    try {
-      void comm.allReduce(means, { op: 'avg' });
-      comm.stream.synchronizeSync();
-    } catch (error) {
-      throw explained(error);
-    }
+    allReduceSync(comm, means, 'avg');
     let at = 0;
     for (const variable of variables)
       tf.tidy(() => variable.assign(tf.tensor(means.subarray(at, (at += variable.size)), variable.shape)));
