@@ -14,7 +14,9 @@ const LAYERS = [
   ['planner'],
   ['schedule'],
   ['fabric'],
+  ['settings'],
   ['cluster'],
+  ['files'],
   ['base'],
 ];
 const IO = ['node:*', 'ws'];

@@ -3,8 +3,9 @@
 import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
+import { parseAlgoSetting, roundSizesOf } from '@hccl/settings';
 import { KIB, MIB, range } from '@hccl/base';
-import { parseAlgoSetting, parseShape, roundSizesOf } from '@hccl/cluster';
+import { parseShape } from '@hccl/cluster';
 import { loadFabric, networkOf } from '@hccl/fabric';
 import { WIRE_VERSION } from '@hccl/link';
 import { ClusterModel, FP32_SUM, libraryChoice, lowerBoundUs, problemOfBytes } from '@hccl/planner';

@@ -1,5 +1,6 @@
 // Small workloads whose times are worked out by hand, and the means to simulate them.
-import { parseShape, Source } from '@hccl/cluster';
+import { Source } from '@hccl/files';
+import { parseShape } from '@hccl/cluster';
 import { loadFabric, networkOf } from '@hccl/fabric';
 import { ClusterModel } from '@hccl/planner';
 import { Catalog } from '@hccl/schedule';

@@ -1,6 +1,6 @@
 // What ranks save themselves on a real machine: pacing that could only be late, and repeating each other's choices.
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { FULL_PACING_VARIABLE } from '@hccl/cluster';
+import { FULL_PACING_VARIABLE } from '@hccl/settings';
 import { FAULT_SERVICE } from '@hccl/engine';
 import { SOCKET_LIMITS } from '../../packages/engine/src/links/headroom.js';
 import { Candidates } from '../../packages/planner/src/candidates.js';

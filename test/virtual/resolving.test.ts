@@ -1,7 +1,8 @@
 // What the model says that a call runs, against what ranks run.
 import { expect, test } from 'vitest';
+import { parseAlgoSetting } from '@hccl/settings';
 import { elementBytesOf } from '@hccl/base';
-import { parseAlgoSetting, parseShape } from '@hccl/cluster';
+import { parseShape } from '@hccl/cluster';
 import { loadFabric, networkOf } from '@hccl/fabric';
 import { Advisor, ClusterModel, problemOfBytes } from '@hccl/planner';
 import { adapterOf } from '@hccl/runtime';

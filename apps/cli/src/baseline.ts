@@ -1,8 +1,8 @@
 // `--baseline`: compares times with those of an earlier `--json`, so that CI can fail when one has grown.
 import * as v from 'valibot';
+import { decimal, type Field, label, list, openObject, readFields, readJson, Source, whole } from '@hccl/files';
 import { type Flags, type FlagTable, text } from '@hccl/model';
 import { badArgument, formatUs, MIB, plural, printable, show } from '@hccl/base';
-import { decimal, label, list, openObject, readFields, readJson, Source, whole, type Field } from '@hccl/cluster';
 import { alignColumns, changeOf } from './output.js';
 import { printNote } from './tagged-output.js';
 

@@ -1,5 +1,6 @@
 // What `hccl compose` and `hccl k8s` share: a container for each server, in which `hccl run --server` starts its ranks.
 import { Document, type ToStringOptions } from 'yaml';
+import { INLINE_TABLE_VARIABLE, REJOIN_VARIABLE } from '@hccl/settings';
 import {
   CLUSTER_FLAGS,
   clusterOf,
@@ -11,7 +12,7 @@ import {
   toggle,
 } from '@hccl/model';
 import { badArgument } from '@hccl/base';
-import { INLINE_TABLE_VARIABLE, parseShape, REJOIN_VARIABLE, serversOf, shapeOf, tableFor } from '@hccl/cluster';
+import { parseShape, serversOf, shapeOf, tableFor } from '@hccl/cluster';
 import { GRACE_MS } from '@hccl/launch';
 import { FAILURE_FLAGS, GRACE_FLAG, graceMsOf, restartsOf } from './launch.js';
 import { outputFileOf, writeDocument } from './output-files.js';

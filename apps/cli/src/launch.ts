@@ -1,17 +1,17 @@
 // What `run`, `bench` and `replay` share: starting this machine's ranks, supervising them, and writing their trace.
-import { type Cluster, type Flags, type FlagTable, ranksOfServer, text, toggle } from '@hccl/model';
-import { badArgument } from '@hccl/base';
 import {
+  type Environment,
+  FULL_PACING_VARIABLE,
   givenToken,
   RECORD_VARIABLE,
   REPORT_VARIABLE,
-  FULL_PACING_VARIABLE,
   rootAddress,
   securityFor,
-  TRACE_VARIABLE,
-  type Environment,
   type Settings,
-} from '@hccl/cluster';
+  TRACE_VARIABLE,
+} from '@hccl/settings';
+import { type Cluster, type Flags, type FlagTable, ranksOfServer, text, toggle } from '@hccl/model';
+import { badArgument } from '@hccl/base';
 import { GRACE_MS, hasTrace, LocalJob, mergeTrace, supervise, type JobOptions, type Program } from '@hccl/launch';
 import { outputFileOf, writeOutput } from './output-files.js';
 import { endOpenLine, printNote } from './tagged-output.js';

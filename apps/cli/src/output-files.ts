@@ -17,9 +17,9 @@ import {
 } from 'node:fs';
 import { chmod, rename, writeFile } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
+import { variable } from '@hccl/settings';
 import type { Flags } from '@hccl/model';
 import { badArgument, isSystemError, KIB, messageOf, printable, show } from '@hccl/base';
-import { variable } from '@hccl/cluster';
 
 /** A file could not be written. The input was good, so the exit status is that of a failure. */
 export class WriteError extends Error {}

@@ -1,6 +1,6 @@
 // What every rank of `hccl bench` runs: a row for each size and algorithm. Rank 0 alone predicts and reports.
+import { variable } from '@hccl/settings';
 import { formatBytes, ignore, range } from '@hccl/base';
-import { variable } from '@hccl/cluster';
 import { Advisor, bytesOf, type ClusterModel } from '@hccl/planner';
 import { adapterOf, type CommAdapter, type Communicator } from '@hccl/runtime';
 import { meanCount, type Problem } from '@hccl/schedule';

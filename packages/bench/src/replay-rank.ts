@@ -1,6 +1,6 @@
 // The program of each rank that `hccl replay --live` starts.
 import { readFileSync } from 'node:fs';
-import { Source } from '@hccl/cluster';
+import { Source } from '@hccl/files';
 import { init } from '@hccl/runtime';
 import { parseWorkload } from '@hccl/workload';
 import { EVENT_MARK } from './job.js';

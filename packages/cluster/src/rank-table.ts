@@ -2,9 +2,7 @@
 import { isIP } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fingerprint, groupBy, HcclError, MIB, nameRanks, range, seconds, show } from '@hccl/base';
-import { parseJson, readJson, Source } from './json-file.js';
-import { INLINE_TABLE_VARIABLE } from './launch-contract.js';
-import { type Environment, variable } from './launchers.js';
+import { readJson, Source } from '@hccl/files';
 import { FORMATS, type Entry, type Reading } from './table-formats.js';
 import { MAX_RANKS, seatRanks, serversOf, type Topology } from './topology.js';
 
@@ -23,14 +21,6 @@ export interface RankTable {
   warnings: string[];
   /** Equal for tables that say the same, however they were saved. */
   digest: string;
-}
-
-/** The table that the variables give, as a path or as its content. */
-export function tableInEnvironment(env: Environment): string | object | undefined {
-  const inline = variable(env, INLINE_TABLE_VARIABLE);
-  return (
-    variable(env, 'RANK_TABLE_FILE') ?? (inline && (parseJson(new Source(INLINE_TABLE_VARIABLE), inline) as object))
-  );
 }
 
 type Document = Record<string, unknown>;

@@ -1,8 +1,7 @@
 // The four layouts that HCCL's rank tables have had, each read into one list of entries.
 import * as v from 'valibot';
 import { show, sum } from '@hccl/base';
-import { anyList, label, list, openObject, readFields, remark, whole } from './fields.js';
-import type { Source } from './json-file.js';
+import { anyList, label, list, openObject, readFields, remark, type Source, whole } from '@hccl/files';
 
 /** One rank as a table lists it. */
 export interface Entry {

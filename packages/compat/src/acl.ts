@@ -1,6 +1,7 @@
 // The calls of Ascend's runtime that HCCL programs use.
+import { launchedRank, variable } from '@hccl/settings';
 import { badArgument, show } from '@hccl/base';
-import { launchedRank, readRankTable, serversOf, variable } from '@hccl/cluster';
+import { readRankTable, serversOf } from '@hccl/cluster';
 import { checkStream, type CopyDirection, type Event, type Stream } from '@hccl/device';
 import { processAdapter } from '@hccl/runtime';
 import { type Count, countOf, elements, type Pointer, present } from './arguments.js';

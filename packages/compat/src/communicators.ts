@@ -1,6 +1,6 @@
 // HCCL's functions that make, name, query and destroy communicators.
+import { chosenInterface, INLINE_TABLE_VARIABLE, readSettings } from '@hccl/settings';
 import { badArgument, HcclError, show } from '@hccl/base';
-import { chosenInterface, INLINE_TABLE_VARIABLE, readSettings } from '@hccl/cluster';
 import { adapterOf, initAtRoot, initIn, openRoot } from '@hccl/runtime';
 import { type Count, countOf, countsOf, present } from './arguments.js';
 import { type HcclCommConfig, settingsOf } from './config.js';

@@ -1,6 +1,6 @@
 // HCCL's configuration: that of one communicator, and that of the process.
+import { DETERMINISTIC_MODES, parseDeterministic, type SettingOptions, variable } from '@hccl/settings';
 import { badArgument, HcclError, show } from '@hccl/base';
-import { DETERMINISTIC_MODES, parseDeterministic, type SettingOptions, variable } from '@hccl/cluster';
 import { present } from './arguments.js';
 import { HCCL_COMM_CONFIG_COMM_NAME, HCCL_DETERMINISTIC, type HcclConfig } from './enums.js';
 

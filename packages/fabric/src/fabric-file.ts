@@ -1,7 +1,7 @@
 // Reads a fabric from a preset's name, a file or an object, and writes one as a file.
 import { existsSync } from 'node:fs';
+import { readFields, readJson, Source } from '@hccl/files';
 import { badSetting, MIB, printable, show } from '@hccl/base';
-import { readFields, readJson, Source } from '@hccl/cluster';
 import { fabricSchema, NOTE_KEYS } from './fabric-schema.js';
 import type { Fabric } from './fabric.js';
 import { digestOf, inheritedBy, merge } from './inheritance.js';

@@ -1,6 +1,6 @@
 // The keys of a fabric file, and what each may hold.
 import * as v from 'valibot';
-import { anyList, closedObject, decimal, label, list, whole, type Field } from '@hccl/cluster';
+import { anyList, closedObject, decimal, type Field, label, list, whole } from '@hccl/files';
 import { CALL_NAMES, LEVEL_NAMES, LIBRARIES, type Leaf } from './fabric.js';
 import { PRESETS } from './presets.js';
 

@@ -1,6 +1,6 @@
 // Lays the keys of a fabric file over the fabric that it extends.
 import { createHash } from 'node:crypto';
-import type { Source } from '@hccl/cluster';
+import type { Source } from '@hccl/files';
 import { NOTE_KEYS, type FabricFile } from './fabric-schema.js';
 import { LEVEL_NAMES, type Fabric, type Leaf, type Level, type Override, type Rates, type Regime } from './fabric.js';
 

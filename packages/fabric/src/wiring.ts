@@ -1,7 +1,8 @@
 // Lays a fabric out on one cluster: which leaf switch each server hangs from, and which NIC each device uses. It also
 // gives every resource an identity, so that routes which share one can tell.
+import { Source } from '@hccl/files';
 import { getOrInsert, groupBy, range, show, sum } from '@hccl/base';
-import { defaultServerId, serversOf, Source, type Topology } from '@hccl/cluster';
+import { defaultServerId, serversOf, type Topology } from '@hccl/cluster';
 import type { Fabric, Leaf, LevelName } from './fabric.js';
 
 export type Direction = 'out' | 'in';

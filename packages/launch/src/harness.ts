@@ -2,6 +2,14 @@
 import { existsSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import {
+  FULL_PACING_VARIABLE,
+  readSettings,
+  REJOIN_VARIABLE,
+  REPORT_VARIABLE,
+  type SettingOptions,
+  VARIABLES,
+} from '@hccl/settings';
+import {
   badArgument,
   check,
   checkOptions,
@@ -18,17 +26,7 @@ import {
   TIMEOUT,
   WHOLE_NUMBER,
 } from '@hccl/base';
-import {
-  parseShape,
-  readRankTable,
-  readSettings,
-  REJOIN_VARIABLE,
-  REPORT_VARIABLE,
-  type SettingOptions,
-  tableFor,
-  FULL_PACING_VARIABLE,
-  VARIABLES,
-} from '@hccl/cluster';
+import { parseShape, readRankTable, tableFor } from '@hccl/cluster';
 import { loadFabric } from '@hccl/fabric';
 import { Communicator, serialise } from '@hccl/runtime';
 import { callerOf, sourceOf } from './inline-function.js';

@@ -1,6 +1,6 @@
 // Cuts a rank's output into lines.
 import type { Readable } from 'node:stream';
-import { REPORT_MARK } from '@hccl/cluster';
+import { REPORT_MARK } from '@hccl/settings';
 
 /** A line without an end is passed on at this length, so that a rank cannot fill the launcher's memory. */
 const MAX_LINE = 16 * 2 ** 20;

@@ -3,16 +3,9 @@ import { mkdtempSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import pLimit from 'p-limit';
+import { type Environment, newToken, REJOIN_VARIABLE, REPORT_JOINS_VARIABLE, variable } from '@hccl/settings';
 import { HcclError, messageOf, printable, range } from '@hccl/base';
-import {
-  type Environment,
-  newToken,
-  type RankTable,
-  readRankTable,
-  REJOIN_VARIABLE,
-  REPORT_JOINS_VARIABLE,
-  variable,
-} from '@hccl/cluster';
+import { type RankTable, readRankTable } from '@hccl/cluster';
 import { reservePort } from './port.js';
 import { commandOf, type Program, pythonVariables } from './programs.js';
 import { type OnLine, RankProcess } from './rank-process.js';

@@ -1,8 +1,9 @@
 // The command that starts a rank's script, and the variables that its language needs.
 import { delimiter, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { type Environment, rootAddress, variable } from '@hccl/settings';
 import { ownFile } from '@hccl/base';
-import { type Environment, type RankTable, rootAddress, serversOf, variable } from '@hccl/cluster';
+import { type RankTable, serversOf } from '@hccl/cluster';
 
 export interface Program {
   script: string;

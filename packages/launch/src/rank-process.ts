@@ -1,7 +1,7 @@
 // The process of one rank, as its launcher sees it.
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { type Environment, type Report, REPORT_MARK } from '@hccl/cluster';
+import { type Environment, type Report, REPORT_MARK } from '@hccl/settings';
 import { readLines } from './lines.js';
 
 export interface Exit {

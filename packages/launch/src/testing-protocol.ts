@@ -1,6 +1,6 @@
 // What the test harness and its ranks say to each other, over Node's IPC channel.
+import type { SettingOptions } from '@hccl/settings';
 import type { ErrorRecord } from '@hccl/base';
-import type { SettingOptions } from '@hccl/cluster';
 import type { Override } from '@hccl/fabric';
 
 /** What the ranks run: an export of a module, or a function's source with the file that it stands in. */

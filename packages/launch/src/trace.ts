@@ -1,8 +1,8 @@
 // Merges the ranks' trace records into one file in Chrome's trace-event format. Only one rank's are held at a time.
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
+import type { TraceRecord } from '@hccl/settings';
 import { ascending, firstIndex, groupBy, hash52, sum } from '@hccl/base';
-import type { TraceRecord } from '@hccl/cluster';
 
 type Span = Omit<TraceRecord, 'category'> & { category: TraceRecord['category'] | 'step' };
 

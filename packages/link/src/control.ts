@@ -1,8 +1,8 @@
 // Control connections carry all that ranks say outside of calls. They are neither paced nor flow-controlled.
 import type { Socket } from 'node:net';
 import { WebSocket } from 'ws';
+import { formatAddress } from '@hccl/settings';
 import { answerTimeout, type Clock, ignore } from '@hccl/base';
-import { formatAddress } from '@hccl/cluster';
 import { type MessageSchema, pack, unpack } from './codec.js';
 import type { Networking } from './context.js';
 import { DialError } from './dial-error.js';

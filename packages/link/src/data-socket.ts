@@ -1,8 +1,8 @@
 // One attempt at the receiver's end of a data link. The receiver dials, and so is the WebSocket client, because a client
 // must mask what it sends, and masking the payload would cost a copy.
 import { randomBytes } from 'node:crypto';
+import { formatAddress } from '@hccl/settings';
 import type { Timer } from '@hccl/base';
-import { formatAddress } from '@hccl/cluster';
 import type { LinkContext } from './context.js';
 import { DialError } from './dial-error.js';
 import { type FrameHandler, FrameReader } from './frame-reader.js';

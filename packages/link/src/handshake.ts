@@ -2,7 +2,7 @@
 //   listener: challenge      dialler: nonce, proof, hello      listener: proof, answer
 import { createHmac, randomBytes, timingSafeEqual } from 'node:crypto';
 import * as v from 'valibot';
-import type { Address } from '@hccl/cluster';
+import type { Address } from '@hccl/settings';
 import { finite, pack, uint32, unpack } from './codec.js';
 import { DialError, REFUSALS } from './dial-error.js';
 

@@ -1,8 +1,9 @@
 // Reads a log that is named on the command line, as `FILE` or as `FILE@shape=2x8,collective=allreduce,algo=nhr`.
 import { existsSync } from 'node:fs';
 import { stripVTControlCharacters } from 'node:util';
+import { readText, Source } from '@hccl/files';
 import { MIB, show } from '@hccl/base';
-import { readText, shapeOf, Source } from '@hccl/cluster';
+import { shapeOf } from '@hccl/cluster';
 import { readSweeps, type Labels, type Sweep } from '@hccl/planner/calibration';
 
 const MAX_LOG_BYTES = 64 * MIB;

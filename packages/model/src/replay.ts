@@ -1,6 +1,7 @@
 // `replay`: simulates workloads, each on several fabrics and with several algorithms.
+import { Source } from '@hccl/files';
 import { badArgument, plural, printable, show } from '@hccl/base';
-import { shapeOf, Source } from '@hccl/cluster';
+import { shapeOf } from '@hccl/cluster';
 import { isChoice } from '@hccl/schedule';
 import {
   CallTable,

@@ -1,6 +1,7 @@
 // What a whole call costs beyond its bytes: which regime it is in, and which of its rounds pay the fixed costs. The
 // engine and the predictions both ask here.
-import { spans, type RoundSizes, type Topology } from '@hccl/cluster';
+import type { RoundSizes } from '@hccl/settings';
+import { spans, type Topology } from '@hccl/cluster';
 import type { CallClass, CallName, Network } from '@hccl/fabric';
 import { meanCount, widthOf, type Collective, type Problem } from '@hccl/schedule';
 

@@ -1,6 +1,7 @@
 // Which algorithms are worth comparing for a call, and a first ranking of them by estimate.
+import type { Levels } from '@hccl/settings';
 import { messageOf } from '@hccl/base';
-import { serversOf, spans, type Levels, type Topology } from '@hccl/cluster';
+import { serversOf, spans, type Topology } from '@hccl/cluster';
 import type { Network } from '@hccl/fabric';
 import {
   isTiered,

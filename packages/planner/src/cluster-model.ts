@@ -1,7 +1,8 @@
 // One communicator on one fabric, with the settings that its ranks run under. Real ranks and all predictions ask it
 // what a call runs, so they cannot disagree.
+import { type RoundSizes, roundSizesOf, type Settings } from '@hccl/settings';
 import { type DType, isInteger, needsWideSum, type ReduceOp } from '@hccl/base';
-import { roundSizesOf, type RoundSizes, type Settings, type Topology } from '@hccl/cluster';
+import type { Topology } from '@hccl/cluster';
 import type { Crowding, Network } from '@hccl/fabric';
 import {
   type Algorithm,

@@ -1,6 +1,6 @@
 // Loads users' algorithms from their modules and their MSCCL files.
+import { readText, Source } from '@hccl/files';
 import { badArgument, HcclError, importModule, messageWithFrames, MIB, moduleUrl, pathOf } from '@hccl/base';
-import { readText, Source } from '@hccl/cluster';
 import { type Algorithm, Catalog, defineAlgorithm } from '@hccl/schedule';
 
 const MAX_XML_BYTES = 32 * MIB;

@@ -1,6 +1,7 @@
 // The emulated time of a whole call: simulated where that is affordable, and else estimated.
+import type { RoundSizes } from '@hccl/settings';
 import { ascending, getOrInsert, groupBy, range } from '@hccl/base';
-import type { RoundSizes, Topology } from '@hccl/cluster';
+import type { Topology } from '@hccl/cluster';
 import type { Network } from '@hccl/fabric';
 import {
   elementsPerRound,

@@ -1,7 +1,8 @@
 // `auto`: picks an algorithm for each call. Every rank picks for itself, and all must pick the same. So the choice
 // depends only on the call's signature and on what `init` compares, and never on a clock or on the machine.
+import type { AlgoSetting, Levels, RoundSizes } from '@hccl/settings';
 import { ignore, KIB, memoize } from '@hccl/base';
-import { serversOf, type AlgoSetting, type Levels, type RoundSizes, type Topology } from '@hccl/cluster';
+import { serversOf, type Topology } from '@hccl/cluster';
 import type { Network } from '@hccl/fabric';
 import {
   type Algorithm,

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
+import { parseAlgoSetting, roundSizesOf } from '@hccl/settings';
 import { MIB } from '@hccl/base';
-import { parseAlgoSetting, parseShape, roundSizesOf } from '@hccl/cluster';
+import { parseShape } from '@hccl/cluster';
 import { loadFabric, networkOf } from '@hccl/fabric';
 import { Catalog } from '@hccl/schedule';
 import { Estimate } from './estimate.js';

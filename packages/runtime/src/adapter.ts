@@ -1,7 +1,8 @@
 // All that code built on the runtime may use beyond the public interface: HCCL's C interface, the frameworks, the
 // benchmark and the test harness. They touch no other internals, so the runtime can change behind this file.
+import type { Settings } from '@hccl/settings';
 import type { HcclError } from '@hccl/base';
-import type { Settings, Topology } from '@hccl/cluster';
+import type { Topology } from '@hccl/cluster';
 import { Mark, type CopyOptions, type Device, type Event, type Remote, type Stream } from '@hccl/device';
 import { FAULT_SERVICE, MEASURE_SERVICE, type FaultService, type MeasureService, type Overrides } from '@hccl/engine';
 import { type Network, networkOf, type Override } from '@hccl/fabric';

@@ -1,4 +1,5 @@
 // The host's side of a communicator: the state behind the public object. `DeviceComm` is the device thread's side.
+import type { Settings } from '@hccl/settings';
 import {
   badArgument,
   check,
@@ -11,7 +12,7 @@ import {
   type ErrorRecord,
   type HcclError,
 } from '@hccl/base';
-import type { Settings, Topology } from '@hccl/cluster';
+import type { Topology } from '@hccl/cluster';
 import { type Device, Mark, type Remote, type Stream } from '@hccl/device';
 import type { CallSpec, CommService, Overrides } from '@hccl/engine';
 import type { Fabric } from '@hccl/fabric';

@@ -1,8 +1,7 @@
 // `init`: reads the settings and the rank table, and has the device thread join the job.
-import { badArgument, badSetting, checkOptions, createLog, HcclError, messageOf } from '@hccl/base';
 import {
   type Environment,
-  parseShape,
+  FULL_PACING_VARIABLE,
   readSettings,
   RECORD_VARIABLE,
   recordFileOf,
@@ -10,11 +9,12 @@ import {
   reportToLauncher,
   type SettingOptions,
   type Settings,
-  FULL_PACING_VARIABLE,
   TRACE_VARIABLE,
   variable,
   VARIABLES,
-} from '@hccl/cluster';
+} from '@hccl/settings';
+import { badArgument, badSetting, checkOptions, createLog, HcclError, messageOf } from '@hccl/base';
+import { parseShape } from '@hccl/cluster';
 import type { JoinConfig, Joined } from '@hccl/engine';
 import { checkOverridesFit, type Fabric, loadFabric, networkOf } from '@hccl/fabric';
 import { loadCatalog } from '@hccl/planner';

@@ -1,7 +1,8 @@
 // What ranks compare at `init`: everything that could make them choose different schedules, or pace them differently.
 import { readFileSync } from 'node:fs';
+import { describeAlgoSetting, type Settings } from '@hccl/settings';
 import { fingerprint } from '@hccl/base';
-import { describeAlgoSetting, type RankTable, type Settings, shapeOf } from '@hccl/cluster';
+import { type RankTable, shapeOf } from '@hccl/cluster';
 import type { Signature } from '@hccl/engine';
 import { type Fabric, loadFabric, PRESETS } from '@hccl/fabric';
 import { WIRE_VERSION } from '@hccl/link';

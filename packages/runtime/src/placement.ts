@@ -1,23 +1,21 @@
 // Works out who this process is, and where the others are.
-import { badSetting, mustBe, pathOf, rankBelow, show, wholeNumberIn } from '@hccl/base';
 import {
   allowedPorts,
-  awaitRankTable,
   chosenInterface,
   type Environment,
   givenToken,
   hostsSlurmRoot,
   launchedRank,
-  MAX_RANKS,
   newToken,
-  type RankTable,
   rootAddress,
   securityFor,
   type SettingOptions,
   type Settings,
   tableInEnvironment,
   variable,
-} from '@hccl/cluster';
+} from '@hccl/settings';
+import { badSetting, mustBe, pathOf, rankBelow, show, wholeNumberIn } from '@hccl/base';
+import { awaitRankTable, MAX_RANKS, type RankTable } from '@hccl/cluster';
 import type { JoinConfig } from '@hccl/engine';
 
 export interface PlacementOptions {

@@ -1,6 +1,6 @@
 // The one host of a real process, and its part in that process's end.
+import { REPORT_VARIABLE, reportToLauncher } from '@hccl/settings';
 import { HcclError, largest, logToStderr, ownFile, toRecord } from '@hccl/base';
-import { REPORT_VARIABLE, reportToLauncher } from '@hccl/cluster';
 import { Device, reserveHeap, startDeviceThread } from '@hccl/device';
 import { drainLimitMs } from '@hccl/engine';
 import { Host } from './host.js';

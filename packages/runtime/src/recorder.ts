@@ -1,8 +1,8 @@
 // For `hccl run --record`: writes down the ops that this rank queues, the ones that it waits for, and the time between.
 import { appendFileSync } from 'node:fs';
 import { promiseHooks } from 'node:v8';
+import { type CallRecording, type RecordedOp, reportToLauncher } from '@hccl/settings';
 import { elementBytesOf, getOrInsert, messageOf, range, systemClock } from '@hccl/base';
-import { type CallRecording, type RecordedOp, reportToLauncher } from '@hccl/cluster';
 import type { OpCommand, OpObserver } from '@hccl/device';
 import { ANY_PEER, type CallSpec, isCollective, isControlCall } from '@hccl/engine';
 import { widthOf } from '@hccl/schedule';

@@ -9,7 +9,7 @@ import {
   rootAddress,
   type Security,
   securityFor,
-} from '@hccl/cluster';
+} from '@hccl/settings';
 import type { Communicator } from './communicator.js';
 import { initIn, type InitOptions } from './init.js';
 import { processHost } from './process-host.js';

@@ -1,6 +1,7 @@
 // Finds algorithms by name.
+import { type AlgoSetting, oursForTemplate } from '@hccl/settings';
 import { badArgument, didYouMean, getOrInsert, HcclError, show } from '@hccl/base';
-import { oursForTemplate, shapeOf, type AlgoSetting, type Topology } from '@hccl/cluster';
+import { shapeOf, type Topology } from '@hccl/cluster';
 import type { Algorithm } from './algorithm.js';
 import { ahc } from './algorithms/ahc.js';
 import { bruck } from './algorithms/bruck.js';

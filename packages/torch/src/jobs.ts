@@ -1,19 +1,17 @@
 // Starts a job for a process group that cannot be a sub-communicator of an earlier one.
-import { badSetting } from '@hccl/base';
 import {
-  awaitRankTable,
   chosenInterface,
   type Environment,
   INLINE_TABLE_VARIABLE,
-  type RankTable,
   readSettings,
   RECORD_VARIABLE,
   reportToLauncher,
-  tableFor,
   tableInEnvironment,
   TRACE_VARIABLE,
   variable,
-} from '@hccl/cluster';
+} from '@hccl/settings';
+import { badSetting } from '@hccl/base';
+import { awaitRankTable, type RankTable, tableFor } from '@hccl/cluster';
 import { loadFabric } from '@hccl/fabric';
 import { type Communicator, initAtRoot, openRoot, type RootInfo } from '@hccl/runtime';
 import type { GroupInfo } from './protocol.js';

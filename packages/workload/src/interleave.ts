@@ -1,7 +1,7 @@
 // Makes the ops of a workload from programs. In a workload all ranks of an op have it on the same stream, and after the
 // same ops, so where the programs differ in that, it adds what keeps each rank's own order and no more.
+import type { Source } from '@hccl/files';
 import { groupBy, sum } from '@hccl/base';
-import type { Source } from '@hccl/cluster';
 import { matchPrograms, type Occasion, type Party } from './matching.js';
 import type { Action, Program } from './program.js';
 import { isCompute, MAIN_STREAM, titleOfOp, type ComputeOp, type WorkloadOp } from './workload.js';

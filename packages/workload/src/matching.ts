@@ -1,6 +1,6 @@
 // Matches the actions that programs do together, and puts all in an order in which they can run.
+import type { Source } from '@hccl/files';
 import { getOrInsert } from '@hccl/base';
-import type { Source } from '@hccl/cluster';
 import type { Action, Program } from './program.js';
 import { titleOfOp } from './workload.js';
 

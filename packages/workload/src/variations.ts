@@ -1,6 +1,6 @@
 // Changes to a workload, for questions of the form "what if".
+import type { Source } from '@hccl/files';
 import { formatBytes, getOrInsert, range } from '@hccl/base';
-import type { Source } from '@hccl/cluster';
 import { isCompute, isSend, MAX_CALL_BYTES, type ComputeOp, type Workload, type WorkloadOp } from './workload.js';
 
 /** Multiplies all bytes and all compute. No call that had bytes is left with none. */

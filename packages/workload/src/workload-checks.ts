@@ -1,7 +1,7 @@
 // Refuses a workload whose parts do not fit together. Ops may wait only for earlier ones, and all ranks take them in one
 // order, so a workload that passes cannot deadlock.
+import type { Source } from '@hccl/files';
 import { formatBytes, plural, show, sum } from '@hccl/base';
-import type { Source } from '@hccl/cluster';
 import { maxRanksPredicted } from '@hccl/planner';
 import {
   isCompute,

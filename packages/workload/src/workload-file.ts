@@ -1,6 +1,6 @@
 // A workload as text, in our own form.
+import { parseJson, readFields, Source } from '@hccl/files';
 import { formatBytes } from '@hccl/base';
-import { parseJson, readFields, Source } from '@hccl/cluster';
 import { checkWorkload } from './workload-checks.js';
 import { workloadSchema } from './workload-schema.js';
 import { MAX_OPS, MAX_TEXT_BYTES, type Workload, type WorkloadOp } from './workload.js';

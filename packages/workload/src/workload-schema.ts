@@ -1,7 +1,7 @@
 // The keys of a workload file, and what each may hold.
 import * as v from 'valibot';
+import { anyList, byName, closedObject, decimal, type Field, label, list, whole } from '@hccl/files';
 import { formatBytes } from '@hccl/base';
-import { anyList, byName, closedObject, decimal, label, list, whole, type Field } from '@hccl/cluster';
 import { COLLECTIVES } from '@hccl/schedule';
 import {
   MAX_CALL_BYTES,

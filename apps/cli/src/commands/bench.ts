@@ -1,5 +1,6 @@
 // `hccl bench`: times and checks a collective on real ranks, which it either starts or is one of.
 import { fileURLToPath } from 'node:url';
+import { type Environment, INLINE_TABLE_VARIABLE, launchedRank, variable } from '@hccl/settings';
 import {
   CLUSTER_FLAGS,
   clusterOf,
@@ -18,14 +19,7 @@ import {
 } from '@hccl/model';
 import { badArgument, OPS, ownFile } from '@hccl/base';
 import { collectiveOf, measure, type BenchEvent, type BenchJob } from '@hccl/bench';
-import {
-  INLINE_TABLE_VARIABLE,
-  launchedRank,
-  MAX_RANKS,
-  variable,
-  type Environment,
-  type Topology,
-} from '@hccl/cluster';
+import { MAX_RANKS, type Topology } from '@hccl/cluster';
 import type { Fabric } from '@hccl/fabric';
 import { loadCatalog } from '@hccl/planner';
 import { adapterOf, initIn } from '@hccl/runtime';

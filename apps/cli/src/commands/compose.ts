@@ -1,7 +1,7 @@
 // `hccl compose`: writes a docker compose file, with a container for each server.
+import { DEFAULT_PORT } from '@hccl/settings';
 import { text } from '@hccl/model';
 import { range } from '@hccl/base';
-import { DEFAULT_PORT } from '@hccl/cluster';
 import { DEPLOY_FLAGS, deploymentOf, literal, writeYaml } from '../deployment.js';
 import { parseFlags } from '../flags.js';
 

@@ -1,7 +1,7 @@
 // `hccl k8s`: writes a Kubernetes Indexed Job, with a pod for each server, and its headless Service.
+import { DEFAULT_PORT } from '@hccl/settings';
 import { type Flags, text } from '@hccl/model';
 import { badArgument, check, type Rule, rule, show } from '@hccl/base';
-import { DEFAULT_PORT } from '@hccl/cluster';
 import { DEPLOY_FLAGS, deploymentOf, literal, writeYaml } from '../deployment.js';
 import { parseFlags } from '../flags.js';
 

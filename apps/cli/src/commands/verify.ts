@@ -1,7 +1,8 @@
 // `hccl verify`: proves algorithms over many shapes.
+import { readSettings } from '@hccl/settings';
 import { CLUSTER_FLAGS, clusterOf, environmentOf, FABRIC_FLAGS, hasCluster, text } from '@hccl/model';
 import { HcclError, plural, range } from '@hccl/base';
-import { parseShape, readSettings, type Topology } from '@hccl/cluster';
+import { parseShape, type Topology } from '@hccl/cluster';
 import { loadFabric, networkOf } from '@hccl/fabric';
 import { loadCatalog } from '@hccl/planner';
 import {

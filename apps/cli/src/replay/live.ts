@@ -1,10 +1,11 @@
 // `hccl replay --live`: runs one workload on real ranks of this machine.
 import { totalmem } from 'node:os';
 import { fileURLToPath } from 'node:url';
+import { readSettings } from '@hccl/settings';
+import { Source } from '@hccl/files';
 import { type Cluster, dilationOrAutoOf, type Flags, pluginVariable } from '@hccl/model';
 import { formatBytes, largest, MIB, ownFile, range, sum } from '@hccl/base';
 import { buffersOf, type ReplayEvent, type ReplayJob, type TimedRuns } from '@hccl/bench';
-import { readSettings, Source } from '@hccl/cluster';
 import { fileOf } from '@hccl/fabric';
 import { formatWorkload, type CallTable, type NamedWorkload } from '@hccl/workload';
 import { launch } from '../launch.js';

@@ -1,6 +1,7 @@
 // The device thread's side of a communicator: its members, its channels, and whether it has failed.
+import type { Settings } from '@hccl/settings';
 import { type ErrorRecord, hash52, ignore, type Log, nameRanks } from '@hccl/base';
-import { type Settings, type Topology } from '@hccl/cluster';
+import type { Topology } from '@hccl/cluster';
 import type { Network } from '@hccl/fabric';
 import { ClusterModel } from '@hccl/planner';
 import type { Catalog } from '@hccl/schedule';

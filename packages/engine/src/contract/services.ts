@@ -1,7 +1,8 @@
 // What the two threads may ask of each other, outside of streams. Communicators and specs go by numbers that the host
 // gives them, so that the host need not wait for an answer before it uses one.
+import type { Address, Security, Settings } from '@hccl/settings';
 import type { ErrorRecord } from '@hccl/base';
-import type { Address, Security, Settings, Topology } from '@hccl/cluster';
+import type { Topology } from '@hccl/cluster';
 import type { Service } from '@hccl/device';
 import type { Fabric, Override } from '@hccl/fabric';
 import type { CallSpec } from './call-spec.js';

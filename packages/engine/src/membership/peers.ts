@@ -1,7 +1,7 @@
 // A rank's control connections, which are dialled on first use. Each message that comes in is an event of its type.
 import { EventEmitter, setMaxListeners } from 'node:events';
+import { formatAddress } from '@hccl/settings';
 import { getOrInsert, remove, sleep } from '@hccl/base';
-import { formatAddress } from '@hccl/cluster';
 import {
   ControlConnection,
   type Dial,

@@ -1,7 +1,7 @@
 // Who is in a job, and where each rank listens. All that changes the membership goes through the roster: a death, a
 // goodbye, a `shrink`. Whatever was worked out from it is out of date once its version has moved on.
+import { type Address, isLoopback } from '@hccl/settings';
 import { range } from '@hccl/base';
-import { type Address, isLoopback } from '@hccl/cluster';
 import { wrap } from '@hccl/schedule';
 import type { Absence } from './fault.js';
 

@@ -1,6 +1,7 @@
 // One rank's way into a job. It dials the root, opens a listener of its own, registers, and gets the roster. Once it has
 // reached its neighbours it says so, and waits until all have. A failure at any step is told to the root, and so to all.
 import { isIP } from 'node:net';
+import { type Address, formatAddress, isLoopback } from '@hccl/settings';
 import {
   badSetting,
   Deferred,
@@ -14,7 +15,6 @@ import {
   sleep,
   systemCode,
 } from '@hccl/base';
-import { type Address, formatAddress, isLoopback } from '@hccl/cluster';
 import {
   type Connection,
   type ControlConnection,

@@ -1,8 +1,8 @@
 // The root's side of one `init` or `grow`. It gathers the ranks, compares their signatures, and sends each the roster.
 // Once all have reached their neighbours, it lets them go. A meeting is a growth from when a survivor has registered.
 import { randomUUID } from 'node:crypto';
+import type { Settings } from '@hccl/settings';
 import { ascending, type Clock, largest, range, type Timer } from '@hccl/base';
-import type { Settings } from '@hccl/cluster';
 import { ControlConnection, type IncomingConnection, type Intent, type Refusal } from '@hccl/link';
 import type { Signature } from '../contract/services.js';
 import { disagreement, misfitError } from '../membership/disagreement.js';

@@ -1,8 +1,9 @@
 // The listener at the root address, where ranks meet. It stays for as long as its job, so that a second job that was given
 // the same address is told of the first, and a process that would rejoin is told why it must wait.
 import { isIP } from 'node:net';
+import { type Address, formatAddress, type Security } from '@hccl/settings';
 import { badSetting, HcclError, show, systemCode, type Timer } from '@hccl/base';
-import { type Address, formatAddress, MAX_RANKS, type Security } from '@hccl/cluster';
+import { MAX_RANKS } from '@hccl/cluster';
 import {
   type IncomingConnection,
   type Intent,

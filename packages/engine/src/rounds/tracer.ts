@@ -1,8 +1,8 @@
 // For `--trace`: appends what this rank does to a file of its own, which the launcher merges with the others.
 import { appendFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { reportToLauncher, type TraceRecord } from '@hccl/settings';
 import { type Clock, messageOf, type Timer } from '@hccl/base';
-import { reportToLauncher, type TraceRecord } from '@hccl/cluster';
 import type { Envelope } from '@hccl/link';
 import type { Task } from '@hccl/schedule';
 import type { PeerClocks } from '../membership/peer-clocks.js';

@@ -1,6 +1,6 @@
 // Serves the host's requests to make and to end communicators.
+import type { Security } from '@hccl/settings';
 import { type ErrorRecord, HcclError, ignore } from '@hccl/base';
-import type { Security } from '@hccl/cluster';
 import type { Remote } from '@hccl/device';
 import { CallOp } from '../calls/call-op.js';
 import { PreparedSpec } from '../calls/prepared-spec.js';

@@ -2,8 +2,8 @@
 // held up by a reader that does not read, and a process that dies has its connections closed. Every packet is an event
 // on the clock of the process that gets it, so a test chooses each delay, and a paused process reads nothing.
 import { Duplex } from 'node:stream';
+import type { Address } from '@hccl/settings';
 import { type Clock, ignore, KIB, Queue } from '@hccl/base';
-import type { Address } from '@hccl/cluster';
 import type { Acceptor, Connection, DirectReader, Transport } from './transport.js';
 
 /** The most that may be on its way on one connection, as in a kernel's socket buffers. */

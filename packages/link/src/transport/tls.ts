@@ -1,8 +1,8 @@
 // TLS over another transport. Both ends derive a pre-shared key from the job's token, so there are no certificates.
 import { createHmac } from 'node:crypto';
 import { connect, createServer, type TLSSocket } from 'node:tls';
+import type { Security } from '@hccl/settings';
 import { ignore } from '@hccl/base';
-import type { Security } from '@hccl/cluster';
 import type { Networking } from '../context.js';
 import type { DirectReader, Transport } from './transport.js';
 

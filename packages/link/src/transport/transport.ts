@@ -1,7 +1,7 @@
 // The seam below WebSocket: whatever carries bytes between two ranks. All sockets are made through a `Transport`, so the
 // code above runs unchanged on TCP, on TLS and, in tests, in memory.
 import type { Duplex } from 'node:stream';
-import type { Address } from '@hccl/cluster';
+import type { Address } from '@hccl/settings';
 
 /** The part of `net.Socket` that links use. */
 export interface Connection extends Duplex {

@@ -1,22 +1,16 @@
 // The flags that say which cluster, fabric and plug-ins a command works with.
 import { resolve } from 'node:path';
-import { badArgument, range, show } from '@hccl/base';
 import {
   DILATION,
-  INLINE_TABLE_VARIABLE,
-  MAX_RANKS,
-  parseJson,
-  parseShape,
-  readRankTable,
-  readSettings,
-  serversOf,
-  Source,
-  tableFor,
-  variable,
   type Environment,
-  type RankTable,
+  INLINE_TABLE_VARIABLE,
+  readSettings,
   type Settings,
-} from '@hccl/cluster';
+  variable,
+} from '@hccl/settings';
+import { parseJson, Source } from '@hccl/files';
+import { badArgument, range, show } from '@hccl/base';
+import { MAX_RANKS, parseShape, readRankTable, serversOf, tableFor, type RankTable } from '@hccl/cluster';
 import { loadFabric, networkOf, PRESETS, type Network } from '@hccl/fabric';
 import { text, type Flags, type FlagTable } from './flags.js';
 

@@ -1,6 +1,7 @@
 // The flags with which a command compares fabrics: `--fabric` several times, and `--set` to vary a figure.
+import { readSettings, variable } from '@hccl/settings';
 import { badArgument, show } from '@hccl/base';
-import { type RankTable, readSettings, variable } from '@hccl/cluster';
+import type { RankTable } from '@hccl/cluster';
 import { loadFabric, networkOf, PRESETS, withValues, type Fabric } from '@hccl/fabric';
 import { ClusterModel, loadCatalog } from '@hccl/planner';
 import { type Algorithm, Catalog, defineAlgorithm } from '@hccl/schedule';

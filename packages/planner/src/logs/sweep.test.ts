@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
-import { shapeOf, Source } from '@hccl/cluster';
+import { Source } from '@hccl/files';
+import { shapeOf } from '@hccl/cluster';
 import { readSweeps } from './sweep.js';
 
 const devices = (hosts) =>

@@ -1,6 +1,7 @@
 // Turns the text of a benchmark's log into sweeps: times of one collective on one cluster, over a range of sizes.
+import { linesOf } from '@hccl/files';
 import { clamp, messageOf, printable, range, show } from '@hccl/base';
-import { linesOf, parseShape, shapeOf, type Topology } from '@hccl/cluster';
+import { parseShape, shapeOf, type Topology } from '@hccl/cluster';
 import { CALL_NAMES } from '@hccl/fabric';
 import type { Collective } from '@hccl/schedule';
 import { maxRanksPredicted } from '../predictor.js';

@@ -1,5 +1,5 @@
 // What the readers of benchmark logs find in one: tables of times, and whatever the log says about each.
-import type { Source } from '@hccl/cluster';
+import type { Source } from '@hccl/files';
 import { COLLECTIVES, type Collective } from '@hccl/schedule';
 
 export interface TableRow {

@@ -1,7 +1,8 @@
 // The expected choices were read off the selectors in HCCL's source, operator by operator.
 import { expect, test } from 'vitest';
+import { roundSizesOf } from '@hccl/settings';
 import { KIB, MIB } from '@hccl/base';
-import { parseShape, roundSizesOf } from '@hccl/cluster';
+import { parseShape } from '@hccl/cluster';
 import { loadFabric, networkOf } from '@hccl/fabric';
 import { Catalog, COLLECTIVES, defineAlgorithm, proveOn } from '@hccl/schedule';
 import { problemOfBytes } from '../sizes.js';

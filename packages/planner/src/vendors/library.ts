@@ -1,6 +1,7 @@
 // `library`: what the vendor's library would run for a call, and how to ask it for something else.
+import { HCCL_NAMES, parseAlgoSetting, type RoundSizes } from '@hccl/settings';
 import { badArgument, ignore, show } from '@hccl/base';
-import { HCCL_NAMES, parseAlgoSetting, serversOf, spans, type RoundSizes } from '@hccl/cluster';
+import { serversOf, spans } from '@hccl/cluster';
 import type { Network } from '@hccl/fabric';
 import { asModules, isTiered, levelsIn, patternOf, type Problem } from '@hccl/schedule';
 import { callNameOf, classOf } from '../call-costs.js';

@@ -1,6 +1,6 @@
 // Makes the spec of a call, or finds it in its communicator's cache.
+import { roundSizesOf } from '@hccl/settings';
 import { check, type DType, elementBytesOf, needsWideSum, TEXT } from '@hccl/base';
-import { roundSizesOf } from '@hccl/cluster';
 import { type CallKind, type CallSpec, isCollective, type Layout } from '@hccl/engine';
 import { type Collective, elementsPerRound, isChoice, type Pattern, traitsOf } from '@hccl/schedule';
 import type { HostComm } from '../host-comm.js';

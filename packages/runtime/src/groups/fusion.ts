@@ -1,7 +1,7 @@
 // Decides which small calls of a group become one bundle. Every rank must bundle alike, so this looks at nothing that may
 // differ between them, and fuses only collectives in which all ranks have both buffers.
+import { roundSizesOf } from '@hccl/settings';
 import { elementBytesOf, getOrInsert, groupBy, KIB, MIB } from '@hccl/base';
-import { roundSizesOf } from '@hccl/cluster';
 import type { Stream } from '@hccl/device';
 import { isPointToPoint, type CallSpec } from '@hccl/engine';
 import { widthOf, type Pattern } from '@hccl/schedule';

@@ -1,7 +1,7 @@
 // Reads AICB's CSV. Its rows are the calls of one rank, which stands for all ranks or, in a section, for a pipeline stage.
 import { parse } from 'csv-parse/sync';
+import { linesOf, type Source } from '@hccl/files';
 import { getOrInsert, messageOf, printable, range, show } from '@hccl/base';
-import { linesOf, type Source } from '@hccl/cluster';
 import type { Grid } from '../grid.js';
 import { interleave } from '../interleave.js';
 import { Program } from '../program.js';

@@ -1,6 +1,6 @@
 // What AICB's and SimAI's files have in common. They give only the sizes of their groups, and Megatron's order says who is in each.
+import type { Source } from '@hccl/files';
 import { mustBe, plural } from '@hccl/base';
-import type { Source } from '@hccl/cluster';
 import { Grid } from '../grid.js';
 import { MAX_CALL_BYTES, MAX_WORKLOAD_RANKS } from '../workload.js';
 

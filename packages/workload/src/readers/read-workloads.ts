@@ -2,8 +2,8 @@
 import { createReadStream, statSync } from 'node:fs';
 import { pipeline } from 'node:stream';
 import { createGunzip } from 'node:zlib';
+import { encodingOf, Source } from '@hccl/files';
 import { formatBytes, ignore, KIB, messageOf, plural, systemCode } from '@hccl/base';
-import { encodingOf, Source } from '@hccl/cluster';
 import { checkWorkload } from '../workload-checks.js';
 import { parseWorkload } from '../workload-file.js';
 import { MAX_TEXT_BYTES, type Workload } from '../workload.js';

@@ -1,7 +1,8 @@
 // Makes a workload of what the ranks of `hccl run --record` wrote.
 import { existsSync, readFileSync } from 'node:fs';
+import { type RecordedOp, recordFileOf } from '@hccl/settings';
+import { Source } from '@hccl/files';
 import { ascending, range } from '@hccl/base';
-import { recordFileOf, Source, type RecordedOp } from '@hccl/cluster';
 import { parseCollective } from '@hccl/schedule';
 import { interleave, joinAlike } from '../interleave.js';
 import { Program, roundedUs, type Action, type Meeting } from '../program.js';

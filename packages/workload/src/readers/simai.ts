@@ -1,6 +1,6 @@
 // Reads SimAI's text. A row is a layer, with a compute and a call for its forward pass and for each of its two gradients.
+import { linesOf, type Source } from '@hccl/files';
 import { getOrInsert, plural, range, show } from '@hccl/base';
-import { linesOf, type Source } from '@hccl/cluster';
 import type { Collective } from '@hccl/schedule';
 import { interleave } from '../interleave.js';
 import { Program } from '../program.js';

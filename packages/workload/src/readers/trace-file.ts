@@ -1,8 +1,8 @@
 // Reads one rank's PyTorch profiler trace as a stream, and keeps only its GPU kernels.
 import { JSONParser, TokenType } from '@streamparser/json';
 import * as v from 'valibot';
+import { anyList, label, openObject, readFields, type Source, whole } from '@hccl/files';
 import { formatBytes, HcclError, messageOf, MIB, show } from '@hccl/base';
-import { anyList, label, openObject, readFields, whole, type Source } from '@hccl/cluster';
 import { MAX_OPS } from '../workload.js';
 
 const MAX_KERNELS = 10_000_000;

@@ -1,6 +1,6 @@
 // Makes a workload of PyTorch profiler traces. Each trace stands for its own rank, and for those up to the next trace.
+import type { Source } from '@hccl/files';
 import { getOrInsert, nameRanks, plural, range } from '@hccl/base';
-import type { Source } from '@hccl/cluster';
 import { wrap } from '@hccl/schedule';
 import { interleave, joinAlike } from '../interleave.js';
 import { Program, type Action, type Meeting } from '../program.js';

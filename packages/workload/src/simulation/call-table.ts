@@ -1,6 +1,6 @@
 // The calls of a workload on one network: which algorithm each runs, what it loads, and how it is timed.
+import type { Source } from '@hccl/files';
 import { getOrInsert, HcclError, range, sum } from '@hccl/base';
-import type { Source } from '@hccl/cluster';
 import { algorithmNameOf } from '../asked.js';
 import { callKeyOf, problemOfOp } from '../calls.js';
 import { isCompute, isSend, listsOf, type CollectiveOp, type SendOp, type Workload } from '../workload.js';

@@ -1,6 +1,6 @@
 // One training step of a transformer, as a workload.
+import { Source } from '@hccl/files';
 import { range } from '@hccl/base';
-import { Source } from '@hccl/cluster';
 import { interleave } from '../interleave.js';
 import { checkWorkload } from '../workload-checks.js';
 import type { Workload } from '../workload.js';

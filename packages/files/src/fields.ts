@@ -1,8 +1,7 @@
 // The pieces from which the schemas of users' files are built, and the message for a file that breaks its schema.
 import * as v from 'valibot';
 import { didYouMean, mustBe, show } from '@hccl/base';
-import type { Source } from './json-file.js';
-import { MAX_RANKS } from './topology.js';
+import { MAX_ITEMS, type Source } from './json-file.js';
 
 export type Field<T> = v.GenericSchema<unknown, T>;
 
@@ -46,7 +45,7 @@ export const remark = v.optional(
   ),
 );
 
-export const anyList = <T>(item: Field<T>, maxItems: number = MAX_RANKS): Field<T[]> =>
+export const anyList = <T>(item: Field<T>, maxItems: number = MAX_ITEMS): Field<T[]> =>
   v.pipe(v.array(v.unknown(), 'a list'), v.maxLength(maxItems, `a list of at most ${maxItems}`), v.array(item));
 
 export const list = <T>(item: Field<T>): Field<T[]> =>

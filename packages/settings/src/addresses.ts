@@ -4,7 +4,7 @@ import { hostname, networkInterfaces } from 'node:os';
 import { badSetting, messageOf, show } from '@hccl/base';
 import { type Environment, launchedRank, variable, wholeVariable } from './launchers.js';
 import { slurmRootNode } from './slurm.js';
-import type { Entry } from './table-formats.js';
+import type { Entry } from '@hccl/cluster';
 
 export interface Address {
   host: string;

@@ -4,7 +4,9 @@ import { createRequire } from 'node:module';
 import { getHeapStatistics } from 'node:v8';
 import type { ParseErrorCode } from 'jsonc-parser';
 import { formatBytes, HcclError, messageOf, MIB, printable, show, systemCode } from '@hccl/base';
-import { MAX_RANKS } from './topology.js';
+
+/** No list in a file may be longer, unless its reader says so. It leaves room for the largest rank table. */
+export const MAX_ITEMS = 65536;
 
 const MAX_NESTING = 32;
 /** The built-in parser takes seconds over millions of objects. No real file has this many. */
@@ -155,7 +157,7 @@ function parseLenient(source: Source, text: string, maxItems: number): unknown {
 }
 
 /** Parses JSON as people write it: comments, trailing commas and pasted no-break spaces are fine. */
-export function parseJson(source: Source, text: string, maxItems: number = MAX_RANKS): unknown {
+export function parseJson(source: Source, text: string, maxItems: number = MAX_ITEMS): unknown {
   // Some files from Windows end in Ctrl-Z.
   const clean = text
     .replace(/^\uFEFF+/, '')
