@@ -1,10 +1,9 @@
-// What ranks save themselves on a real machine: pacing that could only be late, and repeating each other's choices.
-import { expect, onTestFinished, test, vi } from 'vitest';
+// What ranks save themselves on a real machine: pacing that could only be late.
+import { expect, test } from 'vitest';
 import { FULL_PACING_VARIABLE } from '@hccl/settings';
 import { FAULT_SERVICE } from '@hccl/engine';
 import { SOCKET_LIMITS } from '../../packages/engine/src/links/headroom.js';
-import { Candidates } from '../../packages/planner/src/candidates.js';
-import { onVirtualRanks, VirtualJob } from './job.js';
+import { VirtualJob } from './job.js';
 
 const REAL = { limits: SOCKET_LIMITS, instant: true };
 const fabricOf = (bandwidthGBps, latencyUs, rest = {}) => {
@@ -65,34 +64,4 @@ test('links that are throttled in mid-run pass small chunks on, as if the fabric
   });
   // Eight chunks of 128 KiB cross the first link, and then the last crosses the second.
   expect(us).toBeCloseTo((9 * 2 ** 17) / 1000, 0);
-});
-
-test('ranks that share a core make one search between them', async () => {
-  const searches = vi.spyOn(Candidates.prototype, 'promising');
-  onTestFinished(() => searches.mockRestore());
-  const sums = await onVirtualRanks({ shape: '2x2', fabric: 'a2', limits: SOCKET_LIMITS }, async (comm) => {
-    // The second is near enough in size to share the choice.
-    for (const count of [1000, 1001]) await comm.allReduce(new Int32Array(count));
-    const data = new Int32Array(1000).fill(comm.rank);
-    await comm.allReduce(data);
-    return data[999];
-  });
-  expect([sums, searches.mock.calls.length]).toEqual([[6, 6, 6, 6], 1]);
-});
-
-test('a rank searches for itself where the one that it asks lacks the communicator, or is paused', async () => {
-  const job = new VirtualJob({ shape: 3, fabric: 'a2', limits: SOCKET_LIMITS });
-  const sums = await job.run(async (world, _, { sleep }) => {
-    if (world.rank === 0) await sleep(100);
-    const comm = await world.subComm([0, 1, 2]);
-    const [small, large] = [10, 10_000].map((count) => new Int32Array(count).fill(world.rank));
-    await comm.allReduce(small);
-    if (world.rank === 1) {
-      job.processes[0].pause();
-      job.after(3000, () => job.processes[0].resume());
-    }
-    await comm.allReduce(large);
-    return [small[0], large[0]];
-  });
-  expect(sums).toEqual(Array(3).fill([3, 3]));
 });

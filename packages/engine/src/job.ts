@@ -6,7 +6,6 @@ import { type Network, networkOf } from '@hccl/fabric';
 import type { DialError, IncomingConnection } from '@hccl/link';
 import type { Catalog } from '@hccl/schedule';
 import type { JobContext } from './calls/job-context.js';
-import { SharedChoices } from './calls/shared-choices.js';
 import type { CallRecord } from './comms/call-record.js';
 import { CommTable } from './comms/comm-table.js';
 import type { DeviceComm, JobView } from './comms/device-comm.js';
@@ -62,7 +61,6 @@ export class Job implements JobContext {
   /** This rank's share of its machine's cores. */
   readonly cores: number;
   readonly canPoll: boolean;
-  readonly choices: SharedChoices;
   private readonly network: Network;
   private readonly watchdog: Watchdog;
   private ticker: Timer | undefined;
@@ -118,7 +116,6 @@ export class Job implements JobContext {
     this.census = new Census(this.membership, this.comms, thread.activity, log);
     this.watchdog = new Watchdog(this.membership, this.comms, this.census);
     this.tickets = new Tickets(this.loop, this.membership);
-    this.choices = new SharedChoices(this.membership.peers, this.loop, this.comms, thread.platform);
     new Arbiter(this.loop, this.membership.peers, network);
   }
 

@@ -17,7 +17,7 @@ import {
 } from '@hccl/schedule';
 import { type CallCosts, costsOfCall } from './call-costs.js';
 import { Predictor } from './predictor.js';
-import { type Search, Selector } from './selector.js';
+import { Selector } from './selector.js';
 import type { DataKind } from './vendors/call.js';
 
 /** The settings that bear on what a call runs. */
@@ -112,14 +112,6 @@ export class ClusterModel {
     }
     const named = typeof asked === 'string' ? catalog.fitting(asked, collective, topology) : asked;
     return run(isStrict ? strict : named);
-  }
-
-  /** The search by `auto` that resolving a call would begin with, unless it has been made. */
-  openSearch(request: CallRequest & { algorithm?: string }): Search | undefined {
-    const { problem, algorithm } = request;
-    return this.isStrict(problem.collective, request)
-      ? undefined
-      : this.selector.openSearch(algorithm, problem, request);
   }
 
   /** By the name that a call has reported. */

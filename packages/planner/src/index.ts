@@ -7,7 +7,6 @@ export { lowerBoundUs } from './lower-bound.js';
 export { loadCatalog } from './plugins.js';
 export { MAX_WORK, maxRanksPredicted } from './predictor.js';
 export { simulate } from './public.js';
-export type { Search } from './selector.js';
 export { sendRecvProblem } from './send-recv.js';
 export { SimulatedClock, Simulator } from './simulator.js';
 export { busFactor, bytesOf, leastBytesOf, problemOfBytes } from './sizes.js';

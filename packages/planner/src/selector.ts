@@ -53,12 +53,6 @@ const REMEMBERED_CHOICES = 4096;
 const isFreeOf = (plugins: readonly string[], { name }: Algorithm): boolean =>
   !levelsIn(name).some((level) => plugins.includes(level));
 
-/** All that one automatic choice depends on. */
-export interface Search {
-  problem: Problem;
-  levels: Levels;
-}
-
 /** Chooses algorithms for one communicator. */
 export class Selector {
   readonly candidates: Candidates;
@@ -104,19 +98,6 @@ export class Selector {
       const preferred = candidates.ranked(typical, network, allowed);
       return this.fastest(typical, network, preferred.length > 0 ? preferred : this.promising(problem, flawed));
     });
-  }
-
-  /** The search that a call with this option `algorithm` would begin with, unless it has been made. */
-  openSearch(name: string | undefined, problem: Problem, data: DataKind): Search | undefined {
-    if (name !== undefined && !isChoice(name)) return undefined;
-    const levels = this.narrow(name, problem, data, []);
-    if (!Array.isArray(levels) || this.choices.has(this.keyOfChoice(problem, levels, []))) return undefined;
-    return { problem, levels };
-  }
-
-  /** Takes the result of a search from a rank that has made it. */
-  learn({ problem, levels }: Search, name: string): void {
-    memoize(this.choices, this.keyOfChoice(problem, levels, []), REMEMBERED_CHOICES, () => this.catalog.get(name));
   }
 
   /** Gives what `use` makes of the algorithm that `pick` gives. If that throws for a plug-in, it picks again without. */

@@ -79,7 +79,7 @@ export class CallOp extends Op implements NegotiationHandler {
     const { prepared, bundle, readyAt } = this;
     this.headsStream = true;
     if (this.unmatched) return prepared.comm.wildcards.onWaiting(this.record.channel.tag, this.unmatched);
-    if (!bundle && prepared.kind !== 'allToAllV') return this.startOnceChosen();
+    if (!bundle && prepared.kind !== 'allToAllV') return this.prepareRound(readyAt);
     this.negotiation = new Negotiation(prepared, this.record, this.runner, this);
     if (bundle) this.negotiation.agreeOnCuts(bundle, readyAt);
     else this.negotiation.agreeOnCounts(readyAt);
@@ -173,16 +173,6 @@ export class CallOp extends Op implements NegotiationHandler {
     this.record = this.enterChannel(tag, timeoutMs);
     this.runner.record = this.record;
     if (this.headsStream) this.start();
-  }
-
-  private startOnceChosen(): void {
-    const { plans, comm, context } = this.prepared;
-    const search = plans.openSearch;
-    const searcher = search && context.choices.searcherFor(comm);
-    if (searcher === undefined) return this.prepareRound(this.readyAt);
-    context.choices.ask(searcher, comm, search!, () => {
-      if (!comm.failure) this.prepareRound(this.readyAt);
-    });
   }
 
   private prepareRound(startAt: number): void {

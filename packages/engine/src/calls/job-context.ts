@@ -7,7 +7,6 @@ import type { EventLoop } from '../loop/event-loop.js';
 import type { ThreadMemory } from '../loop/thread-memory.js';
 import type { Membership } from '../membership/membership.js';
 import type { Tracer } from '../rounds/tracer.js';
-import type { SharedChoices } from './shared-choices.js';
 
 export interface JobContext {
   readonly loop: EventLoop;
@@ -18,7 +17,6 @@ export interface JobContext {
   readonly tickets: Tickets;
   readonly throttles: Throttles;
   readonly tracer: Tracer | undefined;
-  readonly choices: SharedChoices;
   /** False where the settings forbid it, or this machine's ranks alone outnumber its cores. */
   readonly canPoll: boolean;
 }

@@ -1,6 +1,6 @@
 // Chooses the algorithm for one spec, and builds this rank's plans, each only once.
 import { elementBytesOf, fingerprint, getOrInsert, largest, memoize, range } from '@hccl/base';
-import { type CallCosts, type CallRequest, costsOfSend, type ResolvedCall, type Search } from '@hccl/planner';
+import { type CallCosts, type CallRequest, costsOfSend, type ResolvedCall } from '@hccl/planner';
 import {
   barrierPlan,
   type Collective,
@@ -22,7 +22,7 @@ import {
   UNPACED_STYLE,
 } from '@hccl/schedule';
 import type { DeviceComm } from '../comms/device-comm.js';
-import { type CallSpec, isCollective, isControlCall, isPointToPoint } from '../contract/call-spec.js';
+import { type CallSpec, isControlCall, isPointToPoint } from '../contract/call-spec.js';
 import { type Division, endingAt, evenly, RoundPlans } from './round-plans.js';
 
 /** Of an allToAllV or a bundle, whose rounds may differ from call to call. */
@@ -41,12 +41,6 @@ export class PlanCache {
     /** Whether a scan must fold all its terms at once. */
     private readonly isStrict: boolean,
   ) {}
-
-  /** Set while planning would begin with a search by `auto`, which another rank could make as well. */
-  get openSearch(): Search | undefined {
-    const { kind, counts } = this.spec;
-    return this.fixed || !isCollective(kind) ? undefined : this.comm.model.openSearch(this.requestOf(counts));
-  }
 
   /** For a call whose spec says all, which is any but an allToAllV. Throws if a plug-in fails its proof. */
   forSpec(): RoundPlans {

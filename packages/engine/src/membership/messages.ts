@@ -1,7 +1,6 @@
 // What ranks say to each other on control connections, once they have joined. All ranks in here are world ranks.
 import * as v from 'valibot';
 import { finite, uint32 } from '@hccl/link';
-import { COLLECTIVES } from '@hccl/schedule';
 import { faultSchema } from './fault.js';
 
 const rank = uint32;
@@ -40,14 +39,6 @@ const ticket = v.object({
   holdsMs: v.array(finite),
 });
 
-const search = v.object({
-  collective: v.picklist(COLLECTIVES),
-  counts: v.union([finite, v.array(finite)]),
-  elementBytes: uint32,
-  root: rank,
-  levels: v.array(v.nullable(v.string())),
-});
-
 /** News reaches every rank, as each passes it on. */
 const news = v.variant('type', [
   v.object({ type: v.literal('fault'), fault: faultSchema }),
@@ -78,9 +69,6 @@ export const messageSchema = v.variant('type', [
   // To the arbiter of shared links, and its answer: how long it held up each ticket's chunk.
   v.object({ type: v.literal('tickets'), tickets: v.array(ticket) }),
   v.object({ type: v.literal('passed'), delays: v.array(v.tuple([finite, finite])) }),
-  // Asks for the result of a search by `auto`. The answer is null from a rank that lacks the communicator.
-  v.object({ type: v.literal('search'), id: finite, comm: finite, search }),
-  v.object({ type: v.literal('found'), id: finite, algorithm: v.nullable(v.string()) }),
   // About a stalled call. `closed` says that the peer destroyed the communicator without making it.
   v.object({ type: v.literal('ask'), call: callId }),
   v.object({ type: v.literal('status'), call: callId, digest: v.nullable(finite), closed: v.boolean() }),
