@@ -7,7 +7,7 @@ import {
   algorithmNameOf,
   callKeyOf,
   computeUsOf,
-  dtypeFor,
+  dataOfOp,
   isCompute,
   isSend,
   listsOf,
@@ -141,12 +141,7 @@ export class WorkloadRun implements Timed {
     const model = getOrInsert(this.models, comm, () => modelOf(comm));
     const problem = problemOfOp(this.workload, op, model.topology);
     const algorithm = algorithmNameOf(op, this.algorithm, problem, model);
-    const call = new CheckedCall(
-      comm,
-      { collective: op.collective, dtype: dtypeFor(problem), op: 'sum', check: 1 },
-      problem,
-      false,
-    );
+    const call = new CheckedCall(comm, { collective: op.collective, ...dataOfOp(op), check: 1 }, problem, false);
     return { prepare: () => call.prepare(), queue: (stream) => call.run(algorithm, stream), check: () => call.check() };
   }
 }

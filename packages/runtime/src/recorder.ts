@@ -52,7 +52,7 @@ export class Recorder implements OpObserver {
   }
 
   defineSpec(id: number, comm: string, members: readonly number[], spec: CallSpec): void {
-    const { kind, root, algorithm, counts, send, dtype } = spec;
+    const { kind, root, algorithm, counts, send, dtype, op } = spec;
     const elementBytes = elementBytesOf(dtype);
     const sizes = kind === 'allToAllV' ? send.counts : counts;
     const width = isCollective(kind) ? widthOf(kind, members.length) : 1;
@@ -66,6 +66,8 @@ export class Recorder implements OpObserver {
       members: [...members],
       root,
       algorithm: isCollective(kind) ? algorithm : undefined,
+      dtype,
+      op,
       ...size,
     });
   }

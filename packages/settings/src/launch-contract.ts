@@ -1,7 +1,7 @@
 // What passes between `hccl run` and the ranks that it starts, besides their settings.
 import { writeSync } from 'node:fs';
 import { join } from 'node:path';
-import type { ErrorRecord } from '@hccl/base';
+import type { DType, ErrorRecord, ReduceOp } from '@hccl/base';
 
 /** Where each rank appends its trace records, one JSON line each. */
 export const TRACE_VARIABLE = 'HCCL_TRACE_DIR';
@@ -35,6 +35,8 @@ export interface CallRecording {
   root: number;
   tag?: number;
   algorithm: string | undefined;
+  dtype: DType;
+  op: ReduceOp;
   /** The size of the larger buffer. A V form has the bytes of its blocks, and an allToAllV those that it sends. */
   bytes: number;
   blocks?: number[];

@@ -1,7 +1,8 @@
 // The algorithms that a replay is asked for, in parts such as `library/dp=ring`: a name for each of some groups, and one
 // for all others. A value of HCCL_ALGO or NCCL_ALGO may stand for the latter, and then the library runs under it.
-import { choiceUnder, type ClusterModel, FP32_SUM, readAlgoLine } from '@hccl/planner';
+import { choiceUnder, type ClusterModel, readAlgoLine } from '@hccl/planner';
 import { isChoice, offers, type Problem } from '@hccl/schedule';
+import { dataOfOp } from './calls.js';
 import { type CollectiveOp, labelOf } from './workload.js';
 
 export interface Asked {
@@ -40,7 +41,7 @@ export function algorithmNameOf(op: CollectiveOp, asked: string, problem: Proble
   const { names, line } = parseAsked(asked);
   const nameFor = (group: string | undefined): string | undefined =>
     names.findLast((part) => part.group === group)?.name;
-  const underLine = line && (choiceUnder(line, problem, FP32_SUM, network, sizes) ?? 'library');
+  const underLine = line && (choiceUnder(line, problem, dataOfOp(op), network, sizes) ?? 'library');
   const name = nameFor(labelOf(op)) ?? underLine ?? nameFor(undefined) ?? 'library';
   return isChoice(name) || offers(catalog.get(name), problem.collective, problem.topology) ? name : 'auto';
 }

@@ -3,7 +3,7 @@ export type { TimedAlgorithm } from './answers/advice.js';
 export { linkUsageOf } from './answers/link-usage.js';
 export { summaryOf, type StepSummary } from './answers/summary.js';
 export { algorithmNameOf, checkAsked, parseAsked } from './asked.js';
-export { callKeyOf, dtypeFor, problemOfOp } from './calls.js';
+export { callKeyOf, dataOfOp, problemOfOp } from './calls.js';
 export { roundedUs } from './program.js';
 export { readWorkloads, type NamedWorkload } from './readers/read-workloads.js';
 export { readRecording } from './readers/recording.js';

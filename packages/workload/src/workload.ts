@@ -1,5 +1,5 @@
 // A workload: the ops of one training step, or of any other program. It has the shape of a workload file.
-import { formatBytes, getOrInsert, range } from '@hccl/base';
+import { type DType, formatBytes, getOrInsert, range, type ReduceOp } from '@hccl/base';
 import type { Collective } from '@hccl/schedule';
 
 export const MAX_OPS = 500_000;
@@ -43,6 +43,9 @@ export interface CollectiveOp extends AnyOp {
   /** A position in each list. */
   root?: number;
   algorithm?: string;
+  /** `dataOfOp` has the defaults. */
+  dtype?: DType;
+  op?: ReduceOp;
 }
 
 export interface SendOp extends AnyOp {

@@ -1,6 +1,7 @@
 // The best algorithm for each kind of call. Each is judged with the calls that the step has beside it on its links.
 import { groupBy } from '@hccl/base';
-import { Advisor, FP32_SUM, type SizePlan } from '@hccl/planner';
+import { Advisor, type SizePlan } from '@hccl/planner';
+import { dataOfOp } from '../calls.js';
 import { bytesOfCall } from '../simulation/call-table.js';
 import type { SimulatedStep } from '../simulation/step.js';
 import { labelOf } from '../workload.js';
@@ -39,7 +40,7 @@ const BETTER_SHARE = 0.995;
 function adviceOn(kind: Kind, share: number, step: SimulatedStep): CallAdvice {
   const { call } = kind;
   const { algorithm, problem } = call.shape.collective!;
-  const plan = new Advisor(modelDuring(kind, step), FP32_SUM).plan(problem, [algorithm, 'auto']);
+  const plan = new Advisor(modelDuring(kind, step), dataOfOp(kind.op)).plan(problem, [algorithm, 'auto']);
   const timed = (each: TimedAlgorithm): TimedAlgorithm => ({
     algorithm: each.algorithm,
     predictedUs: each.predictedUs,

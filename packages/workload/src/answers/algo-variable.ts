@@ -1,7 +1,8 @@
 // The best value of HCCL_ALGO or NCCL_ALGO for a workload. It has one part for each operator, which then holds for every
 // call of that operator, so what it gains on large calls is set against what it loses on small ones.
 import { getOrInsert, groupBy, sum } from '@hccl/base';
-import { algoLines, algoVariableOf, type ClusterModel, FP32_SUM } from '@hccl/planner';
+import { algoLines, algoVariableOf, type ClusterModel } from '@hccl/planner';
+import { dataOfOp } from '../calls.js';
 import { bytesOfCall, CallTable } from '../simulation/call-table.js';
 import { SimulatedStep } from '../simulation/step.js';
 import { labelOf, type Workload } from '../workload.js';
@@ -29,7 +30,7 @@ function savingsOn(kinds: Kind[], step: SimulatedStep): { line: string; us: numb
   const kind = heaviestOf(kinds);
   const { problem, algorithm } = kind.call.shape.collective!;
   const { network, catalog, sizes } = step.table.setting.model;
-  const lines = algoLines(problem, FP32_SUM, network, sizes);
+  const lines = algoLines(problem, dataOfOp(kind.op), network, sizes);
   if (lines.length === 0) return [];
   const { predictor } = modelDuring(kind, step);
   const [libraryUs, ...times] = [algorithm, ...lines.map((each) => catalog.get(each.algorithm))].map(
@@ -40,7 +41,7 @@ function savingsOn(kinds: Kind[], step: SimulatedStep): { line: string; us: numb
 }
 
 const sizeClassOf = ({ op, call }: Kind): string =>
-  JSON.stringify([labelOf(op), op.collective, Math.ceil(Math.log2(bytesOfCall(op, call)))]);
+  JSON.stringify([labelOf(op), op.collective, dataOfOp(op), Math.ceil(Math.log2(bytesOfCall(op, call)))]);
 
 /** By the calls' own times, which say nothing of overlap. Empty if nothing gains. */
 function promisingLine(step: SimulatedStep): string {

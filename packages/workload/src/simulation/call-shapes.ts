@@ -2,7 +2,7 @@
 import { getOrInsert, memoize, range, sum } from '@hccl/base';
 import type { Topology } from '@hccl/cluster';
 import { costOf, EAGER_LIMIT, loneMs, stretchOf, type Crowding, type Network } from '@hccl/fabric';
-import { CallCosts, type ClusterModel, costsOfSend, FP32_SUM } from '@hccl/planner';
+import { CallCosts, type ClusterModel, costsOfSend, type DataKind } from '@hccl/planner';
 import {
   barrierPlan,
   countInRound,
@@ -73,11 +73,12 @@ export class CollectiveShape implements CallShape {
 
   constructor(
     problem: Problem,
+    data: DataKind,
     requested: string,
     private readonly timer: CallTimer,
   ) {
     const { collective, counts } = problem;
-    const { algorithm, perRound, costs } = timer.model.resolveCall({ ...FP32_SUM, problem, algorithm: requested });
+    const { algorithm, perRound, costs } = timer.model.resolveCall({ ...data, problem, algorithm: requested });
     const { traffic, scale } = timer.trafficOf(algorithm, problem);
     const { chunkBytes } = loweringStyleFor(costs.network);
     this.collective = { algorithm, problem, requested };

@@ -2,7 +2,7 @@
 import type { Source } from '@hccl/files';
 import { getOrInsert, HcclError, range, sum } from '@hccl/base';
 import { algorithmNameOf } from '../asked.js';
-import { callKeyOf, problemOfOp } from '../calls.js';
+import { callKeyOf, dataOfOp, problemOfOp } from '../calls.js';
 import { isCompute, isSend, listsOf, type CollectiveOp, type SendOp, type Workload } from '../workload.js';
 import { barrierShape, CollectiveShape, sendCall, type PlacedCall, type ReplaySetting } from './call-shapes.js';
 import { CallTimer } from './call-timer.js';
@@ -80,7 +80,8 @@ export class CallTable {
       const timer = getOrInsert(this.timers, network.likenessOf(topology), () => new CallTimer(model.on(topology)));
       const shape = getOrInsert(shapes, timer, () => {
         const problem = problemOfOp(this.workload, op, timer.model.topology);
-        return new CollectiveShape(problem, algorithmNameOf(op, this.setting.algorithm, problem, model), timer);
+        const requested = algorithmNameOf(op, this.setting.algorithm, problem, model);
+        return new CollectiveShape(problem, dataOfOp(op), requested, timer);
       });
       return { ranks, topology, members, shape, loads: shape.loadsOn(topology) };
     });

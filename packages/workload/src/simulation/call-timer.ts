@@ -34,10 +34,10 @@ export class CallTimer {
 
   /** Traffic grows with the size, so that of the next power of two is worked out once, and then scaled. */
   trafficOf(algorithm: Algorithm, problem: Problem): { traffic: PairTraffic[]; scale: number } {
-    const { collective, counts, root } = problem;
+    const { collective, counts, elementBytes, root } = problem;
     if (typeof counts !== 'number' || counts === 0) return { traffic: trafficOf(algorithm, problem), scale: 1 };
     const rounded = 2 ** Math.ceil(Math.log2(counts));
-    const key = [algorithm.name, collective, rounded, root].join();
+    const key = [algorithm.name, collective, rounded, elementBytes, root].join();
     const traffic = getOrInsert(this.traffics, key, () => trafficOf(algorithm, { ...problem, counts: rounded }));
     return { traffic, scale: counts / rounded };
   }

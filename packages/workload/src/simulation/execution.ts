@@ -79,9 +79,14 @@ class Execution {
     private readonly model: CallModel,
   ) {
     const { ops } = table.workload;
-    const indexes = new Map(ops.map(({ id }, index) => [id, index]));
+    const indexes = new Map<string, number>();
     this.ops = ops;
-    this.needs = ops.map(({ after = [] }) => after.map((id) => indexes.get(id)!));
+    // An id may recur, and then means the latest earlier op that has it.
+    this.needs = ops.map(({ id, after = [] }, index) => {
+      const needs = after.map((each) => indexes.get(each)!);
+      if (id !== undefined) indexes.set(id, index);
+      return needs;
+    });
     this.ranks = lanesOf(table.workload).map((lanes) => ({
       lanes,
       computeMs: 0,
