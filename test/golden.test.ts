@@ -74,7 +74,11 @@ test('plans', () => {
           for (const rank of range(problem.topology.length)) {
             const steps = stepsOf(algorithm, problem, rank);
             for (const paced of [true, false])
-              hash.update(describePlan(lower(steps, problem, rank, loweringStyleFor({ paced }, rank % 2 === 0))));
+              hash.update(
+                describePlan(
+                  lower(steps, problem, rank, loweringStyleFor({ paced }, { isOneMachine: rank % 2 === 0 })),
+                ),
+              );
           }
         }
         return hash.digest('hex').slice(0, 8);

@@ -1,7 +1,6 @@
 // One seeded run of a job that is struck by a fault. Its ranks make checked calls until they fail, and then shrink and
 // make one more. The seed chooses the cluster, the calls, the fault, its moment, and the delay of every packet.
 import assert from 'node:assert/strict';
-import { SOCKET_LIMITS } from '../../packages/engine/src/links/headroom.js';
 import { CROWDED } from '../support/fabrics.js';
 import { random } from '../support/random.js';
 import { ascending, range } from '@hccl/base';
@@ -45,7 +44,7 @@ function planOf(seed) {
       seed,
       fabric: ['none', 'a2', CROWDED][below(3)],
       dilation: 20,
-      limits: seed % 7 < 3 ? SOCKET_LIMITS : undefined,
+      fullPacing: seed % 7 >= 3,
       heartbeatTimeoutMs: HEARTBEAT_MS,
       clocksAheadMs: range(size).map(() => (onManyMachines ? 1 + below(HOUR_MS) : 0)),
     },
@@ -103,7 +102,7 @@ class FaultRun {
         ? pick(['allReduce', 'broadcast', 'gather', 'allToAll'])
         : pick([...COLLECTIVES, 'scan']);
       const others = collective.startsWith('allToAll') ? ['bruck', 'pairwise'] : ['ring', 'nhr'];
-      const algorithm = pick([plan.options.limits ? 'auto' : 'mesh', 'mesh+mesh', ...others]);
+      const algorithm = pick([plan.options.fullPacing ? 'mesh' : 'auto', 'mesh+mesh', ...others]);
       const count = pick([0, 1, 77, 2000]) + (isMismatched && comm.rank === plan.victim ? 1 : 0);
       const onDevice = (below(3) + comm.rank) % 3 > 0;
       if (isMismatched) this.struckAt = job.now;

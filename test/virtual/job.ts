@@ -30,8 +30,8 @@ export class VirtualJob {
   private readonly env;
 
   /**
-   * It takes the options of `runRanks`, and five more. There is a `seed`, with `instant` nothing is delayed,
-   * `clocksAheadMs` sets each rank's clock, `hosts` its address, and with `limits` ranks take the machine for a real one.
+   * It takes the options of `runRanks`, and four more. There is a `seed`, with `instant` nothing is delayed,
+   * `clocksAheadMs` sets each rank's clock, and `hosts` its address.
    */
   constructor({
     shape,
@@ -39,7 +39,6 @@ export class VirtualJob {
     instant = false,
     clocksAheadMs = [],
     hosts = [],
-    limits,
     faults = [],
     env = {},
     args,
@@ -56,14 +55,15 @@ export class VirtualJob {
     this.env = env;
     this.settings = {
       fabric: 'none',
+      // Nothing is late on virtual time.
+      fullPacing: true,
       rankTable: tableFor(topology),
       rootAddress: `${hosts[0] ?? '127.0.0.1'}:29600`,
       token: 'virtual',
       ...settings,
     };
     this.processes = topology.map(
-      (_, rank) =>
-        new VirtualProcess(this.timeline, network, `process ${rank}`, clocksAheadMs[rank] ?? 0, limits, hosts[rank]),
+      (_, rank) => new VirtualProcess(this.timeline, network, `process ${rank}`, clocksAheadMs[rank] ?? 0, hosts[rank]),
     );
     for (const { rank, call, action } of faults)
       this.processes[rank].host.device.bridge.rpc.remote(FAULT_SERVICE).tell.trap(call, SIGNALS[action]);

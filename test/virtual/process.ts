@@ -26,7 +26,6 @@ export class VirtualProcess {
     network,
     name,
     aheadMs,
-    limits,
     host,
   ) {
     this.hostClock = new VirtualClock(timeline, aheadMs);
@@ -41,7 +40,6 @@ export class VirtualProcess {
       hostname: aheadMs === 0 ? 'machine' : name,
       // A rank with a core would poll, and virtual time does not pass while anything runs.
       cores: 0,
-      limits,
       processId: name,
       log,
       signalSelf: (signal) => this.deviceClock.afterInput(() => (signal === 'SIGKILL' ? this.kill() : this.pause())),

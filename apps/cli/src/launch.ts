@@ -1,7 +1,6 @@
 // What `run`, `bench` and `replay` share: starting this machine's ranks, supervising them, and writing their trace.
 import {
   type Environment,
-  FULL_PACING_VARIABLE,
   givenToken,
   RECORD_VARIABLE,
   REPORT_VARIABLE,
@@ -9,6 +8,7 @@ import {
   securityFor,
   type Settings,
   TRACE_VARIABLE,
+  VARIABLES,
 } from '@hccl/settings';
 import { type Cluster, type Flags, type FlagTable, ranksOfServer, text, toggle } from '@hccl/model';
 import { badArgument } from '@hccl/base';
@@ -76,8 +76,8 @@ export async function launch(
       ...env,
       [REPORT_VARIABLE]: '1',
       [TRACE_VARIABLE]: traceFile && directory,
-      // The launchers of other servers may not be tracing.
-      [FULL_PACING_VARIABLE]: traceFile && !only ? '1' : undefined,
+      // A trace shows emulated times. But all ranks must be paced alike, and other servers' launchers may not trace.
+      ...(traceFile && count === entries.length && { [VARIABLES.fullPacing]: '1' }),
       [RECORD_VARIABLE]: flags.has('record') ? directory : undefined,
     }),
   });

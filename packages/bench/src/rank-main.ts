@@ -3,7 +3,7 @@ import { init } from '@hccl/runtime';
 import { EVENT_MARK } from './job.js';
 import { measure } from './measure.js';
 
-const comm = await init();
+const comm = await init({ fullPacing: true });
 const right = await measure(comm, JSON.parse(process.argv[2]), (event) =>
   console.log(EVENT_MARK + JSON.stringify(event)),
 );

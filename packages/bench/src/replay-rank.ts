@@ -7,7 +7,7 @@ import { EVENT_MARK } from './job.js';
 import { measureWorkload, type ReplayEvent } from './replay.js';
 
 const [job, file, fabric] = process.argv.slice(2);
-const comm = await init({ fabric });
+const comm = await init({ fabric, fullPacing: true });
 const emit = (event: ReplayEvent): void => {
   if (comm.rank === 0) console.log(EVENT_MARK + JSON.stringify(event));
 };

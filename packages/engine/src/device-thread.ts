@@ -6,7 +6,6 @@ import { logToStderr, systemClock } from '@hccl/base';
 import { type DeviceThreadData, openDeviceMail } from '@hccl/device';
 import { tcpTransport } from '@hccl/link';
 import { Engine } from './engine.js';
-import { SOCKET_LIMITS } from './links/headroom.js';
 import type { Platform } from './platform.js';
 
 const data = workerData as DeviceThreadData;
@@ -15,7 +14,6 @@ const platform: Platform = {
   transport: tcpTransport,
   hostname: hostname(),
   cores: availableParallelism(),
-  limits: SOCKET_LIMITS,
   processId: randomUUID(),
   log: logToStderr,
   signalSelf: (signal) => process.kill(process.pid, signal),

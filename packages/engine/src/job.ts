@@ -95,7 +95,6 @@ export class Job implements JobContext {
     }
     const { network } = this;
     const isOneMachine = localRanks.length === seated.length;
-    const limits = config.isPacedInFull ? undefined : thread.platform.limits;
     const running = new Set<CallRecord>();
     const renumberingFor: JobView['renumberingFor'] = (comm) =>
       this.tracer
@@ -107,7 +106,6 @@ export class Job implements JobContext {
       network,
       catalog,
       isOneMachine,
-      limits,
       log,
       running,
       renumberingFor,

@@ -2,14 +2,11 @@
 // a virtual clock and a transport in memory.
 import type { LogSink } from '@hccl/base';
 import type { Networking } from '@hccl/link';
-import type { HostLimits } from './links/headroom.js';
 
 export interface Platform extends Networking {
   readonly hostname: string;
   /** How many threads can run at once. */
   readonly cores: number;
-  /** Undefined where nothing takes time but what is emulated. */
-  readonly limits?: HostLimits;
   /** Differs between any two processes. */
   readonly processId: string;
   readonly log: LogSink;

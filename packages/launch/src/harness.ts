@@ -1,14 +1,7 @@
 // `startRanks` and `runRanks`: real rank processes for users' tests.
 import { existsSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
-import {
-  FULL_PACING_VARIABLE,
-  readSettings,
-  REJOIN_VARIABLE,
-  REPORT_VARIABLE,
-  type SettingOptions,
-  VARIABLES,
-} from '@hccl/settings';
+import { readSettings, REJOIN_VARIABLE, REPORT_VARIABLE, type SettingOptions, VARIABLES } from '@hccl/settings';
 import {
   badArgument,
   check,
@@ -151,7 +144,7 @@ async function start<T>(
     HCCL_ROOT: undefined,
     [REJOIN_VARIABLE]: undefined,
     [REPORT_VARIABLE]: undefined,
-    [FULL_PACING_VARIABLE]: isPacedInFull ? '1' : undefined,
+    ...(isPacedInFull && { [VARIABLES.fullPacing]: '1' }),
     ...env,
   };
   const { plugins, fabric } = readSettings(given, environment);

@@ -1,7 +1,6 @@
 // `init`: reads the settings and the rank table, and has the device thread join the job.
 import {
   type Environment,
-  FULL_PACING_VARIABLE,
   readSettings,
   RECORD_VARIABLE,
   recordFileOf,
@@ -80,7 +79,6 @@ export async function joinJob(
     hostsRoot: hostsRoot ?? where.hostsRoot,
     signature: jobSignature(placement, settings, fabric, catalog),
     traceDirectory: variable(env, TRACE_VARIABLE),
-    isPacedInFull: variable(env, FULL_PACING_VARIABLE) !== undefined,
   };
   const handle = host.newHandle();
   const reportsJoins = variable(env, REPORT_JOINS_VARIABLE) !== undefined && !host.hasJoined;

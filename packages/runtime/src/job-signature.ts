@@ -36,6 +36,7 @@ export function jobSignature(placement: Placement, settings: Settings, fabric: F
     'rank table': describeTable(placement.table),
     fabric: describeFabric(fabric),
     dilation: String(dilationOn(fabric, settings)),
+    'full pacing (HCCL_FULL_PACING)': String(fabric.paced && settings.fullPacing),
     'algorithm (HCCL_ALGO)': describeAlgoSetting(settings.algorithm) || 'auto',
     'deterministic (HCCL_DETERMINISTIC)': String(settings.deterministic),
     'buffer size (HCCL_BUFFSIZE)': String(settings.bufferSizeMiB),

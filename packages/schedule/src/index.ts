@@ -20,7 +20,7 @@ export {
 } from './collectives.js';
 export { type Flaw, originOf } from './flaw.js';
 export { lower } from './lower.js';
-export { type LoweringStyle, loweringStyleFor, OUTRUN_STYLE, UNPACED_STYLE } from './lowering-style.js';
+export { type LoweringStyle, loweringStyleFor, UNPACED_STYLE } from './lowering-style.js';
 export { type Move, movesOf } from './moves.js';
 export { asModules, levelsIn } from './names.js';
 export { PlanCosts } from './plan-costs.js';

@@ -44,7 +44,13 @@ function prepare(algorithm, problem, rank, style, inPlace) {
 /** Runs every rank's plan, in the order that `pick` chooses among the tasks that can run. */
 function execute(algorithm, problem, { paced, inPlace = false, oneMachine = [], absent = -1, pick = () => 0 }) {
   const ranks = range(problem.topology.length).map((rank) =>
-    prepare(algorithm, problem, rank, loweringStyleFor({ paced }, oneMachine.includes(rank)), inPlace),
+    prepare(
+      algorithm,
+      problem,
+      rank,
+      loweringStyleFor({ paced }, { isOneMachine: oneMachine.includes(rank) }),
+      inPlace,
+    ),
   );
   const wire = new Map();
   const keyOf = (rank, { kind, traffic, ordinal }) => {

@@ -21,9 +21,6 @@ const PACED_STYLE: LoweringStyle = {
   rootHearsFirst: false,
 };
 
-/** For links that are paced, but faster than the machine. Small chunks would only add system calls. */
-export const OUTRUN_STYLE: LoweringStyle = { ...PACED_STYLE, chunkBytes: UNPACED_CHUNK_BYTES };
-
 /** A second wave keeps a network busy while a rank works on the first. */
 export const UNPACED_STYLE: LoweringStyle = {
   chunkBytes: UNPACED_CHUNK_BYTES,
@@ -32,8 +29,15 @@ export const UNPACED_STYLE: LoweringStyle = {
   rootHearsFirst: true,
 };
 
-/** On one machine a second wave would only push the first out of the caches. It changes no chunk, so ranks may differ. */
-export function loweringStyleFor({ paced }: { paced: boolean }, isOneMachine: boolean = false): LoweringStyle {
-  if (paced) return PACED_STYLE;
-  return isOneMachine ? { ...UNPACED_STYLE, wavesInFlight: 1 } : UNPACED_STYLE;
+/** What real ranks know of the machine that they run on. */
+export interface Hosting {
+  /** A second wave would only push the first out of the caches. This changes no chunk, so ranks may differ in it. */
+  isOneMachine?: boolean;
+  /** The links are paced, but faster than the machine, so small chunks would only add system calls. */
+  outrunsMachine?: boolean;
+}
+
+export function loweringStyleFor({ paced }: { paced: boolean }, hosting: Hosting = {}): LoweringStyle {
+  if (paced) return hosting.outrunsMachine ? { ...PACED_STYLE, chunkBytes: UNPACED_CHUNK_BYTES } : PACED_STYLE;
+  return hosting.isOneMachine ? { ...UNPACED_STYLE, wavesInFlight: 1 } : UNPACED_STYLE;
 }

@@ -21,7 +21,6 @@ export {
   REPORT_MARK,
   REPORT_VARIABLE,
   reportToLauncher,
-  FULL_PACING_VARIABLE,
   TRACE_VARIABLE,
   type TraceRecord,
 } from './launch-contract.js';

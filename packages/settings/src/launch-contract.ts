@@ -6,9 +6,6 @@ import type { DType, ErrorRecord, ReduceOp } from '@hccl/base';
 /** Where each rank appends its trace records, one JSON line each. */
 export const TRACE_VARIABLE = 'HCCL_TRACE_DIR';
 
-/** Has ranks pace even what could only be late. It sets the size of chunks, so it must be on all ranks or none. */
-export const FULL_PACING_VARIABLE = 'HCCL_FULL_PACING';
-
 export interface TraceRecord {
   category: 'call' | 'kernel' | 'copy' | 'send' | 'recv';
   name: string;

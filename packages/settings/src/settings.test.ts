@@ -25,12 +25,16 @@ test('options outrank variables, and variables the defaults', () => {
   });
 });
 
-test.each(['HCCL_DILATION', 'HCCL_BUFFSIZE', 'HCCL_EXEC_TIMEOUT', 'HCCL_DETERMINISTIC', 'HCCL_POLL'])(
-  'a bad %s is named',
-  (name) => {
-    expect(() => readSettings({}, { [name]: '-1' })).toThrow(`${name} is "-1"`);
-  },
-);
+test.each([
+  'HCCL_DILATION',
+  'HCCL_BUFFSIZE',
+  'HCCL_EXEC_TIMEOUT',
+  'HCCL_DETERMINISTIC',
+  'HCCL_POLL',
+  'HCCL_FULL_PACING',
+])('a bad %s is named', (name) => {
+  expect(() => readSettings({}, { [name]: '-1' })).toThrow(`${name} is "-1"`);
+});
 
 test("HCCL_ALGO takes HCCL's grammar", () => {
   const warnings = [];

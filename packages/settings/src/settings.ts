@@ -32,6 +32,8 @@ export interface SettingOptions {
   fabric?: string | object;
   /** How many times slower than the fabric the links really run (`HCCL_DILATION`). */
   dilation?: number;
+  /** Whether to pace even what could only be late, for a trace or a throttle to show (`HCCL_FULL_PACING`). */
+  fullPacing?: boolean;
   /** One of our names, or HCCL's own grammar (`HCCL_ALGO`). */
   algorithm?: string;
   deterministic?: boolean | 'strict';
@@ -53,8 +55,9 @@ export interface Settings {
   tls: boolean | undefined;
   /** A preset's name, a file's path, or an object shaped like the file. */
   fabric: string | object | undefined;
-  /** It has no effect on a fabric that is not paced. */
+  /** This and the next have no effect on a fabric that is not paced. */
   dilation: number;
+  fullPacing: boolean;
   algorithm: AlgoSetting;
   /** As it was given. */
   algorithmText: string;
@@ -82,6 +85,7 @@ export const VARIABLES: Readonly<Record<keyof SettingOptions, string>> = {
   tls: 'HCCL_TLS',
   fabric: 'HCCL_FABRIC',
   dilation: 'HCCL_DILATION',
+  fullPacing: 'HCCL_FULL_PACING',
   algorithm: 'HCCL_ALGO',
   deterministic: 'HCCL_DETERMINISTIC',
   bufferSizeMiB: 'HCCL_BUFFSIZE',
@@ -175,6 +179,7 @@ export function readSettings(options: SettingOptions, env: Environment): Setting
     tls: read('tls', SWITCH, parseMode),
     fabric: fabric instanceof URL ? pathOf(fabric) : fabric,
     dilation: read('dilation', DILATION, parseNumber) ?? 1,
+    fullPacing: read('fullPacing', SWITCH, parseMode) ?? false,
     algorithm: parseAlgoSetting(algorithmText, (warning) => warnings.push(warning)),
     algorithmText,
     poll: read('poll', SWITCH, parseMode) ?? true,

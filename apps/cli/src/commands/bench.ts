@@ -112,7 +112,7 @@ type PrinterFor = (job: BenchJob, table: Seating, fabric: Fabric) => Printer;
 async function asRank(flags: Flags, given: BenchJob, env: Environment, printerFor: PrinterFor): Promise<number> {
   if (flags.has('trace'))
     throw badArgument('--trace needs ranks that hccl starts itself: use hccl run --trace, or --server');
-  const comm = await initIn(env, hasCluster(flags) ? { rankTable: clusterOf(flags).input } : {});
+  const comm = await initIn(env, { fullPacing: true, ...(hasCluster(flags) && { rankTable: clusterOf(flags).input }) });
   const adapter = adapterOf(comm);
   const { catalog, topology } = adapter;
   const job = fitted(given, flags, catalog, topology);

@@ -211,7 +211,9 @@ export class CallOp extends Op implements NegotiationHandler {
       this.regions = prepared.regionsOf(this.send, this.recv, this.flags, this.plans.division.startOf(round));
       this.bundle?.pack(round);
       this.scaledInputs = prepared.scaleInputs(this.regions, this.plans.division, round);
-      this.runner.run(plan, this.regions, startAt, this.plans.termsOf(round), this.onRoundEnded.bind(this));
+      const terms = this.plans.termsOf(round);
+      const dilation = terms && !this.plans.skipsPacing ? prepared.comm.dilation : 0;
+      this.runner.run(plan, this.regions, startAt, terms, dilation, this.onRoundEnded.bind(this));
     } catch (error) {
       this.onError(error);
     }
@@ -245,8 +247,9 @@ export class CallOp extends Op implements NegotiationHandler {
     const { record, readyAt } = this;
     const { context, comm } = this.prepared;
     const { lateMs } = this.runner;
-    const { algorithm } = this.plans!;
-    if (lateMs > 0 && lateMs > HOST_BOUND_SHARE * (context.loop.clock.now() - readyAt)) comm.markHostBound();
+    const { algorithm, skipsPacing } = this.plans!;
+    if (skipsPacing || (lateMs > 0 && lateMs > HOST_BOUND_SHARE * (context.loop.clock.now() - readyAt)))
+      comm.markHostBound();
     if (algorithm) comm.lastAlgorithm = algorithm;
     const { name, signature } = record.description;
     context.tracer?.span('call', name, readyAt, { call: record.seq, ...signature, algorithm });

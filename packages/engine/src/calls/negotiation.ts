@@ -80,7 +80,7 @@ export class Negotiation {
     this.guard(() => {
       const exchange = new RowExchange(context.memory, comm, row, startAt);
       this.exchange = exchange;
-      this.runner.run(plans.exchangePlan(exchange.width), exchange.regions, startAt, undefined, onGathered);
+      this.runner.run(plans.exchangePlan(exchange.width), exchange.regions, startAt, undefined, 0, onGathered);
     });
   }
 

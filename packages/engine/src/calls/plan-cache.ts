@@ -10,7 +10,6 @@ import {
   lower,
   type LoweringStyle,
   loweringStyleFor,
-  OUTRUN_STYLE,
   type Plan,
   pointToPointPlan,
   type Problem,
@@ -23,6 +22,7 @@ import {
 } from '@hccl/schedule';
 import type { DeviceComm } from '../comms/device-comm.js';
 import { type CallSpec, isControlCall, isPointToPoint } from '../contract/call-spec.js';
+import { hasQuickHops } from '../links/outrunning.js';
 import { type Division, endingAt, evenly, RoundPlans } from './round-plans.js';
 
 /** Of an allToAllV or a bundle, whose rounds may differ from call to call. */
@@ -162,8 +162,8 @@ export class PlanCache {
   }
 
   private get style(): LoweringStyle {
-    const { headroom, dilation, job } = this.comm;
-    return headroom?.outrunsMachine(dilation) ? OUTRUN_STYLE : loweringStyleFor(job.network, job.isOneMachine);
+    const { job, outrunsMachine } = this.comm;
+    return loweringStyleFor(job.network, { isOneMachine: job.isOneMachine, outrunsMachine });
   }
 
   private roundPlans(
@@ -173,7 +173,9 @@ export class PlanCache {
     costs: CallCosts | undefined,
     build: (counts: Problem['counts']) => Plan,
   ): RoundPlans {
-    return new RoundPlans(algorithm, counts, division, costs, (share) => {
+    const { outrunsMachine, topology, dilation } = this.comm;
+    const skipsPacing = outrunsMachine && costs !== undefined && hasQuickHops(costs.network, topology, dilation);
+    return new RoundPlans(algorithm, counts, division, costs, skipsPacing, (share) => {
       this.built++;
       return build(share);
     });

@@ -40,6 +40,8 @@ export class RoundPlans {
     readonly division: Division,
     /** Undefined for control traffic. */
     private readonly costs: CallCosts | undefined,
+    /** Whether no chunk could ever wait for its deadline, so that the call runs unpaced. */
+    readonly skipsPacing: boolean,
     private readonly build: (counts: Counts) => Plan,
   ) {}
 

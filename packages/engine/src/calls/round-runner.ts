@@ -35,16 +35,12 @@ export class RoundRunner implements RoundOwner {
     regions: number[],
     startAt: number,
     terms: RoundTerms | undefined,
+    dilation: number,
     onEnd: (time: number) => void,
   ): void {
     const { record, sendHook } = this;
-    const { context, comm, pool } = this.prepared;
+    const { context, pool } = this.prepared;
     const round = pool.take(plan);
-    // A trace shows emulated times, and so needs pacing even where that is late.
-    const skipsPacing = terms && !context.tracer && comm.headroom?.isAlwaysLate(terms.network, comm.dilation);
-    // It would have been late, so the call counts as host-bound.
-    if (skipsPacing) this.lateMs = Infinity;
-    const dilation = terms && !skipsPacing ? comm.dilation : 0;
     const seq = wireSeqOf(record.channel.tag, record.seq);
     round.reset(this, { seq, round: record.roundsStarted, regions, startAt, terms, dilation });
     this.round = round;

@@ -9,7 +9,7 @@ import { type CallSpec, isPointToPoint } from '../contract/call-spec.js';
 import type { Stats } from '../contract/services.js';
 import { CommLinks } from '../links/comm-links.js';
 import type { Epoch } from '../links/epoch.js';
-import { Headroom, type HostLimits } from '../links/headroom.js';
+import { outrunsMachine } from '../links/outrunning.js';
 import { fatalRecord, type Fault } from '../membership/fault.js';
 import type { CallRecord } from './call-record.js';
 import { type Channel, wireSeqOf } from './channel.js';
@@ -33,8 +33,6 @@ export interface JobView {
   readonly catalog: Catalog;
   /** Whether all its ranks are on this machine. */
   readonly isOneMachine: boolean;
-  /** Undefined if the job is paced in full. */
-  readonly limits: HostLimits | undefined;
   readonly log: Log;
   /** The calls that have a round in flight, or wait for a sender. */
   readonly running: Set<CallRecord>;
@@ -62,16 +60,16 @@ export class DeviceComm {
   readonly lineage: readonly number[];
   readonly links: CommLinks;
   readonly model: ClusterModel;
+  /** Whether pacing is cut back, as its links are faster than the machine. All members have the same. */
+  readonly outrunsMachine: boolean;
   readonly channels: Channels;
   readonly wildcards: Wildcards;
   /** Who must stay out of a shrink. */
   readonly excluded = new Set<number>();
   /** The first cause, with this rank's last calls. */
   failure: ErrorRecord | undefined;
-  /** 0 if it is not paced. */
+  /** 0 if the communicator is not paced. */
   dilation: number;
-  /** Undefined if it is paced in full, however late that is. Chunks depend on it, so all members must agree. */
-  headroom: Headroom | undefined;
   lastAlgorithm = '';
   private isHostBound = false;
   private lastDone: CallRecord | undefined;
@@ -91,7 +89,7 @@ export class DeviceComm {
     this.topology = members.map((rank) => job.topology[rank]);
     this.lineage = [id, ...(parent?.lineage ?? [])];
     this.links = new CommLinks(id, epoch, network, this.topology, this.rank);
-    this.headroom = job.limits && new Headroom(network, this.topology, job.limits);
+    this.outrunsMachine = !settings.fullPacing && outrunsMachine(network, this.topology, settings.dilation);
     this.dilation = network.paced ? settings.dilation : 0;
     const name = { comm: id, pair: null, tag: 0, members, epoch: epoch.id, isOfSubComm: !this.ownsEpoch };
     this.channels = new Channels(name, job.rank, job.renumberingFor(id));
@@ -138,7 +136,7 @@ export class DeviceComm {
     this.lastDone = call;
   }
 
-  /** Its parent's links were late too, as they are the same. */
+  /** A parent has the same links, so it was late too. */
   markHostBound(): void {
     this.isHostBound = true;
     this.options.parent?.markHostBound();

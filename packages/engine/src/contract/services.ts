@@ -28,8 +28,6 @@ export interface JoinConfig {
   ports: number[] | undefined;
   signature: Signature;
   traceDirectory: string | undefined;
-  /** Whether to pace even what could only be late, as a trace or a throttle may show it. The same on all ranks. */
-  isPacedInFull: boolean;
 }
 
 export interface Joined {
@@ -104,7 +102,7 @@ export interface CommService {
 
 /** For benchmarks. */
 export interface MeasureService {
-  /** 0 turns pacing off. */
+  /** 0 turns pacing off. The job must be paced in full. */
   setDilation(handle: number, dilation: number): void;
   /** The algorithm of the last call that had one. */
   lastAlgorithm(handle: number): string;

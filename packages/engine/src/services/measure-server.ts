@@ -1,5 +1,5 @@
 // Serves what a benchmark needs, and a user's program does not.
-import { sleep } from '@hccl/base';
+import { HcclError, sleep } from '@hccl/base';
 import type { MeasureService } from '../contract/services.js';
 import type { Handles } from './handles.js';
 
@@ -11,9 +11,10 @@ export class MeasureServer implements MeasureService {
 
   setDilation(handle: number, dilation: number): void {
     const { comm } = this.handles.get(handle);
+    // Plans are kept from one dilation to the next, so they must not depend on it.
+    if (comm.outrunsMachine)
+      throw new HcclError('HCCL_E_INTERNAL', 'only a job with fullPacing can change its dilation');
     comm.dilation = dilation;
-    // Plans are kept from one dilation to the next, so their chunks must not depend on it.
-    comm.headroom = undefined;
   }
 
   lastAlgorithm(handle: number): string {

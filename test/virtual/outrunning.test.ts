@@ -1,11 +1,10 @@
 // What ranks save themselves on a real machine: pacing that could only be late.
 import { expect, test } from 'vitest';
-import { FULL_PACING_VARIABLE } from '@hccl/settings';
 import { FAULT_SERVICE } from '@hccl/engine';
-import { SOCKET_LIMITS } from '../../packages/engine/src/links/headroom.js';
+import { adapterOf } from '@hccl/runtime';
 import { VirtualJob } from './job.js';
 
-const REAL = { limits: SOCKET_LIMITS, instant: true };
+const REAL = { fullPacing: false, instant: true };
 const fabricOf = (bandwidthGBps, latencyUs, rest = {}) => {
   const level = { bandwidthGBps, latencyUs };
   return { intraServer: { ...level, wiring: 'mesh' }, interServer: level, ...rest };
@@ -26,6 +25,7 @@ async function timeOfSend(options) {
 
 test.each([
   ['links that no machine can follow', { fabric: fabricOf(20, 5) }, [0, true]],
+  ['the same, paced in full', { fabric: fabricOf(20, 5), fullPacing: true }, [5 + 50, false]],
   ['the same, dilated', { fabric: fabricOf(20, 5), dilation: 2 }, [2 * (5 + 50), false]],
   ['a latency that it can', { fabric: fabricOf(20, 500) }, [500 + 50, false]],
   ['a cost for each call', { fabric: fabricOf(20, 5, { callUs: 100 }) }, [100 + 5 + 50, false]],
@@ -53,7 +53,7 @@ test('a slow level is found whichever rank comes first', async () => {
 });
 
 test('links that are throttled in mid-run pass small chunks on, as if the fabric had said so', async () => {
-  const job = new VirtualJob({ shape: 3, ...REAL, fabric: fabricOf(20, 0), env: { [FULL_PACING_VARIABLE]: '1' } });
+  const job = new VirtualJob({ shape: 3, ...REAL, fabric: fabricOf(20, 0), fullPacing: true });
   const [, , us] = await job.run(async (comm) => {
     const { throttle } = comm.device.bridge.rpc.remote(FAULT_SERVICE).ask;
     for (const rank of [0, 1]) await throttle({ ranks: [rank, rank + 1], bandwidthGBps: 1 });
@@ -64,4 +64,24 @@ test('links that are throttled in mid-run pass small chunks on, as if the fabric
   });
   // Eight chunks of 128 KiB cross the first link, and then the last crosses the second.
   expect(us).toBeCloseTo((9 * 2 ** 17) / 1000, 0);
+});
+
+const initErrorsOn = (fabric) =>
+  new VirtualJob({ shape: 3, fabric }).runPrograms(async ({ init, rank }) => {
+    try {
+      await (await init({ fullPacing: rank === 1 })).destroy();
+    } catch ({ code, message, ranks }) {
+      return { code, message, ranks };
+    }
+  });
+
+test('ranks that differ in full pacing are refused at init, if the fabric is paced', async () => {
+  const message = expect.stringMatching(/rank 1 has full pacing \(HCCL_FULL_PACING\) true; ranks 0.*2 have .* false/);
+  expect(await initErrorsOn('a2')).toEqual(Array(3).fill({ code: 'HCCL_E_PARA', message, ranks: [1] }));
+  expect(await initErrorsOn('none')).toEqual(Array(3).fill(undefined));
+});
+
+test('plans that were cut back for one dilation are not run at another', async () => {
+  const job = new VirtualJob({ shape: 2, ...REAL, fabric: 'a2' });
+  await expect(job.run((comm) => adapterOf(comm).setDilation(100))).rejects.toThrow('fullPacing');
 });
