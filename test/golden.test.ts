@@ -53,12 +53,23 @@ function casesOf(shapes, sizes) {
   );
 }
 
-function describePlan({ tasks, sends, receives, scratchBytes }) {
+function describePlan(plan) {
+  const { sends, receives, scratchBytes } = plan;
+  const waitersFrom = (edge) => (edge ? [plan.waiterAt(edge), ...waitersFrom(plan.edgeAfter(edge))] : []);
   const place = ({ region, offset }) => `${region}:${offset}`;
-  const lines = tasks.map((task) => {
+  const lines = plan.writtenOut().map((task) => {
     const peer = (task.kind === 'send' ? sends : receives)[task.traffic]?.peer;
     const places = [task.from, task.to, ...(task.sources ?? [])].map(place);
-    return [task.kind, task.step, task.bytes, peer, task.ordinal, task.peerFirst, places, task.next].join(' ');
+    return [
+      task.kind,
+      task.step,
+      task.bytes,
+      peer,
+      task.ordinal,
+      task.peerFirst,
+      places,
+      waitersFrom(plan.firstEdgeOf(task.index)),
+    ].join(' ');
   });
   return [scratchBytes, ...lines].join('\n');
 }

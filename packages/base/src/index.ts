@@ -1,5 +1,5 @@
 // What the packages above may use of this one.
-export { AccessHistory, type Span } from './access-history.js';
+export { AccessHistory } from './access-history.js';
 export {
   check,
   checkOptions,

@@ -1,81 +1,76 @@
-// A priority queue by time, on which timers and simulated events wait. Simulations spend much of their time here, so
-// the heap holds only numbers, and each item stays in the slot that it was put in.
+// A priority queue by time, on which timers and simulated events wait. In a simulation, ranks that do alike have their
+// events at the very same times. So the heap orders batches, and an item joins the batch for its time if it finds one.
 
-/** A wider heap is shallower, and a node's children share a cache line. */
-const CHILDREN = 4;
-const FIRST_CAPACITY = 64;
+interface Batch<T> {
+  time: number;
+  /** Orders batches of one time. */
+  order: number;
+  items: (T | undefined)[];
+  /** How many items have gone in, and how many have come out. */
+  added: number;
+  taken: number;
+}
 
-/** Each node's time, its place among the items with that time, and its item's slot. */
-const TIME = 0;
-const ORDER = 1;
-const SLOT = 2;
-const FIELDS = 3;
+/** A power of two. */
+const RECENT_BATCHES = 256;
+/** Spreads times in milliseconds over those. */
+const HASH_FACTOR = 7_654_321.1;
+
+const isBefore = <T>(a: Batch<T>, b: Batch<T>): boolean => a.time < b.time || (a.time === b.time && a.order < b.order);
 
 /** Items with equal times come out in the order in which they went in. */
 export class TimeHeap<T> {
-  private nodes = new Float64Array(FIELDS * FIRST_CAPACITY);
-  private size = 0;
-  private pushed = 0;
-  private readonly items: (T | undefined)[] = [];
-  private readonly freeSlots: number[] = [];
+  private readonly heap: Batch<T>[] = [];
+  /** By a hash of its time, the latest batch. One that has been emptied has the time NaN. */
+  private readonly recent: (Batch<T> | undefined)[] = new Array(RECENT_BATCHES).fill(undefined);
+  private readonly spare: Batch<T>[] = [];
+  private opened = 0;
 
   /** Infinity when empty. */
   get nextTime(): number {
-    return this.size > 0 ? this.nodes[TIME] : Infinity;
+    return this.heap.length > 0 ? this.heap[0].time : Infinity;
   }
 
   push(time: number, item: T): void {
-    if (FIELDS * this.size === this.nodes.length) this.grow();
-    const { nodes } = this;
-    const slot = this.freeSlots.pop() ?? this.items.length;
-    this.items[slot] = item;
-    let at = this.size++;
-    while (at > 0) {
-      const parent = ((at - 1) / CHILDREN) | 0;
-      if (time >= nodes[FIELDS * parent + TIME]) break;
-      move(nodes, parent, at);
-      at = parent;
-    }
-    nodes[FIELDS * at + TIME] = time;
-    nodes[FIELDS * at + ORDER] = this.pushed++;
-    nodes[FIELDS * at + SLOT] = slot;
+    const hash = (time * HASH_FACTOR) & (RECENT_BATCHES - 1);
+    let batch = this.recent[hash];
+    if (batch === undefined || batch.time !== time) this.recent[hash] = batch = this.open(time);
+    batch.items[batch.added++] = item;
   }
 
   pop(): T {
-    const { nodes, items } = this;
-    const slot = nodes[SLOT] | 0;
-    const item = items[slot]!;
-    items[slot] = undefined;
-    this.freeSlots.push(slot);
-    const last = --this.size;
-    let at = 0;
-    for (let first = 1; first < last; first = CHILDREN * at + 1) {
-      let least = first;
-      for (let child = first + 1; child < first + CHILDREN && child < last; child++)
-        if (isBefore(nodes, child, least)) least = child;
-      if (isBefore(nodes, last, least)) break;
-      move(nodes, least, at);
-      at = least;
-    }
-    move(nodes, last, at);
+    const batch = this.heap[0];
+    const item = batch.items[batch.taken]!;
+    batch.items[batch.taken++] = undefined;
+    if (batch.taken === batch.added) this.close(batch);
     return item;
   }
 
-  private grow(): void {
-    const nodes = new Float64Array(2 * this.nodes.length);
-    nodes.set(this.nodes);
-    this.nodes = nodes;
+  private open(time: number): Batch<T> {
+    const { heap } = this;
+    const batch = this.spare.pop() ?? { time, order: 0, items: [], added: 0, taken: 0 };
+    batch.time = time;
+    batch.order = this.opened++;
+    let at = heap.length;
+    for (; at > 0 && time < heap[(at - 1) >> 1].time; at = (at - 1) >> 1) heap[at] = heap[(at - 1) >> 1];
+    heap[at] = batch;
+    return batch;
   }
-}
 
-function isBefore(nodes: Float64Array, a: number, b: number): boolean {
-  const timeOfA = nodes[FIELDS * a + TIME];
-  const timeOfB = nodes[FIELDS * b + TIME];
-  return timeOfA < timeOfB || (timeOfA === timeOfB && nodes[FIELDS * a + ORDER] < nodes[FIELDS * b + ORDER]);
-}
-
-function move(nodes: Float64Array, from: number, to: number): void {
-  nodes[FIELDS * to + TIME] = nodes[FIELDS * from + TIME];
-  nodes[FIELDS * to + ORDER] = nodes[FIELDS * from + ORDER];
-  nodes[FIELDS * to + SLOT] = nodes[FIELDS * from + SLOT];
+  private close(first: Batch<T>): void {
+    const { heap } = this;
+    first.time = NaN;
+    first.added = first.taken = 0;
+    this.spare.push(first);
+    const last = heap.pop()!;
+    if (last === first) return;
+    let at = 0;
+    for (let child = 1; child < heap.length; child = 2 * at + 1) {
+      if (child + 1 < heap.length && isBefore(heap[child + 1], heap[child])) child++;
+      if (isBefore(last, heap[child])) break;
+      heap[at] = heap[child];
+      at = child;
+    }
+    heap[at] = last;
+  }
 }

@@ -19,10 +19,10 @@ test('a fabric file extends a preset, and routes follow its levels and overrides
   const network = networkOf(fabric, seats);
   const route = (from, to) => network.route(seats[from], seats[to]);
   const port = (from, to) => sendHop(route(from, to));
-  expect([route(0, 3), route(0, 4), route(0, 8)].map(({ link }) => link)).toEqual(['hccs', 'pcie', 'roce']);
+  expect([route(0, 3), route(0, 4), route(0, 8)].map(({ medium }) => medium)).toEqual(['hccs', 'pcie', 'roce']);
   expect(route(0, 8).latencyMs).toBe(0.03);
-  expect(port(0, 8).resource).toBe(port(0, 9).resource);
-  expect(port(0, 1).resource).not.toBe(port(0, 2).resource);
+  expect(port(0, 8).link.id).toBe(port(0, 9).link.id);
+  expect(port(0, 1).link.id).not.toBe(port(0, 2).link.id);
   expect(port(2, 1).msPerByte / port(0, 1).msPerByte).toBeCloseTo(10);
 });
 

@@ -14,10 +14,11 @@ export {
   type Regime,
   type Startup,
 } from './fabric.js';
+export { type Direction, type NetworkLink, titleOfLink } from './links.js';
 export { Network, networkOf, regimeMatches, type CallClass, type Crowding } from './network.js';
-export { crossingOf, Pacer, type Crossing, type OutboundChunk } from './pacing.js';
+export { crossingOf, Pacer, type Crossing } from './pacing.js';
 export { PRESETS } from './presets.js';
-export type { InboundChunk } from './receive-port.js';
+export type { Receiver } from './receive-port.js';
 export {
   hasSharedHops,
   isUplink,
@@ -28,6 +29,8 @@ export {
   sendHop,
   stretchOf,
   type Hop,
+  type Load,
   type Route,
 } from './route.js';
-export { checkOverridesFit, classOfResource, type Direction, type Resource, type ResourceClass } from './wiring.js';
+export type { Sender } from './send-port.js';
+export { checkOverridesFit } from './wiring.js';

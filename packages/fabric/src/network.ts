@@ -11,8 +11,9 @@ import {
   type Rates,
   type Regime,
 } from './fabric.js';
+import type { Direction, NetworkLink } from './links.js';
 import { linkOf, msPerByte, type Hop, type Route } from './route.js';
-import { classOfResource, Wiring, type Direction, type Resource, type ResourceClass } from './wiring.js';
+import { Wiring } from './wiring.js';
 
 /** What decides a call's regime. */
 export interface CallClass {
@@ -22,8 +23,8 @@ export interface CallClass {
   spansServers: boolean;
 }
 
-/** How many times slower each class of resource looks to one call, because other calls take turns on it. */
-export type Crowding = Partial<Record<ResourceClass, number>>;
+/** How many times slower each role of link looks to one call, because other calls take turns on it. */
+export type Crowding = Partial<Record<string, number>>;
 
 const NO_REGIME = -1;
 const REMEMBERED_ROUTES = 50_000;
@@ -43,7 +44,7 @@ export function networkOf(fabric: Fabric, topology: Topology, serverIds?: readon
   return network;
 }
 
-/** A network has one set of costs. Its variants for other calls have the same resources, so those calls compete. */
+/** A network has one set of costs. Its variants for other calls have the same links, so those calls compete. */
 export class Network {
   /** False for the fabric `none`, whose chunks go as fast as the machine allows. */
   readonly paced: boolean;
@@ -165,10 +166,10 @@ export class Network {
     const limitGBps = this.isDedicated(name) ? Math.min(near.bandwidthGBps, far.bandwidthGBps) : Infinity;
     const outbound = this.hopsOf(from, to, 'out', name, Math.min(near.bandwidthGBps, limitGBps), efficiency);
     const inbound = this.hopsOf(to, from, 'in', name, Math.min(far.bandwidthGBps, limitGBps), efficiency);
-    const setupShare = startupShare * this.crowdingAt(outbound[0].resource);
+    const setupShare = startupShare * this.crowdingAt(outbound[0].link);
     return {
       level: name,
-      link: level.link,
+      medium: level.link,
       hops: [...outbound, ...inbound.reverse()],
       latencyMs: latencyUs / 1000,
       stepMs: (setupShare * (inRegime?.stepUs ?? level.stepUs ?? 0)) / 1000,
@@ -184,8 +185,8 @@ export class Network {
     return getOrInsert(variants, `${regimeIndex} ${startupShare}`, create);
   }
 
-  private crowdingAt(resource: Resource): number {
-    return this.crowding[classOfResource(resource)] ?? 1;
+  private crowdingAt({ role }: NetworkLink): number {
+    return this.crowding[role] ?? 1;
   }
 
   private levelBetween(from: Seat, to: Seat): LevelName {
@@ -221,16 +222,23 @@ export class Network {
   ): Hop[] {
     const { fabric, wiring } = this;
     const rank = seat.worldRank;
-    const hop = (kind: Resource['kind'], owner: number, name: Resource['name'], bandwidthGBps: number): Hop => {
-      const resource = wiring.resource(kind, owner, name, direction);
-      return { resource, msPerByte: msPerByte(bandwidthGBps) * this.crowdingAt(resource), rank };
+    const role = this.portLevelOf(level);
+    const medium = fabric[role]!.link;
+    const hop = (wanted: Omit<NetworkLink, 'id'>, bandwidthGBps: number): Hop => {
+      const link = wiring.links.find(wanted);
+      return { link, msPerByte: msPerByte(bandwidthGBps) * this.crowdingAt(link), rank };
     };
-    const portName = this.isDedicated(level) ? peer.worldRank : this.portLevelOf(level);
-    const hops = [hop('port', rank, portName, portGBps * efficiency)];
+    const index = this.isDedicated(level) ? peer.worldRank : undefined;
+    const hops = [hop({ kind: 'port', owner: rank, direction, role, index, medium }, portGBps * efficiency)];
     const nic = wiring.sharedNics[rank];
-    if (nic !== undefined && seat.server !== peer.server && portName === this.portLevelOf('interServer'))
-      hops.push(hop('nic', seat.server, nic, fabric[level]!.bandwidthGBps * efficiency));
-    if (seat.leaf !== peer.leaf) hops.push(hop('uplink', seat.leaf!, 0, wiring.uplinksGBps[seat.leaf!]));
+    if (nic !== undefined && seat.server !== peer.server && role === this.portLevelOf('interServer')) {
+      const rate = fabric[level]!.bandwidthGBps * efficiency;
+      hops.push(hop({ kind: 'nic', owner: seat.server, direction, role: 'nic', index: nic, medium }, rate));
+    }
+    if (seat.leaf !== peer.leaf) {
+      const [owner, kind] = [seat.leaf!, 'uplink' as const];
+      hops.push(hop({ kind, owner, direction, role: kind, index: undefined, medium: kind }, wiring.uplinksGBps[owner]));
+    }
     return hops;
   }
 

@@ -7,17 +7,18 @@ function harness() {
   const events = new TimeHeap();
   const log = [];
   const pacer = new Pacer((time, action) => events.push(time, action));
-  const hop = () => ({ resource: {}, msPerByte: 1 });
-  const route = { hops: [hop(), hop()], latencyMs: 0 };
+  const hop = (id) => ({ link: { id }, msPerByte: 1 });
+  const route = { hops: [hop(0), hop(1)], latencyMs: 0 };
+  const load = { bytes: 10, stretch: 1 };
   const chunk = (name, distance) => {
     const note = (time) => log.push(`${name}@${time}`);
-    return { bytes: 10, stretch: 1, takeSetupMs: () => 0, distance, departed: note, arrived: note };
+    return { takeSetupMs: () => 0, distance, departed: note, arrived: note };
   };
   return {
-    send: (name, distance, readyAt) => pacer.send(chunk(name, distance), route, readyAt, 1),
-    receive: (name, distance, headAt) => pacer.receive(chunk(name, distance), route, headAt, 1),
+    send: (name, distance, readyAt) => pacer.send(chunk(name, distance), 0, load, route, readyAt, 1),
+    receive: (name, distance, headAt) => pacer.receive(chunk(name, distance), 0, load, route, headAt, 1),
     run() {
-      while (events.nextTime < Infinity) events.pop()();
+      for (let time; (time = events.nextTime) < Infinity;) events.pop()(time);
       return log.splice(0).join(' ');
     },
   };

@@ -1,12 +1,8 @@
 // Pacing: when each chunk leaves its sender, and when it has reached its receiver. The engine runs this code against
 // the clock and the simulator without one, so the two cannot drift apart.
-import { getOrInsert } from '@hccl/base';
-import { ReceivePort, type Arrival, type InboundChunk } from './receive-port.js';
-import { loneMs, occupancyMs, receiveHop, sendHop, sharedHops, type Hop, type Load, type Route } from './route.js';
-import { SendPort, TIE_MS, type QueuedChunk } from './send-port.js';
-import type { Resource } from './wiring.js';
-
-export type OutboundChunk = QueuedChunk & Load;
+import { ReceivePort, type Receiver } from './receive-port.js';
+import { loneMs, occupancyMs, receiveHop, sendHop, sharedHops, type Load, type Route } from './route.js';
+import { type Scheduler, type Sender, SendPort } from './send-port.js';
 
 /** One chunk's way through the shared links of its route. */
 export interface Crossing {
@@ -22,76 +18,70 @@ export function crossingOf(route: Route, load: Load, departedAt: number, dilatio
   return { departedAt, loneMs: loneMs(route, load) * dilation, holdsMs };
 }
 
-const noSetup = (): number => 0;
+/** Takes one chunk through the shared links of its route, one after another. */
+class Passage implements Sender {
+  distance = 0;
+  private hop = 0;
 
-/** The queues at a network's resources. Times are `dilation` times as long as the network's own. */
+  constructor(
+    private readonly portOf: (link: number) => SendPort,
+    private readonly route: Route,
+    private readonly crossing: Crossing,
+    private readonly onPassed: (delayMs: number) => void,
+    private headAt: number,
+  ) {}
+
+  takeSetupMs(): number {
+    return 0;
+  }
+
+  departed(_start: number, end: number): void {
+    // A link that is faster than the chunk's sender may serve others first, and still not hold the chunk up.
+    this.headAt = Math.max(this.headAt, end - this.crossing.loneMs);
+    this.enterNext();
+  }
+
+  enterNext(): void {
+    const { route, crossing, headAt } = this;
+    if (++this.hop === route.hops.length - 1) return this.onPassed(headAt - crossing.departedAt);
+    const { link, rank } = route.hops[this.hop];
+    this.distance = rank + 1;
+    this.portOf(link.id).add(this, 0, headAt, crossing.holdsMs[this.hop - 1] ?? 0);
+  }
+}
+
+/** The queues at a network's links. Times are `dilation` times as long as the network's own. */
 export class Pacer {
-  private readonly sendPorts = new Map<Resource, SendPort>();
-  private readonly receivePorts = new Map<Resource, ReceivePort>();
+  /** By the links' numbers. */
+  private readonly sendPorts: SendPort[] = [];
+  private readonly receivePorts: ReceivePort[] = [];
 
-  /** `at` must run each action once its time has come, earliest first. */
-  constructor(private readonly at: (time: number, action: () => void) => void) {}
+  constructor(private readonly at: Scheduler) {}
 
-  send(chunk: OutboundChunk, route: Route, readyAt: number, dilation: number): void {
+  send(sender: Sender, chunk: number, load: Load, route: Route, readyAt: number, dilation: number): void {
     const hop = sendHop(route);
-    this.enqueue(hop, chunk, readyAt, occupancyMs(hop, chunk) * dilation);
+    this.sendPortOf(hop.link.id).add(sender, chunk, readyAt, occupancyMs(hop, load) * dilation);
   }
 
   /** Takes a chunk through the shared links. It then reaches its receiver as if it had left `delayMs` later. */
   cross(route: Route, crossing: Crossing, onPassed: (delayMs: number) => void): void {
-    const hops = sharedHops(route);
-    const pass = (index: number, headAt: number): void => {
-      if (index === hops.length) return onPassed(headAt - crossing.departedAt);
-      // A link that is faster than the chunk's sender may serve others first, and still not hold the chunk up.
-      const departed = (_: number, end: number): void => pass(index + 1, Math.max(headAt, end - crossing.loneMs));
-      const chunk = { distance: hops[index].rank + 1, takeSetupMs: noSetup, departed };
-      this.enqueue(hops[index], chunk, headAt, crossing.holdsMs[index] ?? 0);
-    };
-    pass(0, crossing.departedAt);
+    new Passage(this.sendPortOf, route, crossing, onPassed, crossing.departedAt).enterNext();
   }
 
   /** Gives the time at which the chunk's first byte arrives. */
-  receive(chunk: InboundChunk, route: Route, departedAt: number, dilation: number): number {
+  receive(receiver: Receiver, chunk: number, load: Load, route: Route, departedAt: number, dilation: number): number {
     const hop = receiveHop(route);
-    const port = getOrInsert(this.receivePorts, hop.resource, () => new ReceivePort());
+    const port = (this.receivePorts[hop.link.id] ??= new ReceivePort(this.at));
     const headAt = departedAt + route.latencyMs * dilation;
-    const arrival: Arrival = {
-      chunk,
-      headAt,
-      soonestAt: headAt + loneMs(route, chunk) * dilation,
-      receiveMs: occupancyMs(hop, chunk) * dilation,
-    };
-    port.add(arrival);
-    this.at(arrival.soonestAt, () => port.settle(arrival));
+    const soonestAt = headAt + loneMs(route, load) * dilation;
+    port.add({ receiver, chunk, headAt, soonestAt, holdMs: occupancyMs(hop, load) * dilation });
     return headAt;
   }
 
   /** Takes chunks out of the senders' queues, so that a failed call holds no port. */
-  drop(isUnwanted: (chunk: QueuedChunk) => boolean): void {
-    for (const port of this.sendPorts.values()) {
-      port.drop(isUnwanted);
-      port.booked = Infinity;
-      this.book(port);
-    }
+  drop(isUnwanted: (sender: Sender) => boolean): void {
+    this.sendPorts.forEach((port) => port.drop(isUnwanted));
   }
 
-  private enqueue({ resource }: Hop, chunk: QueuedChunk, readyAt: number, sendMs: number): void {
-    const port = getOrInsert(this.sendPorts, resource, () => new SendPort());
-    port.add(chunk, readyAt, sendMs);
-    this.book(port);
-  }
-
-  /** Sets a timer for the port's next departure. A timer that an earlier booking has overtaken does nothing. */
-  private book(port: SendPort): void {
-    const time = port.nextDeparture();
-    if (time >= port.booked) return;
-    port.booked = time;
-    // Chunks that become ready at this same time must be in the queue by then, whichever way their times were rounded.
-    this.at(time + TIE_MS, () => {
-      if (port.booked !== time) return;
-      port.booked = Infinity;
-      port.sendNext(time);
-      this.book(port);
-    });
-  }
+  private readonly sendPortOf = (link: number): SendPort => (this.sendPorts[link] ??= new SendPort(this.at));
 }

@@ -1,12 +1,12 @@
-// A route: the resources that a chunk passes between two ranks, and what each costs it. Times are in emulated
+// A route: the links that a chunk passes between two ranks, and what each costs it. Times are in emulated
 // milliseconds.
 import type { Link } from '@hccl/cluster';
 import type { LevelName } from './fabric.js';
-import type { Resource } from './wiring.js';
+import type { NetworkLink } from './links.js';
 
-/** A route's use of one resource. */
+/** A route's use of one link. */
 export interface Hop {
-  readonly resource: Resource;
+  readonly link: NetworkLink;
   /** The inverse of its peak rate. */
   readonly msPerByte: number;
   /** The world rank at this end of the route. On a shared link, those ranks take turns. */
@@ -15,8 +15,8 @@ export interface Hop {
 
 export interface Route {
   readonly level: LevelName;
-  /** The kind of link, such as `hccs` or `roce`. */
-  readonly link: string;
+  /** Such as `hccs` or `roce`. */
+  readonly medium: string;
   /** The sender's port, then any shared links, then the receiver's port. */
   readonly hops: readonly Hop[];
   readonly latencyMs: number;
@@ -36,7 +36,7 @@ export interface Load {
 export const sendHop = ({ hops }: Route): Hop => hops[0];
 export const receiveHop = ({ hops }: Route): Hop => hops[hops.length - 1];
 export const sharedHops = ({ hops }: Route): Hop[] => hops.slice(1, -1);
-export const isUplink = ({ resource }: Hop): boolean => resource.kind === 'uplink';
+export const isUplink = ({ link }: Hop): boolean => link.kind === 'uplink';
 export const hasSharedHops = ({ hops }: Route): boolean => hops.length > 2;
 
 export const msPerByte = (bandwidthGBps: number): number => 1e-6 / bandwidthGBps;
@@ -44,9 +44,9 @@ export const msPerByte = (bandwidthGBps: number): number => 1e-6 / bandwidthGBps
 export const stretchOf = ({ rampBytes }: Route, transferBytes: number): number =>
   rampBytes > 0 && transferBytes > 0 ? 1 + Math.sqrt(rampBytes / transferBytes) : 1;
 
-/** How long a chunk holds a hop's resource. A sender that is slow leaves the uplink free for others. */
+/** How long a chunk holds a hop's link. A sender that is slow leaves the uplink free for others. */
 export const occupancyMs = (hop: Hop, { bytes, stretch }: Load): number =>
-  bytes * hop.msPerByte * (isUplink(hop) ? 1 : stretch);
+  bytes * hop.msPerByte * (stretch === 1 || isUplink(hop) ? 1 : stretch);
 
 /** Hops are cut-through, so a chunk that meets no other takes only the time of the slowest. */
 export function loneMs({ hops }: Route, load: Load): number {

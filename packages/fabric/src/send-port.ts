@@ -4,68 +4,115 @@ import { firstIndex } from '@hccl/base';
 /** Times closer than this are a tie, so that rounding never decides an order. */
 export const TIE_MS = 1e-6;
 
-export interface QueuedChunk {
-  /** How far round the ranks its receiver is from its sender, which sets the order of turns. */
+/** Must run each action once its time has come, earliest first, and give it that time. */
+export type Scheduler = (time: number, action: (time: number) => void) => void;
+
+/** Sends chunks to one peer, and tells them apart by numbers of its own. */
+export interface Sender {
+  /** How far round the ranks its receiver is, which sets the order of turns. */
   readonly distance: number;
-  /** Asked when its turn has come: how long it holds the port before it leaves. */
-  takeSetupMs(): number;
-  /** It leaves from `start` to `end`. */
-  departed(start: number, end: number): void;
+  /** Asked when a chunk's turn has come: how long it holds the port before it leaves. */
+  takeSetupMs(chunk: number): number;
+  /** The chunk leaves from `start` to `end`. */
+  departed(start: number, end: number, chunk: number): void;
 }
 
-interface Departure {
-  chunk: QueuedChunk;
+interface Waiting {
+  sender: Sender;
+  chunk: number;
   readyAt: number;
   /** How long it holds the port. */
-  sendMs: number;
+  holdMs: number;
+  previous: Waiting | undefined;
+  next: Waiting | undefined;
+}
+
+/** The chunks for one peer, by `readyAt`. */
+interface PeerQueue {
+  distance: number;
+  first: Waiting;
+  last: Waiting;
+}
+
+function insert(queue: PeerQueue, waiting: Waiting): void {
+  let previous: Waiting | undefined = queue.last;
+  while (previous && previous.readyAt > waiting.readyAt + TIE_MS) previous = previous.previous;
+  const next = previous ? previous.next : queue.first;
+  waiting.previous = previous;
+  waiting.next = next;
+  if (previous) previous.next = waiting;
+  else queue.first = waiting;
+  if (next) next.previous = waiting;
+  else queue.last = waiting;
 }
 
 export class SendPort {
   /** The time of the departure for which a timer is set. */
-  booked = Infinity;
+  private booked = Infinity;
   private freeAt = -Infinity;
   /** The distance of the peer that had the last turn. */
   private lastServed = 0;
-  /** A queue for each peer with chunks waiting, by distance. Each queue is by `readyAt`. */
-  private queues: Departure[][] = [];
+  /** For each peer with chunks waiting, by distance. */
+  private readonly queues: PeerQueue[] = [];
 
-  add(chunk: QueuedChunk, readyAt: number, sendMs: number): void {
-    const departure = { chunk, readyAt, sendMs };
-    const at = firstIndex(this.queues, (queue) => queue[0].chunk.distance >= chunk.distance);
-    const queue = this.queues[at];
-    if (queue?.[0].chunk.distance === chunk.distance) {
-      let place = queue.length;
-      for (; place > 0 && queue[place - 1].readyAt > readyAt + TIE_MS; place--) queue[place] = queue[place - 1];
-      queue[place] = departure;
-    } else {
-      this.queues.splice(at, 0, [departure]);
+  constructor(private readonly at: Scheduler) {}
+
+  add(sender: Sender, chunk: number, readyAt: number, holdMs: number): void {
+    const { queues } = this;
+    const { distance } = sender;
+    const waiting = { sender, chunk, readyAt, holdMs, previous: undefined, next: undefined };
+    const at = this.firstBeyond(distance - 1);
+    if (at === queues.length) queues.push({ distance, first: waiting, last: waiting });
+    else if (queues[at].distance === distance) insert(queues[at], waiting);
+    else queues.splice(at, 0, { distance, first: waiting, last: waiting });
+    if (this.booked > this.freeAt && readyAt < this.booked) this.book();
+  }
+
+  drop(isUnwanted: (sender: Sender) => boolean): void {
+    this.booked = Infinity;
+    for (const queue of this.queues.splice(0)) {
+      for (let each: Waiting | undefined = queue.first; each; each = each.next)
+        if (!isUnwanted(each.sender)) this.add(each.sender, each.chunk, each.readyAt, each.holdMs);
     }
   }
 
-  /** When the next chunk leaves; Infinity if none waits. */
-  nextDeparture(): number {
-    let earliest = Infinity;
-    for (const queue of this.queues) earliest = Math.min(earliest, queue[0].readyAt);
-    return Math.max(earliest, this.freeAt);
-  }
-
-  /** Sends the chunk whose turn it is at `time`, which must be `nextDeparture()`. */
-  sendNext(time: number): void {
+  private firstBeyond(distance: number): number {
     const { queues } = this;
-    const wasIdle = time > this.freeAt + TIE_MS;
-    if (wasIdle) this.lastServed = 0;
-    let at = firstIndex(queues, (queue) => queue[0].chunk.distance > this.lastServed) % queues.length;
-    while (queues[at][0].readyAt > time + TIE_MS) at = (at + 1) % queues.length;
-    const { chunk, sendMs } = queues[at].shift()!;
-    if (queues[at].length === 0) queues.splice(at, 1);
-    this.lastServed = chunk.distance;
-    const start = time + chunk.takeSetupMs();
-    this.freeAt = start + sendMs;
-    chunk.departed(start, this.freeAt);
+    if (queues.length === 0 || queues[0].distance > distance) return 0;
+    return firstIndex(queues, (queue) => queue.distance > distance);
   }
 
-  drop(isUnwanted: (chunk: QueuedChunk) => boolean): void {
-    const kept = this.queues.map((queue) => queue.filter(({ chunk }) => !isUnwanted(chunk)));
-    this.queues = kept.filter((queue) => queue.length > 0);
+  /** Sets a timer for the next departure. */
+  private book(): void {
+    const { queues, freeAt } = this;
+    let earliest = Infinity;
+    for (let i = queues.length - 1; i >= 0 && earliest > freeAt; i--)
+      earliest = Math.min(earliest, queues[i].first.readyAt);
+    const time = Math.max(earliest, freeAt);
+    if (time >= this.booked) return;
+    this.booked = time;
+    // Chunks that become ready at this same time must be in the queue by then, whichever way their times were rounded.
+    this.at(time + TIE_MS, this.sendNext);
   }
+
+  /** Sends the chunk whose turn it is. A timer that an earlier booking has overtaken does nothing. */
+  private readonly sendNext = (timerAt: number): void => {
+    const { queues, booked: time } = this;
+    if (timerAt !== time + TIE_MS) return;
+    const wasIdle = time > this.freeAt + TIE_MS;
+    let at = wasIdle ? 0 : this.firstBeyond(this.lastServed) % queues.length;
+    while (queues[at].first.readyAt > timerAt) at = (at + 1) % queues.length;
+    const { sender, chunk, holdMs, next } = queues[at].first;
+    if (next) {
+      queues[at].first = next;
+      next.previous = undefined;
+    } else if (at === queues.length - 1) queues.pop();
+    else queues.splice(at, 1);
+    const start = time + sender.takeSetupMs(chunk);
+    this.booked = Infinity;
+    this.lastServed = sender.distance;
+    this.freeAt = start + holdMs;
+    sender.departed(start, this.freeAt, chunk);
+    this.book();
+  };
 }

@@ -1,30 +1,9 @@
-// Lays a fabric out on one cluster: which leaf switch each server hangs from, and which NIC each device uses. It also
-// gives every resource an identity, so that routes which share one can tell.
+// Lays a fabric out on one cluster: which leaf switch each server hangs from, and which NIC each device uses.
 import { Source } from '@hccl/files';
-import { getOrInsert, groupBy, range, show, sum } from '@hccl/base';
+import { groupBy, range, show, sum } from '@hccl/base';
 import { defaultServerId, serversOf, type Topology } from '@hccl/cluster';
-import type { Fabric, Leaf, LevelName } from './fabric.js';
-
-export type Direction = 'out' | 'in';
-
-/** Something that chunks queue for, in one direction. Routes that hold the same object compete. */
-export interface Resource {
-  /** A port belongs to one rank. A NIC is shared by some devices of a server, and an uplink by a whole leaf. */
-  readonly kind: 'port' | 'nic' | 'uplink';
-  /** The rank, the server or the leaf. */
-  readonly owner: number;
-  /** Which of its owner's it is: a port's level or, in a mesh, its peer; a NIC's number. */
-  readonly name: LevelName | number;
-  readonly direction: Direction;
-}
-
-/** Resources that do the same job: the ports of one level, the shared NICs, or the uplinks. */
-export type ResourceClass = LevelName | 'nic' | 'uplink';
-
-export function classOfResource({ kind, name }: Resource): ResourceClass {
-  if (kind !== 'port') return kind;
-  return typeof name === 'number' ? 'intraServer' : name;
-}
+import type { Fabric, Leaf } from './fabric.js';
+import { Links } from './links.js';
 
 /** By server. Leaves are numbered by their lowest ranks, as servers are. */
 function leavesOfServers(source: Source, { servers }: Leaf, serverIds: readonly string[]): number[] {
@@ -62,7 +41,7 @@ export class Wiring {
   readonly sharedNics: (number | undefined)[] = [];
   /** By leaf. */
   readonly uplinksGBps: number[];
-  private readonly resources = new Map<string, Map<LevelName | number, Resource>[]>();
+  readonly links = new Links();
 
   constructor(fabric: Fabric, topology: Topology, serverIds: readonly string[] | undefined) {
     const { leaf, interServer } = fabric;
@@ -82,10 +61,5 @@ export class Wiring {
     const uplinkOf = (members: number[]): number =>
       leaf!.uplinkGBps ?? (sum(members.map(nicsIn)) * interServer.bandwidthGBps) / leaf!.oversubscription!;
     this.uplinksGBps = leaves ? groupBy(range(servers.length), (server) => leaves[server]).map(uplinkOf) : [];
-  }
-
-  resource(kind: Resource['kind'], owner: number, name: Resource['name'], direction: Direction): Resource {
-    const byOwner = getOrInsert(this.resources, kind + direction, () => []);
-    return getOrInsert((byOwner[owner] ??= new Map()), name, () => ({ kind, owner, name, direction }));
   }
 }

@@ -13,3 +13,4 @@ export { busFactor, bytesOf, leastBytesOf, problemOfBytes } from './sizes.js';
 export { type DataKind, FP32_SUM } from './vendors/call.js';
 export { algoLines, algoVariableOf, choiceUnder, libraryChoice, readAlgoLine } from './vendors/library.js';
 export { timelineOf } from './timeline.js';
+export { PlanCosts } from './plan-costs.js';

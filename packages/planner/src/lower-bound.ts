@@ -1,12 +1,12 @@
 // A time that no algorithm can beat: that of the bytes which must cross into or out of a rank, a server or a leaf.
 import { ascending, groupBy, largest, range, sum } from '@hccl/base';
 import { groupsOf, serversOf, type Tier, type Topology } from '@hccl/cluster';
-import type { Network, Resource } from '@hccl/fabric';
+import type { Network, NetworkLink } from '@hccl/fabric';
 import { blockCount, meanCount, patternOf, traitsOf, type Problem } from '@hccl/schedule';
 import { classOf } from './call-costs.js';
 
 /** Innermost first. */
-const RESOURCE_KINDS = ['port', 'nic', 'uplink'] as const;
+const LINK_KINDS = ['port', 'nic', 'uplink'] as const;
 
 /** The ranks of a cluster that between them show every kind of route to it. */
 class Destinations {
@@ -38,15 +38,15 @@ class Destinations {
 /** Bytes a millisecond that can leave a set of ranks: through their ports, their NICs or their uplink, whichever is least. */
 function capacityOf(group: number[], topology: Topology, network: Network, destinations: Destinations): number {
   const inside = new Set(group);
-  const cuts = RESOURCE_KINDS.map(() => new Map<Resource, number>());
+  const cuts = LINK_KINDS.map(() => new Map<NetworkLink, number>());
   for (const rank of group) {
     for (const peer of destinations.from(rank).filter((each) => !inside.has(each))) {
       const outbound = network
         .route(topology[rank], topology[peer])
-        .hops.filter(({ resource }) => resource.direction === 'out');
+        .hops.filter(({ link }) => link.direction === 'out');
       cuts.forEach((rates, depth) => {
-        const { resource, msPerByte } = outbound.findLast((hop) => RESOURCE_KINDS.indexOf(hop.resource.kind) <= depth)!;
-        rates.set(resource, Math.max(rates.get(resource) ?? 0, 1 / msPerByte));
+        const { link, msPerByte } = outbound.findLast((hop) => LINK_KINDS.indexOf(hop.link.kind) <= depth)!;
+        rates.set(link, Math.max(rates.get(link) ?? 0, 1 / msPerByte));
       });
     }
   }

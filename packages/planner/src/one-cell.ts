@@ -4,12 +4,12 @@
 import { getOrInsert } from '@hccl/base';
 import { groupsOf, type Tier } from '@hccl/cluster';
 import type { Direction, Hop, Network, Route } from '@hccl/fabric';
-import { isReceive, traitsOf, type Algorithm, type Problem, type Task, type Traffic } from '@hccl/schedule';
+import { traitsOf, type Algorithm, type Problem } from '@hccl/schedule';
 import { simulatedPlan, Simulator, type SimulatedRank, type Simulation } from './simulator.js';
 
 interface End {
   rank: SimulatedRank;
-  task: Task;
+  traffic: number;
 }
 
 /** The ranks of each cell. Undefined where they are not all alike, or there is only one. */
@@ -21,18 +21,17 @@ export function cellsOf({ topology, collective, counts }: Problem, network: Netw
   return cells?.every(({ length }) => length === cells[0].length) ? cells : undefined;
 }
 
-/** The tasks whose peer is in another cell, by their step and the positions of their sender and receiver. */
+/** The traffic with other cells, by its first step and the positions of its sender and receiver. */
 function endsOf(simulator: Simulator, side: 'sends' | 'receives', cells: number[][]): Map<string, End[]> {
   const positions = new Map(cells.flatMap((ranks) => ranks.map((rank, position) => [rank, position])));
   const ends = new Map<string, End[]>();
   for (const rank of simulator.ranks.values()) {
-    for (const task of rank.plan.tasks) {
-      if (side === 'sends' ? task.kind !== 'send' : !isReceive(task)) continue;
-      const { peer } = rank.plan[side][task.traffic];
-      if (simulator.ranks.has(peer)) continue;
+    rank.plan[side].forEach(({ peer, tasks }, traffic) => {
+      if (simulator.ranks.has(peer)) return;
       const [from, to] = side === 'sends' ? [rank.index, peer] : [peer, rank.index];
-      getOrInsert(ends, `${task.step} ${positions.get(from)} ${positions.get(to)}`, () => []).push({ rank, task });
-    }
+      const key = `${rank.plan.stepOf(tasks[0])} ${tasks.length} ${positions.get(from)} ${positions.get(to)}`;
+      getOrInsert(ends, key, () => []).push({ rank, traffic });
+    });
   }
   return ends;
 }
@@ -40,7 +39,7 @@ function endsOf(simulator: Simulator, side: 'sends' | 'receives', cells: number[
 /** The way out of the cell that a chunk takes, and then the way in that its twin takes. */
 function splice(leaving: Route, coming: Route): Route {
   const half = ({ hops }: Route, direction: Direction): Hop[] =>
-    hops.filter(({ resource }) => resource.direction === direction);
+    hops.filter(({ link }) => link.direction === direction);
   return { ...leaving, hops: [...half(leaving, 'out'), ...half(coming, 'in')] };
 }
 
@@ -58,17 +57,14 @@ export function simulateOneCell(
   const simulator = new Simulator(topology, network);
   for (const rank of cells[0]) simulator.addRank(rank, simulatedPlan(algorithm, problem, rank, network, chunkBytes));
   const incoming = endsOf(simulator, 'receives', cells);
-  const routes = new Map<Traffic, Route>();
   for (const [key, sends] of endsOf(simulator, 'sends', cells)) {
     const receives = incoming.get(key);
     if (receives?.length !== sends.length) return undefined;
-    sends.forEach(({ rank: sender, task: send }, i) => {
-      const { rank: receiver, task: receive } = receives[i];
-      const twin = topology[receiver.plan.receives[receive.traffic].peer];
-      const route = getOrInsert(routes, sender.plan.sends[send.traffic], () =>
-        splice(sender.costs.sendRoutes[send.traffic], network.route(twin, topology[receiver.index])),
-      );
-      simulator.diverted.set(send, { receiver, receive, route });
+    sends.forEach(({ rank: sender, traffic }, i) => {
+      const { rank: receiver } = receives[i];
+      const { peer, tasks } = receiver.plan.receives[receives[i].traffic];
+      const route = splice(sender.costs.sendRoutes[traffic], network.route(topology[peer], topology[receiver.index]));
+      sender.deliveries[traffic] = { receiver, receives: tasks, route };
     });
   }
   const result = simulator.run();

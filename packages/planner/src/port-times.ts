@@ -2,7 +2,7 @@
 // about as long as its busiest port or shared link, plus the time that the first chunks take to get through the other
 // steps.
 import { ascending, getOrInsert, largest, runningTotals, sum } from '@hccl/base';
-import { isUplink, occupancyMs, stretchOf, type Network, type Resource } from '@hccl/fabric';
+import { isUplink, occupancyMs, stretchOf, type Network, type NetworkLink } from '@hccl/fabric';
 import type { Problem, Step } from '@hccl/schedule';
 import { eachUse, type Sample, type Use } from './sample.js';
 
@@ -42,15 +42,15 @@ export function portTimes(
   network: Network,
   chunkBytes: number,
 ): PortTimes {
-  const ports = new Map<Resource, Port>();
+  const ports = new Map<NetworkLink, Port>();
   // For each step, the longest that any first chunks take in it.
   const fillMs = new Array<number>(largest(steps.map(({ length }) => length))).fill(0);
   // For each step, the longest that any uplink is busy in it.
   const uplinkMs = [...fillMs];
   const add = ({ step, route, hop, bytes, weight, paysStep, paysPeer, isFenced }: Use): void => {
     const { latencyMs } = route;
-    const link = isUplink(hop) ? 'uplink' : route.link;
-    const port = getOrInsert(ports, hop.resource, () => ({ link, latencyMs, bytes: 0, ms: 0, steps: new Map() }));
+    const link = isUplink(hop) ? 'uplink' : route.medium;
+    const port = getOrInsert(ports, hop.link, () => ({ link, latencyMs, bytes: 0, ms: 0, steps: new Map() }));
     const stretch = stretchOf(route, bytes);
     const setupMs = (paysStep ? route.stepMs : 0) + (paysPeer ? route.peerMs : 0);
     const firstBytes = isFenced ? bytes : Math.min(bytes, chunkBytes);

@@ -1,7 +1,7 @@
 // The few ranks from whose steps a whole cluster's time is estimated.
 import { range } from '@hccl/base';
 import { serversOf, spans } from '@hccl/cluster';
-import type { Hop, Network, Resource, Route } from '@hccl/fabric';
+import type { Hop, Network, NetworkLink, Route } from '@hccl/fabric';
 import { countOf, traitsOf, wrap, type Problem, type Step } from '@hccl/schedule';
 
 /** By rank: how many ranks it stands for on its leaf's uplink. That is 0 if it is there only for its own ports. */
@@ -51,7 +51,7 @@ export function sampleRanks(problem: Problem, network: Network): Sample {
   return sample;
 }
 
-/** What one sampled rank moves through one resource in one step. */
+/** What one sampled rank moves through one link in one step. */
 export interface Use {
   step: number;
   route: Route;
@@ -66,7 +66,7 @@ export interface Use {
   isFenced: boolean;
 }
 
-/** Calls `visit` for each transfer of one rank, on each resource at its own end of the route. */
+/** Calls `visit` for each transfer of one rank, on each link at its own end of the route. */
 export function eachUse(
   { topology, elementBytes }: Problem,
   network: Network,
@@ -74,8 +74,8 @@ export function eachUse(
   steps: Step[],
   visit: (use: Use) => void,
 ): void {
-  const lastPaid = new Map<Resource | number, number>();
-  const pays = (payee: Resource | number, step: number): boolean => {
+  const lastPaid = new Map<NetworkLink | number, number>();
+  const pays = (payee: NetworkLink | number, step: number): boolean => {
     const isFirst = lastPaid.get(payee) !== step;
     lastPaid.set(payee, step);
     return isFirst;
@@ -88,10 +88,10 @@ export function eachUse(
         : network.route(topology[peer], topology[rank]);
       const bytes = countOf(slices) * elementBytes;
       for (const hop of route.hops) {
-        const { kind, direction } = hop.resource;
+        const { kind, direction } = hop.link;
         if (isSend !== (direction === 'out')) continue;
         const isOwnPort = isSend && kind === 'port';
-        const paysStep = isOwnPort && pays(hop.resource, step);
+        const paysStep = isOwnPort && pays(hop.link, step);
         const paysPeer = isOwnPort && pays(peer, step);
         visit({
           step,

@@ -1,51 +1,38 @@
 // Runs the plans of all ranks on the network model, with the engine's own pacing and no clock.
-import { ignore, largest, range, sum, TimeHeap } from '@hccl/base';
+import { DOUBLE_ZERO, ignore, largest, range, sum, TimeHeap } from '@hccl/base';
 import type { Topology } from '@hccl/cluster';
 import {
   costOf,
   crossingOf,
   EAGER_LIMIT,
   hasSharedHops,
-  Pacer,
-  stretchOf,
-  type InboundChunk,
+  type Load,
   type Network,
+  Pacer,
+  type Receiver,
   type Route,
+  type Sender,
+  stretchOf,
 } from '@hccl/fabric';
 import {
+  type Algorithm,
   isReceive,
   lower,
   loweringStyleFor,
-  PlanCosts,
+  type Plan,
   PlanRun,
+  type Problem,
   SIGNAL_STEP,
   stepsOf,
   wrap,
-  type Algorithm,
-  type Plan,
-  type Problem,
-  type Task,
 } from '@hccl/schedule';
+import { PlanCosts } from './plan-costs.js';
 
-export interface SimulatedRank {
-  index: number;
-  plan: Plan;
-  run: PlanRun;
-  /** By task: when a receive's chunk arrived. Undefined until it has. */
-  arrivals: (number | undefined)[];
-  costs: PlanCosts;
-  /** The receives from each peer, by ordinal. */
-  receivesFrom: Map<number, Task[]>;
-  /** When it began the round. Undefined until it has. */
-  postedAt: number | undefined;
-  /** The sends of its peers that wait for that. */
-  held: (() => void)[];
-}
-
-/** Where a chunk lands, and how it gets there. */
+/** Where the chunks of one traffic land, and how they get there. */
 export interface Delivery {
   receiver: SimulatedRank;
-  receive: Task;
+  /** Its tasks, by ordinal. */
+  receives: number[];
   route: Route;
 }
 
@@ -72,61 +59,158 @@ const UNDILATED = 1;
 
 /** Simulated time, and the queues of the network. Rounds that share one compete for its links. */
 export class SimulatedClock {
-  now = 0;
-  readonly pacer = new Pacer((time, action) => this.at(time, action));
-  private readonly events = new TimeHeap<() => void>();
-
-  at(time: number, action: () => void): void {
-    this.events.push(time, action);
-  }
+  now = DOUBLE_ZERO;
+  private readonly events = new TimeHeap<(time: number) => void>();
+  readonly at = this.events.push.bind(this.events);
+  readonly pacer = new Pacer(this.at);
 
   /** Runs until nothing is left to happen. */
   run(): void {
     const { events } = this;
     while (events.nextTime < Infinity) {
       this.now = events.nextTime;
-      events.pop()();
+      events.pop()(this.now);
     }
+  }
+}
+
+/** One rank's chunks to one peer, on their way through the pacer. A chunk's number is that of its send. */
+class Connection implements Sender, Receiver {
+  readonly distance: number;
+  private readonly peer: number;
+  private readonly isEager: boolean;
+
+  constructor(
+    private readonly simulator: Simulator,
+    private readonly sender: SimulatedRank,
+    traffic: number,
+    private readonly delivery: Delivery,
+  ) {
+    const { peer, bytes, tasks } = sender.plan.sends[traffic];
+    this.peer = peer;
+    this.distance = wrap(peer - sender.index, simulator.topology.length);
+    this.isEager = costOf(bytes, tasks.length) <= EAGER_LIMIT;
+  }
+
+  send(task: number): void {
+    const { clock } = this.simulator;
+    const { run, plan } = this.sender;
+    const { receiver, route } = this.delivery;
+    if (!this.isEager && !receiver.hasStarted) return void receiver.held.push(this.send.bind(this, task));
+    const readyAt = Math.max(run.readyAt(task), this.isEager ? 0 : receiver.startedAt);
+    if (plan.stepOf(task) === SIGNAL_STEP) {
+      run.finish(task, readyAt);
+      clock.at(readyAt, this.arrived.bind(this, readyAt, task));
+    } else clock.pacer.send(this, task, this.loadOf(task), route, readyAt, UNDILATED);
+  }
+
+  takeSetupMs(task: number): number {
+    return this.sender.costs.takeSetupMs(task);
+  }
+
+  departed(startMs: number, endMs: number, task: number): void {
+    const { clock, onDeparture } = this.simulator;
+    const { index: from, plan, run } = this.sender;
+    const { route } = this.delivery;
+    const load = this.loadOf(task);
+    onDeparture?.({ from, to: this.peer, route, step: plan.stepOf(task), bytes: load.bytes, startMs, endMs });
+    if (hasSharedHops(route)) this.cross(task, load, startMs);
+    else clock.pacer.receive(this, task, load, route, startMs, UNDILATED);
+    run.finish(task, endMs);
+  }
+
+  arrived(time: number, task: number): void {
+    const { receiver, receives } = this.delivery;
+    receiver.arrived(receives[this.sender.plan.ordinalOf(task)], time);
+  }
+
+  private cross(task: number, load: Load, departedAt: number): void {
+    const { pacer } = this.simulator.clock;
+    const { route } = this.delivery;
+    pacer.cross(route, crossingOf(route, load, departedAt, UNDILATED), (delayMs) =>
+      pacer.receive(this, task, load, route, departedAt + delayMs, UNDILATED),
+    );
+  }
+
+  private loadOf(task: number): Load {
+    const { plan } = this.sender;
+    return { bytes: plan.bytesOf(task), stretch: stretchOf(this.delivery.route, plan.transferBytesOf(task)) };
+  }
+}
+
+export class SimulatedRank {
+  readonly run: PlanRun;
+  readonly costs: PlanCosts;
+  hasStarted = false;
+  startedAt = DOUBLE_ZERO;
+  /** The sends of its peers that wait for it to start. */
+  readonly held: (() => void)[] = [];
+  /** By index into the plan's `sends`. Unless one is given, chunks go to the peer. */
+  readonly deliveries: Delivery[] = [];
+  private readonly connections: (Connection | undefined)[];
+  /** By task: when a receive's chunk arrived. NaN until it has. */
+  private readonly arrivals: Float64Array;
+
+  constructor(
+    private readonly simulator: Simulator,
+    readonly index: number,
+    readonly plan: Plan,
+    onEnd: (time: number) => void,
+  ) {
+    this.run = new PlanRun(plan, this.begin.bind(this), () => onEnd(this.run.endAt));
+    this.costs = new PlanCosts(plan, simulator.network, simulator.topology, index);
+    this.connections = plan.sends.map(() => undefined);
+    this.arrivals = new Float64Array(plan.size).fill(NaN);
+  }
+
+  /** A receive is done once it is ready and its chunk has arrived, in either order. */
+  arrived(task: number, time: number): void {
+    const { run } = this;
+    if (this.hasStarted && run.isReady(task)) run.finish(task, Math.max(time, run.readyAt(task)));
+    else this.arrivals[task] = time;
+  }
+
+  private begin(task: number): void {
+    const { plan, run } = this;
+    const kind = plan.kindOf(task);
+    if (kind === 'send') (this.connections[plan.trafficOf(task)] ?? this.connect(plan.trafficOf(task))).send(task);
+    else if (!isReceive(kind)) run.finish(task, run.readyAt(task));
+    else if (!Number.isNaN(this.arrivals[task])) this.arrived(task, this.arrivals[task]);
+  }
+
+  private connect(traffic: number): Connection {
+    const delivery = this.deliveries[traffic] ?? this.deliveryToPeer(traffic);
+    return (this.connections[traffic] = new Connection(this.simulator, this, traffic, delivery));
+  }
+
+  private deliveryToPeer(traffic: number): Delivery {
+    const receiver = this.simulator.ranks.get(this.plan.sends[traffic].peer)!;
+    return { receiver, receives: receiver.plan.trafficFrom(this.index)!.tasks, route: this.costs.sendRoutes[traffic] };
   }
 }
 
 /** One round. */
 export class Simulator {
   readonly ranks = new Map<number, SimulatedRank>();
-  /** Sends that go elsewhere than to the receive of the same ordinal at their peer. */
-  readonly diverted = new Map<Task, Delivery>();
   /** Hears when each chunk of data leaves its sender's port. */
   onDeparture: ((departure: Departure) => void) | undefined;
 
   constructor(
-    private readonly topology: Topology,
-    private readonly network: Network,
-    private readonly clock: SimulatedClock = new SimulatedClock(),
+    readonly topology: Topology,
+    readonly network: Network,
+    readonly clock: SimulatedClock = new SimulatedClock(),
   ) {}
 
   /** `onEnd` hears when the rank will be done, as soon as that is known. */
   addRank(index: number, plan: Plan, onEnd: (time: number) => void = ignore): void {
-    const rank: SimulatedRank = {
-      index,
-      plan,
-      run: new PlanRun(
-        plan,
-        (task) => this.begin(rank, task),
-        () => onEnd(rank.run.endAt),
-      ),
-      arrivals: new Array(plan.tasks.length),
-      costs: new PlanCosts(plan, this.network, this.topology, index),
-      receivesFrom: new Map(plan.receives.map(({ peer, tasks }) => [peer, tasks])),
-      postedAt: undefined,
-      held: [],
-    };
-    this.ranks.set(index, rank);
+    this.ranks.set(index, new SimulatedRank(this, index, plan, onEnd));
   }
 
   /** One rank begins now, and its first chunk may leave `callMs` later. All ranks must have been added. */
   start(index: number, callMs: number): void {
     const rank = this.ranks.get(index)!;
-    rank.postedAt = this.clock.now;
+    rank.hasStarted = true;
+    rank.startedAt = this.clock.now;
     for (const send of rank.held.splice(0)) send();
     rank.run.reset(this.clock.now + callMs);
     rank.run.start();
@@ -135,68 +219,14 @@ export class Simulator {
   /** Runs it alone, with all ranks starting together. */
   run(): Simulation {
     const ranks = [...this.ranks.values()];
-    for (const rank of ranks) rank.postedAt = this.clock.now;
+    for (const rank of ranks) rank.hasStarted = true;
     for (const { index } of ranks) this.start(index, 0);
     this.clock.run();
     const hasEnded = ranks.every(({ run }) => run.left === 0);
     return {
       ms: hasEnded ? largest(ranks.map(({ run }) => run.endAt)) : Infinity,
-      work: sum(ranks.map(({ plan }) => plan.tasks.length)),
+      work: sum(ranks.map(({ plan }) => plan.size)),
     };
-  }
-
-  private begin(rank: SimulatedRank, task: Task): void {
-    if (task.kind === 'send') this.send(rank, task);
-    else if (isReceive(task)) this.tryReceive(rank, task);
-    else rank.run.finish(task, rank.run.readyAt(task));
-  }
-
-  /** A receive is done once it is ready and its chunk has arrived, in either order. */
-  private tryReceive({ run, arrivals, postedAt }: SimulatedRank, task: Task): void {
-    const arrivedAt = arrivals[task.index];
-    if (arrivedAt === undefined || postedAt === undefined || !run.isReady(task)) return;
-    run.finish(task, Math.max(arrivedAt, run.readyAt(task)));
-  }
-
-  private send(sender: SimulatedRank, task: Task): void {
-    const { pacer } = this.clock;
-    const { bytes } = task;
-    const traffic = sender.plan.sends[task.traffic];
-    const { peer } = traffic;
-    const { receiver, receive, route } = this.diverted.get(task) ?? this.deliveryOf(sender, task, peer);
-    const clearedAt = costOf(traffic.bytes, traffic.tasks.length) <= EAGER_LIMIT ? 0 : receiver.postedAt;
-    if (clearedAt === undefined) return void receiver.held.push(() => this.send(sender, task));
-    const readyAt = Math.max(sender.run.readyAt(task), clearedAt);
-    const arrived = (time: number): void => {
-      receiver.arrivals[receive.index] = time;
-      this.tryReceive(receiver, receive);
-    };
-    if (task.step === SIGNAL_STEP) {
-      sender.run.finish(task, readyAt);
-      return this.clock.at(readyAt, () => arrived(readyAt));
-    }
-    const distance = wrap(peer - sender.index, this.topology.length);
-    const stretch = stretchOf(route, task.transferBytes);
-    const departed = (start: number, end: number): void => {
-      this.onDeparture?.({ from: sender.index, to: peer, route, step: task.step, bytes, startMs: start, endMs: end });
-      this.deliver(chunk, route, start);
-      sender.run.finish(task, end);
-    };
-    const chunk = { bytes, stretch, distance, takeSetupMs: () => sender.costs.takeSetupMs(task), departed, arrived };
-    pacer.send(chunk, route, readyAt, UNDILATED);
-  }
-
-  private deliver(chunk: InboundChunk, route: Route, departedAt: number): void {
-    const { pacer } = this.clock;
-    const receive = (delayMs: number): void => void pacer.receive(chunk, route, departedAt + delayMs, UNDILATED);
-    if (hasSharedHops(route)) pacer.cross(route, crossingOf(route, chunk, departedAt, UNDILATED), receive);
-    else receive(0);
-  }
-
-  private deliveryOf(sender: SimulatedRank, send: Task, peer: number): Delivery {
-    const receiver = this.ranks.get(peer)!;
-    const receive = receiver.receivesFrom.get(sender.index)![send.ordinal];
-    return { receiver, receive, route: sender.costs.sendRoutes[send.traffic] };
   }
 }
 

@@ -18,23 +18,14 @@ export {
   type Pattern,
   type Problem,
 } from './collectives.js';
+export { directPlan, pointToPointPlan } from './direct.js';
 export { type Flaw, originOf } from './flaw.js';
 export { lower } from './lower.js';
 export { type LoweringStyle, loweringStyleFor, UNPACED_STYLE } from './lowering-style.js';
 export { type Move, movesOf } from './moves.js';
 export { asModules, levelsIn } from './names.js';
-export { PlanCosts } from './plan-costs.js';
 export { PlanRun } from './plan-run.js';
-export {
-  directPlan,
-  isReceive,
-  pointToPointPlan,
-  SIGNAL_STEP,
-  type Place,
-  type Plan,
-  type Task,
-  type Traffic,
-} from './plan.js';
+export { isReceive, SIGNAL_STEP, type Place, type Plan, type Task, type Traffic } from './plan.js';
 export { proveCall, proveOn, provePlugins, UNEVEN_AND_EVEN_SHAPES } from './proofs.js';
 export { countInRound, elementsPerRound, roundCountOf, roundOf } from './rounds.js';
 export { foldedScanPlan, scanPlan } from './scan.js';

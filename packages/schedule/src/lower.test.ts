@@ -35,7 +35,8 @@ function prepare(algorithm, problem, rank, style, inPlace) {
   );
   const regions = [new Int32Array(plan.scratchBytes / UNIT), ...sends.values(), ...results];
   const open = new Set();
-  const run = new PlanRun(plan, (task) => open.add(task), ignore);
+  const tasks = plan.writtenOut();
+  const run = new PlanRun(plan, (task) => open.add(tasks[task]), ignore);
   run.reset(0);
   run.start();
   return { plan, results, regions, open, run };
@@ -79,7 +80,7 @@ function execute(algorithm, problem, { paced, inPlace = false, oneMachine = [], 
     }
     mostInFlight = Math.max(mostInFlight, wire.size);
     own.open.delete(task);
-    own.run.finish(task, 0);
+    own.run.finish(task.index, 0);
   }
 }
 

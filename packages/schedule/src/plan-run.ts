@@ -1,86 +1,85 @@
 // Executes a plan's task graph: it says when each task may begin, and leaves what a task does to its caller. The engine,
 // the simulator and the tests of lowering all run plans through this, so they agree on the order.
-import type { Plan, Task } from './plan.js';
+import { DOUBLE_ZERO } from '@hccl/base';
+import { NO_EDGE, type Plan } from './plan.js';
 
 export class PlanRun {
   /** The latest time at which a task has finished. */
-  endAt = 0;
+  endAt = DOUBLE_ZERO;
   /** The tasks that have not finished, and one more until `start` has returned. */
   left = 0;
   /** For each task, how many others it still waits for, and the latest time at which one of them finished. */
-  private readonly waits: number[];
+  private readonly waits: Int32Array;
   private readonly readyTimes: Float64Array;
   /**
-   * A stack of the finished tasks whose successors are being released, with their times and how far each has got. A task
-   * may finish as it begins, and a chain of thousands of those would overflow the call stack.
+   * A stack of the edges that finished tasks have yet to follow, with their times. A task may finish as it begins, and
+   * a chain of thousands of those would overflow the call stack.
    */
-  private readonly finished: Task[] = [];
+  private readonly edges: number[] = [];
   private readonly finishTimes: number[] = [];
-  private readonly released: number[] = [];
+  private depth = 0;
   private isReleasing = false;
 
   /** `begin` is called once for each task, which must then be finished, at once or later. */
   constructor(
     readonly plan: Plan,
-    private readonly begin: (task: Task) => void,
+    private readonly begin: (task: number) => void,
     private readonly onEnd: () => void,
   ) {
-    this.waits = plan.waits.slice();
-    this.readyTimes = new Float64Array(plan.tasks.length);
+    const state = new ArrayBuffer(plan.size * (Float64Array.BYTES_PER_ELEMENT + Int32Array.BYTES_PER_ELEMENT));
+    this.readyTimes = new Float64Array(state, 0, plan.size);
+    this.waits = new Int32Array(state, this.readyTimes.byteLength);
   }
 
   /** Comes before each `start`. */
   reset(startAt: number): void {
     const { plan, waits, readyTimes } = this;
-    for (let i = 0; i < waits.length; i++) {
-      waits[i] = plan.waits[i];
-      readyTimes[i] = startAt;
+    for (let task = 0; task < plan.size; task++) {
+      waits[task] = plan.waitsOf(task);
+      readyTimes[task] = startAt;
     }
     this.endAt = 0;
-    this.left = waits.length + 1;
+    this.left = plan.size + 1;
   }
 
   start(): void {
-    const { tasks, first } = this.plan;
-    for (const index of first) this.begin(tasks[index]);
+    const { plan } = this;
+    for (let task = 0; task < plan.size; task++) if (plan.waitsOf(task) === 0) this.begin(task);
     if (--this.left === 0) this.onEnd();
   }
 
   /** Whether all that a task waits for has finished. */
-  isReady(task: Task): boolean {
-    return this.waits[task.index] === 0;
+  isReady(task: number): boolean {
+    return this.waits[task] === 0;
   }
 
-  readyAt(task: Task): number {
-    return this.readyTimes[task.index];
+  readyAt(task: number): number {
+    return this.readyTimes[task];
   }
 
-  finish(task: Task, time: number): void {
+  finish(task: number, time: number): void {
+    const edge = this.plan.firstEdgeOf(task);
     if (time > this.endAt) this.endAt = time;
     this.left--;
-    this.finished.push(task);
-    this.finishTimes.push(time);
-    this.released.push(0);
+    if (edge !== NO_EDGE) {
+      this.edges[this.depth] = edge;
+      this.finishTimes[this.depth++] = time;
+    }
     if (this.isReleasing) return;
     this.isReleasing = true;
-    while (this.finished.length > 0) this.releaseNext();
+    while (this.depth > 0) this.releaseNext();
     this.isReleasing = false;
     if (this.left === 0) this.onEnd();
   }
 
-  /** Takes one step, depth first. */
+  /** Follows one edge, depth first. */
   private releaseNext(): void {
-    const { finished, finishTimes, released, readyTimes } = this;
-    const top = finished.length - 1;
-    const { next } = finished[top];
-    if (released[top] === next.length) {
-      finished.pop();
-      finishTimes.pop();
-      released.pop();
-      return;
-    }
-    const index = next[released[top]++];
-    if (finishTimes[top] > readyTimes[index]) readyTimes[index] = finishTimes[top];
-    if (--this.waits[index] === 0) this.begin(this.plan.tasks[index]);
+    const { plan, edges, readyTimes } = this;
+    const top = this.depth - 1;
+    const waiter = plan.waiterAt(edges[top]);
+    if (this.finishTimes[top] > readyTimes[waiter]) readyTimes[waiter] = this.finishTimes[top];
+    edges[top] = plan.edgeAfter(edges[top]);
+    if (edges[top] === NO_EDGE) this.depth--;
+    if (--this.waits[waiter] === 0) this.begin(waiter);
   }
 }

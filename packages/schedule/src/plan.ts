@@ -1,24 +1,17 @@
 // A plan is what the engine and the simulator run: one rank's steps, cut into tasks that each move one chunk, with the
-// dependencies between them.
+// dependencies between them. A simulation makes millions of tasks, so a task is a number, and a row of a typed array.
+import { range } from '@hccl/base';
 
-export interface Plan {
-  tasks: Task[];
-  /** For each task, how many it waits for. */
-  waits: number[];
-  /** The tasks that wait for nothing. */
-  first: number[];
-  scratchBytes: number;
-  /** By peer, in order of first use. */
-  sends: Traffic[];
-  receives: Traffic[];
-}
-
-/** All chunks between this rank and one peer, one way. A chunk's ordinal is its index in `tasks`. */
-export interface Traffic {
-  peer: number;
-  tasks: Task[];
-  bytes: number;
-}
+/**
+ * - `send`: `from` goes to the peer.
+ * - `recv`: the peer's chunk lands in `to`.
+ * - `reduce`: `to` becomes `from` reduced with the peer's chunk.
+ * - `copy`: `from` goes to `to`.
+ * - `fold`: `to` becomes the reduction of `sources`, in order.
+ * - `join`: does nothing but wait.
+ */
+const KINDS = ['send', 'recv', 'reduce', 'copy', 'fold', 'join'] as const;
+export type TaskKind = (typeof KINDS)[number];
 
 /** Region 0 is scratch memory, then come the blocks of the send buffer, then those of the receive buffer. */
 export interface Place {
@@ -26,16 +19,9 @@ export interface Place {
   offset: number;
 }
 
+/** One task, written out. */
 export interface Task {
-  /**
-   * - `send`: `from` goes to the peer.
-   * - `recv`: the peer's chunk lands in `to`.
-   * - `reduce`: `to` becomes `from` reduced with the peer's chunk.
-   * - `copy`: `from` goes to `to`.
-   * - `fold`: `to` becomes the reduction of `sources`, in order.
-   * - `join`: does nothing but wait.
-   */
-  kind: 'send' | 'recv' | 'reduce' | 'copy' | 'fold' | 'join';
+  kind: TaskKind;
   index: number;
   /** Of the schedule, or `SIGNAL_STEP`. */
   step: number;
@@ -50,71 +36,187 @@ export interface Task {
   traffic: number;
   /** Its index among the chunks of that traffic. */
   ordinal: number;
-  /** How many tasks it waits for, and which wait for it. */
-  waits: number;
-  next: number[];
+}
+
+/** All chunks between this rank and one peer, one way. A chunk's ordinal is its index in `tasks`. */
+export interface Traffic {
+  peer: number;
+  tasks: number[];
+  bytes: number;
 }
 
 /** The step of a signal, which carries no data and is not paced. */
 export const SIGNAL_STEP = -1;
+/** Ends the list of a task's edges. */
+export const NO_EDGE = 0;
 
-export const isReceive = ({ kind }: Task): boolean => kind === 'recv' || kind === 'reduce';
+export const isReceive = (kind: TaskKind): boolean => kind === 'recv' || kind === 'reduce';
+
+// The columns of a task's row. A place takes two.
+const KIND = 0;
+const STEP = 1;
+const BYTES = 2;
+const TRANSFER_BYTES = 3;
+const FROM = 4;
+const TO = 6;
+const PEER_FIRST = 8;
+const TRAFFIC = 9;
+const ORDINAL = 10;
+const WAITS = 11;
+const FIRST_EDGE = 12;
+const LAST_EDGE = 13;
+const COLUMNS = 14;
 
 const SCRATCH_ALIGNMENT = 16;
 const NOWHERE: Place = { region: 0, offset: 0 };
+const FIRST_CAPACITY = 16;
+const GROWTH = 4;
 
-/** Assembles a plan, task by task. */
-export class PlanBuilder {
-  readonly tasks: Task[] = [];
-  private scratchBytes = 0;
-  private readonly sends = new Map<number, [number, Traffic]>();
-  private readonly receives = new Map<number, [number, Traffic]>();
+function grown(table: Int32Array): Int32Array {
+  const larger = new Int32Array(GROWTH * table.length);
+  larger.set(table);
+  return larger;
+}
 
-  add(kind: Task['kind'], step: number, bytes: number, from: Place = NOWHERE, to: Place = NOWHERE): Task {
-    const index = this.tasks.length;
-    const task: Task = {
-      kind,
+export class Plan {
+  /** How many tasks it has. */
+  size = 0;
+  scratchBytes = 0;
+  /** By peer, in order of first use. */
+  readonly sends: Traffic[] = [];
+  readonly receives: Traffic[] = [];
+  private rows: Int32Array = new Int32Array(FIRST_CAPACITY * COLUMNS);
+  /** An edge is two numbers: a task that waits, and the next edge from the same task. */
+  private edges: Int32Array = new Int32Array(FIRST_CAPACITY);
+  private lastEdge = NO_EDGE;
+  private readonly sources = new Map<number, Place[]>();
+  /** By peer, indexes into `sends` and `receives`. */
+  private readonly sendsTo = new Map<number, number>();
+  private readonly receivesFrom = new Map<number, number>();
+
+  kindOf(task: number): TaskKind {
+    return KINDS[this.rows[task * COLUMNS + KIND]];
+  }
+
+  stepOf(task: number): number {
+    return this.rows[task * COLUMNS + STEP];
+  }
+
+  bytesOf(task: number): number {
+    return this.rows[task * COLUMNS + BYTES];
+  }
+
+  transferBytesOf(task: number): number {
+    return this.rows[task * COLUMNS + TRANSFER_BYTES];
+  }
+
+  trafficOf(task: number): number {
+    return this.rows[task * COLUMNS + TRAFFIC];
+  }
+
+  ordinalOf(task: number): number {
+    return this.rows[task * COLUMNS + ORDINAL];
+  }
+
+  /** How many tasks it waits for. */
+  waitsOf(task: number): number {
+    return this.rows[task * COLUMNS + WAITS];
+  }
+
+  /** Begins the list of the tasks that wait for this one, which `waiterAt` and `edgeAfter` follow. */
+  firstEdgeOf(task: number): number {
+    return this.rows[task * COLUMNS + FIRST_EDGE];
+  }
+
+  waiterAt(edge: number): number {
+    return this.edges[edge];
+  }
+
+  edgeAfter(edge: number): number {
+    return this.edges[edge + 1];
+  }
+
+  trafficFrom(peer: number): Traffic | undefined {
+    return this.receives[this.receivesFrom.get(peer) ?? this.receives.length];
+  }
+
+  writtenOut(): Task[] {
+    const { rows } = this;
+    // Scratch memory may pass 2 GiB.
+    const placeAt = (at: number): Place => ({ region: rows[at], offset: rows[at + 1] >>> 0 });
+    return range(this.size).map((index) => ({
+      kind: this.kindOf(index),
       index,
-      step,
-      bytes,
-      transferBytes: bytes,
-      from,
-      to,
-      sources: undefined,
-      peerFirst: false,
-      traffic: -1,
-      ordinal: -1,
-      waits: 0,
-      next: [],
-    };
-    this.tasks.push(task);
-    return task;
+      step: this.stepOf(index),
+      bytes: this.bytesOf(index),
+      transferBytes: this.transferBytesOf(index),
+      from: placeAt(index * COLUMNS + FROM),
+      to: placeAt(index * COLUMNS + TO),
+      sources: this.sources.get(index),
+      peerFirst: rows[index * COLUMNS + PEER_FIRST] === 1,
+      traffic: this.trafficOf(index),
+      ordinal: this.ordinalOf(index),
+    }));
   }
 
-  /** Makes `task` the next chunk to or from a peer. */
-  withPeer(task: Task, peer: number, transferBytes: number): Task {
-    const byPeer = task.kind === 'send' ? this.sends : this.receives;
-    if (!byPeer.has(peer)) byPeer.set(peer, [byPeer.size, { peer, tasks: [], bytes: 0 }]);
-    const [index, traffic] = byPeer.get(peer)!;
-    task.transferBytes = transferBytes;
-    task.traffic = index;
-    task.ordinal = traffic.tasks.push(task) - 1;
-    traffic.bytes += task.bytes;
-    return task;
+  add(kind: TaskKind, step: number, bytes: number, from: Place = NOWHERE, to: Place = NOWHERE): number {
+    const at = this.size * COLUMNS;
+    if (at === this.rows.length) this.rows = grown(this.rows);
+    const { rows } = this;
+    rows[at + KIND] = kind === 'send' ? 0 : KINDS.indexOf(kind);
+    rows[at + STEP] = step;
+    rows[at + BYTES] = bytes;
+    rows[at + FROM] = from.region;
+    rows[at + FROM + 1] = from.offset;
+    rows[at + TO] = to.region;
+    rows[at + TO + 1] = to.offset;
+    rows[at + TRAFFIC] = -1;
+    rows[at + ORDINAL] = -1;
+    return this.size++;
   }
 
-  order(before: Task | undefined, after: Task): void {
-    if (before === undefined || before.next[before.next.length - 1] === after.index) return;
-    before.next.push(after.index);
-    after.waits++;
+  addFold(step: number, bytes: number, sources: Place[], to: Place): number {
+    this.sources.set(this.size, sources);
+    return this.add('fold', step, bytes, NOWHERE, to);
   }
 
   /** Adds a task that waits for all from index `first` on. */
-  join(first: number, step: number): Task {
-    const earlier = this.tasks.slice(first);
+  addJoin(first: number, step: number): number {
     const join = this.add('join', step, 0);
-    for (const task of earlier) this.order(task, join);
+    for (let task = first; task < join; task++) this.order(task, join);
     return join;
+  }
+
+  /** Makes `task` the next chunk to or from a peer. */
+  withPeer(task: number, peer: number, transferBytes: number, peerFirst: boolean = false): number {
+    const { rows } = this;
+    const at = task * COLUMNS;
+    const isSend = this.kindOf(task) === 'send';
+    const all = isSend ? this.sends : this.receives;
+    const indexes = isSend ? this.sendsTo : this.receivesFrom;
+    let index = indexes.get(peer);
+    if (index === undefined) indexes.set(peer, (index = all.push({ peer, tasks: [], bytes: 0 }) - 1));
+    const traffic = all[index];
+    traffic.bytes += rows[at + BYTES];
+    rows[at + TRANSFER_BYTES] = transferBytes;
+    rows[at + PEER_FIRST] = peerFirst ? 1 : 0;
+    rows[at + TRAFFIC] = index;
+    rows[at + ORDINAL] = traffic.tasks.push(task) - 1;
+    return task;
+  }
+
+  order(before: number | undefined, after: number): void {
+    if (before === undefined) return;
+    const { rows } = this;
+    const last = rows[before * COLUMNS + LAST_EDGE];
+    if (last !== NO_EDGE && this.edges[last] === after) return;
+    const edge = (this.lastEdge += 2);
+    if (edge === this.edges.length) this.edges = grown(this.edges);
+    this.edges[edge] = after;
+    if (last === NO_EDGE) rows[before * COLUMNS + FIRST_EDGE] = edge;
+    else this.edges[last + 1] = edge;
+    rows[before * COLUMNS + LAST_EDGE] = edge;
+    rows[after * COLUMNS + WAITS]++;
   }
 
   scratch(bytes: number): Place {
@@ -122,42 +224,4 @@ export class PlanBuilder {
     this.scratchBytes += Math.ceil(bytes / SCRATCH_ALIGNMENT) * SCRATCH_ALIGNMENT;
     return { region: 0, offset };
   }
-
-  finish(): Plan {
-    const traffic = (byPeer: Map<number, [number, Traffic]>): Traffic[] => [...byPeer.values()].map(([, each]) => each);
-    const first = this.tasks.filter((task) => task.waits === 0).map((task) => task.index);
-    return {
-      tasks: this.tasks,
-      waits: this.tasks.map((task) => task.waits),
-      first,
-      scratchBytes: this.scratchBytes,
-      sends: traffic(this.sends),
-      receives: traffic(this.receives),
-    };
-  }
-}
-
-/** One side of a point-to-point transfer. An empty one still sends a signal. */
-export function pointToPointPlan(kind: 'send' | 'recv', peer: number, bytes: number, chunkBytes: number): Plan {
-  const builder = new PlanBuilder();
-  for (let offset = 0; offset < bytes || offset === 0; offset += chunkBytes) {
-    const place = { region: 1, offset };
-    const step = bytes > 0 ? 0 : SIGNAL_STEP;
-    builder.withPeer(builder.add(kind, step, Math.min(chunkBytes, bytes - offset), place, place), peer, bytes);
-  }
-  return builder.finish();
-}
-
-/** Each block goes straight to its peer, or comes from it. Both lists have the bytes for each rank. */
-export function directPlan(sent: readonly number[], received: readonly number[], chunkBytes: number): Plan {
-  const builder = new PlanBuilder();
-  [...sent, ...received].forEach((bytes, block) => {
-    const kind = block < sent.length ? 'send' : 'recv';
-    for (let offset = 0; offset < bytes; offset += chunkBytes) {
-      const place = { region: 1 + block, offset };
-      const task = builder.add(kind, 0, Math.min(chunkBytes, bytes - offset), place, place);
-      builder.withPeer(task, block % sent.length, bytes);
-    }
-  });
-  return builder.finish();
 }

@@ -3,42 +3,37 @@
 // miss a mismatch. So such calls also exchange empty frames, which are called signals.
 import { type Problem, traitsOf } from './collectives.js';
 import type { LoweringStyle } from './lowering-style.js';
-import { type Plan, PlanBuilder, SIGNAL_STEP, type Task } from './plan.js';
+import { Plan, SIGNAL_STEP } from './plan.js';
 import { wrap } from './team.js';
 
-const signal = (builder: PlanBuilder, kind: 'send' | 'recv', peer: number): Task =>
-  builder.withPeer(builder.add(kind, SIGNAL_STEP, 0), peer, 0);
+const signal = (plan: Plan, kind: 'send' | 'recv', peer: number): number =>
+  plan.withPeer(plan.add(kind, SIGNAL_STEP, 0), peer, 0);
 
 /** Every rank hears from every other, in ⌈log₂ size⌉ hops. */
-export function disseminate(builder: PlanBuilder, rank: number, size: number): void {
-  const heard: Task[] = [];
+export function disseminate(plan: Plan, rank: number, size: number): void {
+  const heard: number[] = [];
   for (let distance = 1; distance < size; distance *= 2) {
-    const send = signal(builder, 'send', wrap(rank + distance, size));
-    for (const earlier of heard) builder.order(earlier, send);
-    heard.push(signal(builder, 'recv', wrap(rank - distance, size)));
+    const send = signal(plan, 'send', wrap(rank + distance, size));
+    for (const earlier of heard) plan.order(earlier, send);
+    heard.push(signal(plan, 'recv', wrap(rank - distance, size)));
   }
 }
 
 /** The root hears from every rank, up a binomial tree. Gives a task that waits for all that this rank hears. */
-function reportToRoot(builder: PlanBuilder, rank: number, size: number, root: number): Task {
-  const first = builder.tasks.length;
+function reportToRoot(plan: Plan, rank: number, size: number, root: number): number {
+  const first = plan.size;
   const place = wrap(rank - root, size);
   const lowestBit = place & -place;
   const span = place === 0 ? size : lowestBit;
   for (let distance = 1; distance < span && place + distance < size; distance *= 2)
-    signal(builder, 'recv', wrap(rank + distance, size));
-  const heard = builder.join(first, SIGNAL_STEP);
-  if (place > 0) builder.order(heard, signal(builder, 'send', wrap(rank - span, size)));
+    signal(plan, 'recv', wrap(rank + distance, size));
+  const heard = plan.addJoin(first, SIGNAL_STEP);
+  if (place > 0) plan.order(heard, signal(plan, 'send', wrap(rank - span, size)));
   return heard;
 }
 
 /** Adds the signals that a call needs. Gives a task that this rank's data must wait for, if there is one. */
-export function addSignals(
-  builder: PlanBuilder,
-  problem: Problem,
-  rank: number,
-  style: LoweringStyle,
-): Task | undefined {
+export function addSignals(plan: Plan, problem: Problem, rank: number, style: LoweringStyle): number | undefined {
   const { collective, counts, root } = problem;
   const size = problem.topology.length;
   const everyBlockMoves = typeof counts === 'number' && counts > 0;
@@ -46,15 +41,15 @@ export function addSignals(
   // If the root sends only once it has heard from all, its data tells the rest, for one signal a rank.
   const spreadsFromRoot = collective === 'broadcast' || collective === 'scatter';
   if (everyBlockMoves && spreadsFromRoot && style.rootHearsFirst && size > 2) {
-    const heard = reportToRoot(builder, rank, size, root);
+    const heard = reportToRoot(plan, rank, size, root);
     return rank === root ? heard : undefined;
   }
-  disseminate(builder, rank, size);
+  disseminate(plan, rank, size);
   return undefined;
 }
 
 export function barrierPlan(rank: number, size: number): Plan {
-  const builder = new PlanBuilder();
-  disseminate(builder, rank, size);
-  return builder.finish();
+  const plan = new Plan();
+  disseminate(plan, rank, size);
+  return plan;
 }

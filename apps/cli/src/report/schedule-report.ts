@@ -42,7 +42,7 @@ function simulate(shown: Shown, drawn: Rounds, network: Network): Opening & { li
     .filter(([{ from, to }]) => rank === undefined || rank === from || rank === to)
     .map((departures) => {
       const [{ from, to, route }] = departures;
-      const name = `${from} → ${to}, ${route.link}${route.hops.some(isUplink) ? ' and uplink' : ''}`;
+      const name = `${from} → ${to}, ${route.medium}${route.hops.some(isUplink) ? ' and uplink' : ''}`;
       const bars = departures.map(({ step, bytes, startMs, endMs }) => ({
         step,
         bytes,

@@ -76,7 +76,7 @@ export function viewOf(step: SimulatedStep, { slowestRank }: StepSummary, table:
   );
   const { fabric, topology } = step.table.setting.model.network;
   const busy = { port: [] as number[], nic: [] as number[], uplink: [] as number[] };
-  for (const { resource, ms } of linkUsageOf(step.table)) busy[resource.kind][resource.owner] ??= ms / step.ms;
+  for (const { link, ms } of linkUsageOf(step.table)) busy[link.kind][link.owner] ??= ms / step.ms;
   return { timeline, cluster: { ...clusterViewOf({ ...table, topology }, fabric), busy } };
 }
 

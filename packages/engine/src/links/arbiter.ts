@@ -37,7 +37,7 @@ export class Arbiter {
 
   private admit(receiver: number, ticket: Ticket): void {
     const { loop, network, answers } = this;
-    const newPacer = (): Pacer => new Pacer((time, action) => loop.timers.at(time + LAG_MS, action));
+    const newPacer = (): Pacer => new Pacer((time, action) => loop.timers.at(time + LAG_MS, () => action(time)));
     const route = network.route(network.topology[ticket.sender], network.topology[receiver]);
     memoize(this.pacers, ticket.epoch, REMEMBERED_EPOCHS, newPacer).cross(route, ticket, (delayMs) => {
       if (answers.size === 0) loop.flushSoon(this);

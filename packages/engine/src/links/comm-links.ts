@@ -3,7 +3,8 @@ import { DOUBLE_ZERO, narrowIfWhole } from '@hccl/base';
 import type { Topology } from '@hccl/cluster';
 import type { Network, Route } from '@hccl/fabric';
 import type { InLink, OutLink } from '@hccl/link';
-import { PlanCosts, wrap, type Plan } from '@hccl/schedule';
+import { PlanCosts } from '@hccl/planner';
+import { wrap, type Plan } from '@hccl/schedule';
 import type { LinkStats } from '../contract/services.js';
 import type { Epoch } from './epoch.js';
 
@@ -87,7 +88,7 @@ export class CommLinks {
       worldRank: topology[peer].worldRank,
       distanceTo: wrap(peer - rank, topology.length),
       distanceFrom: wrap(rank - peer, topology.length),
-      link: network.route(topology[rank], topology[peer]).link,
+      link: network.route(topology[rank], topology[peer]).medium,
       bytesSent: DOUBLE_ZERO,
       bytesReceived: DOUBLE_ZERO,
     };

@@ -3,7 +3,7 @@ import { type Clock, TimeHeap, type Timer } from '@hccl/base';
 
 /** Runs actions at absolute times, in order, and never early. */
 export class TimerQueue {
-  private readonly heap = new TimeHeap<() => void>();
+  private readonly heap = new TimeHeap<(time: number) => void>();
   private timer: Timer | undefined;
   private armedFor = Infinity;
 
@@ -13,7 +13,7 @@ export class TimerQueue {
     private readonly onDue: () => void,
   ) {}
 
-  at(time: number, action: () => void): void {
+  at(time: number, action: (time: number) => void): void {
     this.heap.push(time, action);
   }
 
@@ -22,7 +22,8 @@ export class TimerQueue {
     const { heap, clock } = this;
     let hasRun = false;
     while (heap.nextTime !== Infinity && heap.nextTime <= clock.now()) {
-      heap.pop()();
+      const time = heap.nextTime;
+      heap.pop()(time);
       hasRun = true;
     }
     return hasRun;

@@ -1,7 +1,7 @@
 // What one round receives from one peer. A chunk is copied or reduced as its bytes come off the socket, unless its task
 // still waits for others. It is done once it has been applied and, if paced, its time at the port is over.
 import { DOUBLE_ZERO } from '@hccl/base';
-import { costOf, crossingOf, hasSharedHops, stretchOf, type InboundChunk, type Route } from '@hccl/fabric';
+import { costOf, crossingOf, hasSharedHops, stretchOf, type Load, type Receiver, type Route } from '@hccl/fabric';
 import {
   NO_ADDRESS,
   type ChunkSink,
@@ -15,7 +15,7 @@ import { SIGNAL_STEP, type Task, type Traffic } from '@hccl/schedule';
 import type { CommPeer } from '../links/comm-links.js';
 import { UNPACED, type RoundState } from './round-state.js';
 
-class ReceiveChunk implements ChunkSink, InboundChunk {
+class ReceiveChunk implements ChunkSink, Receiver, Load {
   readonly bytes: number;
   readonly distance: number;
   address = DOUBLE_ZERO;
@@ -80,7 +80,7 @@ class ReceiveChunk implements ChunkSink, InboundChunk {
 
   store(chunk: UnexpectedChunk): void {
     this.stored = chunk;
-    if (this.state.run.isReady(this.task)) this.applyStored();
+    if (this.state.run.isReady(this.task.index)) this.applyStored();
   }
 
   applyStored(): void {
@@ -117,14 +117,14 @@ class ReceiveChunk implements ChunkSink, InboundChunk {
 
   private enterPort(route: Route, departedAt: number): void {
     const { setup, dilation } = this.state;
-    this.headAt = setup.links.epoch.pacer.receive(this, route, departedAt, dilation);
+    this.headAt = setup.links.epoch.pacer.receive(this, this.task.index, this, route, departedAt, dilation);
   }
 
   private finishIfDone(): void {
     const { state, task, peer, arrivedAt } = this;
     if (!this.isApplied || this.isInPort || state.isCancelled) return;
     if (state.isPayload) peer.bytesReceived += task.bytes;
-    const deadline = arrivedAt === UNPACED ? UNPACED : Math.max(arrivedAt, state.run.readyAt(task));
+    const deadline = arrivedAt === UNPACED ? UNPACED : Math.max(arrivedAt, state.run.readyAt(task.index));
     state.finishChunk(task, peer, this.headAt, deadline);
   }
 }
@@ -142,13 +142,14 @@ export class Receiving implements PostedReceive {
     /** The round's state, which flow control knows as the message's envelope. */
     readonly envelope: RoundState,
     traffic: Traffic,
+    tasks: readonly Task[],
   ) {
     const { links, channel } = envelope.setup;
     this.cost = costOf(traffic.bytes, traffic.tasks.length);
     this.peer = links.peer(traffic.peer);
     this.link = links.linkFrom(this.peer);
     this.flow = this.link.flow(channel);
-    this.chunks = traffic.tasks.map((task) => new ReceiveChunk(envelope, this.peer, task));
+    this.chunks = traffic.tasks.map((task) => new ReceiveChunk(envelope, this.peer, tasks[task]));
   }
 
   get postedAt(): number {
@@ -188,7 +189,7 @@ export class Receiving implements PostedReceive {
 
   sinkFor(ordinal: number): ChunkSink | undefined {
     const chunk = this.chunks[ordinal];
-    if (!this.envelope.run.isReady(chunk.task)) return undefined;
+    if (!this.envelope.run.isReady(chunk.task.index)) return undefined;
     this.envelope.willWrite(chunk.task);
     return chunk;
   }

@@ -132,7 +132,7 @@ export class RoundState implements Envelope {
     }
     if (isData && tracer)
       tracer.chunk(this, task, peer.worldRank, began, deadline === UNPACED ? loop.clock.now() : deadline);
-    this.run.finish(task, deadline);
+    this.run.finish(task.index, deadline);
   }
 
   private useCostsOn(network: Network): void {

@@ -11,6 +11,7 @@ const QUIESCE_CHECK_MS = 5;
 export class Round {
   readonly state: RoundState;
   private readonly run: PlanRun;
+  private readonly tasks: Task[];
   private readonly sendings: Sending[];
   private readonly receivings: Receiving[];
 
@@ -18,10 +19,11 @@ export class Round {
     private readonly setup: RoundSetup,
     readonly plan: Plan,
   ) {
+    this.tasks = plan.writtenOut();
     this.run = new PlanRun(plan, this.begin.bind(this), this.onTasksDone.bind(this));
     this.state = new RoundState(setup, this.run);
-    this.sendings = plan.sends.map((traffic) => new Sending(this.state, traffic));
-    this.receivings = plan.receives.map((traffic) => new Receiving(this.state, traffic));
+    this.sendings = plan.sends.map((traffic) => new Sending(this.state, traffic, this.tasks));
+    this.receivings = plan.receives.map((traffic) => new Receiving(this.state, traffic, this.tasks));
   }
 
   get progress(): number {
@@ -81,10 +83,11 @@ export class Round {
     check();
   }
 
-  private begin(task: Task): void {
+  private begin(index: number): void {
+    const task = this.tasks[index];
     if (task.kind === 'send') this.sendings[task.traffic].onReady(task);
-    else if (isReceive(task)) this.receivings[task.traffic].onReady(task);
-    else if (this.isNoOp(task)) this.run.finish(task, this.run.readyAt(task));
+    else if (isReceive(task.kind)) this.receivings[task.traffic].onReady(task);
+    else if (this.isNoOp(task)) this.run.finish(index, this.run.readyAt(index));
     // It is put off until the sends that are ready have been written, since peers wait for those.
     else this.setup.loop.defer(this.compute.bind(this, task));
   }
@@ -104,7 +107,7 @@ export class Round {
     if (sources) reducer.fold(to, sources, task.bytes);
     else memory.copy(to, state.addressOf(task.from), task.bytes);
     state.progress++;
-    run.finish(task, run.readyAt(task));
+    run.finish(task.index, run.readyAt(task.index));
   }
 
   /** A paced chunk is written as it departs, so the last one may still have time to serve. */

@@ -1,13 +1,13 @@
 // What one round sends to one peer. A chunk needs its data, then clearance from flow control, then, if paced, its turn
 // at the port. Only then is it written to the link.
 import { DOUBLE_ZERO } from '@hccl/base';
-import { costOf, stretchOf, type OutboundChunk } from '@hccl/fabric';
+import { costOf, stretchOf, type Load, type Sender } from '@hccl/fabric';
 import { NOBODY, type Outflow, type OutgoingFrame, type OutLink, type PendingSend } from '@hccl/link';
 import { SIGNAL_STEP, type Task, type Traffic } from '@hccl/schedule';
 import type { CommPeer } from '../links/comm-links.js';
 import { UNPACED, type RoundState } from './round-state.js';
 
-export class SendChunk implements OutgoingFrame, OutboundChunk {
+export class SendChunk implements OutgoingFrame, Sender, Load {
   readonly digest: number;
   readonly channel: number;
   readonly ordinal: number;
@@ -50,17 +50,17 @@ export class SendChunk implements OutgoingFrame, OutboundChunk {
     this.round = state.round;
     this.seq = state.seq;
     if (!state.isPacedWith(peer)) return this.write(UNPACED, state.traceTime(), UNPACED);
-    const readyAt = Math.max(state.run.readyAt(task), clearedAt);
+    const readyAt = Math.max(state.run.readyAt(task.index), clearedAt);
     // A signal takes no emulated time, but its stamp tells the peer how long it had to wait for this rank.
     if (task.step === SIGNAL_STEP) return this.write(readyAt, readyAt, readyAt);
     const route = state.costs.sends.sendRoutes[task.traffic];
     this.stretch = stretchOf(route, task.transferBytes);
     state.inPorts++;
-    state.setup.links.epoch.pacer.send(this, route, readyAt, state.dilation);
+    state.setup.links.epoch.pacer.send(this, task.index, this, route, readyAt, state.dilation);
   }
 
   takeSetupMs(): number {
-    return this.state.costs.sends.takeSetupMs(this.task) * this.state.dilation;
+    return this.state.costs.sends.takeSetupMs(this.task.index) * this.state.dilation;
   }
 
   /** It is written when its turn comes. Writing sooner would cost the sender nothing, but crowd out chunks that are due. */
@@ -106,13 +106,14 @@ export class Sending implements PendingSend {
     /** The round's state, which flow control knows as the message's envelope. */
     readonly envelope: RoundState,
     traffic: Traffic,
+    tasks: readonly Task[],
   ) {
     const { links, channel } = envelope.setup;
     this.cost = costOf(traffic.bytes, traffic.tasks.length);
     this.peer = links.peer(traffic.peer);
     this.link = links.linkTo(this.peer, channel);
     this.flow = this.link.flow(channel);
-    this.chunks = traffic.tasks.map((task) => new SendChunk(envelope, this, task));
+    this.chunks = traffic.tasks.map((task) => new SendChunk(envelope, this, tasks[task]));
   }
 
   get mustAnnounce(): boolean {

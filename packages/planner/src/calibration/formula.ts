@@ -1,7 +1,7 @@
 // A fit tries hundreds of thousands of predictions, which no simulator could make. So each call is first reduced to a
-// closed formula in the constants, by the reasoning of port-times.ts: the busiest resource, plus the other steps.
+// closed formula in the constants, by the reasoning of port-times.ts: the busiest link, plus the other steps.
 import { getOrInsert, sum } from '@hccl/base';
-import { isUplink, LEVEL_NAMES, msPerByte, type Network, type Resource } from '@hccl/fabric';
+import { isUplink, LEVEL_NAMES, msPerByte, type Network, type NetworkLink } from '@hccl/fabric';
 import { longestCount, loweringStyleFor, roundOf, stepsOf, type Algorithm, type Problem } from '@hccl/schedule';
 import type { CallCosts } from '../call-costs.js';
 import { eachUse, sampleRanks, type Use } from '../sample.js';
@@ -18,7 +18,7 @@ function addTo(total: Form, form: Form, times: number = 1): Form {
 }
 
 interface Tally {
-  /** Of all that passes the resource. */
+  /** Of all that passes the link. */
   whole: Form;
   /** By step, of its first chunks, and how far out the outermost level of those is. */
   firsts: Map<number, { form: Form; rank: number }>;
@@ -27,10 +27,10 @@ interface Tally {
 /** The forms of one round, whose startup costs count `starts` times and whose bytes `rounds` times. */
 function formsOf(algorithm: Algorithm, round: Problem, network: Network, starts: number, rounds: number): Form[] {
   const { chunkBytes } = loweringStyleFor(network);
-  const tallies = new Map<Resource, Tally>();
+  const tallies = new Map<NetworkLink, Tally>();
   const add = ({ step, route, hop, bytes, weight, paysStep, paysPeer, isFenced }: Use): void => {
     const { level } = route;
-    const tally = getOrInsert(tallies, hop.resource, () => ({ whole: blank(), firsts: new Map() }));
+    const tally = getOrInsert(tallies, hop.link, () => ({ whole: blank(), firsts: new Map() }));
     const first = getOrInsert(tally.firsts, step, () => ({ form: blank(), rank: 0 }));
     const slowness = (weight * hop.msPerByte) / msPerByte(network.fabric[level]!.bandwidthGBps);
     const count = (form: Form, share: number): void => {

@@ -23,16 +23,18 @@ export function conflictsAmong(calls: readonly Buffers[]): number[][] {
   return calls.map(({ send, recv }, index) => {
     const earlier: number[] = [];
     if (send?.byteLength && send !== recv) {
-      for (const { writer, readers } of histories.of(send.buffer).spansIn(send.byteOffset, endOf(send))) {
-        if (writer !== undefined) earlier.push(writer);
-        readers.push(index);
+      for (const span of histories.of(send.buffer).spansIn(send.byteOffset, endOf(send))) {
+        if (span.writer !== undefined) earlier.push(span.writer);
+        span.readers = { reader: index, next: span.readers };
       }
     }
     if (recv?.byteLength) {
-      for (const { writer, readers } of histories.of(recv.buffer).overwrite(recv.byteOffset, endOf(recv), index)) {
+      const history = histories.of(recv.buffer);
+      for (const { writer, readers } of history.spansIn(recv.byteOffset, endOf(recv))) {
         if (writer !== undefined) earlier.push(writer);
-        for (const reader of readers) if (reader !== index) earlier.push(reader);
+        for (let read = readers; read; read = read.next) if (read.reader !== index) earlier.push(read.reader);
       }
+      history.overwrite(recv.byteOffset, endOf(recv), index);
     }
     return earlier.length > 1 ? [...new Set(earlier)] : earlier;
   });

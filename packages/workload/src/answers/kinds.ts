@@ -1,7 +1,7 @@
 // The calls of one collective, size and group are one kind, however the workload spreads them over its ops. Advice weighs
 // each kind by the time that it takes a rank, and judges it beside the calls that the simulated step had it run with.
 import { firstIndex, getOrInsert, groupBy, sum } from '@hccl/base';
-import type { Resource } from '@hccl/fabric';
+import type { NetworkLink } from '@hccl/fabric';
 import type { ClusterModel } from '@hccl/planner';
 import { callKeyOf } from '../calls.js';
 import type { PlacedCall } from '../simulation/call-shapes.js';
@@ -78,10 +78,10 @@ export function modelDuring({ rank, call, ops }: Kind, step: SimulatedStep): Clu
   const others = callsUnderWay(step, (step.gatheredAt(middle) + middle.endMs) / 2);
   others.delete(calls[byRank.get(rank)![0].call]);
   const sharers = [call, ...others].map((each) => ({ call: each, boundMs: each.shape.aloneMs() }));
-  const users = new Map<Resource, LinkUser[]>();
+  const users = new Map<NetworkLink, LinkUser[]>();
   for (const sharer of sharers)
-    for (const load of sharer.call.loads) getOrInsert(users, load.resource, () => []).push({ sharer, load });
-  const usersOf = (resource: Resource): LinkUser[] => users.get(resource)!;
+    for (const load of sharer.call.loads) getOrInsert(users, load.link, () => []).push({ sharer, load });
+  const usersOf = (link: NetworkLink): LinkUser[] => users.get(link)!;
   settleShares(sharers, usersOf);
   return setting.model.on(call.shape.collective!.problem.topology).crowded(crowdingOf(sharers[0], usersOf).crowding);
 }

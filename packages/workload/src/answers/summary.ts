@@ -47,8 +47,7 @@ const WEAKEST_FIRST = ['nominal', 'extrapolated', 'measured'] as const;
 function slowestRankOf(step: SimulatedStep, usage: LinkUsage[]): SlowestRank {
   const computeMs = step.ranks.map((rank) => rank.computeMs);
   const portMs = computeMs.map(() => 0);
-  for (const { resource, ms } of usage)
-    if (resource.kind === 'port') portMs[resource.owner] = Math.max(portMs[resource.owner], ms);
+  for (const { link, ms } of usage) if (link.kind === 'port') portMs[link.owner] = Math.max(portMs[link.owner], ms);
   const rank = rankWithMost(step, (each) => computeMs[each] + portMs[each]);
   return {
     rank,
@@ -98,7 +97,7 @@ export function summaryOf(step: SimulatedStep): StepSummary {
     idleUs: idleUs > 1000 * EPSILON_MS ? idleUs : 0,
     method,
     ...exposure,
-    links: busiestLinksOf(usage, network.fabric),
+    links: busiestLinksOf(usage),
     slowestRank: slowestRankOf(step, usage),
     advice,
     ...variableAdviceFor(step),

@@ -1,7 +1,7 @@
 // The model for workloads with too many chunks: a call is one flow. It begins when its last rank is ready, goes at the
 // speed that the calls beside it leave it, and ends on all its ranks at once.
 import { getOrInsert } from '@hccl/base';
-import type { Resource } from '@hccl/fabric';
+import type { NetworkLink } from '@hccl/fabric';
 import type { SimulatedClock } from '@hccl/planner';
 import type { PlacedCall } from './call-shapes.js';
 import type { CallModel, JoinCall } from './execution.js';
@@ -20,8 +20,8 @@ interface Flow extends Sharer {
 }
 
 export class ByCalls implements CallModel {
-  private readonly users = new Map<Resource, LinkUser[]>();
-  /** For each call, the users of each resource that it loads. */
+  private readonly users = new Map<NetworkLink, LinkUser[]>();
+  /** For each call, the users of each link that it loads. */
   private readonly usersByCall = new Map<PlacedCall, LinkUser[][]>();
   /** The flows whose speed may have changed, and when. */
   private readonly unsettled = new Set<Flow>();
@@ -75,7 +75,7 @@ export class ByCalls implements CallModel {
 
   private usersFor(call: PlacedCall): LinkUser[][] {
     return getOrInsert(this.usersByCall, call, () =>
-      call.loads.map(({ resource }) => getOrInsert(this.users, resource, () => [])),
+      call.loads.map(({ link }) => getOrInsert(this.users, link, () => [])),
     );
   }
 
@@ -89,7 +89,7 @@ export class ByCalls implements CallModel {
 
   private settle(): void {
     const flows = [...this.unsettled];
-    const usersOf = (resource: Resource): LinkUser[] => this.users.get(resource)!;
+    const usersOf = (link: NetworkLink): LinkUser[] => this.users.get(link)!;
     settleShares(flows, usersOf);
     for (const flow of flows) {
       const totalMs = crowdedMsOf(flow, usersOf);

@@ -17,7 +17,7 @@ import {
   type Problem,
 } from '@hccl/schedule';
 import type { CallTimer } from './call-timer.js';
-import { loadsOf, type PairTraffic, type ResourceLoad } from './loads.js';
+import { loadsOf, type PairTraffic, type CallLoad } from './loads.js';
 
 /** What calls have in common that are made on communicators which are linked alike. */
 export interface CallShape {
@@ -45,7 +45,7 @@ export interface PlacedCall {
   topology: Topology;
   members: readonly number[];
   shape: CallShape;
-  loads: ResourceLoad[];
+  loads: CallLoad[];
 }
 
 export interface ReplaySetting {
@@ -92,7 +92,7 @@ export class CollectiveShape implements CallShape {
     this.chunks = sum(traffic.map(({ bytes, transfers }) => (bytes * scale) / chunkBytes + transfers * this.rounds));
   }
 
-  loadsOn(topology: Topology): ResourceLoad[] {
+  loadsOn(topology: Topology): CallLoad[] {
     return loadsOf(this.traffic, topology, this.costs.network, this.scale, this.rounds);
   }
 

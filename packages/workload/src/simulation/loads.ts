@@ -1,7 +1,7 @@
 // What a call puts on each link, which is the same however it is timed.
 import { getOrInsert } from '@hccl/base';
 import type { Topology } from '@hccl/cluster';
-import { occupancyMs, stretchOf, type Network, type Resource } from '@hccl/fabric';
+import { occupancyMs, stretchOf, type Network, type NetworkLink } from '@hccl/fabric';
 import { countOf, stepsOf, type Algorithm, type Problem } from '@hccl/schedule';
 
 /** All that one member sends to another. */
@@ -14,11 +14,11 @@ export interface PairTraffic {
   activity: number;
 }
 
-/** One call's use of one resource. */
-export interface ResourceLoad {
-  resource: Resource;
+/** One call's use of one link. */
+export interface CallLoad {
+  link: NetworkLink;
   bytes: number;
-  /** How long its bytes hold the resource. */
+  /** How long its bytes hold the link. */
   ms: number;
   /** How many turns the call gets there, for each turn of a lone transfer. */
   turns: number;
@@ -47,21 +47,21 @@ export function loadsOf(
   network: Network,
   scale: number,
   rounds: number,
-): ResourceLoad[] {
-  const loads = new Map<Resource, ResourceLoad>();
-  const ranksOn = new Map<Resource, Set<number>>();
+): CallLoad[] {
+  const loads = new Map<NetworkLink, CallLoad>();
+  const ranksOn = new Map<NetworkLink, Set<number>>();
   for (const pair of traffic) {
     const bytes = pair.bytes * scale;
     const route = network.route(topology[pair.from], topology[pair.to]);
     const stretch = stretchOf(route, bytes / pair.transfers / rounds);
     for (const hop of bytes > 0 ? route.hops : []) {
-      const { resource } = hop;
-      const load = getOrInsert(loads, resource, () => ({ resource, bytes: 0, ms: 0, turns: 0 }));
+      const { link } = hop;
+      const load = getOrInsert(loads, link, () => ({ link, bytes: 0, ms: 0, turns: 0 }));
       load.bytes += bytes;
       load.ms += occupancyMs(hop, { bytes, stretch });
       // At a port the peers take turns, and at a shared link the ranks behind it.
-      if (resource.kind === 'port') load.turns += pair.activity;
-      else load.turns = getOrInsert(ranksOn, resource, () => new Set()).add(hop.rank).size;
+      if (link.kind === 'port') load.turns += pair.activity;
+      else load.turns = getOrInsert(ranksOn, link, () => new Set()).add(hop.rank).size;
     }
   }
   return [...loads.values()].map((load) => ({ ...load, turns: Math.max(1, load.turns) }));

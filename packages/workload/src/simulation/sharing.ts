@@ -1,9 +1,9 @@
 // How calls that run at the same time share links. Each link serves its calls by turns, and what one does not use goes
 // to the others. A call then finds each class of link slower by some factor, and its own schedule says what that costs it.
 import { getOrInsert, sum } from '@hccl/base';
-import { classOfResource, type Crowding, type Resource, type ResourceClass } from '@hccl/fabric';
+import { type Crowding, type NetworkLink } from '@hccl/fabric';
 import type { PlacedCall } from './call-shapes.js';
-import type { ResourceLoad } from './loads.js';
+import type { CallLoad } from './loads.js';
 
 /** A call that is under way, as its links see it. */
 export interface Sharer {
@@ -14,11 +14,11 @@ export interface Sharer {
 
 export interface LinkUser {
   sharer: Sharer;
-  load: ResourceLoad;
+  load: CallLoad;
 }
 
-/** Gives all the calls on a resource. */
-export type UsersOf = (resource: Resource) => readonly LinkUser[];
+/** Gives all the calls on a link. */
+export type UsersOf = (link: NetworkLink) => readonly LinkUser[];
 
 /** Shares depend on each other, and settle within a few passes. */
 const PASSES = 3;
@@ -43,8 +43,8 @@ function fairShare(sharer: Sharer, turns: number, users: readonly LinkUser[]): n
 
 function boundOf(sharer: Sharer, usersOf: UsersOf): number {
   let boundMs = sharer.call.shape.aloneMs();
-  for (const { resource, ms, turns } of sharer.call.loads) {
-    const users = usersOf(resource);
+  for (const { link, ms, turns } of sharer.call.loads) {
+    const users = usersOf(link);
     if (users.length > 1) boundMs = Math.max(boundMs, ms / fairShare(sharer, turns, users));
   }
   return boundMs;
@@ -73,13 +73,13 @@ export interface Crowded {
 
 /** Calls in a training step come in bursts, and the same ones together, so those on one link are taken to collide. */
 export function crowdingOf(sharer: Sharer, usersOf: UsersOf): Crowded {
-  const peaks = new Map<ResourceClass, { aloneMs: number; crowdedMs: number }>();
-  for (const { resource, ms, turns } of sharer.call.loads) {
+  const peaks = new Map<string, { aloneMs: number; crowdedMs: number }>();
+  for (const { link, ms, turns } of sharer.call.loads) {
     let crowdedMs = ms;
-    for (const user of usersOf(resource))
+    for (const user of usersOf(link))
       if (user.sharer !== sharer)
         crowdedMs += Math.min((ms * user.load.turns) / turns, utilisationOf(user) * sharer.boundMs);
-    const peak = getOrInsert(peaks, classOfResource(resource), () => ({ aloneMs: 0, crowdedMs: 0 }));
+    const peak = getOrInsert(peaks, link.role, () => ({ aloneMs: 0, crowdedMs: 0 }));
     peak.aloneMs = Math.max(peak.aloneMs, ms);
     peak.crowdedMs = Math.max(peak.crowdedMs, crowdedMs);
   }
