@@ -85,3 +85,20 @@ test('plans that were cut back for one dilation are not run at another', async (
   const job = new VirtualJob({ shape: 2, ...REAL, fabric: 'a2' });
   await expect(job.run((comm) => adapterOf(comm).setDilation(100))).rejects.toThrow('fullPacing');
 });
+
+test('a call that ends late still tells when it was due', async () => {
+  const job = new VirtualJob({ shape: 2, instant: true, fabric: fabricOf(0.1, 0) });
+  const [, times] = await job.run(async (comm) => {
+    const data = comm.device.alloc('uint8', 1e6);
+    await comm.barrier();
+    if (comm.rank === 0) return comm.send(data, 1);
+    job.after(1, () => job.processes[1].pause());
+    job.after(50, () => job.processes[1].resume());
+    const start = comm.stream.record();
+    const call = comm.recv(data, 0, { stream: comm.stream });
+    const [end, deadline] = [comm.stream.record(), adapterOf(comm).recordDeadline()];
+    await Promise.all([call, deadline.synchronize()]);
+    return [end, deadline].map((event) => Math.round(event.elapsedMs(start)));
+  });
+  expect(times).toEqual([50, 10]);
+});

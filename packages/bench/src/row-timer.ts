@@ -5,12 +5,12 @@ import type { BenchJob, TimedRuns } from './job.js';
 import type { Sample, Stopwatch, Timed } from './stopwatch.js';
 
 /** A dilated call lasts this many times its unpaced self, and long enough that timer error is small beside it. */
-const HEADROOM = 3;
+const SLOWDOWN = 3;
 const MIN_CALL_MS = 200;
 const MAX_DOUBLINGS = 5;
 const MAX_CALL_MS = 30_000;
-/** The engine flags many calls that were on time in the end, so a time this near its prediction is not host-bound. */
-const CLOSE_ENOUGH = 0.03;
+/** A call that ends later than this share of its time describes the machine, and not the fabric. */
+const LATE_SHARE = 0.03;
 /** By default a row has as many calls as fit in this time, within these bounds. */
 const ROW_MS = 1000;
 const MIN_ITERATIONS = 3;
@@ -20,6 +20,7 @@ export interface RowInputs {
   call: Timed;
   /** How long the call took without pacing. */
   unpacedMs: number;
+  /** Only helps to pick the dilation and the number of calls. The clock alone judges a measurement. */
   predictedUs: number;
   isPaced: boolean;
 }
@@ -30,11 +31,14 @@ function roundUp(value: number): number {
   return Math.ceil(value / unit) * unit;
 }
 
+/** Only the end counts: deadlines are absolute, so a call makes up for chunks that were late on its way. */
+const isLate = ({ wallMs, dueMs }: Sample): boolean => wallMs > (1 + LATE_SHARE) * dueMs;
+
 export class RowTimer {
   private wrong = 0;
 
   constructor(
-    private readonly stopwatch: Stopwatch,
+    private readonly stopwatch: Pick<Stopwatch, 'setDilation' | 'time'>,
     private readonly job: Pick<BenchJob, 'dilation' | 'iterations' | 'warmups' | 'check'>,
     private readonly row: RowInputs,
   ) {}
@@ -56,7 +60,7 @@ export class RowTimer {
     const { isPaced, unpacedMs, predictedUs } = this.row;
     if (!isPaced) return 1;
     if (this.job.dilation !== 'auto') return this.job.dilation;
-    const wantedMs = Math.max(HEADROOM * unpacedMs, MIN_CALL_MS);
+    const wantedMs = Math.max(SLOWDOWN * unpacedMs, MIN_CALL_MS);
     return roundUp(Math.max(1, (1000 * wantedMs) / predictedUs));
   }
 
@@ -65,21 +69,21 @@ export class RowTimer {
     return Math.max(unpacedMs, isPaced ? (predictedUs * dilation) / 1000 : 1);
   }
 
-  /** If it `mayGiveUp`, it gives undefined once half the calls have been spoilt by lateness. */
+  /** With `mayGiveUp`, this gives undefined as soon as the row is known to be host-bound. */
   private async attempt(dilation: number, mayGiveUp: boolean): Promise<TimedRuns | undefined> {
     const { job, stopwatch } = this;
-    const { call, isPaced, predictedUs } = this.row;
+    const { call, isPaced } = this.row;
     const fitting = Math.floor(ROW_MS / this.callMs(dilation));
     const iterations = job.iterations ?? clamp(fitting, MIN_ITERATIONS, MAX_ITERATIONS[isPaced ? 'paced' : 'unpaced']);
     const warmups = job.warmups ?? (isPaced ? 0 : Math.ceil(iterations / 2));
     const usOf = ({ wallMs }: Sample): number => (1000 * wallMs) / dilation;
-    const isOff = (timeUs: number): boolean => Math.abs(timeUs / predictedUs - 1) > CLOSE_ENOUGH;
 
     await stopwatch.setDilation(isPaced ? dilation : 0);
     const samples: Sample[] = [];
+    // Fewer late calls than half cannot be the median.
+    const isHostBound = (): boolean => 2 * samples.filter(isLate).length >= iterations;
     for (let i = -warmups; i < iterations; i++) {
-      const spoilt = samples.filter((sample) => sample.isLate && isOff(usOf(sample)));
-      if (mayGiveUp && 2 * spoilt.length >= iterations) return undefined;
+      if (mayGiveUp && isHostBound()) return undefined;
       // Checking would evict the caches between unpaced calls, so of those only the last is checked.
       const sample = await stopwatch.time(call, job.check > 0 && (isPaced || i === iterations - 1));
       this.wrong = Math.max(this.wrong, sample.wrong);
@@ -93,7 +97,7 @@ export class RowTimer {
       timeUs,
       spread: times.length > 1 ? (largest(times) - Math.min(...times)) / timeUs : null,
       wrong: job.check > 0 ? this.wrong : null,
-      hostBound: samples.some((sample) => sample.isLate) && isOff(timeUs),
+      hostBound: isHostBound(),
       iterations,
       warmups,
     };

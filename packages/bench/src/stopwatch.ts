@@ -10,7 +10,7 @@ const QUEUEING_MS = 1;
 /** Holds the stream just long enough for the barrier and the call to be queued together. */
 const HOLD_MS = 0.3;
 
-/** A call, or a whole workload. It runs on the communicator's stream. */
+/** A call or a whole workload, which runs on the communicator's stream. */
 export interface Timed {
   /** Fills the inputs, and spoils the outputs. */
   prepare(): void;
@@ -23,13 +23,15 @@ export interface Timed {
 /** One call, as all ranks saw it. */
 export interface Sample {
   wallMs: number;
+  /** How long it would have taken, had every rank met its deadlines. Unpaced, this is `wallMs`. */
+  dueMs: number;
   wrong: number;
-  isLate: boolean;
 }
 
 /** One call, as this rank saw it. */
 interface Reading {
   wallMs: number;
+  dueMs: number;
   missedStart: boolean;
 }
 
@@ -65,11 +67,10 @@ export class Stopwatch {
       const own = await (isPaced ? this.fromAgreedTime(call) : this.fromBarrier(call));
       // No rank may spend processor time on checking while another is still in the call.
       await comm.barrier();
-      const isLate = isPaced && (await comm.stats()).hostBound;
-      const row = [own.wallMs, checks ? call.check() : 0, Number(isLate), Number(own.missedStart)];
+      const row = [own.wallMs, own.dueMs, checks ? call.check() : 0, Number(own.missedStart)];
       const rows = await this.adapter.exchange(row);
-      const [wallMs, wrong, late, missed] = row.map((_, column) => rows.map((each) => each[column]));
-      const sample = { wallMs: largest(wallMs), wrong: sum(wrong), isLate: late.includes(1) };
+      const [wallMs, dueMs, wrong, missed] = row.map((_, column) => rows.map((each) => each[column]));
+      const sample = { wallMs: largest(wallMs), dueMs: largest(dueMs), wrong: sum(wrong) };
       if (!missed.includes(1) || sample.wrong > 0) return sample;
       this.marginMs *= 2;
     }
@@ -83,9 +84,14 @@ export class Stopwatch {
     adapter.holdUntil(start);
     const running = call.run(this.dilation);
     const end = this.comm.stream.record();
+    const deadline = adapter.recordDeadline();
     const missedStart = systemClock.now() > start - QUEUEING_MS;
     await running;
-    return { wallMs: (await adapter.timeOf(end)) - start, missedStart };
+    return {
+      wallMs: (await adapter.timeOf(end)) - start,
+      dueMs: (await adapter.timeOf(deadline)) - start,
+      missedStart,
+    };
   }
 
   /** A timer is too coarse for an unpaced call. The barrier is queued with it, so the host adds nothing. */
@@ -97,6 +103,7 @@ export class Stopwatch {
     const running = call.run(this.dilation);
     const end = comm.stream.record();
     await Promise.all([barrier, running, end.synchronize()]);
-    return { wallMs: end.elapsedMs(start), missedStart: false };
+    const wallMs = end.elapsedMs(start);
+    return { wallMs, dueMs: wallMs, missedStart: false };
   }
 }

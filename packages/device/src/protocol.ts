@@ -74,6 +74,8 @@ export type OpSpec =
   | { type: 'gate' }
   /** Asks the host to stage, by which the host learns that its turn has come. */
   | { type: 'consult' }
+  /** Does nothing, and gives as its time when the op before it was due to end. */
+  | { type: 'deadline' }
   | { type: 'hold'; until: number }
   /** Stands for compute that takes this long. Such ops run one at a time, whatever their streams. */
   | { type: 'occupy'; ms: number }

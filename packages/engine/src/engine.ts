@@ -19,7 +19,7 @@ import { ComputePool, LaunchOp } from './loop/compute-pool.js';
 import { CopyOp, HostLink, type CopyContext } from './loop/copy.js';
 import { EventLoop, type SpanObserver } from './loop/event-loop.js';
 import type { Op } from './loop/op-graph.js';
-import { ConsultOp, GateOp, HoldOp, MarkOp, Occupancy, OccupyOp, SyncOp } from './loop/stream-ops.js';
+import { ConsultOp, DeadlineOp, GateOp, HoldOp, MarkOp, Occupancy, OccupyOp, SyncOp } from './loop/stream-ops.js';
 import { ThreadMemory } from './loop/thread-memory.js';
 import type { Platform } from './platform.js';
 import { CommServer } from './services/comm-server.js';
@@ -127,6 +127,8 @@ export class Engine {
         return new GateOp(id);
       case 'consult':
         return new ConsultOp(id);
+      case 'deadline':
+        return new DeadlineOp(id);
       case 'hold':
         return new HoldOp(id, this.loop.timers, command.until);
       case 'occupy':

@@ -3,7 +3,7 @@
 import type { Settings } from '@hccl/settings';
 import type { HcclError } from '@hccl/base';
 import type { Topology } from '@hccl/cluster';
-import { Mark, type CopyOptions, type Device, type Event, type Remote, type Stream } from '@hccl/device';
+import { Mark, type CopyOptions, type Device, Event, type Remote, type Stream } from '@hccl/device';
 import { FAULT_SERVICE, MEASURE_SERVICE, type FaultService, type MeasureService, type Overrides } from '@hccl/engine';
 import { type Network, networkOf, type Override } from '@hccl/fabric';
 import type { Catalog } from '@hccl/schedule';
@@ -109,6 +109,11 @@ export class CommAdapter {
   /** Stands in for compute: holds a stream for so long, once the rank's other such holds are over. */
   occupy(stream: Stream, ms: number): void {
     new Mark().submit(stream, { type: 'occupy', ms });
+  }
+
+  /** An event whose time is when the work so far on the communicator's stream was due to end, however late it ran. */
+  recordDeadline(): Event {
+    return new Event(new Mark().submit(this.comm.stream, { type: 'deadline' }));
   }
 
   /** When an event was reached, on this rank's clock. */

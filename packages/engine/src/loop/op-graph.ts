@@ -108,9 +108,12 @@ export class OpGraph {
     return true;
   }
 
-  /** `deadline` is when it should have ended. The next op counts from there, so that timer error does not add up. */
-  finish(op: Op, deadline: number): void {
-    const notice: Notice = { type: 'done', id: op.id, time: this.clock.now() };
+  /**
+   * `deadline` is when the op should have ended. The next op counts from there, so that timer error does not add up. The
+   * host is told `time`.
+   */
+  finish(op: Op, deadline: number, time: number = this.clock.now()): void {
+    const notice: Notice = { type: 'done', id: op.id, time };
     // With more work behind it, the host is not waiting for this op alone.
     if (op.next) this.notifier.postLazily(notice, this.live.size);
     else this.notifier.post(notice);

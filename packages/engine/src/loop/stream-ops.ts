@@ -16,6 +16,13 @@ export class SyncOp extends MarkOp {
   }
 }
 
+/** Tells the host when the work before it was due to end, however late it really ran. */
+export class DeadlineOp extends Op {
+  start(graph: OpGraph): void {
+    graph.finish(this, this.readyAt, this.readyAt);
+  }
+}
+
 /** Lets the host act when a stream has reached it. */
 export class ConsultOp extends Op {
   start(graph: OpGraph): void {

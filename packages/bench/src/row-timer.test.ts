@@ -1,0 +1,27 @@
+import { expect, test } from 'vitest';
+import { ignore } from '@hccl/base';
+import { RowTimer } from './row-timer.js';
+
+/** Times a row that is predicted to take 100 ms. Each call is due after `dueMs`, and ends so many `lateMs` later. */
+function measure(dilation, dueMs, lateMs) {
+  let [current, calls] = [0, 0];
+  const stopwatch = {
+    setDilation: async (value) => void (current = value),
+    time: async () => ({ dueMs: dueMs * current, wallMs: dueMs * current + lateMs[calls++ % lateMs.length], wrong: 0 }),
+  };
+  const job = { dilation, iterations: 3, warmups: 0, check: 0 };
+  const row = { call: undefined, unpacedMs: 1, predictedUs: 100_000, isPaced: true };
+  return new RowTimer(stopwatch, job, row).measure(ignore);
+}
+
+test.each([
+  ['late, though that makes it match its prediction', 80, [20], true],
+  ['on time, though far from its prediction', 50, [1], false],
+  ['late once in three calls', 100, [50, 0, 0], false],
+  ['late twice in three calls', 100, [50, 0, 4], true],
+])('the clock alone says whether a row is host-bound: %s', async (_, dueMs, lateMs, hostBound) =>
+  expect(await measure(1, dueMs, lateMs)).toMatchObject({ hostBound }),
+);
+
+test('the automatic dilation doubles until calls end on time', async () =>
+  expect(await measure('auto', 100, [20])).toMatchObject({ dilation: 8, hostBound: false, timeUs: 102_500 }));
