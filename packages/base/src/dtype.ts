@@ -47,6 +47,15 @@ export const ARRAY_CLASSES: { readonly [D in DType]: ArrayClass<ArrayOf[D]> } = 
 
 export const DTYPES = Object.keys(ARRAY_CLASSES) as readonly DType[];
 
+/** Other tools' names, which flags and files may use too. */
+export const DTYPE_ALIASES: Readonly<Record<string, DType>> = {
+  bfp16: 'bf16',
+  bfloat16: 'bf16',
+  half: 'fp16',
+  float: 'fp32',
+  double: 'fp64',
+};
+
 const BITWISE_OPS = ['band', 'bor', 'bxor'] as const;
 // The kernels know the ops by their order too.
 export const OPS = ['sum', 'prod', 'max', 'min', 'avg', ...BITWISE_OPS] as const;

@@ -25,6 +25,7 @@ export {
   checkOpFits,
   type DType,
   dtypeOf,
+  DTYPE_ALIASES,
   DTYPES,
   elementBytesOf,
   type Half,

@@ -8,6 +8,7 @@ import {
   callKeyOf,
   computeUsOf,
   dataOfOp,
+  distinctOps,
   isCompute,
   isSend,
   listsOf,
@@ -25,7 +26,7 @@ import { modelOf } from './model.js';
 import type { Timed } from './stopwatch.js';
 import { compareWith, fillWith, SPOILT, TestData } from './test-data.js';
 
-/** While all buffers together fit in this, each op has its own. Beyond it, ops that are alike share theirs. */
+/** While all buffers together fit in this, each op has its own, which all its repeats use. Beyond it, ops that are alike share theirs. */
 const OWN_BUFFERS_BYTES = 256 * MIB;
 
 /** What one op makes of this rank: buffers, and how to queue its calls. */
@@ -54,7 +55,7 @@ function bufferBytesOf(workload: Workload, op: CollectiveOp | SendOp, rank: numb
 }
 
 export function buffersOf(workload: Workload, rank: number): { bytes: number; areShared: boolean } {
-  const calls = workload.ops.filter((op): op is CollectiveOp | SendOp => !isCompute(op));
+  const calls = distinctOps(workload).filter((op): op is CollectiveOp | SendOp => !isCompute(op));
   const alike = groupBy(calls, sharingKeyOf).map((ops) => ({
     count: ops.length,
     bytes: bufferBytesOf(workload, ops[0], rank),
@@ -82,7 +83,8 @@ function sendPart(comm: Communicator, { send: pairs, bytes }: SendOp): Part {
 }
 
 export class WorkloadRun implements Timed {
-  private readonly steps: { op: WorkloadOp; part: Part | undefined }[] = [];
+  /** The ops that this rank has a part in. A compute needs no `Part`. */
+  private readonly own = new Map<WorkloadOp, Part | undefined>();
   private readonly parts = new Map<unknown, Part>();
   private readonly streams = new Map<string, Stream>();
   private readonly models = new Map<Communicator, ClusterModel>();
@@ -96,11 +98,11 @@ export class WorkloadRun implements Timed {
   ) {
     const participantsOf = participantsIn(workload);
     const { areShared } = buffersOf(workload, comm.rank);
-    for (const op of workload.ops.filter((each) => participantsOf(each).includes(comm.rank))) {
+    for (const op of distinctOps(workload).filter((each) => participantsOf(each).includes(comm.rank))) {
       const part = isCompute(op)
         ? undefined
         : getOrInsert(this.parts, areShared ? sharingKeyOf(op) : op, () => this.partOf(op));
-      this.steps.push({ op, part });
+      this.own.set(op, part);
       getOrInsert(this.streams, streamOfOp(op), () => comm.device.createStream());
     }
   }
@@ -109,7 +111,7 @@ export class WorkloadRun implements Timed {
     for (const part of this.parts.values()) part.prepare();
   }
 
-  /** It begins where the communicator's stream ends, and that stream then waits for it. */
+  /** A run begins where the communicator's stream ends, and that stream then waits for the run. */
   async run(dilation: number): Promise<void> {
     const { comm, streams } = this;
     const adapter = adapterOf(comm);
@@ -117,7 +119,13 @@ export class WorkloadRun implements Timed {
     const ends = new Map<string, Event>();
     const calls: Promise<void>[] = [];
     for (const stream of streams.values()) stream.wait(start);
-    for (const { op, part } of this.steps) {
+    for (const op of this.workload.ops) {
+      if (!this.own.has(op)) {
+        // The id now means an op that this rank need not wait for.
+        if (op.id !== undefined) ends.delete(op.id);
+        continue;
+      }
+      const part = this.own.get(op);
       const stream = streams.get(streamOfOp(op))!;
       for (const id of op.after ?? []) if (ends.has(id)) stream.wait(ends.get(id)!);
       const computeMs = isCompute(op) ? (computeUsOf(op, comm.rank) / 1000) * (adapter.isPaced ? dilation : 1) : 0;

@@ -86,6 +86,9 @@ export interface WorkloadFile {
   assumptions?: string[];
   groups?: Record<string, number[][]>;
   matrices?: Record<string, number[][]>;
+  /** Lists of senders and receivers, which a `send` may name. */
+  pairs?: Record<string, number[][]>;
+  /** Each is an op, or `{ repeat, ops }` for ops that run several times. */
   ops: Record<string, unknown>[];
 }
 

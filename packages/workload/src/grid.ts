@@ -1,14 +1,25 @@
 // Ranks as a grid with an axis for each kind of parallelism, as Megatron lays them out.
-import { groupBy, range } from '@hccl/base';
+import { getOrInsert, groupBy, range } from '@hccl/base';
+import type { Envelope } from './program.js';
+import { type Pair, pairsOf, type Workload } from './workload.js';
 
-/** The name and the length of each axis. Along the first, ranks are neighbours. */
-export type Axes = [name: string, length: number][];
+/** In Megatron's order. Along the first, ranks are neighbours. */
+export const GRID_AXES = ['tp', 'ep', 'dp', 'pp'];
+
+/** The axes that each group runs along. `edp` has the ranks that hold the same experts. */
+export const GROUP_AXES = { tp: ['tp'], ep: ['ep'], dp: ['ep', 'dp'], edp: ['dp'] };
 
 export class Grid {
   readonly size: number;
+  /** The lists that `pairsBetween` has given, by their names. */
+  readonly pairs: Workload['pairs'] = new Map();
+  private readonly axes: [name: string, length: number][];
 
-  constructor(private readonly axes: Axes) {
-    this.size = axes.reduce((product, [, length]) => product * length, 1);
+  /** The experts are divided among `ep` of the `dp` ranks. */
+  constructor({ tp, ep, dp, pp }: Record<'tp' | 'ep' | 'dp' | 'pp', number>, order: string[] = GRID_AXES) {
+    const lengths: Record<string, number> = { tp, ep, dp: dp / ep, pp };
+    this.axes = order.map((axis) => [axis, lengths[axis]]);
+    this.size = tp * dp * pp;
   }
 
   positionOf(rank: number, axis: string): number {
@@ -20,14 +31,20 @@ export class Grid {
     return 0;
   }
 
-  ranksAt(axis: string, position: number): number[] {
-    return range(this.size).filter((rank) => this.positionOf(rank, axis) === position);
+  ranksOfStage(stage: number): number[] {
+    return range(this.size).filter((rank) => this.positionOf(rank, 'pp') === stage);
   }
 
-  /** Each rank at one position on an axis, with its like at another. */
-  pairsBetween(axis: string, from: number, to: number): [number, number][] {
-    const receivers = this.ranksAt(axis, to);
-    return this.ranksAt(axis, from).map((rank, i) => [rank, receivers[i]]);
+  /** Each rank of one stage with its like in another, and what their sends are matched by. */
+  pairsBetween(from: number, to: number): { send: Pair[]; envelope: Envelope } {
+    const context = `stage ${from} to ${to}`;
+    const send = getOrInsert(this.pairs, context, () => pairsOf(this.ranksOfStage(from), this.ranksOfStage(to)));
+    return { send, envelope: { context, participants: 2 } };
+  }
+
+  /** The first and the last rank of each pipeline, which hold the embedding. */
+  listsOfEnds(): number[][] {
+    return this.listsAlong(['pp']).map((list) => [...new Set([list[0], list.at(-1)!])]);
   }
 
   /** Lists of ranks that differ only along the axes that are named. */

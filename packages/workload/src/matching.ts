@@ -2,71 +2,73 @@
 import type { Source } from '@hccl/files';
 import { getOrInsert } from '@hccl/base';
 import type { Action, Program } from './program.js';
-import { titleOfOp } from './workload.js';
+import { titleOfOp, type WorkloadOp } from './workload.js';
 
-/** One program's share in an occasion. */
-export interface Party {
+/** One program's share in a matched call. */
+export interface Participant {
   program: Program;
   action: Action;
-  /** The occasions that this program has it wait for. */
-  needs: Set<Occasion>;
+  /** The calls that this program waits for first. */
+  needs: Set<MatchedCall>;
 }
 
-/** One action, or all those of a meeting. */
-export interface Occasion {
-  parties: Party[];
-  waiters: Set<Occasion>;
-  /** Of those that its parties need, the ones that have no place in the order yet. */
-  unmet: Set<Occasion>;
-  /** Set if a rank goes on without it, so that it cannot stay in that rank's stream. */
+/** The actions whose envelopes match, or one action that has no envelope. */
+export interface MatchedCall {
+  participants: Participant[];
+  waiters: Set<MatchedCall>;
+  /** The calls that its participants need, and that have no place in the order yet. */
+  unmet: Set<MatchedCall>;
+  /** Set if a rank goes on without the call, which then cannot stay in that rank's stream. */
   isDetached: boolean;
   isPlaced: boolean;
 }
 
 const MAX_PLACES_SHOWN = 4;
 
-const placesOf = ({ parties }: Occasion): string =>
-  parties
-    .slice(0, MAX_PLACES_SHOWN)
-    .map(({ action }) => action.place)
-    .join(' and ');
+/** For actions that have an envelope, and so are single ops. */
+export function describeCall(actions: Action[]): string {
+  const places = actions.slice(0, MAX_PLACES_SHOWN).map(({ place }) => place);
+  return `the ${titleOfOp(actions[0].op as WorkloadOp)} at ${places.join(' and ')}`;
+}
 
-function link(needed: Occasion, waiter: Occasion, party: Party): void {
-  party.needs.add(needed);
+export const actionsOf = ({ participants }: MatchedCall): Action[] => participants.map(({ action }) => action);
+
+function link(needed: MatchedCall, waiter: MatchedCall, participant: Participant): void {
+  participant.needs.add(needed);
   if (needed.isPlaced) return;
   waiter.unmet.add(needed);
   needed.waiters.add(waiter);
 }
 
-function occasionsOf(programs: Program[]): Occasion[] {
-  const all: Occasion[] = [];
-  const byChannel = new Map<string, Occasion[]>();
-  const create = (): Occasion => {
-    all.push({ parties: [], waiters: new Set(), unmet: new Set(), isDetached: false, isPlaced: false });
+function matchedCallsOf(programs: Program[]): MatchedCall[] {
+  const all: MatchedCall[] = [];
+  const byContext = new Map<string, MatchedCall[]>();
+  const create = (): MatchedCall => {
+    all.push({ participants: [], waiters: new Set(), unmet: new Set(), isDetached: false, isPlaced: false });
     return all.at(-1)!;
   };
   for (const program of programs) {
-    const own: Occasion[] = [];
+    const own: MatchedCall[] = [];
     const counts = new Map<string, number>();
-    const next = (channel: string): Occasion => {
-      const count = counts.get(channel) ?? 0;
-      counts.set(channel, count + 1);
-      return (getOrInsert(byChannel, channel, () => [])[count] ??= create());
+    const next = (context: string): MatchedCall => {
+      const count = counts.get(context) ?? 0;
+      counts.set(context, count + 1);
+      return (getOrInsert(byContext, context, () => [])[count] ??= create());
     };
     for (const action of program.actions) {
-      const occasion = action.meeting ? next(action.meeting.channel) : create();
-      const party: Party = { program, action, needs: new Set() };
-      occasion.parties.push(party);
-      for (const index of action.after) link(own[index], occasion, party);
-      own.push(occasion);
+      const call = action.envelope ? next(action.envelope.context) : create();
+      const participant: Participant = { program, action, needs: new Set() };
+      call.participants.push(participant);
+      for (const index of action.after) link(own[index], call, participant);
+      own.push(call);
     }
   }
   return all;
 }
 
-/** Each occasion of the cycle waits for the next. */
-function cycleFrom(start: Occasion): Occasion[] {
-  const path = new Set<Occasion>();
+/** Each call of the cycle waits for the next. */
+function cycleFrom(start: MatchedCall): MatchedCall[] {
+  const path = new Set<MatchedCall>();
   let at = start;
   while (!path.has(at)) {
     path.add(at);
@@ -76,37 +78,38 @@ function cycleFrom(start: Occasion): Occasion[] {
 }
 
 /** Lets the sender of an eager send go on without it, which breaks a cycle. Gives what that has set free, if it could. */
-function detachSendIn(cycle: Occasion[]): Occasion[] | undefined {
+function detachSendIn(cycle: MatchedCall[]): MatchedCall[] | undefined {
   for (const [i, waiter] of cycle.entries()) {
     const send = cycle[(i + 1) % cycle.length];
-    const sender = send.parties.find(({ action }) => action.meeting?.isEager);
-    const party = waiter.parties.find(({ program, needs }) => program === sender?.program && needs.has(send));
-    if (!party) continue;
+    const sender = send.participants.find(({ action }) => action.envelope?.isEager);
+    const participant = waiter.participants.find(
+      ({ program, needs }) => program === sender?.program && needs.has(send),
+    );
+    if (!participant) continue;
     send.isDetached = true;
-    party.needs.delete(send);
-    if (!waiter.parties.some(({ needs }) => needs.has(send))) waiter.unmet.delete(send);
-    for (const earlier of sender!.needs) link(earlier, waiter, party);
+    participant.needs.delete(send);
+    if (!waiter.participants.some(({ needs }) => needs.has(send))) waiter.unmet.delete(send);
+    for (const earlier of sender!.needs) link(earlier, waiter, participant);
     return waiter.unmet.size === 0 ? [waiter] : [];
   }
   return undefined;
 }
 
-function describeDeadlock(cycle: Occasion[]): string {
-  const calls = cycle.filter(({ parties }) => parties.length > 1).slice(0, MAX_PLACES_SHOWN);
-  const names = calls.map((each) => `the ${titleOfOp(each.parties[0].action.op)} at ${placesOf(each)}`);
+function describeDeadlock(cycle: MatchedCall[]): string {
+  const calls = cycle.filter(({ participants }) => participants.length > 1).slice(0, MAX_PLACES_SHOWN);
+  const names = calls.map((each) => describeCall(actionsOf(each)));
   return `it would deadlock: ${names.join(' waits for ')}, which in turn waits for the first`;
 }
 
-/** Gives them in levels. Each needs only those of earlier levels. */
-export function matchPrograms(source: Source, programs: Program[]): Occasion[][] {
-  const all = occasionsOf(programs);
-  for (const occasion of all) {
-    const [{ action }] = occasion.parties;
-    const missing = (action.meeting?.parties ?? 1) - occasion.parties.length;
-    if (missing > 0)
-      throw source.refuse(`it would deadlock: a peer never makes the ${titleOfOp(action.op)} at ${placesOf(occasion)}`);
+/** Gives the matched calls in levels. A call needs only calls of earlier levels. */
+export function matchPrograms(source: Source, programs: Program[]): MatchedCall[][] {
+  const all = matchedCallsOf(programs);
+  for (const call of all) {
+    const [{ action }] = call.participants;
+    const missing = (action.envelope?.participants ?? 1) - call.participants.length;
+    if (missing > 0) throw source.refuse(`it would deadlock: a peer never makes ${describeCall(actionsOf(call))}`);
   }
-  const levels: Occasion[][] = [];
+  const levels: MatchedCall[][] = [];
   const left = new Set(all);
   let level = all.filter(({ unmet }) => unmet.size === 0);
   while (left.size > 0) {
@@ -118,10 +121,10 @@ export function matchPrograms(source: Source, programs: Program[]): Occasion[][]
       continue;
     }
     levels.push(level);
-    level = level.flatMap((occasion) => {
-      const freed = [...occasion.waiters].filter(({ unmet }) => unmet.delete(occasion) && unmet.size === 0);
-      left.delete(occasion);
-      occasion.isPlaced = true;
+    level = level.flatMap((call) => {
+      const freed = [...call.waiters].filter(({ unmet }) => unmet.delete(call) && unmet.size === 0);
+      left.delete(call);
+      call.isPlaced = true;
       return freed;
     });
   }

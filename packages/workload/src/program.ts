@@ -1,23 +1,27 @@
 // Most sources say what each rank does by itself. A program is that, before `interleave` makes one workload of them all.
-import { MAIN_STREAM, type WorkloadOp } from './workload.js';
+import { type Entry, MAIN_STREAM } from './workload.js';
 
-/** Something that several programs do together, such as a send and its receive. */
-export interface Meeting {
-  /** The nth meeting on a channel in one program is the nth in the others. */
-  channel: string;
+/** What a call is matched by, where several programs make it together, as with a send and its receive. */
+export interface Envelope {
+  /** The nth call of a context in one program is the nth in the others. */
+  context: string;
   /** How many programs take part. */
-  parties: number;
+  participants: number;
   /** Set for a send that is so small that its rank may go on before the receive is made. */
   isEager?: boolean;
 }
 
-export interface Action {
-  op: WorkloadOp;
+export interface Action<Op extends Entry = Entry> {
+  /**
+   * With no envelope this may be a repeat, such as all the layers of a pass, whose ops name their ranks. A repeat costs
+   * no more to match than one op. Where the very same objects are added again, the workload gets repeats of them.
+   */
+  op: Op;
   stream: string;
-  /** The indexes of the earlier actions that it waits for. That before it on its stream is one of them. */
+  /** The indexes of the earlier actions that this one waits for, which include the last on its stream. */
   after: number[];
-  meeting?: Meeting;
-  /** Where it is in its source, for messages. */
+  envelope?: Envelope;
+  /** The place in the source, for messages. */
   place: string;
 }
 
@@ -27,15 +31,20 @@ export class Program {
   readonly actions: Action[] = [];
   private readonly tails = new Map<string, number>();
 
-  /** All of `ranks` run it alike. */
+  /** All of `ranks` run the program alike. */
   constructor(readonly ranks: number[]) {}
 
   /** Gives the action's index. */
-  add(op: WorkloadOp, { stream = MAIN_STREAM, after = [], meeting, place = '' }: ActionOptions = {}): number {
+  add(op: Entry, { stream = MAIN_STREAM, after = [], envelope, place = '' }: ActionOptions = {}): number {
     const index = this.actions.length;
-    this.actions.push({ op, stream, after: [...new Set([...this.lastOn(stream), ...after])], meeting, place });
+    this.actions.push({ op, stream, after: [...new Set([...this.lastOn(stream), ...after])], envelope, place });
     this.tails.set(stream, index);
     return index;
+  }
+
+  /** Adds an op that waits for all of the main stream so far, whichever stream it is on. */
+  addOn(op: Entry, stream: string, options: ActionOptions = {}): number {
+    return this.add(op, { stream, after: this.lastOn(MAIN_STREAM), ...options });
   }
 
   /** The last action on a stream, as a list to put in `after`. */

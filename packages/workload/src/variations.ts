@@ -1,7 +1,13 @@
 // Changes to a workload, for questions of the form "what if".
 import type { Source } from '@hccl/files';
 import { formatBytes, getOrInsert, range } from '@hccl/base';
+import { expand, mapOps } from './repeats.js';
 import { isCompute, isSend, MAX_CALL_BYTES, type ComputeOp, type Workload, type WorkloadOp } from './workload.js';
+
+function varied(workload: Workload, assumptions: string[], change: (op: WorkloadOp) => WorkloadOp): Workload {
+  const entries = mapOps(workload.entries, change);
+  return { ...workload, assumptions: [...workload.assumptions, ...assumptions], entries, ops: expand(entries) };
+}
 
 /** Multiplies all bytes and all compute. No call that had bytes is left with none. */
 export function scaled(source: Source, workload: Workload, factor: number): Workload {
@@ -25,15 +31,9 @@ export function scaled(source: Source, workload: Workload, factor: number): Work
       matrix: Array.isArray(matrix) ? sizes(matrix) : matrix,
     };
   };
-  return {
-    ...workload,
-    assumptions: [
-      ...workload.assumptions,
-      `All bytes and compute are multiplied by ${factor}. Latencies and other fixed costs are not.`,
-    ],
-    matrices: new Map([...workload.matrices].map(([name, matrix]) => [name, sizes(matrix)])),
-    ops: workload.ops.map(scale),
-  };
+  const matrices = new Map([...workload.matrices].map(([name, matrix]) => [name, sizes(matrix)]));
+  const said = `All bytes and compute are multiplied by ${factor}. Latencies and other fixed costs are not.`;
+  return varied({ ...workload, matrices }, [said], scale);
 }
 
 /** `factors` says, by rank, how many times longer its compute takes. */
@@ -49,9 +49,5 @@ export function withStragglers(workload: Workload, factors: Map<number, number>)
     return { ...op, computeUs: ranks || Array.isArray(computeUs) ? times() : getOrInsert(byTime, computeUs, times) };
   };
   const said = [...factors].map(([rank, factor]) => `Rank ${rank} takes ${factor} times as long over its compute.`);
-  return {
-    ...workload,
-    assumptions: [...workload.assumptions, ...said],
-    ops: workload.ops.map((op) => (isCompute(op) ? slow(op) : op)),
-  };
+  return varied(workload, said, (op) => (isCompute(op) ? slow(op) : op));
 }

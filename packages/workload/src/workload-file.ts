@@ -1,37 +1,53 @@
 // A workload as text, in our own form.
 import { parseJson, readFields, Source } from '@hccl/files';
-import { formatBytes } from '@hccl/base';
+import { formatBytes, show } from '@hccl/base';
+import { isRepeat, writtenOps } from './repeats.js';
 import { checkWorkload } from './workload-checks.js';
 import { workloadSchema } from './workload-schema.js';
-import { MAX_OPS, MAX_TEXT_BYTES, type Workload, type WorkloadOp } from './workload.js';
+import { type Entry, isCompute, isSend, MAX_TEXT_BYTES, MAX_WRITTEN_OPS, type Workload } from './workload.js';
 
 export function parseWorkload(source: Source, text: string): Workload {
-  const file = readFields(source, workloadSchema, parseJson(source, text, MAX_OPS));
-  const { ranks, assumptions = [], groups = new Map(), matrices = new Map(), ops } = file;
-  return checkWorkload(source, { ranks, assumptions, groups, matrices, ops });
+  const file = readFields(source, workloadSchema, parseJson(source, text, MAX_WRITTEN_OPS));
+  const places = new Map<string | undefined, string>();
+  for (const { op, place } of writtenOps(file.ops)) {
+    if (file.version === 1 && op.id !== undefined && places.has(op.id))
+      throw source.refuse(`${place} has the id ${show(op.id)}, as ${places.get(op.id)} has, which needs "version": 2`);
+    places.set(op.id, place);
+    if (!isSend(op) || typeof op.send !== 'string') continue;
+    if (!file.pairs?.has(op.send))
+      throw source.refuse(`${place} names the list ${show(op.send)}, which is not in pairs`);
+    op.send = file.pairs.get(op.send)!;
+  }
+  return checkWorkload(source, { ...file, entries: file.ops });
 }
 
 /** JSON with a line for each op, so that it can be read and edited. */
-export function formatWorkload({ ranks, assumptions, groups, matrices, ops }: Workload): string {
+export function formatWorkload({ ranks, assumptions, groups, matrices, pairs, entries }: Workload): string {
   const json = (value: unknown): string => JSON.stringify(value);
-  const block = (key: string, [open, close]: string, lines: string[]): string[] =>
-    lines.length > 0 ? [`"${key}": ${open}\n    ${lines.join(',\n    ')}\n  ${close}`] : [];
-  const entries = (map: Map<string, unknown>): string[] =>
-    [...map].map(([name, value]) => `${json(name)}: ${json(value)}`);
-  const spelt = (op: WorkloadOp): object =>
-    'collective' in op ? { ...op, collective: op.collective.toLowerCase() } : op;
+  const indented = ([open, close]: string, items: string[]): string =>
+    `${open}\n  ${items.join(',\n').replaceAll('\n', '\n  ')}\n${close}`;
+  const field = (key: string, brackets: string, items: string[]): string[] =>
+    items.length > 0 ? [`"${key}": ${indented(brackets, items)}`] : [];
+  const named = (map: Map<string, unknown>): string[] => [...map].map(([name, each]) => `${json(name)}: ${json(each)}`);
+  const namesOfPairs = new Map([...pairs].map(([name, list]) => [list, name]));
+  const textOf = (op: Entry): string => {
+    if (isRepeat(op)) return `{"repeat":${op.repeat},"ops":${indented('[]', op.ops.map(textOf))}}`;
+    if (isSend(op)) return json({ ...op, send: namesOfPairs.get(op.send) ?? op.send });
+    return json(isCompute(op) ? op : { ...op, collective: op.collective.toLowerCase() });
+  };
   const fields = [
-    '"version": 1',
+    '"version": 2',
     `"ranks": ${ranks}`,
-    ...block('assumptions', '[]', assumptions.map(json)),
-    ...block('groups', '{}', entries(groups)),
-    ...block('matrices', '{}', entries(matrices)),
-    ...block('ops', '[]', ops.map(spelt).map(json)),
+    ...field('assumptions', '[]', assumptions.map(json)),
+    ...field('groups', '{}', named(groups)),
+    ...field('matrices', '{}', named(matrices)),
+    ...field('pairs', '{}', named(pairs)),
+    ...field('ops', '[]', entries.map(textOf)),
   ];
-  return `{\n  ${fields.join(',\n  ')}\n}\n`;
+  return `${indented('{}', fields)}\n`;
 }
 
-/** As `formatWorkload`, but it refuses to give a file that we could not read again. */
+/** As `formatWorkload`, but refuses to give a file that we could not read again. */
 export function formatForFile(workload: Workload): string {
   const source = new Source('the workload to write');
   const text = formatWorkload(workload);

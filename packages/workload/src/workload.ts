@@ -1,15 +1,14 @@
-// A workload: the ops of one training step, or of any other program. It has the shape of a workload file.
+// A workload: the ops of one training step, or of any other program.
 import { type DType, formatBytes, getOrInsert, range, type ReduceOp } from '@hccl/base';
-import type { Collective } from '@hccl/schedule';
+import { type Collective, COLLECTIVES, traitsOf } from '@hccl/schedule';
 
-export const MAX_OPS = 500_000;
+/** With repeats multiplied out, and as written. */
+export const MAX_OPS = 20_000_000;
+export const MAX_WRITTEN_OPS = 500_000;
 /** Of any file but a trace, which is read as a stream. */
 export const MAX_TEXT_BYTES = 64 * 2 ** 20;
 export const MAX_COMPUTE_US = 1e12;
-export const MAX_WORKLOAD_RANKS = 4096;
-/** A part is one rank's share in one op. A simulation keeps 20 bytes for each. */
-export const MAX_PARTS = 40_000_000;
-
+export const MAX_WORKLOAD_RANKS = 16_384;
 /** A larger call would have too many rounds to predict. */
 export const MAX_CALL_BYTES = 2 ** 40;
 
@@ -20,7 +19,7 @@ interface AnyOp {
   /** For timelines. */
   name?: string;
   stream?: string;
-  /** The ids of earlier ops. Each rank waits for its own part in those. */
+  /** Each id means the latest earlier op that has it. A rank waits for its own part in that op. */
   after?: string[];
 }
 
@@ -48,12 +47,22 @@ export interface CollectiveOp extends AnyOp {
   op?: ReduceOp;
 }
 
+export type Pair = [from: number, to: number];
+
 export interface SendOp extends AnyOp {
-  send: [from: number, to: number][];
+  send: Pair[];
   bytes: number;
+  dtype?: DType;
 }
 
 export type WorkloadOp = ComputeOp | CollectiveOp | SendOp;
+
+export interface Repeat {
+  repeat: number;
+  ops: Entry[];
+}
+
+export type Entry = WorkloadOp | Repeat;
 
 export interface Workload {
   ranks: number;
@@ -62,7 +71,26 @@ export interface Workload {
   /** Each group is lists of ranks, and each list is one communicator. */
   groups: Map<string, number[][]>;
   matrices: Map<string, number[][]>;
+  /** Lists that sends share. A send holds the list itself, and its name is for files. */
+  pairs: Map<string, Pair[]>;
+  /** The ops as a file has them. */
+  entries: Entry[];
+  /** `entries` with all repeats multiplied out. An op that is repeated is the very same object each time. */
   ops: WorkloadOp[];
+}
+
+export const CALLS = [...COLLECTIVES, 'barrier'] as const;
+
+/** In any case, and with or without underscores and hyphens. */
+export const callNamed = (name: unknown): CollectiveOp['collective'] | undefined =>
+  CALLS.find((call) => call.toLowerCase() === String(name).replace(/[_-]/g, '').toLowerCase());
+
+export const isReduction = (call: CollectiveOp['collective']): boolean => call !== 'barrier' && traitsOf(call).reduces;
+
+/** The op for a call that a source gives in full, without the keys that mean nothing for it. */
+export function collectiveOp({ bytes, dtype, op, ...rest }: CollectiveOp): CollectiveOp {
+  if (rest.collective === 'barrier') return rest;
+  return { ...rest, bytes, dtype, op: isReduction(rest.collective) && op !== 'sum' ? op : undefined };
 }
 
 export const isCompute = (op: WorkloadOp): op is ComputeOp => 'computeUs' in op;
@@ -73,16 +101,19 @@ export const streamOfOp = (op: WorkloadOp): string => op.stream ?? MAIN_STREAM;
 export const listsOf = (workload: Workload, group: string | undefined): number[][] =>
   group === undefined ? [range(workload.ranks)] : workload.groups.get(group)!;
 
+export const pairsOf = (senders: number[], receivers: number[]): Pair[] =>
+  senders.map((rank, i) => [rank, receivers[i]]);
+
 export const matrixOf = ({ matrices }: Workload, { matrix }: CollectiveOp): number[][] | undefined =>
   typeof matrix === 'string' ? matrices.get(matrix) : matrix;
 
-/** Gives the ranks that have a part in an op. Ops of one group get the very same list. */
+/** Gives the ranks that have a part in an op. Ops of one group, or of one list of pairs, get the very same list. */
 export function participantsIn(workload: Workload): (op: WorkloadOp) => readonly number[] {
-  const byGroup = new Map<string | undefined, number[]>();
+  const known = new Map<string | undefined | Pair[], number[]>();
   return (op) => {
-    if (isSend(op)) return [...new Set(op.send.flat())];
+    if (isSend(op)) return getOrInsert(known, op.send, () => [...new Set(op.send.flat())]);
     if (isCompute(op) && op.ranks) return op.ranks;
-    return getOrInsert(byGroup, op.group, () => listsOf(workload, op.group).flat());
+    return getOrInsert(known, op.group, () => listsOf(workload, op.group).flat());
   };
 }
 

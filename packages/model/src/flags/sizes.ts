@@ -3,6 +3,7 @@ import {
   badArgument,
   checkOpFits,
   type DType,
+  DTYPE_ALIASES,
   DTYPES,
   elementBytesOf,
   formatBytes,
@@ -89,9 +90,7 @@ export function opOf(flags: Flags): ReduceOp {
   return op;
 }
 
-export const dtypeOf = (flags: Flags): DType =>
-  flags.choice('datatype', DTYPES, { bfp16: 'bf16', bfloat16: 'bf16', half: 'fp16', float: 'fp32', double: 'fp64' }) ??
-  'fp32';
+export const dtypeOf = (flags: Flags): DType => flags.choice('datatype', DTYPES, DTYPE_ALIASES) ?? 'fp32';
 
 /** The sizes, with the least that the collective can have in place of any below it. */
 export function runnableSizes(

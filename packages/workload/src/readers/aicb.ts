@@ -2,34 +2,20 @@
 import { parse } from 'csv-parse/sync';
 import { linesOf, type Source } from '@hccl/files';
 import { getOrInsert, messageOf, printable, range, show } from '@hccl/base';
-import type { Grid } from '../grid.js';
+import { type Grid, GRID_AXES, GROUP_AXES } from '../grid.js';
 import { interleave } from '../interleave.js';
 import { Program } from '../program.js';
-import { isCompute, isSend, type CollectiveOp, type Workload } from '../workload.js';
-import { MEGATRON_ORDER, megatronGrid, NO_WORLD_SIZE, NS_PER_US, numberIn } from './megatron.js';
+import { checkWorkload } from '../workload-checks.js';
+import { callNamed, type CollectiveOp, type Workload } from '../workload.js';
+import { MEGATRON_ORDER, megatronGrid, NS_PER_US, numberIn } from './megatron.js';
 
-const CALLS_BY_TYPE = new Map<string, CollectiveOp['collective']>([
-  ['all_reduce', 'allReduce'],
-  ['all_gather', 'allGather'],
-  ['all_gather_into_tensor', 'allGather'],
-  ['reduce_scatter', 'reduceScatter'],
-  ['reduce_scatter_tensor', 'reduceScatter'],
-  ['all_to_all', 'allToAll'],
-  ['broadcast', 'broadcast'],
-  ['reduce', 'reduce'],
-  ['barrier', 'barrier'],
-]);
+const callOfType = (type: string): CollectiveOp['collective'] | undefined =>
+  callNamed(type.replace(/(_into)?_tensor$/, ''));
 
-const AXES_BY_GROUP = new Map([
-  ['tp', ['tp']],
-  ['ep', ['ep']],
-  ['dp', ['ep', 'dp']],
-  ['ep_dp', ['dp']],
-  ['ep_tp', ['tp', 'ep']],
-  ['pp', ['pp']],
-  ['embedding', ['pp']],
-  ['all', ['tp', 'ep', 'dp', 'pp']],
-]);
+const { edp, ...SAME_NAMES } = GROUP_AXES;
+const AXES_BY_GROUP = new Map(
+  Object.entries({ ...SAME_NAMES, ep_dp: edp, ep_tp: ['tp', 'ep'], pp: ['pp'], embedding: ['pp'], all: GRID_AXES }),
+);
 
 const NEEDED_COLUMNS = ['comm_type', 'comm_group', 'comm_group_size', 'msg_size'];
 
@@ -105,12 +91,11 @@ function firstStepOf({ rows }: Section): Row[] {
 }
 
 function gridOfSections(source: Source, sections: Section[], clusterRanks: number | undefined): Grid {
-  const rows = sections.flatMap((section) => section.rows).filter(({ type }) => CALLS_BY_TYPE.has(type));
+  const rows = sections.flatMap((section) => section.rows).filter(({ type }) => callOfType(type));
   const sizeOf = (group: string): number | undefined =>
     rows.find((row) => row.group === group)?.number('comm_group_size');
   const [tp, ep, pp] = [sizeOf('tp') ?? 1, sizeOf('ep') ?? 1, sections.length];
   const stageRanks = sections[0].rankCount ?? (tp * (sizeOf('dp') ?? 0) || (sizeOf('all') ?? clusterRanks ?? 0) / pp);
-  if (stageRanks === 0) throw source.refuse(NO_WORLD_SIZE);
   if (sections.some(({ rankCount = stageRanks }) => rankCount !== stageRanks))
     throw source.refuse('its stages have different numbers of ranks');
   return megatronGrid(source, stageRanks * pp, { tp, ep, pp });
@@ -128,7 +113,7 @@ class StageReader {
     private readonly stage: number,
     private readonly stages: number,
   ) {
-    this.program = new Program(grid.ranksAt('pp', stage));
+    this.program = new Program(grid.ranksOfStage(stage));
   }
 
   add(row: Row): void {
@@ -142,26 +127,23 @@ class StageReader {
   private addCollective(row: Row): number {
     const { source, grid, stage, stages } = this;
     const { place } = row;
-    const collective = CALLS_BY_TYPE.get(row.type);
+    const collective = callOfType(row.type);
     const axes = AXES_BY_GROUP.get(row.group);
     if (!collective) throw source.refuse(`${place}: ${show(row.cell('comm_type'))} is not a comm_type`);
     if (!axes) throw source.refuse(`${place}: ${show(row.cell('comm_group'))} is not a comm_group`);
     const isLocal = stages > 1 && !axes.includes('pp');
     const group = isLocal ? `${row.group}/${stage}` : row.group;
-    const lists = getOrInsert(this.groups, group, () => {
-      const all = grid.listsAlong(axes, isLocal ? this.program.ranks : undefined);
-      return row.group === 'embedding' ? all.map((list) => [...new Set([list[0], list.at(-1)!])]) : all;
-    });
+    const lists = getOrInsert(this.groups, group, () =>
+      row.group === 'embedding' ? grid.listsOfEnds() : grid.listsAlong(axes, isLocal ? this.program.ranks : undefined),
+    );
     if (lists[0].length !== row.number('comm_group_size'))
       throw source.refuse(
         `${place}: its group has ${row.cell('comm_group_size')} ranks, where the rest of the file gives it ${lists[0].length}`,
       );
     const bytes = collective === 'barrier' ? undefined : Math.round(row.number('msg_size'));
-    const parties = row.group === 'embedding' ? lists[0].length : stages;
-    return this.program.add(
-      { collective, group, bytes },
-      { place, meeting: isLocal ? undefined : { channel: group, parties } },
-    );
+    const participants = row.group === 'embedding' ? lists[0].length : stages;
+    const envelope = isLocal ? undefined : { context: group, participants };
+    return this.program.add({ collective, group, bytes }, { place, envelope });
   }
 
   private addTransfer(row: Row): void {
@@ -173,10 +155,9 @@ class StageReader {
         `${row.place}: this ${row.type} has no peer. Its column additional must name a stage that has a section, as send_next or recv_prev do`,
       );
     const [from, to] = row.type === 'isend' ? [stage, peer] : [peer, stage];
-    const channel = `stage ${from} to ${to}`;
-    const aside = row.type === 'isend' && { stream: channel, after: this.lastWork };
-    const op = { send: grid.pairsBetween('pp', from, to), bytes: Math.round(row.number('msg_size')) };
-    this.program.add(op, { place: row.place, meeting: { channel, parties: 2 }, ...aside });
+    const { send, envelope } = grid.pairsBetween(from, to);
+    const aside = row.type === 'isend' && { stream: envelope.context, after: this.lastWork };
+    this.program.add({ send, bytes: Math.round(row.number('msg_size')) }, { place: row.place, envelope, ...aside });
   }
 }
 
@@ -191,14 +172,15 @@ export function readAicb(source: Source, text: string, clusterRanks: number | un
     for (const row of rows) reader.add(row);
     return reader.program;
   });
-  const ops = interleave(source, programs);
+  const hasRows = (type: string): boolean => steps.flat().some((row) => row.type === type);
   const isWhole = sections.every(({ rows }) => rows.at(-1)?.type === 'epoch_end');
   const assumptions = [
     'It is the first step of an AICB file, without the set-up. Each call waits for the one before it.',
     MEGATRON_ORDER,
-    ...(ops.some(isSend) ? ['A stage waits for what it receives, and not for what it sends.'] : []),
-    ...(ops.some(isCompute) ? [] : ['The file has no compute, so all communication is exposed.']),
+    ...(hasRows('isend') ? ['A stage waits for what it receives, and not for what it sends.'] : []),
+    ...(hasRows('computation') ? [] : ['The file has no compute, so all communication is exposed.']),
     ...(isWhole ? [] : ['The file does not end with epoch_end, so part of the step may have been cut off.']),
   ];
-  return { ranks: grid.size, assumptions, groups, matrices: new Map(), ops };
+  const entries = interleave(source, programs);
+  return checkWorkload(source, { ranks: grid.size, assumptions, groups, pairs: grid.pairs, entries });
 }

@@ -4,7 +4,6 @@ import { pipeline } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import { encodingOf, Source } from '@hccl/files';
 import { formatBytes, ignore, KIB, messageOf, plural, systemCode } from '@hccl/base';
-import { checkWorkload } from '../workload-checks.js';
 import { parseWorkload } from '../workload-file.js';
 import { MAX_TEXT_BYTES, type Workload } from '../workload.js';
 import { isAicb, readAicb } from './aicb.js';
@@ -62,7 +61,7 @@ async function readOther(
   if (text.length > MAX_TEXT_BYTES)
     throw source.refuse(`the file is too large: the limit is ${formatBytes(MAX_TEXT_BYTES)}`);
   if (isOurs) return parseWorkload(source, text);
-  return checkWorkload(source, (isAicb(head) ? readAicb : readSimai)(source, text, clusterRanks));
+  return (isAicb(head) ? readAicb : readSimai)(source, text, clusterRanks);
 }
 
 /** Traces are the ranks of one workload, and any other file, or an object in our form, is one by itself. `clusterRanks` is for files that do not say. */
@@ -85,6 +84,5 @@ export async function readWorkloads(
   }
   if (traces.length === 0) return workloads;
   const name = `${traces[0].source.path}${traces.length > 1 ? ` and ${plural(traces.length - 1, 'more trace')}` : ''}`;
-  const source = new Source('workload', name);
-  return [...workloads, { name, workload: checkWorkload(source, workloadOfTraces(source, traces, clusterRanks)) }];
+  return [...workloads, { name, workload: workloadOfTraces(new Source('workload', name), traces, clusterRanks) }];
 }

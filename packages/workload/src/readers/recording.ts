@@ -3,12 +3,18 @@ import { existsSync, readFileSync } from 'node:fs';
 import { type RecordedOp, recordFileOf } from '@hccl/settings';
 import { Source } from '@hccl/files';
 import { ascending, range } from '@hccl/base';
-import { parseCollective } from '@hccl/schedule';
 import { interleave, joinAlike } from '../interleave.js';
-import { Program, roundedUs, type Action, type Meeting } from '../program.js';
+import { Program, roundedUs, type Action, type Envelope } from '../program.js';
 import { isEagerSend } from '../simulation/call-shapes.js';
 import { checkWorkload } from '../workload-checks.js';
-import { MAIN_STREAM, type CollectiveOp, type Workload, type WorkloadOp } from '../workload.js';
+import {
+  callNamed,
+  collectiveOp,
+  MAIN_STREAM,
+  type CollectiveOp,
+  type Workload,
+  type WorkloadOp,
+} from '../workload.js';
 
 type RecordedCall = Extract<RecordedOp, { kind: 'call' }>;
 type Overflow = Extract<RecordedOp, { kind: 'overflow' }>;
@@ -55,23 +61,11 @@ class RankReader {
       return;
     }
     const after = [...new Set([...program.lastOn(MAIN_STREAM), ...this.awaited, ...this.actionsOf(record.after)])];
-    const stream = `stream ${record.stream}`;
-    const made = record.kind === 'call' ? this.callOf(record) : undefined;
     const place = `op ${record.id} of rank ${this.rank}`;
-    if (made)
-      this.standsFor.set(record.id, [
-        program.add(made[0], {
-          stream: record.stream === undefined ? made[1].channel : stream,
-          after,
-          meeting: made[1],
-          place,
-        }),
-      ]);
-    else if (record.kind === 'kernel')
-      this.standsFor.set(record.id, [
-        program.add({ computeUs: roundedUs(1000 * record.ms), name: 'kernel' }, { stream, after }),
-      ]);
-    else this.standsFor.set(record.id, after);
+    const kernel = record.kind === 'kernel' && { computeUs: roundedUs(1000 * record.ms), name: 'kernel' };
+    const [op, envelope] = (record.kind === 'call' && this.callOf(record)) || [kernel];
+    const stream = envelope && record.stream === undefined ? envelope.context : `stream ${record.stream}`;
+    this.standsFor.set(record.id, op ? [program.add(op, { stream, after, envelope, place })] : after);
     if (record.kind === 'call') this.addOverflow(record, place);
   }
 
@@ -83,8 +77,8 @@ class RankReader {
     const comm = `${record.comm}, the objects of ${['send', 'recv'].includes(record.call) ? 'sends' : 'collectives'}`;
     const transfers = (call: string, sizes: readonly number[]): number[] =>
       sizes.flatMap((bytes, root) => {
-        const made = bytes > 0 && this.callOf({ ...record, call, comm, root, bytes });
-        return made ? this.program.add(made[0], { stream: made[1].channel, after, meeting: made[1], place }) : [];
+        const made = bytes > 0 && this.callOf({ ...record, call, comm, root, bytes, dtype: 'uint8' });
+        return made ? this.program.add(made[0], { stream: made[1].context, after, envelope: made[1], place }) : [];
       });
     this.standsFor.set(record.id, [
       ...after,
@@ -98,31 +92,33 @@ class RankReader {
   }
 
   /** Undefined for a call that involves no other rank. */
-  private callOf(record: RecordedCall): [WorkloadOp, Meeting] | undefined {
-    const { call, members, root, tag, bytes, blocks, algorithm } = record;
+  private callOf(record: RecordedCall): [WorkloadOp, Envelope] | undefined {
+    const { call, members, root, tag, bytes, blocks, algorithm, dtype, op } = record;
     if (call === 'scan') this.assumptions.add('A scan counts as an all-reduce.');
     // A receive from any rank that nothing came for.
     if (root < 0) return undefined;
     if (call === 'send' || call === 'recv') {
       const pair: [number, number] = call === 'send' ? [this.rank, members[root]] : [members[root], this.rank];
-      const meeting = {
-        channel: `${record.comm}, ${pair.join(' to ')}${tag ? `, tag ${tag}` : ''}`,
-        parties: 2,
+      const envelope = {
+        context: `${record.comm}, ${pair.join(' to ')}${tag ? `, tag ${tag}` : ''}`,
+        participants: 2,
         isEager: call === 'send' && isEagerSend(bytes),
       };
-      return pair[0] === pair[1] ? undefined : [{ send: [pair], bytes }, meeting];
+      return pair[0] === pair[1] ? undefined : [{ send: [pair], bytes, dtype }, envelope];
     }
     if (members.length === 1) return undefined;
-    const collective = call === 'barrier' ? call : parseCollective(call === 'scan' ? 'allReduce' : call);
-    const size = collective === 'barrier' ? {} : blocks ? { blocks } : { bytes };
-    const op: CollectiveOp = {
+    const collective = callNamed(call === 'scan' ? 'allReduce' : call)!;
+    const group = groupOf(record, this.size, this.groups);
+    const made = collectiveOp({
       collective,
-      group: groupOf(record, this.size, this.groups),
-      ...size,
+      group,
+      ...(blocks ? { blocks } : { bytes }),
       root: root || undefined,
       algorithm,
-    };
-    return [op, { channel: record.comm, parties: members.length }];
+      dtype,
+      op,
+    });
+    return [made, { context: record.comm, participants: members.length }];
   }
 }
 
@@ -142,27 +138,18 @@ export function readRecording(directory: string, size: number): Workload {
     return reader.program;
   });
   // Each rank of an allToAllV has recorded its own row, as blocks.
-  const join = (actions: Action[]): WorkloadOp => {
+  const join = (actions: Action<WorkloadOp>[]): WorkloadOp => {
     const op = actions[0].op as CollectiveOp;
     if (op.collective !== 'allToAllV') return joinAlike(source)(actions);
     const members = op.group === undefined ? range(size) : groups.get(op.group)![0];
     const ranks = ascending(members);
-    return {
-      ...op,
-      blocks: undefined,
-      matrix: members.map((rank) => (actions[ranks.indexOf(rank)].op as CollectiveOp).blocks!),
-    };
+    const matrix = members.map((rank) => (actions[ranks.indexOf(rank)].op as CollectiveOp).blocks!);
+    return { ...op, blocks: undefined, matrix };
   };
   if (programs.every(({ actions }) => actions.length === 0)) throw source.refuse('the program made no calls');
   const assumptions = [
     'It is a recording of a whole program, from init to its last call. Compute is the time, on the machine that recorded it, in which the program awaited no call, and that of its kernels.',
     ...simplifications,
   ];
-  return checkWorkload(source, {
-    ranks: size,
-    assumptions,
-    groups,
-    matrices: new Map(),
-    ops: interleave(source, programs, join),
-  });
+  return checkWorkload(source, { ranks: size, assumptions, groups, entries: interleave(source, programs, join) });
 }

@@ -1,21 +1,17 @@
 // Reads SimAI's text. A row is a layer, with a compute and a call for its forward pass and for each of its two gradients.
 import { linesOf, type Source } from '@hccl/files';
 import { getOrInsert, plural, range, show } from '@hccl/base';
-import type { Collective } from '@hccl/schedule';
+import { GROUP_AXES } from '../grid.js';
 import { interleave } from '../interleave.js';
 import { Program } from '../program.js';
-import { MAIN_STREAM, type Workload } from '../workload.js';
-import { MEGATRON_ORDER, megatronGrid, NO_WORLD_SIZE, NS_PER_US, numberIn } from './megatron.js';
+import { checkRankCount, checkWorkload } from '../workload-checks.js';
+import { callNamed, type CollectiveOp, MAIN_STREAM, type Workload } from '../workload.js';
+import { MEGATRON_ORDER, megatronGrid, NS_PER_US, numberIn } from './megatron.js';
 
-const CALLS_BY_WORD = new Map<string, Collective>([
-  ['ALLREDUCE', 'allReduce'],
-  ['ALLGATHER', 'allGather'],
-  ['REDUCESCATTER', 'reduceScatter'],
-  ['ALLTOALL', 'allToAll'],
-  ['BROADCAST', 'broadcast'],
-]);
+const CALL_WORDS = ['ALLREDUCE', 'ALLGATHER', 'REDUCESCATTER', 'ALLTOALL', 'BROADCAST'];
 
-const GROUP_AXES_BY_NAME = { tp: ['tp'], ep: ['ep'], dp: ['ep', 'dp'], dp_ep: ['dp'] };
+const { edp, ...SAME_NAMES } = GROUP_AXES;
+const GROUP_AXES_BY_NAME = { ...SAME_NAMES, dp_ep: edp };
 type SimaiGroup = keyof typeof GROUP_AXES_BY_NAME;
 
 const ROW_FIELDS = 12;
@@ -23,7 +19,7 @@ const GRADIENT_STREAM = 'gradients';
 
 interface Phase {
   computeUs: number;
-  call: { collective: Collective; group: SimaiGroup; bytes: number } | undefined;
+  call: (CollectiveOp & { group: SimaiGroup }) | undefined;
 }
 
 interface Layer {
@@ -43,11 +39,11 @@ function layerOf(source: Source, fields: string[], place: string): Layer {
     const computeUs = number(at, 'a compute time') / NS_PER_US;
     const [word, ...suffix] = fields[at + 1].split('_');
     if (word === 'NONE') return { computeUs, call: undefined };
-    const collective = CALLS_BY_WORD.get(word);
+    const collective = CALL_WORDS.includes(word) && callNamed(word);
     const group = suffix.join('_').toLowerCase() || usual;
     if (!collective || !Object.hasOwn(GROUP_AXES_BY_NAME, group))
       throw source.refuse(
-        `${place}: ${show(fields[at + 1])} is not one of NONE, ${[...CALLS_BY_WORD.keys()].join(', ')}, with or without _EP or _DP_EP`,
+        `${place}: ${show(fields[at + 1])} is not one of NONE, ${CALL_WORDS.join(', ')}, with or without _EP or _DP_EP`,
       );
     return { computeUs, call: { collective, group: group as SimaiGroup, bytes: Math.round(number(at + 2, 'a size')) } };
   };
@@ -69,7 +65,7 @@ export function readSimai(source: Source, text: string, clusterRanks: number | u
   const valueOf = (key: string): number | undefined =>
     Number(new RegExp(`\\s${key}:\\s*(\\d+)`).exec(header.line)?.[1]) || undefined;
   const ranks = valueOf('all_gpus') ?? clusterRanks;
-  if (ranks === undefined) throw source.refuse(NO_WORLD_SIZE);
+  checkRankCount(source, ranks);
   const pp = valueOf('pp') ?? 1;
   const isMicro = header.line.startsWith('MICRO');
   const tp = valueOf('model_parallel_NPU_group') ?? (header.line.startsWith('MODEL') ? ranks : 1);
@@ -82,7 +78,7 @@ export function readSimai(source: Source, text: string, clusterRanks: number | u
     if (computeUs > 0) program.add({ computeUs, name });
     if (!call) return;
     getOrInsert(groups, call.group, () => grid.listsAlong(GROUP_AXES_BY_NAME[call.group]));
-    program.add({ ...call, name }, isAside ? { stream: GRADIENT_STREAM, after: program.lastOn(MAIN_STREAM) } : {});
+    program.addOn({ ...call, name }, isAside ? GRADIENT_STREAM : MAIN_STREAM);
   };
   for (const { name, forward } of layers) add(name, forward, false);
   for (const { name, inputGradient, weightGradient } of layers.toReversed()) {
@@ -98,5 +94,5 @@ export function readSimai(source: Source, text: string, clusterRanks: number | u
     ...(pp > 1 ? [`The file has no sends between its ${pp} stages, so all run side by side, with no bubble.`] : []),
     ...(valueOf('checkpoints') ? ['Its checkpoints are not recomputed.'] : []),
   ];
-  return { ranks, assumptions, groups, matrices: new Map(), ops: interleave(source, [program]) };
+  return checkWorkload(source, { ranks, assumptions, groups, entries: interleave(source, [program]) });
 }

@@ -1,29 +1,39 @@
 // What one NCCL kernel of a trace says about its call.
-import { formatBytes, range, show, sum, type HcclError } from '@hccl/base';
+import {
+  type DType,
+  DTYPE_ALIASES,
+  DTYPES,
+  elementBytesOf,
+  formatBytes,
+  range,
+  type ReduceOp,
+  show,
+  sum,
+  type HcclError,
+} from '@hccl/base';
 import { MAX_CALL_BYTES } from '../workload.js';
 import type { NcclKernel, Trace } from './trace-file.js';
 
-/** By PyTorch's names of types, in lower case. Those of 8 bits have many names, which all begin with `float8`. */
-const TYPE_BYTES = new Map(
-  Object.entries({
-    byte: 1,
-    char: 1,
-    bool: 1,
-    float8: 1,
-    short: 2,
-    half: 2,
-    bfloat16: 2,
-    uint16: 2,
-    int: 4,
-    float: 4,
-    uint32: 4,
-    long: 8,
-    double: 8,
-    uint64: 8,
-    complexfloat: 8,
-    complexdouble: 16,
-  }),
-);
+/** By PyTorch's names, in lower case. All floats of 8 bits begin with `float8`, and count as bytes. */
+const TORCH_TYPES: Record<string, DType> = {
+  ...DTYPE_ALIASES,
+  byte: 'uint8',
+  char: 'int8',
+  bool: 'uint8',
+  float8: 'uint8',
+  short: 'int16',
+  int: 'int32',
+  long: 'int64',
+};
+
+/** By the words in the names of NCCL's kernels. NCCL scales a mean of floats before the sum, and one of integers after. */
+const NCCL_OPS: Record<string, ReduceOp> = {
+  Prod: 'prod',
+  Max: 'max',
+  Min: 'min',
+  PreMulSum: 'avg',
+  SumPostDiv: 'avg',
+};
 
 /** PyTorch adds words to these, as in `_allgather_base` and `allreduce_coalesced`. The first that fits counts. */
 const NAMES = [
@@ -47,6 +57,8 @@ export interface TracedCall {
   members: number[];
   /** The size of the larger buffer. */
   bytes: number;
+  dtype: DType;
+  op: ReduceOp | undefined;
   /** Of an all-to-all with splits: the bytes to each member. */
   row: number[] | undefined;
   /** Of a send or a receive. */
@@ -86,8 +98,11 @@ export function tracedCallOf(kernel: NcclKernel, trace: Trace, worldSize: number
   const given = String(args['Collective name']).replaceAll('_', '').toLowerCase();
   const kind = NAMES.find((name) => given.includes(name.toLowerCase()));
   if (!kind) throw refuse(`is a ${show(args['Collective name'])}, which names no collective and no peer`);
-  const elementBytes = TYPE_BYTES.get(String(args.dtype).toLowerCase().replace(/_.*/, ''));
-  if (!elementBytes) throw refuse(`has the dtype ${show(args.dtype)}, whose size is unknown`);
+  const [, complex, type] = /^(complex)?([^_]*)/.exec(String(args.dtype).toLowerCase())!;
+  const dtype = DTYPES.find((each) => each === (TORCH_TYPES[type] ?? type));
+  if (!dtype) throw refuse(`has the dtype ${show(args.dtype)}, whose size is unknown`);
+  const elementBytes = elementBytesOf(dtype) * (complex ? 2 : 1);
+  const [, op] = Object.entries(NCCL_OPS).find(([word]) => kernel.name.includes(`_${word}_`)) ?? [];
   const bytes = elementBytes * Math.max(Number(args['In msg nelems']), Number(args['Out msg nelems']));
   if (!Number.isInteger(bytes) || bytes < 0 || bytes > MAX_CALL_BYTES)
     throw refuse(`has no size from 0 to ${formatBytes(MAX_CALL_BYTES)}`);
@@ -116,5 +131,5 @@ export function tracedCallOf(kernel: NcclKernel, trace: Trace, worldSize: number
       : undefined;
   const description = String(args['Process Group Description'] ?? 'undefined');
   const group = (description === 'undefined' ? `pg ${name}` : description).replaceAll('/', ' ').trim();
-  return { kind, group, members, bytes, row, peer: isTransfer ? Number(peer) : undefined };
+  return { kind, group, members, bytes, dtype, op, row, peer: isTransfer ? Number(peer) : undefined };
 }

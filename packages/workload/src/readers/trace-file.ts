@@ -3,7 +3,7 @@ import { JSONParser, TokenType } from '@streamparser/json';
 import * as v from 'valibot';
 import { anyList, label, openObject, readFields, type Source, whole } from '@hccl/files';
 import { formatBytes, HcclError, messageOf, MIB, show } from '@hccl/base';
-import { MAX_OPS } from '../workload.js';
+import { MAX_WRITTEN_OPS } from '../workload.js';
 
 const MAX_KERNELS = 10_000_000;
 const MAX_NESTING = 64;
@@ -26,7 +26,7 @@ export interface NcclKernel extends Kernel {
 export interface Trace {
   source: Source;
   rank: number;
-  /** Undefined if it does not say. */
+  /** Undefined if the trace does not say. */
   worldSize: number | undefined;
   /** The members of each process group, by its name. */
   processGroups: Map<string, number[]>;
@@ -69,9 +69,9 @@ function addEvent(trace: Trace, { cat, name, tid, ts, dur, args }: TraceEvent): 
   if (args?.['Collective name'] !== undefined || /^[nr]ccl/i.test(String(name)))
     trace.calls.push({ ...kernel, name: String(name), stream: String(args?.stream ?? tid), args: args ?? {} });
   else trace.computes.push(kernel);
-  if (trace.computes.length > MAX_KERNELS || trace.calls.length > MAX_OPS)
+  if (trace.computes.length > MAX_KERNELS || trace.calls.length > MAX_WRITTEN_OPS)
     throw trace.source.refuse(
-      `it is past the limit of ${MAX_KERNELS} kernels or ${MAX_OPS} calls; profile fewer steps`,
+      `it is past the limit of ${MAX_KERNELS} kernels or ${MAX_WRITTEN_OPS} calls; profile fewer steps`,
     );
 }
 

@@ -3,10 +3,10 @@ import type { Source } from '@hccl/files';
 import { getOrInsert, nameRanks, plural, range } from '@hccl/base';
 import { wrap } from '@hccl/schedule';
 import { interleave, joinAlike } from '../interleave.js';
-import { Program, type Action, type Meeting } from '../program.js';
+import { Program, type Action, type Envelope } from '../program.js';
 import { isEagerSend } from '../simulation/call-shapes.js';
-import { MAIN_STREAM, MAX_WORKLOAD_RANKS, type CollectiveOp, type Workload, type WorkloadOp } from '../workload.js';
-import { NO_WORLD_SIZE } from './megatron.js';
+import { checkRankCount, checkWorkload } from '../workload-checks.js';
+import { collectiveOp, MAIN_STREAM, pairsOf, type CollectiveOp, type Workload, type WorkloadOp } from '../workload.js';
 import { placeOfKernel, tracedCallOf, type TracedCall } from './trace-call.js';
 import type { NcclKernel, Trace } from './trace-file.js';
 import { milestonesOf } from './trace-timeline.js';
@@ -34,6 +34,7 @@ function tilingOf(members: number[], size: number): number[][] | undefined {
 
 class TraceReader {
   readonly groups: Workload['groups'] = new Map();
+  readonly pairs: Workload['pairs'] = new Map();
   /** By rank, the index of the trace that stands for it. */
   private readonly owners: number[];
   private readonly families = new Map<string, Family>();
@@ -72,17 +73,17 @@ class TraceReader {
       }
       const call = tracedCallOf(kernel, trace, this.size);
       const place = placeOfKernel(kernel, trace);
-      const [op, meeting] =
+      const [op, envelope] =
         call.peer === undefined ? this.collectiveOf(call, index) : this.transferOf(call, index, place);
       const after = [...program.lastOn(MAIN_STREAM), ...awaited];
-      launched.set(kernel, program.add(op, { stream: `stream ${kernel.stream}`, after, meeting, place }));
+      launched.set(kernel, program.add(op, { stream: `stream ${kernel.stream}`, after, envelope, place }));
     }
     compute(lastComputeUs);
     return program;
   }
 
   /** The rows of an all-to-all's matrix come from all the traces. A rank without one sends as its trace does, in turn. */
-  join(actions: Action[]): WorkloadOp {
+  join(actions: Action<WorkloadOp>[]): WorkloadOp {
     const parts = actions.flatMap(({ op }) => this.rows.get(op) ?? []);
     if (parts.length < actions.length || parts.every(({ call }) => !call.row)) return joinAlike(this.source)(actions);
     const { group, lists } = parts[0].family;
@@ -92,21 +93,21 @@ class TraceReader {
       const shift = from - call.members.indexOf(this.traces[trace].rank);
       return list.map((_, to) => call.row?.[wrap(to - shift, list.length)] ?? Math.round(call.bytes / list.length));
     });
-    return { collective: 'allToAllV', group, matrix };
+    return { collective: 'allToAllV', group, matrix, dtype: parts[0].call.dtype };
   }
 
   private ranksOf(trace: number): number[] {
     return range(this.size).filter((rank) => this.owners[rank] === trace);
   }
 
-  private collectiveOf(call: TracedCall, trace: number): [WorkloadOp, Meeting] {
+  private collectiveOf(call: TracedCall, trace: number): [WorkloadOp, Envelope] {
     const family = getOrInsert(this.families, `${trace} ${call.group} ${call.members}`, () =>
       this.familyOf(call, trace),
     );
     const collective = call.kind as CollectiveOp['collective'];
-    const op = { collective, group: family.group, bytes: collective === 'barrier' ? undefined : call.bytes };
+    const op = collectiveOp({ collective, group: family.group, bytes: call.bytes, dtype: call.dtype, op: call.op });
     if (collective === 'allToAll') this.rows.set(op, { trace, call, family });
-    return [op, { channel: family.group, parties: family.traces.length }];
+    return [op, { context: family.group, participants: family.traces.length }];
   }
 
   private familyOf({ group, members }: TracedCall, trace: number): Family {
@@ -130,7 +131,7 @@ class TraceReader {
     return { group: name, lists, traces: [...involved] };
   }
 
-  private transferOf({ kind, peer, bytes }: TracedCall, trace: number, place: string): [WorkloadOp, Meeting] {
+  private transferOf({ kind, peer, bytes, dtype }: TracedCall, trace: number, place: string): [WorkloadOp, Envelope] {
     const { rank, source } = this.traces[trace];
     const [own, theirs] = [this.ranksOf(trace), this.ranksOf(this.owners[peer!])];
     if (String(own.map((each) => each + peer! - rank)) !== String(theirs))
@@ -138,20 +139,16 @@ class TraceReader {
         `the ${kind} at ${place} has rank ${peer} as its peer, for which no trace stands. Give a trace of each pipeline stage, from the same place in each`,
       );
     const [from, to] = kind === 'send' ? [own, theirs] : [theirs, own];
-    const send = from.map((each, i): [number, number] => [each, to[i]]);
-    return [
-      { send, bytes },
-      { channel: `${from[0]} to ${to[0]}`, parties: 2, isEager: kind === 'send' && isEagerSend(bytes) },
-    ];
+    const context = `${from[0]} to ${to[0]}`;
+    const op = { send: getOrInsert(this.pairs, context, () => pairsOf(from, to)), bytes, dtype };
+    return [op, { context, participants: 2, isEager: kind === 'send' && isEagerSend(bytes) }];
   }
 }
 
 function worldSizeOf(traces: Trace[], clusterRanks: number | undefined): number {
   const [first] = traces;
   const size = first.worldSize ?? clusterRanks;
-  if (size === undefined) throw first.source.refuse(NO_WORLD_SIZE);
-  if (size > MAX_WORKLOAD_RANKS)
-    throw first.source.refuse(`it has ${size} ranks, and the limit is ${MAX_WORKLOAD_RANKS}`);
+  checkRankCount(first.source, size);
   traces.forEach(({ source, rank, worldSize, calls }, i) => {
     if (calls.length === 0)
       throw source.refuse(
@@ -171,7 +168,7 @@ export function workloadOfTraces(source: Source, given: Trace[], clusterRanks: n
   const ranks = worldSizeOf(traces, clusterRanks);
   const reader = new TraceReader(source, traces, ranks);
   const programs = traces.map((_, index) => reader.programOf(index));
-  const ops = interleave(source, programs, (actions) => reader.join(actions));
+  const entries = interleave(source, programs, (actions) => reader.join(actions));
   const standIns =
     traces.length === 1
       ? `The trace of rank ${traces[0].rank} stands for all ${ranks} ranks`
@@ -182,5 +179,5 @@ export function workloadOfTraces(source: Source, given: Trace[], clusterRanks: n
     'Compute is all the time in which the GPU did not wait for a call, idle time included. Which calls it waited for is inferred from the gaps between kernels.',
     'A trace has no roots, so each is the first rank of its group. An all-to-all whose splits are not listed in full is taken to be even.',
   ];
-  return { ranks, assumptions, groups: reader.groups, matrices: new Map(), ops };
+  return checkWorkload(source, { ranks, assumptions, groups: reader.groups, pairs: reader.pairs, entries });
 }

@@ -1,12 +1,13 @@
 // One training step of a transformer, as a workload.
 import { Source } from '@hccl/files';
 import { range } from '@hccl/base';
+import { Grid } from '../grid.js';
 import { interleave } from '../interleave.js';
 import { checkWorkload } from '../workload-checks.js';
 import type { Workload } from '../workload.js';
 import type { Transformer } from './models.js';
-import { expertShares, routedBytes, Stage, type StepContext } from './stage.js';
-import { assumptionsOf, checkTraining, gridOf, type Training } from './training.js';
+import { expertShares, routedBytes, Stage } from './stage.js';
+import { assumptionsOf, checkTraining, type Training } from './training.js';
 
 function routingMatrices(model: Transformer, training: Training): Workload['matrices'] {
   if (training.hotExpert === 1) return new Map();
@@ -20,17 +21,15 @@ function routingMatrices(model: Transformer, training: Training): Workload['matr
 export function trainingStep(model: Transformer, training: Training): Workload {
   checkTraining(model, training);
   const source = new Source('the training step');
-  const context: StepContext = { model, training, grid: gridOf(training), groups: new Map() };
-  const stages = range(training.pp).map((index) => new Stage(context, index));
-  for (const stage of stages) stage.addStep();
+  const grid = new Grid(training, training.order);
+  const groups: Workload['groups'] = new Map();
+  const programs = range(training.pp).map((index) => new Stage(model, training, grid, groups, index).step());
   return checkWorkload(source, {
-    ranks: context.grid.size,
+    ranks: grid.size,
     assumptions: assumptionsOf(model, training),
-    groups: context.groups,
+    groups,
     matrices: routingMatrices(model, training),
-    ops: interleave(
-      source,
-      stages.map(({ program }) => program),
-    ),
+    pairs: grid.pairs,
+    entries: interleave(source, programs),
   });
 }

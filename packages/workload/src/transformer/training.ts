@@ -1,10 +1,7 @@
 // How a transformer is trained: its degrees of parallelism, and all else that decides a step's calls.
 import { badArgument, formatBytes, plural } from '@hccl/base';
-import { Grid } from '../grid.js';
-import { MAX_OPS, MAX_WORKLOAD_RANKS } from '../workload.js';
+import { MAX_OPS, MAX_WORKLOAD_RANKS, MAX_WRITTEN_OPS } from '../workload.js';
 import { parametersOf, type Transformer } from './models.js';
-
-export const GRID_AXES = ['tp', 'ep', 'dp', 'pp'];
 
 export interface Training {
   tp: number;
@@ -29,6 +26,8 @@ export interface Training {
 
 /** In one micro-batch, a layer has at least a compute for each of its blocks in each pass. */
 const MIN_OPS_PER_LAYER = 4;
+/** Each stage's passes over each micro-batch are matched one by one, which takes memory. */
+const MAX_STAGE_BATCHES = 131_072;
 
 export function checkTraining(model: Transformer, training: Training): void {
   const { layers, heads, experts, topK } = model;
@@ -50,7 +49,11 @@ export function checkTraining(model: Transformer, training: Training): void {
       MIN_OPS_PER_LAYER * layers * microBatches > MAX_OPS,
       `${microBatches} micro-batches would pass the limit of ${MAX_OPS} ops`,
     ],
-    [dp > 1 && buckets > MAX_OPS, `buckets of ${formatBytes(bucketBytes)} would pass the limit of ${MAX_OPS} ops`],
+    [pp * microBatches > MAX_STAGE_BATCHES, `PP x micro-batches would pass the limit of ${MAX_STAGE_BATCHES}`],
+    [
+      dp > 1 && buckets > MAX_WRITTEN_OPS,
+      `buckets of ${formatBytes(bucketBytes)} would pass the limit of ${MAX_WRITTEN_OPS} ops`,
+    ],
   ];
   const fault = faults.find(([isWrong]) => isWrong);
   if (fault) throw badArgument(fault[1]);
@@ -59,11 +62,6 @@ export function checkTraining(model: Transformer, training: Training): void {
 /** Activations and weights are in bf16, and gradients in fp32. */
 export const VALUE_BYTES = 2;
 export const GRADIENT_BYTES = 4;
-
-export function gridOf({ tp, pp, dp, ep, order }: Training): Grid {
-  const lengths: Record<string, number> = { tp, ep, dp: dp / ep, pp };
-  return new Grid(order.map((axis) => [axis, lengths[axis]]));
-}
 
 export function assumptionsOf(model: Transformer, training: Training): string[] {
   const { tp, pp, dp, ep, order, microBatch, microBatches, tflops, bucketBytes, optimizer, hotExpert } = training;
