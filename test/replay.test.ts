@@ -70,6 +70,21 @@ test('a training step runs on real ranks, with right data and no sooner than the
   expect(result.timeUs).toBeGreaterThan(0.95 * result.predictedUs);
 });
 
+test('types, ops and repeats run on real ranks, with right data', async () => {
+  const ops = [
+    { collective: 'allreduce', bytes: 6000, dtype: 'bf16', op: 'avg', id: 'mean' },
+    { collective: 'reducescatterv', blocks: [8, 21, 40], dtype: 'int64', op: 'bxor', stream: 's', after: 'mean' },
+    { send: 'next', bytes: 100 },
+  ];
+  const file = scratch({
+    'w.json': JSON.stringify({ version: 2, ranks: 3, pairs: { next: [[0, 1]] }, ops: [{ repeat: 3, ops }] }),
+  });
+  const [result] = (await hcclJson(`replay ${file('w.json')} --shape 3x1 --algo auto --live -n 1 --dilation 1`))
+    .results;
+  expect(result.wrong).toBe(0);
+  expect(result.advice.find(({ collective }) => collective === 'allreduce').ran.algorithm).toBe('strict');
+});
+
 test('a recording has the calls of a program, its compute and its overlap', async () => {
   const file = scratch();
   expect((await hccl(`run --shape 2x1 --record ${file('r.json')} ${fixture('recorded')}`)).status).toBe(0);
@@ -84,6 +99,7 @@ test('a recording has the calls of a program, its compute and its overlap', asyn
       [8, 8],
     ],
   ]);
+  expect(calls[0].dtype).toBe('fp32');
   // An all-reduce that takes 50 ms is hidden behind the sleep of 100, and one of 100 s is not.
   const on = (bandwidthGBps) =>
     stepOf(workloadOf(recorded), {

@@ -180,6 +180,16 @@ describe('PyTorch profiler', () => {
     await expect(read(first)).rejects.toThrow('has rank 2 as its peer, for which no trace stands');
   });
 
+  test.each([
+    ['BFloat16', 'AllReduce_PreMulSum_bf16_RING_LL', { dtype: 'bf16', op: 'avg', bytes: 2e6 }],
+    ['Long', 'AllReduce_RING_LL_Max_int64_t', { dtype: 'int64', op: 'max', bytes: 8e6 }],
+    ['ComplexFloat', 'AllReduce_Sum_f32_RING_LL', { dtype: 'fp32', op: undefined, bytes: 8e6 }],
+    ['Float8_e4m3fn', 'Generic', { dtype: 'uint8', op: undefined, bytes: 1e6 }],
+  ])('a call of %s in the kernel %s has its type and op', async (dtype, name, data) => {
+    const event = { ...nccl(0, 5, 1, 'allreduce', [0, 1], { dtype }), name: `ncclDevKernel_${name}` };
+    expect((await read(trace(0, 2, [event]))).ops[0]).toMatchObject(data);
+  });
+
   test('splits become the rows of a matrix', async () => {
     const of = (rank, splits) => trace(rank, 2, [nccl(0, 5, 1, 'all_to_allv', [0, 1], { 'In split size': splits })]);
     expect((await read([of(0, '[1, 3]'), of(1, '[4, 4]')])).ops[0].matrix).toEqual([

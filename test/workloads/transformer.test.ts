@@ -1,7 +1,9 @@
 import { expect, test } from 'vitest';
 import { sum } from '@hccl/base';
-import { MODELS, trainingStep } from '@hccl/workload';
+import { formatWorkload, MODELS, participantsIn, trainingStep } from '@hccl/workload';
+import { Grid } from '../../packages/workload/src/grid.js';
 import { parametersOf } from '../../packages/workload/src/transformer/models.js';
+import { Stage } from '../../packages/workload/src/transformer/stage.js';
 import { stepOf, TRAINING } from '../support/workloads.js';
 
 const bytesIn = ({ ops }, group) => sum(ops.filter((op) => op.group === group).map(({ bytes = 0 }) => bytes));
@@ -81,7 +83,81 @@ test.each([
   [{ tp: 3 }, 'TP 3 does not divide the 32 heads'],
   [{ pp: 33 }, 'PP 33 is more than the 32 layers'],
   [{ dp: 2, ep: 2 }, 'EP 2 does not divide the 1 expert'],
+  [{ microBatches: 1e6 }, 'would pass the limit of 20000000 ops'],
+  [{ pp: 2, microBatches: 1e5 }, 'PP x micro-batches would pass the limit'],
   [{ dp: 2, bucketBytes: 1024 }, 'would pass the limit'],
 ])('%o is refused', (training, message) => {
   expect(() => trainingStep(MODELS['llama-7b'], { ...TRAINING, ...training })).toThrow(message);
+});
+
+test('activations and weights are bf16, and gradients fp32', () => {
+  const { ops } = trainingStep(MODELS['llama-7b'], { ...TRAINING, tp: 2, dp: 2, sequenceParallel: true });
+  const kinds = ops.filter((op) => op.collective).map((op) => `${op.collective} ${op.group} ${op.dtype}`);
+  expect([...new Set(kinds)].sort()).toEqual([
+    'allGather dp bf16',
+    'allGather tp bf16',
+    'allReduce tp fp32',
+    'reduceScatter dp fp32',
+    'reduceScatter tp bf16',
+  ]);
+});
+
+test('a step of over a million ops is a file of kilobytes', () => {
+  const workload = trainingStep(MODELS['llama2-70b'], {
+    ...TRAINING,
+    tp: 8,
+    pp: 4,
+    microBatches: 1024,
+    sequenceParallel: true,
+  });
+  expect(workload.ops.length).toBeGreaterThan(1e6);
+  expect(formatWorkload(workload).length).toBeLessThan(100_000);
+});
+
+/** Lists a rank's ops by stream, each with how many ops of every stream must end before it, directly or not. */
+class History {
+  streams = {};
+  lasts = {};
+
+  add({ id, after, stream, ...op }, queue, needs) {
+    // A send is on a stream of its own in a workload, and on the main stream in its receiver's program.
+    const name = String(op.send ?? queue);
+    const clock = {};
+    for (const each of [this.lasts[queue], this.lasts[name], ...needs])
+      for (const key in each) clock[key] = Math.max(clock[key] ?? 0, each[key]);
+    clock[name] = (this.streams[name] ??= []).push([op, { ...clock }]);
+    return (this.lasts[queue] = this.lasts[name] = clock);
+  }
+}
+
+test.each([
+  ['llama-7b', { tp: 2, dp: 2, microBatches: 3 }],
+  ['llama-7b', { pp: 4, microBatches: 2 }],
+  ['gpt3-175b', { tp: 2, pp: 3, dp: 2, microBatches: 12, sequenceParallel: true, bucketBytes: 2 ** 30 }],
+  ['mixtral-8x7b', { pp: 2, dp: 4, ep: 2, microBatches: 6, optimizer: 'replicated', bucketBytes: 2 ** 30 }],
+])("each rank of %s runs its stage's program, and waits for the same, with %o", (name, given) => {
+  const [model, training] = [
+    { ...MODELS[name], layers: 7 },
+    { ...TRAINING, ...given },
+  ];
+  const workload = trainingStep(model, training);
+  const participantsOf = participantsIn(workload);
+  const expand = (op) => (op.repeat ? Array(op.repeat).fill(op.ops.flatMap(expand)).flat() : [op]);
+  for (let stage = 0; stage < training.pp; stage++) {
+    const { actions, ranks } = new Stage(model, training, new Grid(training), new Map(), stage).step();
+    const [expected, actual, ends, byId] = [new History(), new History(), [], {}];
+    for (const { op, stream, after } of actions) {
+      const needs = after.map((index) => ends[index]);
+      ends.push(
+        expand(op)
+          .map((each) => expected.add(each, stream, needs))
+          .at(-1),
+      );
+    }
+    for (const op of workload.ops) {
+      const needs = (op.after ?? []).map((id) => byId[id]);
+      byId[op.id] = participantsOf(op).includes(ranks.at(-1)) && actual.add(op, op.stream ?? 'main', needs);
+    }
+    expect(actual.streams).toEqual(expected.streams);
+  }
 });
