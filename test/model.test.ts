@@ -45,7 +45,7 @@ test('replay takes workloads as objects, and as files', async () => {
     ['workloads[0]', 3000],
     [file, 3000],
   ]);
-  expect(await readWorkload({ workloads: file })).toEqual({ version: 1, ...workload });
+  expect(await readWorkload({ workloads: file })).toEqual({ ...workload, version: 2 });
 });
 
 test('newWorkload gives what its command prints', async () => {

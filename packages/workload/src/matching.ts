@@ -16,7 +16,7 @@ export interface Participant {
 export interface MatchedCall {
   participants: Participant[];
   waiters: Set<MatchedCall>;
-  /** The calls that its participants need, and that have no place in the order yet. */
+  /** The calls that the participants need, and that have no place in the order yet. */
   unmet: Set<MatchedCall>;
   /** Set if a rank goes on without the call, which then cannot stay in that rank's stream. */
   isDetached: boolean;
