@@ -12,6 +12,7 @@ import {
 } from '@hccl/device';
 import { Bundle } from './calls/bundle.js';
 import { CallOp } from './calls/call-op.js';
+import { openCall } from './calls/open-call.js';
 import { COMM_SERVICE, FAULT_SERVICE, HOST_SERVICE, MEASURE_SERVICE, type HostService } from './contract/services.js';
 import type { ThreadContext } from './job.js';
 import { Throttles } from './links/throttles.js';
@@ -151,10 +152,10 @@ export class Engine {
       bundle?.fail(ABORTED);
       return graph.reject(mark, ABORTED, false);
     }
-    const op = new CallOp(command.id, prepared, command, bundle);
+    const op = new CallOp(command.id, prepared, this.faults.hookForNextCall());
+    op.work = openCall(op, prepared, command, bundle);
     op.dependOn(dependencies);
-    op.runner.sendHook = this.faults.hookForNextCall();
     graph.add(op, command.after);
-    if (prepared.comm.failure) op.cancel(prepared.comm.failure);
+    if (prepared.comm.failure) op.work.cancel(prepared.comm.failure);
   }
 }

@@ -173,6 +173,10 @@ export class Job implements JobContext {
     for (const each of this.comms.all.reverse()) if (each.lineage.includes(comm.id)) this.closeComm(each);
   }
 
+  raiseSoon(fault: Fault): void {
+    this.loop.defer(() => this.membership.gossip.raise(fault));
+  }
+
   blameSelf(message: string, rest: Partial<Fault>): void {
     this.membership.gossip.raise(remoteFault([this.roster.rank], message, rest));
   }

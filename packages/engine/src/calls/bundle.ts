@@ -9,6 +9,7 @@ import type { ThreadMemory } from '../loop/thread-memory.js';
 const WORD_BITS = 32;
 /** Each copy is (part, to, from, bytes). */
 const COPY_FIELDS = 4;
+const NO_PARTS: BundleSpec = { ends: [], before: new Float64Array(), after: new Float64Array(), cuts: [], gates: [] };
 
 const wordOf = (part: number): number => Math.floor(part / WORD_BITS);
 const bitOf = (part: number): number => 1 << (part % WORD_BITS);
@@ -23,7 +24,7 @@ export class Bundle {
   private readonly copied = { before: 0, after: 0 };
 
   constructor(
-    private readonly spec: BundleSpec,
+    private spec: BundleSpec,
     private readonly graph: OpGraph,
     private readonly memory: ThreadMemory,
   ) {}
@@ -87,6 +88,12 @@ export class Bundle {
       if (gate.isOpen) this.graph.fail(gate, error, false);
       else this.graph.reject(gate, error, false);
     }
+  }
+
+  /** For when all parts are done. Their call stays on record, and the lists of them can be long. */
+  dropParts(): void {
+    this.spec = NO_PARTS;
+    this.limits = [];
   }
 
   private gatesOf(round: number): number[] {

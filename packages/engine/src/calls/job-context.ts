@@ -5,6 +5,7 @@ import type { Throttles } from '../links/throttles.js';
 import type { Tickets } from '../links/tickets.js';
 import type { EventLoop } from '../loop/event-loop.js';
 import type { ThreadMemory } from '../loop/thread-memory.js';
+import type { Fault } from '../membership/fault.js';
 import type { Membership } from '../membership/membership.js';
 import type { Tracer } from '../rounds/tracer.js';
 
@@ -19,4 +20,6 @@ export interface JobContext {
   readonly tracer: Tracer | undefined;
   /** False where the settings forbid it, or this machine's ranks alone outnumber its cores. */
   readonly canPoll: boolean;
+  /** A fault cancels calls, which must not happen beneath one of their own methods. So it is raised a little later. */
+  raiseSoon(fault: Fault): void;
 }

@@ -1,16 +1,13 @@
 // A spec on its communicator, with all that can be worked out before any call of it is made, like a prepared statement.
 import { elementBytesOf, getOrInsert, hash32, HcclError, needsWideSum } from '@hccl/base';
-import { RECV_STAGED, Reducer, scaleForMeanOf, SEND_STAGED } from '@hccl/device';
+import { RECV_STAGED, Reducer, SEND_STAGED } from '@hccl/device';
 import type { CallDescription } from '../comms/call-record.js';
 import type { DeviceComm } from '../comms/device-comm.js';
 import { type CallKind, type CallSpec, isCollective, isPointToPoint, stagedOffsets } from '../contract/call-spec.js';
-import { lengthInSlot, overflows } from '../contract/object-slots.js';
 import type { Signature } from '../contract/services.js';
 import { RoundPool } from '../rounds/round-pool.js';
 import type { JobContext } from './job-context.js';
 import { PlanCache } from './plan-cache.js';
-import { type Division, shareOf } from './round-plans.js';
-import { ScaledInputs } from './scaled-inputs.js';
 import { signatureOf } from './signature.js';
 
 /** Whether one rank folds all the terms of each element, in a wider type where that is needed. */
@@ -29,12 +26,10 @@ export class PreparedSpec implements CallDescription {
   readonly pool: RoundPool;
   /** Whether ranks must compare schedules. A plug-in may write another on each rank, and sway `auto` another way. */
   readonly comparesSchedules: boolean;
-  private readonly reducer: Reducer;
-  private readonly elementBytes: number;
+  readonly reducer: Reducer;
   /** Whether sums become averages after each round. A strict round divides for itself, before it rounds. */
-  private readonly averages: boolean;
-  /** What the terms of those sums are divided by beforehand. */
-  private readonly termDivisor: number;
+  readonly averages: boolean;
+  private readonly elementBytes: number;
   private readonly stagedSend: number[];
   private readonly stagedRecv: number[];
   /** Of a receive from any rank: the same receive from each. */
@@ -56,7 +51,6 @@ export class PreparedSpec implements CallDescription {
     this.reducer = new Reducer(memory.kernels, spec.dtype, spec.op);
     this.elementBytes = elementBytesOf(spec.dtype);
     this.averages = signature.op === 'avg' && !isStrict;
-    this.termDivisor = this.averages && spec.dtype === 'fp16' ? scaleForMeanOf(comm.members.length) : 1;
     this.stagedSend = stagedOffsets(spec.send, spec.perRound);
     this.stagedRecv = stagedOffsets(spec.recv, spec.perRound);
 
@@ -104,32 +98,6 @@ export class PreparedSpec implements CallDescription {
       regions.push(recv + offset * elementBytes);
     }
     return regions;
-  }
-
-  /** Whether any slot in the regions of an object call's first round says that more is to come. */
-  overflowsIn(regions: number[]): boolean {
-    const view = new DataView(this.context.memory.buffer);
-    return regions.some((address, region) => region > 0 && overflows(lengthInSlot(view, address)));
-  }
-
-  /** Has a round that is about to run read scaled terms, if it must. */
-  scaleInputs(regions: number[], division: Division, round: number): ScaledInputs | undefined {
-    if (this.termDivisor === 1) return undefined;
-    const bytes = this.spec.send.counts.map((count) => shareOf(count, division, round) * this.elementBytes);
-    return new ScaledInputs(this.context.memory, this.reducer, regions, bytes, this.termDivisor);
-  }
-
-  /** Turns the sums of a round that has ended into averages, if that is the op. */
-  finishRound(regions: number[], division: Division, round: number): void {
-    if (!this.averages) return;
-    const { send, recv, kind, isExclusive } = this.spec;
-    const { rank, members } = this.comm;
-    const terms = kind === 'scan' ? rank + (isExclusive ? 0 : 1) : members.length;
-    const outputs = regions.slice(1 + send.counts.length);
-    recv.counts.forEach((count, i) => {
-      const bytes = shareOf(count, division, round) * this.elementBytes;
-      this.reducer.divide(outputs[i], bytes, terms / this.termDivisor);
-    });
   }
 
   private describeSchedule(): string {

@@ -1,42 +1,78 @@
-// Runs the rounds of one call, one at a time. It keeps the call's record up to date, and reports what goes wrong in them.
+// Runs the rounds of one call, one at a time, keeps the call's record up to date, and reports what goes wrong in them.
 import { DOUBLE_ZERO, ignore } from '@hccl/base';
 import { NOBODY } from '@hccl/link';
 import type { RoundTerms } from '@hccl/planner';
 import type { Plan } from '@hccl/schedule';
 import type { CallRecord } from '../comms/call-record.js';
 import { wireSeqOf } from '../comms/channel.js';
-import { type Fault, remoteFault } from '../membership/fault.js';
+import { remoteFault } from '../membership/fault.js';
 import type { RoundOwner } from '../rounds/round-state.js';
 import type { Round } from '../rounds/round.js';
 import type { PreparedSpec } from './prepared-spec.js';
+import type { RoundPlans } from './round-plans.js';
 
 /** Takes over the opening of a round's sends. */
 export type SendHook = (openSends: () => void) => void;
+
+/** `time` is when the round should have ended, if it was paced, and else the clock's. */
+export type RoundEnd = (time: number) => void;
 
 export class RoundRunner implements RoundOwner {
   /** By how much the latest chunk of any round missed its deadline. */
   lateMs = DOUBLE_ZERO;
   refusedBy = NOBODY;
   lastRegionWritten = 0;
-  /** For the next round only. */
-  sendHook: SendHook | undefined = undefined;
   private round: Round | undefined = undefined;
-  private onEnd: (time: number) => void = ignore;
+  private onEnd: RoundEnd = ignore;
 
-  /** A receive from any rank gets its record later, and the spec may change between rounds. */
   constructor(
+    /** The overflow of an object call has a spec of its own. */
     public prepared: PreparedSpec,
-    public record: CallRecord,
+    private readonly record: CallRecord,
+    /** For the first round only. */
+    private sendHook: SendHook | undefined,
   ) {}
 
   /** Throws if there is no memory for the round. `onEnd` may be called before this returns. */
-  run(
+  runData(plans: RoundPlans, round: number, regions: number[], startAt: number, onEnd: RoundEnd): void {
+    const terms = plans.termsOf(round);
+    const dilation = terms && !plans.skipsPacing ? this.prepared.comm.dilation : 0;
+    this.run(plans.planOf(round), regions, startAt, terms, dilation, onEnd);
+  }
+
+  /** As `runData`, for the ranks' own traffic, which is neither paced nor counted. */
+  runControl(plan: Plan, regions: number[], startAt: number, onEnd: RoundEnd): void {
+    this.run(plan, regions, startAt, undefined, 0, onEnd);
+  }
+
+  /** Stops the round in flight, if any, and calls back once nothing can touch the call's memory. */
+  cancel(done: () => void): void {
+    if (this.round) this.leaveRound().cancel(done);
+    else done();
+  }
+
+  onRoundEnded(time: number): void {
+    this.prepared.pool.giveBack(this.leaveRound());
+    this.onEnd(time);
+  }
+
+  onMismatch(): void {
+    this.prepared.context.census.begin(this.record, 'mismatch');
+  }
+
+  onBadFrame(worldRank: number, problem: string): void {
+    const { title, channel } = this.record;
+    const message = `rank ${worldRank} sent a bad frame in ${title}: ${problem}`;
+    this.prepared.context.raiseSoon(remoteFault([worldRank], message, { within: [channel.epoch] }));
+  }
+
+  private run(
     plan: Plan,
     regions: number[],
     startAt: number,
     terms: RoundTerms | undefined,
     dilation: number,
-    onEnd: (time: number) => void,
+    onEnd: RoundEnd,
   ): void {
     const { record, sendHook } = this;
     const { context, pool } = this.prepared;
@@ -54,33 +90,6 @@ export class RoundRunner implements RoundOwner {
     if (sendHook) sendHook(round.openSends.bind(round));
     else round.openSends();
     round.start();
-  }
-
-  /** Stops the round in flight, if any, and calls back once nothing can touch the call's memory. */
-  cancel(done: () => void): void {
-    if (this.round) this.leaveRound().cancel(done);
-    else done();
-  }
-
-  /** A fault cancels the call, which must not happen beneath one of its own methods. So it is raised a little later. */
-  raise(fault: Fault): void {
-    const { loop, membership } = this.prepared.context;
-    loop.defer(() => membership.gossip.raise(fault));
-  }
-
-  onRoundEnded(time: number): void {
-    this.prepared.pool.giveBack(this.leaveRound());
-    this.onEnd(time);
-  }
-
-  onMismatch(): void {
-    this.prepared.context.census.begin(this.record, 'mismatch');
-  }
-
-  onBadFrame(worldRank: number, problem: string): void {
-    const { title, channel } = this.record;
-    const message = `rank ${worldRank} sent a bad frame in ${title}: ${problem}`;
-    this.raise(remoteFault([worldRank], message, { within: [channel.epoch] }));
   }
 
   /** A paced round spends most of its time waiting for deadlines, so polling would only take a core from others. */

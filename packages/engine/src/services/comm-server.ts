@@ -2,7 +2,9 @@
 import type { Security } from '@hccl/settings';
 import { type ErrorRecord, HcclError, ignore } from '@hccl/base';
 import type { Remote } from '@hccl/device';
-import { CallOp } from '../calls/call-op.js';
+import { CallOp, type CallWork } from '../calls/call-op.js';
+import { DeviceCall } from '../calls/device-call.js';
+import { ObjectCall } from '../calls/object-call.js';
 import { PreparedSpec } from '../calls/prepared-spec.js';
 import { type CommOptions, derivedId, WORLD_ID } from '../comms/device-comm.js';
 import type { CallSpec } from '../contract/call-spec.js';
@@ -122,16 +124,22 @@ export class CommServer implements CommService {
   }
 
   overflow(op: number, spec: CallSpec): void {
-    (this.thread.loop.graph.get(op) as CallOp | undefined)?.onOverflow(spec);
+    const call = this.workOf(op);
+    if (call instanceof ObjectCall) call.onOverflow(spec);
   }
 
-  refuse(id: number): void {
-    const op = this.thread.loop.graph.get(id);
-    if (op instanceof CallOp) op.refuse();
+  refuse(op: number): void {
+    const call = this.workOf(op);
+    if (call instanceof DeviceCall) call.refuse();
   }
 
   stats(handle: number): Stats {
     return this.handles.get(handle).comm.takeStats();
+  }
+
+  private workOf(id: number): CallWork | undefined {
+    const op = this.thread.loop.graph.get(id);
+    return op instanceof CallOp ? op.work : undefined;
   }
 
   private async whileForming<T>(

@@ -1,12 +1,13 @@
-// Checks that the two ends of every pair in an allToAllV agree on its count.
+// An allToAllV, whose ranks first pool their counts, and check that the two ends of every pair agree.
 import { mismatchError } from '../membership/disagreement.js';
 import type { FatalError } from '../membership/fault.js';
+import { NegotiatedCall } from './negotiated-call.js';
 
 /**
  * Each rank's row has what it sends to each rank, and then what it expects of each. Gives the count of each pair, sender
  * by sender, or else an error for the first pair whose two ends differ.
  */
-export function pairCounts(rows: Float64Array[], members: readonly number[], title: string): number[] | FatalError {
+function pairCounts(rows: Float64Array[], members: readonly number[], title: string): number[] | FatalError {
   const size = members.length;
   const counts: number[] = [];
   for (let from = 0; from < size; from++) {
@@ -20,4 +21,15 @@ export function pairCounts(rows: Float64Array[], members: readonly number[], tit
     }
   }
   return counts;
+}
+
+export class AllToAllVCall extends NegotiatedCall {
+  override start(): void {
+    const { spec, comm, plans, comparesSchedules } = this.prepared;
+    this.gather([...spec.send.counts, ...spec.recv.counts], this.op.readyAt, (rows, time) => {
+      const counts = pairCounts(rows, comm.members, this.title);
+      if (Array.isArray(counts)) this.adopt(() => plans.forCounts(counts), time, comparesSchedules);
+      else this.onDisagreed(counts);
+    });
+  }
 }
