@@ -27,6 +27,11 @@ test('an inline function gets its arguments, and may import for itself', async (
   expect(gathered).toEqual([0, 1].map((rank) => ['hello', rank, 'function', '/']));
 });
 
+test('a result of several MiB comes back whole', async () => {
+  const [result] = await runRanks(() => Int32Array.from({ length: 6e5 }, (_, i) => i), { shape: 1 });
+  expect([result.length, result.every((value, i) => value === i)]).toEqual([6e5, true]);
+});
+
 test('a captured variable or import is explained', async () => {
   const count = 3;
   await expect(runRanks(() => count, { shape: 1 })).rejects.toThrow(

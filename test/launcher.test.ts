@@ -30,6 +30,18 @@ test.each(['stdout', 'stderr'])(
   },
 );
 
+test('a rank behind a wrapper that drops its output still has its error diagnosed', async () => {
+  const rank = scratch({
+    'rank.mjs': `import { init } from ${LIBRARY};
+      const comm = await init();
+      await comm.allReduce(new Int8Array(1 + comm.rank));`,
+  })('rank.mjs');
+  const { status, stderr } = await launch(`import { spawnSync } from 'node:child_process';
+    const command = ['-c', '"$0" "$1"', process.execPath, ${JSON.stringify(rank)}];
+    process.exit(spawnSync('sh', command, { stdio: 'ignore' }).status);`).done;
+  expect([status, stderr]).toEqual([1, expect.stringMatching(/ranks disagree[^]*error ended ranks 0, 1/)]);
+});
+
 test('progress that returns the carriage is shown as it comes', async () => {
   const job = launch(
     "if (process.env.RANK_ID === '1') process.stdout.write('10%\\r20%'); setInterval(() => {}, 1000);",

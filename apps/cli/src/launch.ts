@@ -1,20 +1,12 @@
-// What `run`, `bench` and `replay` share: starting this machine's ranks, supervising them, and writing their trace.
-import {
-  type Environment,
-  givenToken,
-  RECORD_VARIABLE,
-  REPORT_VARIABLE,
-  rootAddress,
-  securityFor,
-  type Settings,
-  TRACE_VARIABLE,
-  VARIABLES,
-} from '@hccl/settings';
+// What `run`, `bench` and `replay` share: starting this machine's ranks, supervising them, and writing their trace
+// and their recording.
+import { type Environment, givenToken, rootAddress, securityFor, type Settings, VARIABLES } from '@hccl/settings';
 import { type Cluster, type Flags, type FlagTable, ranksOfServer, text, toggle } from '@hccl/model';
 import { badArgument } from '@hccl/base';
-import { GRACE_MS, hasTrace, LocalJob, mergeTrace, supervise, type JobOptions, type Program } from '@hccl/launch';
+import { GRACE_MS, LocalJob, runInForeground, traceOfJob, type JobOptions, type Program } from '@hccl/launch';
+import { formatForFile, readRecording } from '@hccl/workload';
 import { outputFileOf, writeOutput } from './output-files.js';
-import { endOpenLine, printNote } from './tagged-output.js';
+import { endOpenLine, printNote, printTagged } from './tagged-output.js';
 
 export const GRACE_FLAG: FlagTable = {
   grace: text(`seconds that ranks get to end after SIGTERM or Ctrl-C; ${GRACE_MS.signal / 1000} by default`),
@@ -46,18 +38,21 @@ export function graceMsOf(flags: Flags): number | undefined {
   return graceSeconds === undefined ? undefined : 1000 * graceSeconds;
 }
 
-/** Runs a job on this machine to its end, and gives the exit status. `onSuccess` may read its directory. */
+/** Runs a job on this machine to its end, and gives the exit status. A program that sends events has no say on stdout. */
 export async function launch(
   flags: Flags,
   cluster: Cluster,
   env: Environment,
   settings: Settings,
-  program: Program & Pick<JobOptions, 'files' | 'onLine'>,
-  onSuccess?: (directory: string) => Promise<void>,
+  program: Program & Pick<JobOptions, 'files' | 'onEvent'>,
 ): Promise<number> {
   const { entries } = cluster.table;
   const only = ranksOfServer(cluster, flags.text('server'));
   const traceFile = outputFileOf(flags, 'trace');
+  const recordFile = outputFileOf(flags, 'record');
+  if (recordFile && only) throw badArgument('--record needs all ranks on this machine, and so cannot go with --server');
+  if (recordFile && flags.has('restart'))
+    throw badArgument('--record needs a run in which no rank is lost, and so cannot go with --restart');
   const count = only?.length ?? entries.length;
   if (count > MAX_LOCAL_RANKS)
     throw badArgument(`that is ${count} processes, and the limit on one machine is ${MAX_LOCAL_RANKS}; see --server`);
@@ -71,23 +66,23 @@ export async function launch(
     ...program,
     table: cluster.input,
     only,
-    restarts: restarts > 0,
-    env: (directory) => ({
-      ...env,
-      [REPORT_VARIABLE]: '1',
-      [TRACE_VARIABLE]: traceFile && directory,
-      // A trace shows emulated times. But all ranks must be paced alike, and other servers' launchers may not trace.
-      ...(traceFile && count === entries.length && { [VARIABLES.fullPacing]: '1' }),
-      [RECORD_VARIABLE]: flags.has('record') ? directory : undefined,
-    }),
+    // A trace shows emulated times. But all ranks must be paced alike, and other servers' launchers may not trace.
+    env: { ...env, ...(traceFile && count === entries.length && { [VARIABLES.fullPacing]: '1' }) },
+    topics: ['error', ...(['trace', 'record'] as const).filter((flag) => flags.has(flag))],
+    onLine: (rank, stream, text, ends) => printTagged(rank, program.onEvent ? 'stderr' : stream, text, ends),
   });
   try {
-    const { status, diagnosis } = await supervise(job, supervision);
+    const { status, diagnosis } = await runInForeground(job, supervision);
     endOpenLine();
     diagnosis.forEach(printNote);
-    if (traceFile && hasTrace(job.directory)) await writeOutput(traceFile, mergeTrace(job.directory));
+    const trace = traceFile && traceOfJob(job);
+    if (trace) await writeOutput(traceFile, trace);
     else if (traceFile) printNote('no rank has traced anything, so no trace was written');
-    if (status === 0) await onSuccess?.(job.directory);
+    if (recordFile && status !== 0) printNote('the job failed, so nothing was recorded');
+    else if (recordFile) {
+      const recording = readRecording(entries.length, (rank) => job.processes[rank].reportFile.all('record'));
+      await writeOutput(recordFile, [formatForFile(recording)]);
+    }
     return status;
   } finally {
     await job.close();

@@ -18,6 +18,7 @@ import {
 import { chmod, rename, writeFile } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import { variable } from '@hccl/settings';
+import { STOP_SIGNALS } from '@hccl/launch';
 import type { Flags } from '@hccl/model';
 import { badArgument, isSystemError, KIB, messageOf, printable, show } from '@hccl/base';
 
@@ -42,7 +43,6 @@ export interface OutputFile {
 }
 
 const INPUT_VARIABLES = ['RANK_TABLE_FILE', 'HCCL_FABRIC', 'HCCL_PLUGINS', 'HCCL_TOKEN_FILE'];
-const ENDING_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT'] as const;
 
 function statOf(path: string): Stats | undefined {
   try {
@@ -128,13 +128,13 @@ async function replaceWith(output: OutputFile, pieces: Iterable<string>): Promis
   // The handlers stay until the draft has gone, or a second signal could end the process before that.
   const cleanUp = (): void => {
     rmSync(draft, { force: true });
-    for (const signal of ENDING_SIGNALS) process.off(signal, onSignal);
+    for (const signal of STOP_SIGNALS) process.off(signal, onSignal);
   };
   const onSignal = (signal: NodeJS.Signals): void => {
     cleanUp();
     process.kill(process.pid, signal);
   };
-  for (const signal of ENDING_SIGNALS) process.on(signal, onSignal);
+  for (const signal of STOP_SIGNALS) process.on(signal, onSignal);
   try {
     // Until it has the rights of the file that it replaces, only this user may read it.
     const earlier = statOf(path);

@@ -1,13 +1,5 @@
 // What the packages above may use of this one.
-export {
-  EVENT_MARK,
-  type BenchEvent,
-  type BenchJob,
-  type Operation,
-  type Row,
-  type TimedRuns,
-  type Timing,
-} from './job.js';
+export { type BenchEvent, type BenchJob, type Operation, type Row, type TimedRuns, type Timing } from './job.js';
 export { measure } from './measure.js';
 export { busFactorOf, collectiveOf } from './problems.js';
 export type { ReplayEvent, ReplayJob } from './replay.js';

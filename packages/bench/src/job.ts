@@ -61,5 +61,3 @@ export interface Row extends Timing {
 /** What rank 0 tells whoever prints. */
 export type BenchEvent =
   { type: 'ranks'; pids: number[] } | { type: 'progress'; text: string } | { type: 'size'; rows: Row[] };
-
-export const EVENT_MARK = '\u001ehccl-bench ';

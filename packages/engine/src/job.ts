@@ -73,7 +73,7 @@ export class Job implements JobContext {
     catalog: Catalog,
     log: Log,
   ) {
-    const { rank, settings, traceDirectory } = config;
+    const { rank, settings } = config;
     const { seated, localRanks, servers } = roster;
     this.roster = roster;
     this.throttles = thread.throttles;
@@ -88,8 +88,8 @@ export class Job implements JobContext {
     this.canPoll = settings.poll && this.cores >= 1;
     this.membership = new Membership(thread, roster, config.security.token, settings.heartbeatTimeoutMs);
     this.probation = new Probation(this.membership, survivors);
-    if (traceDirectory !== undefined) {
-      this.tracer = new Tracer(traceDirectory, rank, thread.clock, this.membership.clocks);
+    if (config.isTraced) {
+      this.tracer = new Tracer(rank, thread.clock, this.membership.clocks);
       // The process may not live to write its trace.
       this.membership.gossip.on('fault', () => this.tracer!.flush());
     }

@@ -1,7 +1,7 @@
 // `startRanks` and `runRanks`: real rank processes for users' tests.
 import { existsSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
-import { readSettings, REJOIN_VARIABLE, REPORT_VARIABLE, type SettingOptions, VARIABLES } from '@hccl/settings';
+import { readSettings, REJOIN_VARIABLE, type SettingOptions, VARIABLES } from '@hccl/settings';
 import {
   badArgument,
   check,
@@ -26,7 +26,7 @@ import { callerOf, sourceOf } from './inline-function.js';
 import { LocalJob } from './local-job.js';
 import { Ranks, type Fault } from './ranks.js';
 import { Seat } from './seat.js';
-import type { Program } from './testing-protocol.js';
+import type { FromRank, Program } from './testing-protocol.js';
 
 export interface RanksOptions extends SettingOptions {
   /** As `--shape` spells it, or a number of ranks in one server. By default 2. */
@@ -65,6 +65,8 @@ const OPTIONS = new Set([
 const SIGNALS = { kill: 'SIGKILL', pause: 'SIGSTOP' } as const;
 
 const DEFAULT_TIMEOUT_MS = 60_000;
+/** After one rank of `runRanks` fails, how long the others get to end by themselves. */
+const AFTER_FAILURE_MS = 2000;
 const NO_TIMEOUTS = { connectTimeoutMs: 0, execTimeoutMs: 0, heartbeatTimeoutMs: 0 };
 /** What Node says on stderr of a debugger. */
 const DEBUGGER_LINE = /^(Debugger |Waiting for the debugger|Starting inspector)/;
@@ -101,15 +103,14 @@ export function startRanks<T = unknown, A = unknown>(
   body: string | URL | RankFunction<T, A>,
   options: RanksOptions & { args?: A } = {},
 ): Promise<Ranks<T>> {
-  // The handle can slow a link in mid-run, when it is too late to change the size of chunks.
-  return start('startRanks', body, options, { caller: callerOf(startRanks), isPacedInFull: true });
+  return start('startRanks', body, options, callerOf(startRanks));
 }
 
 async function start<T>(
-  what: string,
+  what: 'startRanks' | 'runRanks',
   body: Body<T, never>,
   options: RanksOptions,
-  { caller, isPacedInFull }: { caller: string; isPacedInFull: boolean },
+  caller: string,
 ): Promise<Ranks<T>> {
   if (options && 'ranks' in options) throw badArgument(`${what}: "ranks" is not an option; give their number as shape`);
   checkOptions(options, OPTIONS, what);
@@ -143,8 +144,8 @@ async function start<T>(
     ...process.env,
     HCCL_ROOT: undefined,
     [REJOIN_VARIABLE]: undefined,
-    [REPORT_VARIABLE]: undefined,
-    ...(isPacedInFull && { [VARIABLES.fullPacing]: '1' }),
+    // The handle can slow a link in mid-run, when it is too late to change the size of chunks.
+    ...(what === 'startRanks' && { [VARIABLES.fullPacing]: '1' }),
     ...env,
   };
   const { plugins, fabric } = readSettings(given, environment);
@@ -156,15 +157,15 @@ async function start<T>(
   };
   const sentArgs = serialisedArgs(args);
 
-  const seats = range(size).map((rank) => new Seat(rank));
+  const seats = range(size).map(() => new Seat());
   const job = await LocalJob.start({
     table,
     script: fileURLToPath(ownFile('testing-rank.js')),
     args: [],
-    env: () => environment,
+    env: environment,
     ipc: true,
-    restarts: true,
     inspect,
+    onEvent: (event: FromRank, rank) => seats[rank].onEvent(event),
     onLine(rank, _, text, ends) {
       if (rank === inspect && DEBUGGER_LINE.test(text)) console.error(`rank ${rank}: ${text}`);
       seats[rank].print(ends ? `${text}\n` : text);
@@ -187,12 +188,11 @@ async function start<T>(
     faults,
     timeoutMs: limitMs,
     restarts: restart,
+    // A rank that is stopped in the debugger must not be killed there.
+    afterFailureMs: what === 'runRanks' && !isInspected ? AFTER_FAILURE_MS : undefined,
     isPaced: () => loadFabric(fabric).paced,
   });
 }
-
-/** After one rank fails, how long the others get to end by themselves. */
-const AFTER_FAILURE_MS = 2000;
 
 /**
  * Runs a function, or a module's default export, as `(comm, args)`, in a process for each rank, and gives the results by rank.
@@ -202,13 +202,8 @@ export async function runRanks<T = unknown, A = unknown>(
   body: string | URL | RankFunction<T, A>,
   options: RanksOptions & { args?: A } = {},
 ): Promise<T[]> {
-  const ranks = await start<T>('runRanks', body, options, { caller: callerOf(runRanks), isPacedInFull: false });
-  let timer: NodeJS.Timeout | undefined;
-  // A rank that is stopped in the debugger must not be killed there.
-  if (options.inspect === undefined)
-    ranks.onFailure = (): void => void (timer ??= setTimeout(() => void ranks.stop(), AFTER_FAILURE_MS));
+  const ranks = await start<T>('runRanks', body, options, callerOf(runRanks));
   const results = await ranks.results;
-  clearTimeout(timer);
   // A rank that only heard of another's failure is not the cause.
   const blamed = ranks.failures.flatMap((error) =>
     error instanceof HcclError && error.code === 'HCCL_E_REMOTE' ? error.ranks : [],

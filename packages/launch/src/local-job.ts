@@ -3,32 +3,41 @@ import { mkdtempSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import pLimit from 'p-limit';
-import { type Environment, newToken, REJOIN_VARIABLE, REPORT_JOINS_VARIABLE, variable } from '@hccl/settings';
+import {
+  type Environment,
+  newToken,
+  type OptionalTopic,
+  REJOIN_VARIABLE,
+  TOPICS_VARIABLE,
+  variable,
+} from '@hccl/settings';
 import { HcclError, messageOf, printable, range } from '@hccl/base';
 import { type RankTable, readRankTable } from '@hccl/cluster';
 import { reservePort } from './port.js';
 import { commandOf, type Program, pythonVariables } from './programs.js';
-import { type OnLine, RankProcess } from './rank-process.js';
+import { type RankListener, RankProcess } from './rank-process.js';
 import { Reaper } from './reaper.js';
+import { ReportFile } from './report-file.js';
 
-export interface JobOptions extends Program {
+export interface JobOptions extends Program, RankListener {
   /** A rank table's path, or the table itself. */
   table: string | object;
   /** The ranks of one server, whose job goes on elsewhere too. By default all. */
   only?: number[];
   /** Texts by name. Each is written to the job's temporary directory, and its path follows the arguments. */
   files?: Record<string, string>;
-  /** Given the job's own temporary directory. */
-  env(directory: string): Environment;
-  onLine: OnLine;
+  env: Environment;
+  /** What the ranks are asked to report. */
+  topics?: OptionalTopic[];
+  /** Whether the launcher can send them messages. */
   ipc?: boolean;
-  /** Whether its processes may be replaced. */
-  restarts?: boolean;
   /** The rank whose first process waits for a debugger. */
   inspect?: number;
 }
 
 const SPAWNS_AT_ONCE = 8;
+/** Nothing waits for a report but a progress line, and reading more often would disturb a benchmark. */
+const READ_REPORTS_MS = 100;
 
 function inTemporaryDirectory<T>(write: () => T): T {
   try {
@@ -43,8 +52,9 @@ function inTemporaryDirectory<T>(write: () => T): T {
 export class LocalJob {
   /** The latest of each seat. */
   readonly processes: RankProcess[] = [];
-  readonly directory = inTemporaryDirectory(() => mkdtempSync(join(tmpdir(), 'hccl-')));
+  private readonly directory = inTemporaryDirectory(() => mkdtempSync(join(tmpdir(), 'hccl-')));
   private readonly reaper = new Reaper(this.directory);
+  private readonly reading = setInterval(() => this.processes.forEach((each) => each.readReports()), READ_REPORTS_MS);
   private spawn!: (rank: number, more: Environment, flags?: string[]) => RankProcess;
   private releasePort = (): void => {};
 
@@ -80,6 +90,7 @@ export class LocalJob {
   async close(): Promise<void> {
     this.signalAll('SIGKILL');
     await Promise.all(this.processes.map((each) => each.ended));
+    clearInterval(this.reading);
     this.releasePort();
     await this.reaper.dismiss();
   }
@@ -90,16 +101,14 @@ export class LocalJob {
     return path;
   }
 
-  private async spawnAll(
-    { table: input, only, files = {}, env: envFor, onLine, ipc = false, restarts, inspect, ...program }: JobOptions,
-    table: RankTable,
-  ): Promise<void> {
+  private async spawnAll(options: JobOptions, table: RankTable): Promise<void> {
+    const { table: input, only, files = {}, topics = [], ipc = false, inspect } = options;
     const file = typeof input === 'string' ? resolve(input) : this.write('rank-table.json', JSON.stringify(input));
     const paths = Object.entries(files).map(([name, text]) => this.write(name, text));
     const env: Record<string, string | undefined> = {
-      ...envFor(this.directory),
+      ...options.env,
       RANK_TABLE_FILE: file,
-      [REPORT_JOINS_VARIABLE]: restarts ? '1' : undefined,
+      [TOPICS_VARIABLE]: topics.join(),
       RANK_SIZE: String(table.entries.length),
     };
     // The launchers of several servers must agree on these, so none of them may make them up.
@@ -111,12 +120,13 @@ export class LocalJob {
         env.HCCL_ROOT = `127.0.0.1:${port}`;
       }
     }
-    const [executable, ...args] = [...commandOf(program), ...paths];
+    const [executable, ...args] = [...commandOf(options), ...paths];
+    const reportFiles = table.entries.map((_, rank) => new ReportFile(join(this.directory, `${rank}.reports`)));
     this.spawn = (rank, more, flags = []): RankProcess => {
       const device = table.entries[rank].device ?? table.topology[rank].device;
       const own = { ...env, RANK_ID: String(rank), ASCEND_DEVICE_ID: String(device), ...more };
-      if (program.python !== undefined) Object.assign(own, pythonVariables(env, table, rank));
-      return this.reaped(new RankProcess(rank, [executable, ...flags, ...args], own, onLine, ipc));
+      if (options.python !== undefined) Object.assign(own, pythonVariables(env, table, rank));
+      return this.reaped(new RankProcess(rank, [executable, ...flags, ...args], own, reportFiles[rank], options, ipc));
     };
     await pLimit(SPAWNS_AT_ONCE).map(only ?? range(table.entries.length), async (rank) => {
       // `inspector.open` prints the address before it waits, and so misses the go-ahead of a quick debugger.

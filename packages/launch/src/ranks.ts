@@ -1,25 +1,11 @@
 // The handle that `startRanks` gives.
-import {
-  badArgument,
-  check,
-  checkOptions,
-  Deferred,
-  fromRecord,
-  getOrInsert,
-  ignore,
-  MAX_TIMER_MS,
-  POSITIVE_NUMBER,
-  rule,
-  seconds,
-  show,
-} from '@hccl/base';
-import type { Override } from '@hccl/fabric';
+import { badArgument, check, checkOptions, fromRecord, POSITIVE_NUMBER, rule, seconds, show } from '@hccl/base';
 import { describeExit } from './diagnosis.js';
 import { deserialise } from '@hccl/runtime';
 import type { LocalJob } from './local-job.js';
 import type { RankProcess } from './rank-process.js';
-import { type Ending, Seat } from './seat.js';
-import { watchForStranded } from './stranded.js';
+import type { Seat } from './seat.js';
+import { type Policy, Supervisor } from './supervisor.js';
 import type { Thrown } from './testing-protocol.js';
 
 export interface Fault {
@@ -52,10 +38,9 @@ export interface Throttle {
   latencyUs?: number;
 }
 
-export interface Rules {
+export interface Rules extends Pick<Policy, 'restarts' | 'afterFailureMs'> {
   faults: readonly Fault[];
   timeoutMs: number;
-  restarts: number;
   isPaced(): boolean;
 }
 
@@ -87,38 +72,32 @@ export class Ranks<T> {
   readonly ranks: readonly RankView[];
   /** @internal The ranks that failed, in order. */
   readonly failures: Error[] = [];
-  /** @internal */
-  onFailure: () => void = ignore;
+  private readonly supervisor: Supervisor;
   private readonly outcomes: PromiseSettledResult<T>[] = [];
-  /** The seats whose last process has not been accounted for, and those that `restart` is about to fill. */
-  private readonly unsettled = new Set<Seat>();
-  private readonly restarting = new Map<Seat, Deferred>();
-  private readonly allEnded = new Deferred();
-  private readonly throttles: Override[] = [];
-  private stranded: RankProcess[] = [];
-  private restartsLeft: number;
-  private killedFor: string | undefined;
 
   /** @internal */
   constructor(
-    private readonly job: LocalJob,
+    job: LocalJob,
     private readonly seats: Seat[],
     private readonly rules: Rules,
   ) {
-    const { faults, timeoutMs, restarts } = rules;
-    this.ranks = seats.map(viewOf);
-    this.restartsLeft = restarts;
-    for (const { rank, action } of faults) if (action === 'pause') seats[rank].isPaused = true;
-    const timeOut = (): void => this.killAll(`timed out after ${seconds(timeoutMs)} (timeoutMs)`);
-    const timer = timeoutMs > 0 ? setTimeout(timeOut, Math.min(timeoutMs, MAX_TIMER_MS)) : undefined;
-    const stopWatching = watchForStranded(job, (stranded) => {
-      this.stranded = stranded;
-      this.killAll('could not rejoin, as no rank was left to call grow');
+    const { faults, timeoutMs, restarts, afterFailureMs } = rules;
+    const supervisor = new Supervisor(job, {
+      restarts,
+      afterFailureMs,
+      isWholeJob: true,
+      graceMs: undefined,
+      // Replacing a rank whose function has thrown would hide the test's failure.
+      isReplaceable: ({ rank }) => !seats[rank].outcome,
+      judge: (ended, isReplaced) => this.judge(ended, isReplaced),
+      onReplaced: (started) => seats[started.rank].takeReplacement(started),
     });
-    for (const seat of seats) void this.follow(seat);
-    this.results = this.allEnded.promise.then(async () => {
-      clearTimeout(timer);
-      stopWatching();
+    this.supervisor = supervisor;
+    this.ranks = seats.map(viewOf);
+    for (const { rank, action } of faults) if (action === 'pause') seats[rank].isPaused = true;
+    if (timeoutMs > 0)
+      supervisor.after(timeoutMs, () => supervisor.stop(`timed out after ${seconds(timeoutMs)} (timeoutMs)`));
+    this.results = supervisor.ended.then(async () => {
       await job.close();
       return this.outcomes;
     });
@@ -148,12 +127,9 @@ export class Ranks<T> {
 
   /** Starts a new process for a rank, which rejoins when the others call `grow`. It first kills one that still runs. */
   async restart(rank: number): Promise<void> {
-    const seat = this.seat(rank);
-    if (this.unsettled.size === 0 || this.killedFor)
-      throw badArgument(`rank ${rank} cannot be restarted, as the job has ended`);
-    if (!this.unsettled.has(seat)) return this.replace(seat);
-    seat.process.signal('SIGKILL');
-    await getOrInsert(this.restarting, seat, () => new Deferred()).promise;
+    const { process } = this.seat(rank);
+    if (this.supervisor.isOver) throw badArgument(`rank ${rank} cannot be restarted, as the job has ended`);
+    await this.supervisor.restart(process);
   }
 
   /** From now on nothing passes between two ranks, as if their cable were cut. Call it once both are past `init`. */
@@ -174,7 +150,7 @@ export class Ranks<T> {
     if (bandwidthGBps !== undefined) check('throttle: bandwidthGBps', bandwidthGBps, POSITIVE_NUMBER);
     if (latencyUs !== undefined) check('throttle: latencyUs', latencyUs, LATENCY);
     const override = { ranks: [a, b], bandwidthGBps, latencyUs };
-    this.throttles.push(override);
+    for (const seat of this.seats) seat.throttles.push(override);
     await Promise.all(ends.map((end) => end.change({ type: 'throttle', override })));
   }
 
@@ -184,15 +160,15 @@ export class Ranks<T> {
     for (;;) {
       const found = findIn(seat.output, expected);
       if (found !== undefined) return found;
-      if (!this.unsettled.has(seat))
+      if (!this.supervisor.isFollowing(seat.process))
         throw this.failure(rank, new Error(`${describeExit(seat.process.exit!)} without printing ${show(expected)}`));
-      await Promise.race([seat.nextLine(), seat.ended]);
+      await Promise.race([seat.nextLine(), seat.process.ended]);
     }
   }
 
   /** Kills whatever still runs, and waits for it. */
   async stop(): Promise<void> {
-    this.killAll('was stopped');
+    this.supervisor.stop('was stopped');
     await this.results;
   }
 
@@ -201,52 +177,33 @@ export class Ranks<T> {
     return this.seats[rank];
   }
 
-  private killAll(reason: string): void {
-    this.killedFor ??= reason;
-    this.job.signalAll('SIGKILL');
-  }
-
-  private replace(seat: Seat): void {
-    seat.replace(this.job);
-    for (const override of this.throttles) void seat.change({ type: 'throttle', override });
-    void this.follow(seat);
-  }
-
-  /** A rank whose function has thrown is not replaced by itself, as that would hide the test's failure. */
-  private async follow(seat: Seat): Promise<void> {
-    this.unsettled.add(seat);
-    const ending = await seat.ended;
-    const asked = this.restarting.get(seat);
-    this.restarting.delete(seat);
-    asked?.resolve();
-    const isReplaced = !this.killedFor && (asked !== undefined || (!ending.outcome && this.restartsLeft-- > 0));
+  /** Notes the result of a process that has ended, and says whether that fails the test. */
+  private judge(ended: RankProcess, isReplaced: boolean): boolean {
+    const { rank } = ended;
+    const { outcome } = this.seats[rank];
+    const { stranded, stopped } = this.supervisor;
+    if (!isReplaced && this.areAllStill()) this.reapPaused();
     // The rank is then as lost as if nothing had replaced it.
-    if (!this.stranded.includes(seat.process)) this.outcomes[seat.rank] = this.resultOf(seat, ending, isReplaced);
-    if (isReplaced) return this.replace(seat);
-    this.unsettled.delete(seat);
-    if (this.unsettled.size === 0) this.allEnded.resolve();
-    else if (this.areAllStill()) this.reapPaused();
-  }
-
-  private resultOf({ rank }: Seat, { exit, outcome }: Ending, isReplaced: boolean): PromiseSettledResult<T> {
-    const { killedFor } = this;
-    if (outcome?.type === 'returned') return { status: 'fulfilled', value: deserialise(outcome.value) as T };
-    const ending = killedFor && exit.signal ? killedFor : `${exit.signal ? 'was ' : ''}${describeExit(exit)}`;
-    const error = this.failure(rank, outcome ? revive(outcome.error) : new Error(ending));
-    const wasMeant = isReplaced || this.rules.faults.some((fault) => fault.rank === rank);
-    if (outcome || !wasMeant || killedFor?.startsWith('timed out')) {
-      this.failures.push(error);
-      this.onFailure();
+    if (stranded.includes(ended)) return false;
+    if (outcome?.type === 'returned') {
+      this.outcomes[rank] = { status: 'fulfilled', value: deserialise(this.seats[rank].result) as T };
+      return false;
     }
-    return { status: 'rejected', reason: error };
+    const exit = ended.exit!;
+    const ending = stopped && exit.signal ? stopped.reason : `${exit.signal ? 'was ' : ''}${describeExit(exit)}`;
+    const error = this.failure(rank, outcome ? revive(outcome.error) : new Error(ending));
+    this.outcomes[rank] = { status: 'rejected', reason: error };
+    const wasMeant = isReplaced || this.rules.faults.some((fault) => fault.rank === rank);
+    if (!outcome && wasMeant && !stopped?.reason.startsWith('timed out')) return false;
+    this.failures.push(error);
+    return true;
   }
 
   /** A test may still resume a rank once the others have ended, so it gets a moment to do that. */
   private reapPaused(): void {
-    const reap = (): void => {
-      if (this.areAllStill()) this.killAll('was still paused when all others had ended');
-    };
-    setTimeout(reap, RESUME_MS).unref();
+    this.supervisor.after(RESUME_MS, () => {
+      if (this.areAllStill()) this.supervisor.stop('was still paused when all others had ended');
+    });
   }
 
   private areAllStill(): boolean {

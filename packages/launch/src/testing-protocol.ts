@@ -1,4 +1,4 @@
-// What the test harness and its ranks say to each other, over Node's IPC channel.
+// What the test harness and its ranks say to each other. Orders go over Node's IPC, and answers come as reports.
 import type { SettingOptions } from '@hccl/settings';
 import type { ErrorRecord } from '@hccl/base';
 import type { Override } from '@hccl/fabric';
@@ -9,7 +9,7 @@ export type Program = { module: string; exportName: string } | { source: string;
 export interface Start {
   type: 'start';
   program: Program;
-  /** Serialised as the objects of calls are, since the channel would strip some values. So is a result. */
+  /** Serialised as the objects of calls are, since IPC would strip some values. So is a result. */
   args: Uint8Array;
   settings: SettingOptions;
   traps: { call: number; signal: NodeJS.Signals }[];
@@ -28,5 +28,6 @@ export interface Thrown {
   record: ErrorRecord | undefined;
 }
 
-export type Outcome = { type: 'returned'; value: Uint8Array } | { type: 'threw'; error: Thrown };
-export type FromRank = Outcome | { type: 'changed'; id: number };
+export type Outcome = { type: 'returned' } | { type: 'threw'; error: Thrown };
+/** A result comes in pieces ahead of `returned`, as it may be longer than a string can be. */
+export type FromRank = Outcome | { type: 'piece'; base64: string } | { type: 'changed'; id: number };

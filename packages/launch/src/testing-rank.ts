@@ -1,10 +1,17 @@
 // The program of each rank that `startRanks` starts.
-import { badArgument, Deferred, didYouMean, HcclError, importModule, messageOf, show, toRecord } from '@hccl/base';
+import { badArgument, Deferred, didYouMean, HcclError, importModule, messageOf, MIB, show, toRecord } from '@hccl/base';
 import { deserialise, init, processAdapter, serialise } from '@hccl/runtime';
+import { reportToLauncher } from '@hccl/settings';
 import { compileInline, explainCapture } from './inline-function.js';
 import type { FromRank, Program, Start, Thrown, ToRank } from './testing-protocol.js';
 
-const tell = (message: FromRank): Promise<unknown> => new Promise((resolve) => process.send!(message, resolve));
+const tell = (event: FromRank): void => void reportToLauncher('event', event);
+
+function tellResult(bytes: Uint8Array): void {
+  for (let at = 0; at < bytes.length; at += MIB)
+    tell({ type: 'piece', base64: Buffer.from(bytes.subarray(at, at + MIB)).toString('base64') });
+  tell({ type: 'returned' });
+}
 
 function describe(error: unknown): Thrown {
   const { name = 'Error', stack } = error instanceof Error ? error : ({} as Partial<Error>);
@@ -28,7 +35,7 @@ const started = new Deferred<Start>();
 process.on('message', async (message: ToRank) => {
   if (message.type === 'start') return started.resolve(message);
   await (message.type === 'cut' ? adapter.cut(message.rank) : adapter.throttle(message.override));
-  await tell({ type: 'changed', id: message.id });
+  tell({ type: 'changed', id: message.id });
 });
 const start = await started.promise;
 process.channel!.unref();
@@ -39,9 +46,9 @@ try {
   const comm = await init(start.settings);
   const value: unknown = await main(comm, deserialise(start.args));
   await comm.destroy();
-  await tell({ type: 'returned', value: serialise('the result', value) });
+  tellResult(serialise('the result', value));
 } catch (error) {
-  await tell({ type: 'threw', error: describe(explainCapture(error)) });
+  tell({ type: 'threw', error: describe(explainCapture(error)) });
   process.exitCode = 1;
 }
 await Promise.all(

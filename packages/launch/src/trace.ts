@@ -1,26 +1,44 @@
-// Merges the ranks' trace records into one file in Chrome's trace-event format. Only one rank's are held at a time.
-import { readdirSync, readFileSync, statSync } from 'node:fs';
-import { join } from 'node:path';
+// Writes files in Chrome's trace-event format, of a job or of a simulation. Only one rank's spans are held at a time.
 import type { TraceRecord } from '@hccl/settings';
-import { ascending, firstIndex, groupBy, hash52, sum } from '@hccl/base';
+import { firstIndex, groupBy, hash52, sum } from '@hccl/base';
+import { isCompute, roundedUs, type SimulatedStep, titleOfOp } from '@hccl/workload';
+import type { LocalJob } from './local-job.js';
 
 type Span = Omit<TraceRecord, 'category'> & { category: TraceRecord['category'] | 'step' };
 
 const TRACKS = { call: 'calls', step: 'steps', kernel: 'kernels', copy: 'copies', send: 'sends', recv: 'receives' };
 const LANES_PER_TRACK = 1000;
 const EVENTS_PER_PIECE = 10_000;
+/** Perfetto slows down beyond this. */
+const MAX_SIMULATED_EVENTS = 1_000_000;
 
-function readRecords(file: string): Span[] {
-  return readFileSync(file, 'utf8')
-    .split('\n')
-    .flatMap((line) => {
-      try {
-        return JSON.parse(line);
-      } catch {
-        // A rank that was killed may have left half a line, and its replacement then goes on from there.
-        return [];
-      }
-    });
+const processNamed = (pid: number): object => ({
+  ph: 'M',
+  name: 'process_name',
+  pid,
+  tid: 0,
+  args: { name: `rank ${pid}` },
+});
+const threadNamed = (pid: number, tid: number, name: string): object => ({
+  ph: 'M',
+  name: 'thread_name',
+  pid,
+  tid,
+  args: { name },
+});
+
+/** Gives the file's text in pieces. `eventsOf` is asked for each rank in turn. */
+function* textOf<T>(ranks: T[], eventsOf: (rank: T) => object[]): Generator<string> {
+  let separator = '';
+  yield '{"displayTimeUnit":"ms","traceEvents":[';
+  for (const rank of ranks) {
+    const events = eventsOf(rank);
+    for (let at = 0; at < events.length; at += EVENTS_PER_PIECE) {
+      yield separator + JSON.stringify(events.slice(at, at + EVENTS_PER_PIECE)).slice(1, -1);
+      separator = ',';
+    }
+  }
+  yield ']}';
 }
 
 /** A step lasts from its first chunk to its last. */
@@ -57,7 +75,7 @@ class Arrows {
 }
 
 function eventsOf(pid: number, spans: Span[], origin: number, arrows: Arrows): object[] {
-  const events: object[] = [{ ph: 'M', name: 'process_name', pid, tid: 0, args: { name: `rank ${pid}` } }];
+  const events: object[] = [processNamed(pid)];
   const microseconds = (ms: number): number => Math.round((ms - origin) * 1000);
   Object.entries(TRACKS).forEach(([category, track], index) => {
     // Spans on one thread must nest, so those that overlap go to lanes of their own.
@@ -70,7 +88,7 @@ function eventsOf(pid: number, spans: Span[], origin: number, arrows: Arrows): o
       const free = laneEnds.findIndex((laneEnd) => laneEnd <= ts);
       const lane = free < 0 ? laneEnds.length : free;
       const place = { pid, tid: (index + 1) * LANES_PER_TRACK + lane };
-      if (free < 0) events.push({ ph: 'M', name: 'thread_name', ...place, args: { name: track } });
+      if (free < 0) events.push(threadNamed(pid, place.tid, track));
       laneEnds[lane] = ts + dur;
       events.push({ ph: 'X', cat: category, name, ...place, ts, dur, args });
       const id = arrow === undefined ? undefined : arrows.idOf(arrow);
@@ -88,32 +106,38 @@ function eventsOf(pid: number, spans: Span[], origin: number, arrows: Arrows): o
   return events;
 }
 
-const filesIn = (directory: string): string[] => readdirSync(directory).filter((name) => /^\d+\.jsonl$/.test(name));
-
-export const hasTrace = (directory: string): boolean =>
-  filesIn(directory).some((name) => statSync(join(directory, name)).size > 0);
-
-/** Gives the file's text in pieces. */
-export function* mergeTrace(directory: string): Generator<string> {
-  const ranks = ascending(filesIn(directory).map((name) => parseInt(name)));
-  const recordsOf = (rank: number): Span[] => readRecords(join(directory, `${rank}.jsonl`));
+/** Undefined if no rank has traced anything. */
+export function traceOfJob({ processes }: LocalJob): Iterable<string> | undefined {
   let origin = Infinity;
-  const arrows = new Arrows(
-    ranks.map((rank) => {
-      const records = recordsOf(rank);
-      for (const { start } of records) origin = Math.min(origin, start);
-      return Float64Array.from(records.flatMap(({ arrow }) => (arrow === undefined ? [] : hash52(arrow))));
-    }),
-  );
-  let separator = '';
-  yield '{"displayTimeUnit":"ms","traceEvents":[';
-  for (const rank of ranks) {
-    const records = recordsOf(rank);
-    const events = eventsOf(rank, [...records, ...stepsOf(records)], origin, arrows);
-    for (let at = 0; at < events.length; at += EVENTS_PER_PIECE) {
-      yield separator + JSON.stringify(events.slice(at, at + EVENTS_PER_PIECE)).slice(1, -1);
-      separator = ',';
-    }
-  }
-  yield ']}';
+  const traced = processes.flatMap(({ rank, reportFile }) => {
+    const records = reportFile.all('trace').flat();
+    for (const { start } of records) origin = Math.min(origin, start);
+    const digests = Float64Array.from(records.flatMap(({ arrow }) => (arrow === undefined ? [] : hash52(arrow))));
+    return records.length > 0 ? { rank, reportFile, digests } : [];
+  });
+  if (traced.length === 0) return undefined;
+  const arrows = new Arrows(traced.map(({ digests }) => digests));
+  return textOf(traced, ({ rank, reportFile }) => {
+    const records = reportFile.all('trace').flat();
+    return eventsOf(rank, [...records, ...stepsOf(records)], origin, arrows);
+  });
+}
+
+/** Each stream of a rank is a thread. The ranks beyond the limit are left out, which `note` is told. */
+export function traceOfStep(step: SimulatedStep, note: (text: string) => void): Iterable<string> {
+  let count = 0;
+  return textOf([...step.ranks.entries()], ([pid, { lanes }]) => {
+    if (count >= MAX_SIMULATED_EVENTS) return [];
+    const streams = [...lanes.keys()];
+    const spans = step.spansOf(pid).map(({ op, index, stream, startMs, endMs }) => {
+      const ts = roundedUs(1000 * startMs);
+      const dur = roundedUs(roundedUs(1000 * endMs) - ts);
+      const cat = isCompute(op) ? 'compute' : 'call';
+      return { ph: 'X', cat, name: titleOfOp(op), pid, tid: streams.indexOf(stream), ts, dur, args: { op: index } };
+    });
+    count += 1 + streams.length + spans.length;
+    if (count >= MAX_SIMULATED_EVENTS && pid + 1 < step.ranks.length)
+      note(`the trace holds only ranks 0 to ${pid}, as its limit is ${MAX_SIMULATED_EVENTS} events`);
+    return [processNamed(pid), ...streams.map((name, tid) => threadNamed(pid, tid, name)), ...spans];
+  });
 }

@@ -41,9 +41,9 @@ export class Host implements HostContext {
     });
   }
 
-  /** Records all that is queued from now on, into a file. */
-  record(file: string): void {
-    this.recorder ??= new Recorder(file);
+  /** Records all that is queued from now on. */
+  record(): void {
+    this.recorder ??= new Recorder();
     this.groups.recorder = this.recorder;
     this.device.bridge.observer = this.recorder;
   }

@@ -1,14 +1,11 @@
 // `init`: reads the settings and the rank table, and has the device thread join the job.
 import {
   type Environment,
+  launcherWants,
   readSettings,
-  RECORD_VARIABLE,
-  recordFileOf,
-  REPORT_JOINS_VARIABLE,
   reportToLauncher,
   type SettingOptions,
   type Settings,
-  TRACE_VARIABLE,
   variable,
   VARIABLES,
 } from '@hccl/settings';
@@ -78,16 +75,15 @@ export async function joinJob(
     fabric,
     hostsRoot: hostsRoot ?? where.hostsRoot,
     signature: jobSignature(placement, settings, fabric, catalog),
-    traceDirectory: variable(env, TRACE_VARIABLE),
+    isTraced: launcherWants(env, 'trace'),
   };
   const handle = host.newHandle();
-  const reportsJoins = variable(env, REPORT_JOINS_VARIABLE) !== undefined && !host.hasJoined;
-  if (reportsJoins) reportToLauncher({ phase: 'joining' });
+  const isFirst = !host.hasJoined;
+  if (isFirst) reportToLauncher('phase', 'joining');
   const { topology, serverIds, members, hasRejoined } = await joinOnDevice(host, handle, config, options.signal);
   host.hasJoined = true;
-  if (reportsJoins) reportToLauncher({ phase: 'joined' });
-  const recordDirectory = variable(env, RECORD_VARIABLE);
-  if (recordDirectory !== undefined) host.record(recordFileOf(recordDirectory, rank));
+  if (isFirst) reportToLauncher('phase', 'joined');
+  if (launcherWants(env, 'record')) host.record();
   const world = { host, rank, topology, settings, fabric, catalog, serverIds };
   return new Communicator(new HostComm(world, handle, members, host.device.createStream()), host.groups, hasRejoined);
 }

@@ -1,5 +1,5 @@
 // The one host of a real process, and its part in that process's end.
-import { REPORT_VARIABLE, reportToLauncher } from '@hccl/settings';
+import { launcherWants, reportToLauncher } from '@hccl/settings';
 import { HcclError, largest, logToStderr, ownFile, toRecord } from '@hccl/base';
 import { Device, reserveHeap, startDeviceThread } from '@hccl/device';
 import { drainLimitMs } from '@hccl/engine';
@@ -34,13 +34,13 @@ function leaveJobs({ device, engine, comms }: Host): void {
 
 /** Lets `hccl run` print one diagnosis for the job, where each rank would print a stack trace. */
 export function reportErrorsToLauncher(): void {
-  if (!reportsErrors && process.env[REPORT_VARIABLE]) process.on('uncaughtExceptionMonitor', exitWithReport);
+  if (!reportsErrors && launcherWants(process.env, 'error')) process.on('uncaughtExceptionMonitor', exitWithReport);
   reportsErrors = true;
 }
 
 function exitWithReport(error: unknown): void {
   const isJobError = error instanceof HcclError && (error.fatal || initErrors.has(error));
   if (!isJobError || process.listenerCount('uncaughtException') > 0) return;
-  reportToLauncher({ error: toRecord(error) });
+  reportToLauncher('error', toRecord(error));
   process.exit(1);
 }

@@ -1,14 +1,13 @@
 // For `hccl run --record`: writes down the ops that this rank queues, the ones that it waits for, and the time between.
-import { appendFileSync } from 'node:fs';
 import { promiseHooks } from 'node:v8';
 import { type CallRecording, type RecordedOp, reportToLauncher } from '@hccl/settings';
-import { elementBytesOf, getOrInsert, messageOf, range, systemClock } from '@hccl/base';
+import { elementBytesOf, getOrInsert, range, systemClock } from '@hccl/base';
 import type { OpCommand, OpObserver } from '@hccl/device';
 import { ANY_PEER, type CallSpec, isCollective, isControlCall } from '@hccl/engine';
 import { widthOf } from '@hccl/schedule';
 
 const MAX_RECORDS = 1_000_000;
-const LINES_PER_WRITE = 1000;
+const RECORDS_PER_REPORT = 1000;
 /** A shorter time between two records is carried over, or a loop that only queues calls would be full of computes. */
 const MIN_COMPUTE_MS = 0.05;
 /** The same before a wait, where so short a time is mostly our own queueing of the call. */
@@ -44,7 +43,7 @@ export class Recorder implements OpObserver {
   /** Whether the program has stopped running, and awaits some op. */
   private isWaiting = false;
 
-  constructor(private readonly file: string) {
+  constructor() {
     // A promise gets a child when it is awaited, and nothing else tells a wait for a call from a sleep beside it.
     promiseHooks.onInit((_, parent) => parent && !this.ignoresAwaits && this.onAwaited(parent));
     process.on('exit', () => this.flush(true));
@@ -193,20 +192,14 @@ export class Recorder implements OpObserver {
 
   private add(record: RecordedOp): void {
     if (++this.count === MAX_RECORDS)
-      reportToLauncher({ loss: `the recording is past its limit of ${MAX_RECORDS} events for a rank` });
+      reportToLauncher('loss', `the recording is past its limit of ${MAX_RECORDS} events for a rank`);
     if (this.count >= MAX_RECORDS) return;
-    if (this.records.push(record) % LINES_PER_WRITE === 0) this.flush(false);
+    if (this.records.push(record) % RECORDS_PER_REPORT === 0) this.flush(false);
   }
 
   /** All from the first record that is not whole waits, unless this is the last chance. */
   private flush(isFinal: boolean): void {
     const open = isFinal ? -1 : this.records.findIndex(isIncomplete);
-    const lines = this.records.splice(0, open < 0 ? Infinity : open).map((record) => `${JSON.stringify(record)}\n`);
-    try {
-      appendFileSync(this.file, lines.join(''));
-    } catch (error) {
-      this.count = MAX_RECORDS;
-      reportToLauncher({ loss: `the recording cannot be written to TMPDIR: ${messageOf(error)}` });
-    }
+    if (!reportToLauncher('record', this.records.splice(0, open < 0 ? Infinity : open))) this.count = MAX_RECORDS;
   }
 }

@@ -10,20 +10,7 @@ export {
   type Address,
 } from './addresses.js';
 export { describeAlgoSetting, HCCL_NAMES, parseAlgoSetting, type AlgoSetting, type Levels } from './algo-setting.js';
-export {
-  type CallRecording,
-  INLINE_TABLE_VARIABLE,
-  RECORD_VARIABLE,
-  type RecordedOp,
-  recordFileOf,
-  type Report,
-  REPORT_JOINS_VARIABLE,
-  REPORT_MARK,
-  REPORT_VARIABLE,
-  reportToLauncher,
-  TRACE_VARIABLE,
-  type TraceRecord,
-} from './launch-contract.js';
+export { type CallRecording, INLINE_TABLE_VARIABLE, type RecordedOp, type TraceRecord } from './launch-contract.js';
 export { launchedRank, variable, type Environment } from './launchers.js';
 export {
   DETERMINISTIC_MODES,
@@ -38,6 +25,15 @@ export {
   type Settings,
   VARIABLES,
 } from './settings.js';
+export {
+  launcherWants,
+  type OptionalTopic,
+  REPORT_FILE_VARIABLE,
+  REPORT_MARK,
+  type Reports,
+  reportToLauncher,
+  TOPICS_VARIABLE,
+} from './reports.js';
 export { givenToken, type Security, securityFor } from './security.js';
 export { hostsSlurmRoot } from './slurm.js';
 export { newToken } from './token-file.js';

@@ -1,10 +1,5 @@
 // What passes between `hccl run` and the ranks that it starts, besides their settings.
-import { writeSync } from 'node:fs';
-import { join } from 'node:path';
-import type { DType, ErrorRecord, ReduceOp } from '@hccl/base';
-
-/** Where each rank appends its trace records, one JSON line each. */
-export const TRACE_VARIABLE = 'HCCL_TRACE_DIR';
+import type { DType, ReduceOp } from '@hccl/base';
 
 export interface TraceRecord {
   category: 'call' | 'kernel' | 'copy' | 'send' | 'recv';
@@ -18,10 +13,6 @@ export interface TraceRecord {
   arrow?: string;
   args?: Record<string, string | number>;
 }
-
-/** Where each rank appends what it records for `--record`, one JSON line each. */
-export const RECORD_VARIABLE = 'HCCL_RECORD_DIR';
-export const recordFileOf = (directory: string, rank: number): string => join(directory, `${rank}.record`);
 
 export interface CallRecording {
   call: string;
@@ -55,29 +46,6 @@ export interface OverflowRecording {
 /** Or the host computed, or it waited for an op. */
 export type RecordedOp =
   QueuedRecording | OverflowRecording | { kind: 'host'; ms: number } | { kind: 'wait'; id: number };
-
-/** When set, a rank that dies of a fatal error reports it as one marked line on stderr, in place of a stack trace. */
-export const REPORT_VARIABLE = 'HCCL_REPORT_FAULTS';
-export const REPORT_MARK = '\u001ehccl-fault ';
-
-/** When set, a rank reports in the same way that it has begun and ended its first `init`. */
-export const REPORT_JOINS_VARIABLE = 'HCCL_REPORT_JOINS';
-
-export interface Report {
-  phase?: 'joining' | 'joined';
-  /** The error that the rank dies of, where that is one for the whole job. */
-  error?: ErrorRecord;
-  /** What it has lost while it goes on, such as part of its trace. */
-  loss?: string;
-}
-
-export function reportToLauncher(report: Report): void {
-  try {
-    writeSync(2, `${REPORT_MARK}${JSON.stringify(report)}\n`);
-  } catch {
-    // The launcher has gone.
-  }
-}
 
 /** A rank table as JSON text, for containers that have no file of it. */
 export const INLINE_TABLE_VARIABLE = 'HCCL_RANK_TABLE_JSON';

@@ -3,11 +3,11 @@ import {
   chosenInterface,
   type Environment,
   INLINE_TABLE_VARIABLE,
+  launcherWants,
   readSettings,
-  RECORD_VARIABLE,
   reportToLauncher,
   tableInEnvironment,
-  TRACE_VARIABLE,
+  TOPICS_VARIABLE,
   variable,
 } from '@hccl/settings';
 import { badSetting } from '@hccl/base';
@@ -45,15 +45,14 @@ function environmentOfPart({ ranks }: GroupInfo, table: RankTable | undefined): 
   const { overrides, leaf } = loadFabric(readSettings({}, env).fabric);
   if (overrides.length > 0 || leaf)
     throw badSetting(`a fabric with overrides or leaves cannot be emulated for only some ranks: ${REMEDY}`);
-  if (variable(env, TRACE_VARIABLE) ?? variable(env, RECORD_VARIABLE))
-    reportToLauncher({ loss: `groups of only some ranks were neither traced nor recorded: ${REMEDY}` });
+  if (launcherWants(env, 'trace') || launcherWants(env, 'record'))
+    reportToLauncher('loss', `groups of only some ranks were neither traced nor recorded: ${REMEDY}`);
   return {
     ...env,
     RANK_TABLE_FILE: undefined,
     [INLINE_TABLE_VARIABLE]:
       table && JSON.stringify(tableFor(ranks.map((rank, worldRank) => ({ ...table.topology[rank], worldRank })))),
-    [TRACE_VARIABLE]: undefined,
-    [RECORD_VARIABLE]: undefined,
+    [TOPICS_VARIABLE]: undefined,
   };
 }
 

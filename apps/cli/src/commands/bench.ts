@@ -30,7 +30,6 @@ import { translate, type Dialect } from '../bench/pasted.js';
 import { Printer } from '../bench/printer.js';
 import { JSON_FLAG, parseFlags } from '../flags.js';
 import { launch, LAUNCH_FLAGS } from '../launch.js';
-import { onEvents } from '../rank-events.js';
 import type { Seating } from '../report/cluster-view.js';
 import { MAX_RANKS_DRAWN } from '../report/data.js';
 import { printNote } from '../tagged-output.js';
@@ -142,7 +141,7 @@ async function asLauncher(flags: Flags, given: BenchJob, env: Environment, print
   const status = await launch(flags, cluster, env, settings, {
     script: fileURLToPath(ownFile('bench-rank.js')),
     args: [JSON.stringify(job), flags.has('server') ? 'elsewhere' : 'here'],
-    onLine: onEvents((event: BenchEvent) => printer.onEvent(event)),
+    onEvent: (event: BenchEvent) => printer.onEvent(event),
   });
   await printer.end();
   const wrong = printer.rows.some((row) => row.wrong || row.inPlace?.wrong);

@@ -1,5 +1,6 @@
 // `hccl replay`: simulates workloads on fabrics, and with `--live` also runs them on real ranks.
 import { badArgument } from '@hccl/base';
+import { traceOfStep } from '@hccl/launch';
 import { prepareReplay, REPLAY_FLAGS, text, toggle } from '@hccl/model';
 import { type Baseline, BASELINE_FLAGS, figuresOfReplay, replayBaselineOf } from '../baseline.js';
 import { JSON_FLAG, parseFlags } from '../flags.js';
@@ -8,7 +9,6 @@ import { outputFileOf, writeOutput } from '../output-files.js';
 import { printJson } from '../output.js';
 import { LiveReplay } from '../replay/live.js';
 import type { ReplayResult } from '../replay/result.js';
-import { traceOfStep } from '../replay/step-trace.js';
 import { describeReplay } from '../replay/text.js';
 import { viewOf, writeStepReport, type StepView } from '../report/step-report.js';
 import { ON_STDERR, printNote } from '../tagged-output.js';
@@ -46,7 +46,7 @@ export default async function replay(args: string[]): Promise<number> {
   let status = 0;
   for (const { step, result } of steps()) {
     if (reportFile) views.push(viewOf(step, result, cluster.table));
-    if (traceFile && !live) await writeOutput(traceFile, traceOfStep(step));
+    if (traceFile && !live) await writeOutput(traceFile, traceOfStep(step, printNote));
     const measured = status === 0 ? await live?.measure(step.table, result.predictedUs) : undefined;
     status ||= measured?.status ?? 0;
     results.push({ ...result, ...measured?.timing });

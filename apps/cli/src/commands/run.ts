@@ -14,8 +14,6 @@ import { badArgument, pathOf, show } from '@hccl/base';
 import { parseFlags } from '../flags.js';
 import { FAILURE_FLAGS, launch, LAUNCH_FLAGS, restartsOf } from '../launch.js';
 import { programOf } from '../script.js';
-import { printNote, printTagged } from '../tagged-output.js';
-import { outputFileOf } from '../output-files.js';
 
 const FLAGS = {
   ...CLUSTER_FLAGS,
@@ -45,17 +43,5 @@ export default async function run(args: string[]): Promise<number> {
   const { settings } = settingsFor(cluster, env);
   const missing = settings.plugins.map(pathOf).find((path) => !existsSync(path));
   if (missing) throw badArgument(`there is no plug-in ${show(missing)}`);
-  const recordFile = outputFileOf(flags, 'record');
-  if (recordFile === undefined) return launch(flags, cluster, env, settings, { ...program, onLine: printTagged });
-  if (flags.has('server'))
-    throw badArgument('--record needs all ranks on this machine, and so cannot go with --server');
-  if (flags.has('restart'))
-    throw badArgument('--record needs a run in which no rank is lost, and so cannot go with --restart');
-  // Loaded only here, so that other jobs start without it.
-  const { writeRecording } = await import('../record.js');
-  const status = await launch(flags, cluster, env, settings, { ...program, onLine: printTagged }, (directory) =>
-    writeRecording(recordFile, directory, cluster.table.entries.length),
-  );
-  if (status !== 0) printNote('the job failed, so nothing was recorded');
-  return status;
+  return launch(flags, cluster, env, settings, program);
 }

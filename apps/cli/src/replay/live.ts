@@ -10,7 +10,6 @@ import { fileOf } from '@hccl/fabric';
 import { formatWorkload, type CallTable, type NamedWorkload } from '@hccl/workload';
 import { launch } from '../launch.js';
 import { showProgress } from '../output.js';
-import { onEvents } from '../rank-events.js';
 
 /** Device memory must also hold each call's scratch. */
 const MAX_RANK_BUFFER_BYTES = 1024 * MIB;
@@ -75,10 +74,10 @@ export class LiveReplay {
         'workload.json': formatWorkload(workload),
         'fabric.json': JSON.stringify(fabric.paced ? fileOf(fabric) : { extends: 'none' }),
       },
-      onLine: onEvents((event: ReplayEvent) => {
+      onEvent(event: ReplayEvent) {
         if (event.type === 'progress') showProgress(`running on real ranks, ${event.text}`);
         else timing = event.timing;
-      }),
+      },
     });
     return { status, timing };
   }

@@ -27,7 +27,7 @@ export interface JoinConfig {
   /** The ports that it may listen on; undefined for any. */
   ports: number[] | undefined;
   signature: Signature;
-  traceDirectory: string | undefined;
+  isTraced: boolean;
 }
 
 export interface Joined {

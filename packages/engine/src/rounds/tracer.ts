@@ -1,29 +1,24 @@
-// For `--trace`: appends what this rank does to a file of its own, which the launcher merges with the others.
-import { appendFileSync } from 'node:fs';
-import { join } from 'node:path';
+// For `--trace`: reports what this rank does to the launcher, which merges it with what the others report.
 import { reportToLauncher, type TraceRecord } from '@hccl/settings';
-import { type Clock, messageOf, type Timer } from '@hccl/base';
+import type { Clock, Timer } from '@hccl/base';
 import type { Envelope } from '@hccl/link';
 import type { Task } from '@hccl/schedule';
 import type { PeerClocks } from '../membership/peer-clocks.js';
 
 const MAX_RECORDS = 250_000;
+const RECORDS_PER_REPORT = 1000;
 const FLUSH_MS = 250;
 
 export class Tracer {
-  private readonly file: string;
-  private lines: string[] = [];
+  private readonly records: TraceRecord[] = [];
   private count = 0;
   private timer: Timer | undefined;
 
   constructor(
-    directory: string,
     private readonly rank: number,
     private readonly clock: Clock,
     private readonly peerClocks: PeerClocks,
-  ) {
-    this.file = join(directory, `${rank}.jsonl`);
-  }
+  ) {}
 
   /** Records something that ends now. */
   span(category: TraceRecord['category'], name: string, start: number, args?: TraceRecord['args']): void {
@@ -49,14 +44,8 @@ export class Tracer {
   flush(): void {
     this.timer?.cancel();
     this.timer = undefined;
-    try {
-      if (this.lines.length > 0) appendFileSync(this.file, this.lines.join(''));
-    } catch (error) {
-      // The job goes on without its trace.
-      this.count = MAX_RECORDS;
-      reportToLauncher({ loss: `the trace is incomplete, as it cannot be written to TMPDIR: ${messageOf(error)}` });
-    }
-    this.lines = [];
+    // The job goes on without its trace.
+    if (this.records.length > 0 && !reportToLauncher('trace', this.records.splice(0))) this.count = MAX_RECORDS;
   }
 
   private add(record: TraceRecord): void {
@@ -65,8 +54,8 @@ export class Tracer {
     const offset = this.peerClocks.offset(0);
     const times = { start: record.start + offset, end: record.end + offset };
     const isLast = this.count === MAX_RECORDS;
-    const written = isLast ? { category: 'call', name: `trace full after ${MAX_RECORDS} events` } : record;
-    this.lines.push(`${JSON.stringify({ ...written, ...times })}\n`);
-    this.timer ??= this.clock.after(FLUSH_MS, () => this.flush());
+    const written = isLast ? { category: 'call' as const, name: `trace full after ${MAX_RECORDS} events` } : record;
+    if (this.records.push({ ...written, ...times }) === RECORDS_PER_REPORT) this.flush();
+    else this.timer ??= this.clock.after(FLUSH_MS, () => this.flush());
   }
 }

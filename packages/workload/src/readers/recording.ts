@@ -1,6 +1,5 @@
 // Makes a workload of what the ranks of `hccl run --record` wrote.
-import { existsSync, readFileSync } from 'node:fs';
-import { type RecordedOp, recordFileOf } from '@hccl/settings';
+import type { RecordedOp } from '@hccl/settings';
 import { Source } from '@hccl/files';
 import { ascending, range } from '@hccl/base';
 import { interleave, joinAlike } from '../interleave.js';
@@ -122,19 +121,19 @@ class RankReader {
   }
 }
 
-export function readRecording(directory: string, size: number): Workload {
+/** `batchesOf` gives what a rank has reported, which is at least one batch if it was recording. */
+export function readRecording(size: number, batchesOf: (rank: number) => RecordedOp[][]): Workload {
   const source = new Source('the recording');
   const groups: Workload['groups'] = new Map();
   const simplifications = new Set<string>();
   const programs = range(size).map((rank) => {
-    const file = recordFileOf(directory, rank);
-    if (!existsSync(file))
+    const batches = batchesOf(rank);
+    if (batches.length === 0)
       throw source.refuse(
         `rank ${rank} recorded nothing, as it never called init or, in PyTorch, used the backend "hccl"`,
       );
     const reader = new RankReader(rank, size, groups, simplifications);
-    const lines = readFileSync(file, 'utf8').split('\n').slice(0, -1);
-    reader.read(lines.map((line) => JSON.parse(line)));
+    reader.read(batches.flat());
     return reader.program;
   });
   // Each rank of an allToAllV has recorded its own row, as blocks.
