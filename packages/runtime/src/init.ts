@@ -6,7 +6,6 @@ import {
   reportToLauncher,
   type SettingOptions,
   type Settings,
-  variable,
   VARIABLES,
 } from '@hccl/settings';
 import { badArgument, badSetting, checkOptions, createLog, HcclError, messageOf } from '@hccl/base';
