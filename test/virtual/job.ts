@@ -1,13 +1,13 @@
 // Runs a whole job in this process, on a virtual clock and a transport in memory. All else is the code that real ranks
 // run, down to the WebSocket frames. A seed chooses every delay, so it also chooses the interleaving, and replays it.
 import { setImmediate } from 'node:timers/promises';
+import { FAULT_SERVICE } from '@hccl/device';
 import { COMMON_KIT } from '../support/kit.js';
 import { random } from '../support/random.js';
 import { nameRanks, range, seconds, Timeline } from '@hccl/base';
 import { parseShape, tableFor } from '@hccl/cluster';
 import { MemoryNetwork } from '@hccl/link';
 import { joinJob } from '@hccl/runtime';
-import { FAULT_SERVICE } from '../../packages/engine/src/contract/services.js';
 import { VirtualProcess } from './process.js';
 
 const SIGNALS = { kill: 'SIGKILL', pause: 'SIGSTOP' };

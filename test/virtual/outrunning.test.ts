@@ -1,6 +1,6 @@
 // What ranks save themselves on a real machine: pacing that could only be late.
 import { expect, test } from 'vitest';
-import { FAULT_SERVICE } from '@hccl/engine';
+import { FAULT_SERVICE } from '@hccl/device';
 import { adapterOf } from '@hccl/runtime';
 import { VirtualJob } from './job.js';
 

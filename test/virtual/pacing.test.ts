@@ -2,7 +2,7 @@
 import { expect, test } from 'vitest';
 import { simulate } from '@hccl/planner';
 import { onVirtualRanks } from './job.js';
-import { FAULT_SERVICE } from '@hccl/engine';
+import { FAULT_SERVICE } from '@hccl/device';
 import { callOf, sendsOf, timeOf } from './timing.js';
 
 // At 1 GB/s, a thousand bytes take a microsecond.

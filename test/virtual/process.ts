@@ -2,9 +2,9 @@
 // that the host can be busy while the device thread goes on.
 import { sleep, VirtualClock } from '@hccl/base';
 import { Bridge, Device } from '@hccl/device';
+import { Engine } from '@hccl/engine';
 import { MemoryTransport } from '@hccl/link';
 import { Host } from '@hccl/runtime';
-import { Engine } from '../../packages/engine/src/engine.js';
 import { returnHeap, takeHeap } from './heaps.js';
 import { VirtualMailbox } from './mailbox.js';
 

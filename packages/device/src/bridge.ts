@@ -3,7 +3,7 @@
 import { type ErrorRecord, IdMap, ignore, seconds } from '@hccl/base';
 import type { MailReader, MailWriter } from './mailbox.js';
 import { MissingResults, type TrackedOp } from './missing-results.js';
-import type { Aftermath, Command, Notice, OpCommand } from './protocol.js';
+import type { Aftermath, Command, Notice, OpCommand } from './protocol/commands.js';
 import { Rpc } from './rpc.js';
 
 /** Hears what becomes of one op. */

@@ -25,7 +25,7 @@ import { checkAttached } from './held-array.js';
 import { packArguments } from './kernel-arguments.js';
 import type { SharedHeap } from './memory.js';
 import type { Access } from './missing-results.js';
-import type { CopyDirection, CopySpec } from './protocol.js';
+import type { CopyDirection, CopySpec } from './protocol/commands.js';
 import { type CopyOptions, QueuedCopy } from './queued-copy.js';
 import { checkStream, QueuedOp, reportByStream, Stream } from './stream.js';
 import { deferredFor } from './watched-promise.js';

@@ -31,7 +31,45 @@ export {
   type KernelLaunch,
   type Notice,
   type OpCommand,
-} from './protocol.js';
+} from './protocol/commands.js';
+export {
+  ANY_PEER,
+  type CallKind,
+  type CallSpec,
+  type ControlKind,
+  isCollective,
+  isControlCall,
+  isPointToPoint,
+  type Layout,
+  MAX_TAG,
+  stagedOffsets,
+} from './protocol/call-spec.js';
+export {
+  lengthInSlot,
+  MAX_SLOT_LENGTH,
+  OVERFLOW_ROUND,
+  overflows,
+  SLOT_BYTES,
+  SLOT_HEADER_BYTES,
+} from './protocol/object-slots.js';
+export {
+  COMM_SERVICE,
+  drainLimitMs,
+  FAULT_SERVICE,
+  HOST_SERVICE,
+  MEASURE_SERVICE,
+  type CommService,
+  type FaultService,
+  type GrowthAttempt,
+  type HostService,
+  type JoinConfig,
+  type Joined,
+  type LinkStats,
+  type MeasureService,
+  type Overrides,
+  type Signature,
+  type Stats,
+} from './protocol/services.js';
 export type { CopyOptions } from './queued-copy.js';
 export { Rpc, type Remote, type Service } from './rpc.js';
 export {

@@ -3,7 +3,7 @@
 // has named the ops to drop. Work that is queued later is dropped in the same way, until the program has seen the error.
 import { type ErrorRecord, getOrInsert, HcclError, messageOf, toRecord } from '@hccl/base';
 import { type Extent, extentOf, MemoryHistories } from './aliasing.js';
-import type { Acknowledgement } from './protocol.js';
+import type { Acknowledgement } from './protocol/commands.js';
 
 /** The memory that an op uses. */
 export interface Access {

@@ -4,7 +4,7 @@ import { extentOf, isSameMemory } from './aliasing.js';
 import { type Allocation, copyBytes } from './arrays.js';
 import { HeldArray } from './held-array.js';
 import type { Access } from './missing-results.js';
-import type { CopyDirection } from './protocol.js';
+import type { CopyDirection } from './protocol/commands.js';
 import { QueuedOp, type Stream } from './stream.js';
 
 export interface CopyOptions {

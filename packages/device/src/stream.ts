@@ -3,7 +3,7 @@ import { badArgument, Deferred, type ErrorRecord, fromRecord, type HcclError, ig
 import type { Allocation } from './arrays.js';
 import type { Bridge, OpListener } from './bridge.js';
 import type { Access } from './missing-results.js';
-import type { OpCommand, OpSpec } from './protocol.js';
+import type { OpCommand, OpSpec } from './protocol/commands.js';
 import { followUnwatched, whenWatched } from './watched-promise.js';
 
 /** A promise that the user holds, and the means to settle it. */

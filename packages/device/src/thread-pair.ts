@@ -2,7 +2,7 @@
 import { Bridge } from './bridge.js';
 import type { MailReader, MailWriter } from './mailbox.js';
 import type { SharedHeap } from './memory.js';
-import { type Command, COMMAND_LAYOUTS, type Notice, NOTICE_LAYOUTS } from './protocol.js';
+import { type Command, COMMAND_LAYOUTS, type Notice, NOTICE_LAYOUTS } from './protocol/commands.js';
 import { createMailbox, type MailboxEnd, SharedMailReader, SharedMailWriter } from './shared-mailbox.js';
 import { startThread } from './threads.js';
 

@@ -1,19 +1,23 @@
 // The device thread. It makes an op of each of the host's commands, and serves the host's requests.
 import type { ErrorRecord } from '@hccl/base';
 import {
-  Rpc,
   type CallArguments,
+  COMM_SERVICE,
   type Command,
   type Dependencies,
   type DeviceMail,
+  FAULT_SERVICE,
+  HOST_SERVICE,
+  type HostService,
+  MEASURE_SERVICE,
   type OpCommand,
   type Remote,
+  Rpc,
   type SharedHeap,
 } from '@hccl/device';
 import { Bundle } from './calls/bundle.js';
 import { CallOp } from './calls/call-op.js';
 import { openCall } from './calls/open-call.js';
-import { COMM_SERVICE, FAULT_SERVICE, HOST_SERVICE, MEASURE_SERVICE, type HostService } from './contract/services.js';
 import type { ThreadContext } from './job.js';
 import { Throttles } from './links/throttles.js';
 import { ComputePool, LaunchOp } from './loop/compute-pool.js';

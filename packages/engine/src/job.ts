@@ -2,6 +2,7 @@
 // them ticking until its last communicator is closed.
 import { ascending, clamp, HcclError, ignore, type Log, repeat, sleep, type Timer } from '@hccl/base';
 import { seatRanks, type Topology } from '@hccl/cluster';
+import { drainLimitMs, type JoinConfig } from '@hccl/device';
 import { type Network, networkOf } from '@hccl/fabric';
 import type { DialError, IncomingConnection } from '@hccl/link';
 import type { Catalog } from '@hccl/schedule';
@@ -9,7 +10,6 @@ import type { JobContext } from './calls/job-context.js';
 import type { CallRecord } from './comms/call-record.js';
 import { CommTable } from './comms/comm-table.js';
 import type { DeviceComm, JobView } from './comms/device-comm.js';
-import { drainLimitMs, type JoinConfig } from './contract/services.js';
 import type { RankActivity } from './health/census-answers.js';
 import { Census } from './health/census.js';
 import { Watchdog } from './health/watchdog.js';

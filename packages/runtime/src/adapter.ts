@@ -3,8 +3,19 @@
 import type { Settings } from '@hccl/settings';
 import type { HcclError } from '@hccl/base';
 import type { Topology } from '@hccl/cluster';
-import { Mark, type CopyOptions, type Device, Event, type Remote, type Stream } from '@hccl/device';
-import { FAULT_SERVICE, MEASURE_SERVICE, type FaultService, type MeasureService, type Overrides } from '@hccl/engine';
+import {
+  type CopyOptions,
+  type Device,
+  Event,
+  FAULT_SERVICE,
+  type FaultService,
+  Mark,
+  MEASURE_SERVICE,
+  type MeasureService,
+  type Overrides,
+  type Remote,
+  type Stream,
+} from '@hccl/device';
 import { type Network, networkOf, type Override } from '@hccl/fabric';
 import type { Catalog } from '@hccl/schedule';
 import { droppedCall } from './calls/queued-call.js';

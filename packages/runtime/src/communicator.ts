@@ -1,8 +1,7 @@
 // The public object. Each method turns its arguments into a `Call`, and hands that to `Groups`, which queues it.
 import { types } from 'node:util';
 import { badArgument, check, checkOptions, HcclError, ignore, range, rule, type TypedArray } from '@hccl/base';
-import type { Device, Stream } from '@hccl/device';
-import type { Stats } from '@hccl/engine';
+import type { Device, Stats, Stream } from '@hccl/device';
 import type { Pattern } from '@hccl/schedule';
 import { timeoutArgument } from './calls/arguments.js';
 import type { Call } from './calls/call.js';

@@ -13,8 +13,15 @@ import {
   type HcclError,
 } from '@hccl/base';
 import type { Topology } from '@hccl/cluster';
-import { type Device, Mark, type Remote, type Stream } from '@hccl/device';
-import type { CallSpec, CommService, Overrides } from '@hccl/engine';
+import {
+  type CallSpec,
+  type CommService,
+  type Device,
+  Mark,
+  type Overrides,
+  type Remote,
+  type Stream,
+} from '@hccl/device';
 import type { Fabric } from '@hccl/fabric';
 import type { Catalog } from '@hccl/schedule';
 import { SkippedCalls } from './calls/skipped-calls.js';

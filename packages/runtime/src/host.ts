@@ -1,8 +1,7 @@
 // One process's side of the runtime: its device, its communicators, and the group that is being built. Nothing in here
 // is global, so that tests can run many hosts in one process.
 import type { LogSink } from '@hccl/base';
-import type { Device, Remote } from '@hccl/device';
-import { COMM_SERVICE, HOST_SERVICE, type CommService } from '@hccl/engine';
+import { COMM_SERVICE, type CommService, type Device, HOST_SERVICE, type Remote } from '@hccl/device';
 import { SpoiltArrays } from './calls/spoilt-arrays.js';
 import { Groups } from './groups/groups.js';
 import type { HostComm, HostContext } from './host-comm.js';

@@ -10,7 +10,7 @@ import {
 } from '@hccl/settings';
 import { badArgument, badSetting, checkOptions, createLog, HcclError, messageOf } from '@hccl/base';
 import { parseShape } from '@hccl/cluster';
-import type { JoinConfig, Joined } from '@hccl/engine';
+import type { JoinConfig, Joined } from '@hccl/device';
 import { checkOverridesFit, type Fabric, loadFabric, networkOf } from '@hccl/fabric';
 import { loadCatalog } from '@hccl/planner';
 import { provePlugins, type Catalog } from '@hccl/schedule';

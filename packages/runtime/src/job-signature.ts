@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { describeAlgoSetting, type Settings } from '@hccl/settings';
 import { fingerprint } from '@hccl/base';
 import { type RankTable, shapeOf } from '@hccl/cluster';
-import type { Signature } from '@hccl/engine';
+import type { Signature } from '@hccl/device';
 import { type Fabric, loadFabric, PRESETS } from '@hccl/fabric';
 import { WIRE_VERSION } from '@hccl/link';
 import type { Catalog } from '@hccl/schedule';

@@ -16,7 +16,7 @@ import {
 } from '@hccl/settings';
 import { badSetting, mustBe, pathOf, rankBelow, show, wholeNumberIn } from '@hccl/base';
 import { awaitRankTable, MAX_RANKS, type RankTable } from '@hccl/cluster';
-import type { JoinConfig } from '@hccl/engine';
+import type { JoinConfig } from '@hccl/device';
 
 export interface PlacementOptions {
   /** A path, or an object as `JSON.parse` would give it (`RANK_TABLE_FILE`). */

@@ -1,8 +1,7 @@
 // The one host of a real process, and its part in that process's end.
 import { launcherWants, reportToLauncher } from '@hccl/settings';
 import { HcclError, largest, logToStderr, ownFile, toRecord } from '@hccl/base';
-import { Device, reserveHeap, startDeviceThread } from '@hccl/device';
-import { drainLimitMs } from '@hccl/engine';
+import { Device, drainLimitMs, reserveHeap, startDeviceThread } from '@hccl/device';
 import { Host } from './host.js';
 import { isThreadIdle } from './idleness.js';
 

@@ -16,4 +16,4 @@ export type {
   RootOptions,
   ScanOptions,
 } from './options.js';
-export type { LinkStats, Stats } from '@hccl/engine';
+export type { LinkStats, Stats } from '@hccl/device';

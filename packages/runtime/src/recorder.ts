@@ -2,8 +2,7 @@
 import { promiseHooks } from 'node:v8';
 import { type CallRecording, type RecordedOp, reportToLauncher } from '@hccl/settings';
 import { elementBytesOf, getOrInsert, range, systemClock } from '@hccl/base';
-import type { OpCommand, OpObserver } from '@hccl/device';
-import { ANY_PEER, type CallSpec, isCollective, isControlCall } from '@hccl/engine';
+import { ANY_PEER, type CallSpec, isCollective, isControlCall, type OpCommand, type OpObserver } from '@hccl/device';
 import { widthOf } from '@hccl/schedule';
 
 const MAX_RECORDS = 1_000_000;

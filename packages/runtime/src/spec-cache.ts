@@ -1,6 +1,5 @@
 // The specs that one communicator has used. Each crosses to the device thread once, and a call then names it by number.
-import type { Remote } from '@hccl/device';
-import type { CallSpec, CommService } from '@hccl/engine';
+import type { CallSpec, CommService, Remote } from '@hccl/device';
 
 const MAX_SPECS = 512;
 

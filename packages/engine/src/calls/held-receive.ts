@@ -1,8 +1,7 @@
 // A receive that `Wildcards` holds back, as it has no channel yet. Once it has, a call takes its place.
 import type { ErrorRecord } from '@hccl/base';
-import type { Aftermath } from '@hccl/device';
+import { type Aftermath, ANY_PEER } from '@hccl/device';
 import { PossibleReceive, type UnmatchedReceive } from '../comms/wildcards.js';
-import { ANY_PEER } from '../contract/call-spec.js';
 import type { CallOp, CallWork } from './call-op.js';
 import type { PreparedSpec } from './prepared-spec.js';
 

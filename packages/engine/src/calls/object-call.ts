@@ -1,8 +1,14 @@
 // A call that carries objects. Its first round moves their slots, and any objects too large for those follow in further
 // rounds, its overflow.
-import { NEEDS_STAGING, RECV_STAGED, SEND_STAGED } from '@hccl/device';
-import type { CallSpec } from '../contract/call-spec.js';
-import { lengthInSlot, OVERFLOW_ROUND, overflows } from '../contract/object-slots.js';
+import {
+  type CallSpec,
+  lengthInSlot,
+  NEEDS_STAGING,
+  OVERFLOW_ROUND,
+  overflows,
+  RECV_STAGED,
+  SEND_STAGED,
+} from '@hccl/device';
 import { PreparedSpec } from './prepared-spec.js';
 import { StagedCall } from './staged-call.js';
 

@@ -1,5 +1,6 @@
 // Chooses the algorithm for one spec, and builds this rank's plans, each only once.
 import { elementBytesOf, fingerprint, getOrInsert, largest, memoize, range } from '@hccl/base';
+import { type CallSpec, isControlCall, isPointToPoint } from '@hccl/device';
 import { type CallCosts, type CallRequest, costsOfSend, type ResolvedCall } from '@hccl/planner';
 import {
   barrierPlan,
@@ -21,7 +22,6 @@ import {
   UNPACED_STYLE,
 } from '@hccl/schedule';
 import type { DeviceComm } from '../comms/device-comm.js';
-import { type CallSpec, isControlCall, isPointToPoint } from '../contract/call-spec.js';
 import { hasQuickHops } from '../links/outrunning.js';
 import { type Division, endingAt, evenly, RoundPlans } from './round-plans.js';
 

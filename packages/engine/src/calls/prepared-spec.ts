@@ -1,10 +1,18 @@
 // A spec on its communicator, with all that can be worked out before any call of it is made, like a prepared statement.
 import { elementBytesOf, getOrInsert, hash32, HcclError, needsWideSum } from '@hccl/base';
-import { RECV_STAGED, Reducer, SEND_STAGED } from '@hccl/device';
+import {
+  type CallKind,
+  type CallSpec,
+  isCollective,
+  isPointToPoint,
+  RECV_STAGED,
+  Reducer,
+  SEND_STAGED,
+  type Signature,
+  stagedOffsets,
+} from '@hccl/device';
 import type { CallDescription } from '../comms/call-record.js';
 import type { DeviceComm } from '../comms/device-comm.js';
-import { type CallKind, type CallSpec, isCollective, isPointToPoint, stagedOffsets } from '../contract/call-spec.js';
-import type { Signature } from '../contract/services.js';
 import { RoundPool } from '../rounds/round-pool.js';
 import type { JobContext } from './job-context.js';
 import { PlanCache } from './plan-cache.js';

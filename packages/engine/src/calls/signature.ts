@@ -1,9 +1,8 @@
 // What ranks must agree on in a call. Its digest goes in every frame, and its fields are what a mismatch's error shows.
 import { describeAlgoSetting, MAX_ROUND_MIB, type Settings } from '@hccl/settings';
 import { fingerprint } from '@hccl/base';
+import { type CallSpec, isControlCall, isPointToPoint, type Signature } from '@hccl/device';
 import { traitsOf } from '@hccl/schedule';
-import { type CallSpec, isControlCall, isPointToPoint } from '../contract/call-spec.js';
-import type { Signature } from '../contract/services.js';
 
 const MAX_COUNTS_LISTED = 16;
 /** Of a longer list, which a digest then stands for. */

@@ -1,7 +1,7 @@
 // What is on record of one call, from when it is queued until some time after it has ended. Health checks and error
 // messages read this, and never the op that runs the call.
 import type { ErrorRecord } from '@hccl/base';
-import type { Signature } from '../contract/services.js';
+import type { Signature } from '@hccl/device';
 import type { CallId } from '../membership/messages.js';
 
 /** The channel that numbers a call. Ranks in here are world ranks. */

@@ -2,11 +2,10 @@
 import type { Settings } from '@hccl/settings';
 import { type ErrorRecord, hash52, ignore, type Log, nameRanks } from '@hccl/base';
 import type { Topology } from '@hccl/cluster';
+import { type CallSpec, isPointToPoint, type Stats } from '@hccl/device';
 import type { Network } from '@hccl/fabric';
 import { ClusterModel } from '@hccl/planner';
 import type { Catalog } from '@hccl/schedule';
-import { type CallSpec, isPointToPoint } from '../contract/call-spec.js';
-import type { Stats } from '../contract/services.js';
 import { CommLinks } from '../links/comm-links.js';
 import type { Epoch } from '../links/epoch.js';
 import { outrunsMachine } from '../links/outrunning.js';

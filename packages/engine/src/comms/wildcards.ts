@@ -2,7 +2,7 @@
 // come for it. So does one whose channel is being renumbered, unless that ends first. The earliest receive that matches a
 // message must get it, so all later receives of that tag wait behind such a one, whatever peer they name.
 import { type ErrorRecord, getOrInsert, ignore, Queue } from '@hccl/base';
-import { ANY_PEER } from '../contract/call-spec.js';
+import { ANY_PEER } from '@hccl/device';
 import type { CommLinks } from '../links/comm-links.js';
 import { type Activity, type CallDescription, CallRecord, type ChannelName, describeTag } from './call-record.js';
 import { tagOfWireSeq, wireSeqOf } from './channel.js';

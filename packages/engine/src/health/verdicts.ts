@@ -1,8 +1,8 @@
 // Words the errors that a census can end with. These are pure functions of the answers.
 import { ascending, nameRanks, ranksHave, seconds } from '@hccl/base';
+import type { Signature } from '@hccl/device';
 import type { CallRecord } from '../comms/call-record.js';
 import type { PossibleReceive } from '../comms/wildcards.js';
-import type { Signature } from '../contract/services.js';
 import { disagreement, mismatchError } from '../membership/disagreement.js';
 import type { FatalError } from '../membership/fault.js';
 import { type Answers, culprits, cycleFrom, heldByLinks, reachable } from './wait-graph.js';

@@ -1,11 +1,11 @@
 // One communicator's use of its epoch's links: the bytes that have gone each way, and what its plans cost there.
 import { DOUBLE_ZERO, narrowIfWhole } from '@hccl/base';
 import type { Topology } from '@hccl/cluster';
+import type { LinkStats } from '@hccl/device';
 import type { Network, Route } from '@hccl/fabric';
 import type { InLink, OutLink } from '@hccl/link';
 import { PlanCosts } from '@hccl/planner';
 import { wrap, type Plan } from '@hccl/schedule';
-import type { LinkStats } from '../contract/services.js';
 import type { Epoch } from './epoch.js';
 
 /** One of a communicator's ranks, as this rank sees it. */

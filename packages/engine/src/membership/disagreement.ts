@@ -1,6 +1,6 @@
 // Compares the ranks' signatures, of a call or of the job, and words the error if they differ.
 import { ascending, groupBy, ranksHave } from '@hccl/base';
-import type { Signature } from '../contract/services.js';
+import type { Signature } from '@hccl/device';
 import type { FatalError } from './fault.js';
 
 const MAX_SIDES_SHOWN = 5;

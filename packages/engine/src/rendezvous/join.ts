@@ -15,6 +15,7 @@ import {
   sleep,
   systemCode,
 } from '@hccl/base';
+import type { JoinConfig } from '@hccl/device';
 import {
   type Connection,
   type ControlConnection,
@@ -26,7 +27,6 @@ import {
   Listener,
   shortageIn,
 } from '@hccl/link';
-import type { JoinConfig } from '../contract/services.js';
 import { type FatalError, shortageFault } from '../membership/fault.js';
 import { Roster } from '../membership/roster.js';
 import type { Platform } from '../platform.js';

@@ -3,8 +3,8 @@
 import { randomUUID } from 'node:crypto';
 import type { Settings } from '@hccl/settings';
 import { ascending, type Clock, largest, range, type Timer } from '@hccl/base';
+import type { Signature } from '@hccl/device';
 import { ControlConnection, type IncomingConnection, type Intent, type Refusal } from '@hccl/link';
-import type { Signature } from '../contract/services.js';
 import { disagreement, misfitError } from '../membership/disagreement.js';
 import type { FatalError } from '../membership/fault.js';
 import { goneDuringInit, initError } from './errors.js';

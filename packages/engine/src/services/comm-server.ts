@@ -1,22 +1,22 @@
 // Serves the host's requests to make and to end communicators.
 import type { Security } from '@hccl/settings';
 import { type ErrorRecord, HcclError, ignore } from '@hccl/base';
-import type { Remote } from '@hccl/device';
-import { CallOp, type CallWork } from '../calls/call-op.js';
-import { DeviceCall } from '../calls/device-call.js';
-import { ObjectCall } from '../calls/object-call.js';
-import { PreparedSpec } from '../calls/prepared-spec.js';
-import { type CommOptions, derivedId, WORLD_ID } from '../comms/device-comm.js';
-import type { CallSpec } from '../contract/call-spec.js';
 import type {
+  CallSpec,
   CommService,
   GrowthAttempt,
   HostService,
   JoinConfig,
   Joined,
   Overrides,
+  Remote,
   Stats,
-} from '../contract/services.js';
+} from '@hccl/device';
+import { CallOp, type CallWork } from '../calls/call-op.js';
+import { DeviceCall } from '../calls/device-call.js';
+import { ObjectCall } from '../calls/object-call.js';
+import { PreparedSpec } from '../calls/prepared-spec.js';
+import { type CommOptions, derivedId, WORLD_ID } from '../comms/device-comm.js';
 import { Job, type ThreadContext } from '../job.js';
 import type { ComputePool } from '../loop/compute-pool.js';
 import { Roots } from '../rendezvous/root.js';

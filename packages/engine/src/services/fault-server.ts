@@ -1,7 +1,7 @@
 // Causes the faults that `hccl-node/testing` offers, so that users can test how their programs cope.
+import type { FaultService } from '@hccl/device';
 import type { Override } from '@hccl/fabric';
 import type { SendHook } from '../calls/round-runner.js';
-import type { FaultService } from '../contract/services.js';
 import type { ThreadContext } from '../job.js';
 import type { Handles } from './handles.js';
 

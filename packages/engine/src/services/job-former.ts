@@ -1,9 +1,9 @@
 // Takes this process into a job: a new one, one that it rejoins, or the one that its own job grows into.
 import { createLog, HcclError, type Log } from '@hccl/base';
+import type { JoinConfig } from '@hccl/device';
 import { securedBy } from '@hccl/link';
 import { loadCatalog } from '@hccl/planner';
 import type { DeviceComm } from '../comms/device-comm.js';
-import type { JoinConfig } from '../contract/services.js';
 import { Job, type ThreadContext } from '../job.js';
 import { TryAgain } from '../rendezvous/errors.js';
 import { Joining, type Survival } from '../rendezvous/join.js';

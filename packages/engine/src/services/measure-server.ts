@@ -1,6 +1,6 @@
 // Serves what a benchmark needs, and a user's program does not.
 import { HcclError, sleep } from '@hccl/base';
-import type { MeasureService } from '../contract/services.js';
+import type { MeasureService } from '@hccl/device';
 import type { Handles } from './handles.js';
 
 /** If rank 0 does not answer in this time, the next call finds out why. */

@@ -1,7 +1,6 @@
 // The bytes that a call reads, and those that it changes.
 import type { TypedArray } from '@hccl/base';
-import { type Access, type Extent, overlap } from '@hccl/device';
-import { type CallSpec, isCollective, type Layout } from '@hccl/engine';
+import { type Access, type CallSpec, type Extent, isCollective, type Layout, overlap } from '@hccl/device';
 import { traitsOf } from '@hccl/schedule';
 import type { CachedSpec } from '../spec-cache.js';
 

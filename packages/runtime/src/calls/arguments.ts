@@ -19,8 +19,7 @@ import {
   WHOLE_NUMBER,
   wholeNumberIn,
 } from '@hccl/base';
-import { checkAttached, checkHalfType, keptDtypeOf } from '@hccl/device';
-import { MAX_TAG } from '@hccl/engine';
+import { checkAttached, checkHalfType, keptDtypeOf, MAX_TAG } from '@hccl/device';
 import { type Collective, traitsOf } from '@hccl/schedule';
 import type { Counts } from '../options.js';
 

@@ -1,6 +1,6 @@
 // Makes the calls that carry none of the user's data, and so are neither paced nor counted.
 import { range } from '@hccl/base';
-import type { ControlKind } from '@hccl/engine';
+import type { ControlKind } from '@hccl/device';
 import type { HostComm } from '../host-comm.js';
 import { type AnyOptions, PLAIN_OPTIONS } from '../options.js';
 import { type Call, checkCall, newCall } from './call.js';

@@ -1,7 +1,6 @@
 // Where the blocks of a call lie in its buffers, and whether they may lie there.
 import { badArgument, runningTotals, type TypedArray } from '@hccl/base';
-import { extentOf, overlap } from '@hccl/device';
-import type { CallSpec, Layout } from '@hccl/engine';
+import { type CallSpec, extentOf, type Layout, overlap } from '@hccl/device';
 
 export const NO_BLOCKS: Layout = { counts: [], displs: [] };
 

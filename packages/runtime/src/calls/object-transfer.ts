@@ -1,6 +1,6 @@
 // The objects of one call, as bytes: what goes to each rank, and what has come from each.
 import { badArgument, formatBytes, HcclError, messageOf, MIB, printable, range, sum } from '@hccl/base';
-import { type Layout, lengthInSlot, overflows, SLOT_BYTES, SLOT_HEADER_BYTES } from '@hccl/engine';
+import { type Layout, lengthInSlot, overflows, SLOT_BYTES, SLOT_HEADER_BYTES } from '@hccl/device';
 import type { HostComm } from '../host-comm.js';
 import { deserialise, serialise } from '../objects/serialise.js';
 import { packedLayout } from './layouts.js';

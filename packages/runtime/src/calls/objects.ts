@@ -1,6 +1,6 @@
 // Makes the calls that carry objects. Each is the call of arrays with the same pattern, on a slot for each object.
 import { badArgument, type HcclError, ignore, messageOf, mustBe, range } from '@hccl/base';
-import { MAX_SLOT_LENGTH, SLOT_BYTES } from '@hccl/engine';
+import { MAX_SLOT_LENGTH, SLOT_BYTES } from '@hccl/device';
 import { traitsOf } from '@hccl/schedule';
 import type { HostComm } from '../host-comm.js';
 import { type AnyOptions, PEER_OPTIONS, PLAIN_OPTIONS } from '../options.js';

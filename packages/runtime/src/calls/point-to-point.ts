@@ -1,7 +1,6 @@
 // Makes the calls of sends and receives.
 import { badArgument, type DType, mustBe, rankBelow, show, type TypedArray } from '@hccl/base';
-import type { Stream } from '@hccl/device';
-import { ANY_PEER } from '@hccl/engine';
+import { ANY_PEER, type Stream } from '@hccl/device';
 import type { HostComm } from '../host-comm.js';
 import { type AnyOptions, PEER_OPTIONS } from '../options.js';
 import { dtypeArgument, rankArgument, tagArgument } from './arguments.js';

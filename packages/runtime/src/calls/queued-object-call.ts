@@ -1,6 +1,6 @@
 // The host's side of a call that carries objects. It stages their overflow if there is any, and reads them at the end.
 import type { ErrorRecord, HcclError } from '@hccl/base';
-import { OVERFLOW_ROUND } from '@hccl/engine';
+import { OVERFLOW_ROUND } from '@hccl/device';
 import { type Call, newCall } from './call.js';
 import type { ObjectTransfer } from './object-transfer.js';
 import { QueuedCall } from './queued-call.js';

@@ -2,8 +2,7 @@
 // see the refusal, its peers would take that call for the refused one. So the next call says in its signature how many
 // were skipped, and ranks that differ in that find a mismatch.
 import { getOrInsert } from '@hccl/base';
-import type { MissingResults } from '@hccl/device';
-import { ANY_PEER, isPointToPoint } from '@hccl/engine';
+import { ANY_PEER, isPointToPoint, type MissingResults } from '@hccl/device';
 import type { CachedSpec } from '../spec-cache.js';
 
 export const COLLECTIVES = 'collectives';

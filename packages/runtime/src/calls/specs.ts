@@ -1,7 +1,7 @@
 // Makes the spec of a call, or finds it in its communicator's cache.
 import { roundSizesOf } from '@hccl/settings';
 import { check, type DType, elementBytesOf, needsWideSum, TEXT } from '@hccl/base';
-import { type CallKind, type CallSpec, isCollective, type Layout } from '@hccl/engine';
+import { type CallKind, type CallSpec, isCollective, type Layout } from '@hccl/device';
 import { type Collective, elementsPerRound, isChoice, type Pattern, traitsOf } from '@hccl/schedule';
 import type { HostComm } from '../host-comm.js';
 import type { CachedSpec } from '../spec-cache.js';

@@ -6,12 +6,13 @@ import {
   type CopyDirection,
   type Device,
   type HeldArray,
+  type Layout,
   NEEDS_STAGING,
   RECV_STAGED,
   SEND_STAGED,
   SHARED_RESULT,
+  stagedOffsets,
 } from '@hccl/device';
-import { type Layout, stagedOffsets } from '@hccl/engine';
 import { countInRound } from '@hccl/schedule';
 import type { Call } from './call.js';
 

@@ -1,6 +1,6 @@
 // Makes the call of a V collective, whose blocks may differ in size.
 import { badArgument, type TypedArray } from '@hccl/base';
-import type { CallSpec, Layout } from '@hccl/engine';
+import type { CallSpec, Layout } from '@hccl/device';
 import { traitsOf } from '@hccl/schedule';
 import type { HostComm } from '../host-comm.js';
 import { type AnyOptions, BLOCK_OPTIONS, PAIR_OPTIONS } from '../options.js';

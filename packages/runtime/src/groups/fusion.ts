@@ -2,8 +2,7 @@
 // differ between them, and fuses only collectives in which all ranks have both buffers.
 import { roundSizesOf } from '@hccl/settings';
 import { elementBytesOf, getOrInsert, groupBy, KIB, MIB } from '@hccl/base';
-import type { Stream } from '@hccl/device';
-import { isPointToPoint, type CallSpec } from '@hccl/engine';
+import { type CallSpec, isPointToPoint, type Stream } from '@hccl/device';
 import { widthOf, type Pattern } from '@hccl/schedule';
 import type { Call } from '../calls/call.js';
 import type { HostComm } from '../host-comm.js';

@@ -3,8 +3,8 @@
 import type { Address, Security, Settings } from '@hccl/settings';
 import type { ErrorRecord } from '@hccl/base';
 import type { Topology } from '@hccl/cluster';
-import type { Service } from '@hccl/device';
 import type { Fabric, Override } from '@hccl/fabric';
+import type { Service } from '../rpc.js';
 import type { CallSpec } from './call-spec.js';
 
 /** Named values that ranks must agree on: those of a call, or those of the job at `init`. */

@@ -1,8 +1,8 @@
 // What the host and the device thread say to each other. The host sends commands, most of which queue an op, and the
 // device thread sends notices. Addresses are in device memory, and times are on the machine's clock.
 import type { ErrorRecord } from '@hccl/base';
-import type { RpcMessage } from './rpc.js';
-import type { RingLayouts } from './shared-mailbox.js';
+import type { RpcMessage } from '../rpc.js';
+import type { RingLayouts } from '../shared-mailbox.js';
 
 export interface KernelLaunch {
   url: string;
