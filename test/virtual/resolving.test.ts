@@ -1,5 +1,5 @@
 // What the model says that a call runs, against what ranks run.
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { parseAlgoSetting } from '@hccl/settings';
 import { elementBytesOf } from '@hccl/base';
 import { parseShape } from '@hccl/cluster';
@@ -42,4 +42,23 @@ test('plan names what ranks run, for any type, op and setting', async () => {
     seen.add(ran);
   }
   expect([...seen]).toEqual(expect.arrayContaining(['strict', 'ring', 'mesh']));
+});
+
+test("the host stages the model's rounds, also where a sub-communicator has its own buffer size", async () => {
+  const count = 200_000;
+  const results = await onVirtualRanks({ shape: 2 }, async (world) => {
+    const comm = adapterOf(world).subComm('small', [0, 1], { bufferSizeMiB: 1 });
+    const posts = vi.spyOn(world.device.bridge, 'post');
+    const all = new Float64Array(2 * count);
+    await comm.allGather(new Float64Array(count).fill(1 + comm.rank), all);
+    const stagings = posts.mock.calls.filter(([{ type }]) => type === 'staged').length;
+    // The first round is staged unasked.
+    return [1 + stagings, all[count - 1], all.at(-1)];
+  });
+  const network = networkOf(loadFabric('none'), parseShape(2));
+  const model = new ClusterModel({ network, catalog: new Catalog(), settings: { bufferSizeMiB: 1 } });
+  const problem = problemOfBytes('allGather', network.topology, 2 * 8 * count, 8, 0);
+  const { perRound } = model.resolveCall({ problem, dtype: 'fp64', op: 'sum' });
+  expect(perRound).toBe(2 ** 16);
+  expect(results).toEqual(Array(2).fill([Math.ceil(count / perRound), 1, 2]));
 });

@@ -42,6 +42,7 @@ export {
   isPointToPoint,
   type Layout,
   MAX_TAG,
+  perRoundOf,
   stagedOffsets,
 } from './protocol/call-spec.js';
 export {

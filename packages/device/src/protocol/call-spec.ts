@@ -1,6 +1,7 @@
 // How the host describes a call to the engine.
-import { type DType, type ReduceOp, runningTotals } from '@hccl/base';
-import type { Collective } from '@hccl/schedule';
+import { roundSizesOf, type Settings } from '@hccl/settings';
+import { type DType, elementBytesOf, needsWideSum, type ReduceOp, runningTotals } from '@hccl/base';
+import { type Collective, elementsPerRound } from '@hccl/schedule';
 
 export type ControlKind = 'barrier' | 'split' | 'shrink' | 'grow';
 export type CallKind = Collective | ControlKind | 'scan' | 'send' | 'recv';
@@ -28,7 +29,7 @@ export interface CallSpec {
   counts: number | readonly number[];
   send: Layout;
   recv: Layout;
-  /** How many elements of each block one round takes. */
+  /** From `perRoundOf`. The host stages by this number and the device thread plans by it, so their rounds are the same. */
   perRound: number;
   /** In a bundle, it describes the calls that were fused. */
   fused?: string;
@@ -50,6 +51,14 @@ export const isControlCall = (kind: CallKind): kind is ControlKind => CONTROL_KI
 /** Whether an algorithm writes its schedule. */
 export const isCollective = (kind: CallKind): kind is Collective =>
   kind !== 'scan' && !isControlCall(kind) && !isPointToPoint(kind);
+
+/** How many elements of each block one round takes, by the rule that `ClusterModel.resolveCall` has for a collective. */
+export function perRoundOf({ kind, dtype, op }: Omit<CallSpec, 'perRound'>, size: number, settings: Settings): number {
+  // A send is one block, as a broadcast is. A scan that sums in a wider type holds a block from every rank.
+  const likeCollective = kind === 'scan' && needsWideSum(op, dtype) ? 'allGather' : 'broadcast';
+  const { roundBytes } = roundSizesOf(settings.bufferSizeMiB);
+  return elementsPerRound(isCollective(kind) ? kind : likeCollective, size, elementBytesOf(dtype), roundBytes);
+}
 
 /** Where each block of one round lies in a staging buffer, in elements, and then the buffer's length. */
 export function stagedOffsets({ counts }: Layout, perRound: number): number[] {

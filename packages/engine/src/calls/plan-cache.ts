@@ -125,12 +125,20 @@ export class PlanCache {
   }
 
   private plansOfCollective(counts: Problem['counts'], division: Division): RoundPlans {
+    const { spec } = this;
     const { model } = this.comm;
-    return model.resolveCallInto(this.requestOf(counts), (call) =>
-      model.catalog.usesPlugin(call.algorithm.name)
+    const { plans, perRound } = model.resolveCallInto(this.requestOf(counts), (call) => ({
+      perRound: call.perRound,
+      plans: model.catalog.usesPlugin(call.algorithm.name)
         ? this.provedPlans(call, division)
         : this.trustedPlans(call, division),
-    );
+    }));
+    // A bundle's rounds end at its cuts. Any other call must run in the rounds that are proved and predicted.
+    if (spec.fused === undefined && spec.perRound !== perRound)
+      throw new Error(
+        `the host has rounds of ${spec.perRound} elements for ${spec.kind}, and the model of ${perRound}`,
+      );
+    return plans;
   }
 
   /** A built-in algorithm was proved before it was released, so only this rank's steps are needed. */

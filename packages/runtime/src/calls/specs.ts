@@ -1,8 +1,7 @@
 // Makes the spec of a call, or finds it in its communicator's cache.
-import { roundSizesOf } from '@hccl/settings';
-import { check, type DType, elementBytesOf, needsWideSum, TEXT } from '@hccl/base';
-import { type CallKind, type CallSpec, isCollective, type Layout } from '@hccl/device';
-import { type Collective, elementsPerRound, isChoice, type Pattern, traitsOf } from '@hccl/schedule';
+import { check, type DType, TEXT } from '@hccl/base';
+import { type CallKind, type CallSpec, isCollective, type Layout, perRoundOf } from '@hccl/device';
+import { isChoice, type Pattern, traitsOf } from '@hccl/schedule';
 import type { HostComm } from '../host-comm.js';
 import type { CachedSpec } from '../spec-cache.js';
 import { NO_BLOCKS, packedLayout } from './layouts.js';
@@ -16,23 +15,17 @@ export interface EvenFields extends Omit<SpecFields, 'send' | 'recv'> {
   counts: number;
 }
 
-function checkAlgorithm(comm: HostComm, kind: CallKind, algorithm: unknown, collective: Collective | undefined): void {
+function checkAlgorithm(comm: HostComm, { kind, algorithm }: SpecFields): void {
   if (algorithm === undefined || isChoice(algorithm)) return;
   const name = check(`${kind}: algorithm`, algorithm, { ...TEXT, expected: 'a name' });
   // A call that has no algorithm ignores a real one, so that one options object can serve all calls.
-  if (collective) comm.world.catalog.fitting(name, collective, comm.topology);
+  if (isCollective(kind)) comm.world.catalog.fitting(name, kind, comm.topology);
   else comm.world.catalog.get(name);
 }
 
 export function newSpec(comm: HostComm, key: string, fields: SpecFields): CachedSpec {
-  const { kind, dtype, op, algorithm } = fields;
-  const collective = isCollective(kind) ? kind : undefined;
-  checkAlgorithm(comm, kind, algorithm, collective);
-  const { roundBytes } = roundSizesOf(comm.world.settings.bufferSizeMiB);
-  // A send is one block, as a broadcast is. A scan that sums in a wider type holds a block from every rank.
-  const sizedAs = collective ?? (kind === 'scan' && needsWideSum(op, dtype) ? 'allGather' : 'broadcast');
-  const perRound = elementsPerRound(sizedAs, comm.size, elementBytesOf(dtype), roundBytes);
-  return { key, id: 0, spec: { ...fields, perRound } };
+  checkAlgorithm(comm, fields);
+  return { key, id: 0, spec: { ...fields, perRound: perRoundOf(fields, comm.size, comm.world.settings) } };
 }
 
 export function specFor(comm: HostComm, fields: SpecFields): CachedSpec {
