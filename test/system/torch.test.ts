@@ -159,4 +159,15 @@ test('DDP is paced, traced and recorded, and its waits are not taken for compute
   expect((await replay('a2')).results[0].exposedUs).toBeLessThan(1e6);
 });
 
+test('a wait for a future is not taken for compute', async () => {
+  const slow = { extends: 'a2', intraServer: { bandwidthGBps: 0.001, latencyUs: 1 } };
+  const file = scratch({ 'slow.json': JSON.stringify(slow) });
+  const flags = ['--ranks', 2, '--fabric', file('slow.json'), '--record', file('steps.json')];
+  const { status, stderr } = await scenario('futures', ...flags);
+  expect(status, stderr).toBe(0);
+  // Each of the three calls takes a second.
+  const { results } = await hcclJson(`replay ${file('steps.json')} --ranks 2`);
+  expect(results[0].computeUs).toBeLessThan(9e5);
+});
+
 test('the recipes of the manual', async () => expect(await follow('docs/pytorch.md', env)).toBe(4));

@@ -188,6 +188,14 @@ def steps():
     dist.destroy_process_group()
 
 
+def futures():
+    dist.init_process_group("hccl")
+    for wait in (lambda f: f.wait(), lambda f: f.then(lambda _: 0).wait(), lambda f: torch.futures.wait_all([f])):
+        wait(dist.all_reduce(torch.ones(250_000), async_op=True).get_future())
+    dist.barrier()
+    dist.destroy_process_group()
+
+
 try:
     globals()[sys.argv[1]](*sys.argv[2:])
 except RuntimeError as error:

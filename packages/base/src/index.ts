@@ -51,6 +51,7 @@ export {
   toRecord,
   usersLine,
 } from './errors.js';
+export { type Events, subscribe } from './events.js';
 export { fingerprint, hash32, hash52 } from './hash.js';
 export { IdMap } from './id-map.js';
 export {

@@ -1,6 +1,6 @@
 // The host's end of its conversation with the device thread. It hands each notice to the op that it is about, and keeps
 // the process alive only while something is pending.
-import { type ErrorRecord, IdMap, ignore, seconds } from '@hccl/base';
+import { type ErrorRecord, type Events, IdMap, ignore, seconds } from '@hccl/base';
 import type { MailReader, MailWriter } from './mailbox.js';
 import { MissingResults, type TrackedOp } from './missing-results.js';
 import type { Aftermath, Command, Notice, OpCommand } from './protocol/commands.js';
@@ -14,14 +14,16 @@ export interface OpListener extends TrackedOp {
   onMatched?(peer: number): void;
 }
 
-/** Hears of every op. `stream` is undefined on a branch of one, and `promise` is what the program may await. */
-export interface OpObserver {
-  onQueued(op: OpCommand, needs: readonly number[], stream: object | undefined, promise: Promise<unknown>): void;
-  onPosted(): void;
-  onMatched(id: number, peer: number): void;
+/** What the host's observers can hear of every op. */
+export interface OpEvents {
+  /** `stream` is undefined on a branch of one, and `promise` is what the program may await. */
+  opQueued(op: OpCommand, needs: readonly number[], stream: object | undefined, promise: Promise<unknown>): void;
+  /** The op that was just queued has been handed to the device thread. */
+  opPosted(): void;
+  opMatched(id: number, peer: number): void;
   /** The host does nothing until this op has ended. */
-  onBlocked(id: number): void;
-  onEnded(id: number, time: number | undefined): void;
+  blockedOn(id: number): void;
+  opEnded(id: number, time: number | undefined): void;
 }
 
 // A blocked host gets no events, and a device thread that runs out of heap cannot say so. So after each quiet spell the
@@ -30,7 +32,7 @@ const QUIET_MS = 1000;
 const MAX_QUIET_SPELLS = 60;
 
 export class Bridge {
-  observer: OpObserver | undefined = undefined;
+  readonly events: Events<OpEvents> = {};
   /** Whether calls are being collected for a group, and so are not queued yet. */
   isInGroup: () => boolean = () => false;
   /** Throws if a call has just been refused, and so is on no stream. */
@@ -80,7 +82,7 @@ export class Bridge {
 
   /** Handles notices, with no turn of the event loop, until an op has ended. */
   blockOn(id: number): void {
-    this.observer?.onBlocked(id);
+    this.events.blockedOn?.(id);
     let quietSpells = 0;
     while (this.ops.get(id)) {
       if (this.crash) this.failAll();
@@ -121,17 +123,17 @@ export class Bridge {
   private readonly onNotice = (notice: Notice): void => {
     switch (notice.type) {
       case 'done':
-        this.observer?.onEnded(notice.id, notice.time);
+        this.events.opEnded?.(notice.id, notice.time);
         return this.ops.take(notice.id)?.onDone(notice.time);
       case 'stage':
         return this.ops.get(notice.id)?.onStage?.(notice.round);
       case 'matched':
-        this.observer?.onMatched(notice.id, notice.peer);
+        this.events.opMatched?.(notice.id, notice.peer);
         return this.ops.get(notice.id)?.onMatched?.(notice.peer);
       case 'crashed':
         return this.onCrash(notice.cause);
       case 'failed':
-        this.observer?.onEnded(notice.id, undefined);
+        this.events.opEnded?.(notice.id, undefined);
         return this.ops.take(notice.id)?.onFailed(notice.error, notice.isSticky, notice.aftermath);
       default:
         return this.rpc.receive(notice);

@@ -2,7 +2,7 @@
 export { extentOf, isSameMemory, MemoryHistories, overlap, type Extent } from './aliasing.js';
 export { Allocator } from './allocator.js';
 export { copyBytes, type Allocation } from './arrays.js';
-export { Bridge, type OpObserver } from './bridge.js';
+export { Bridge, type OpEvents } from './bridge.js';
 export { decode, encode } from './codec.js';
 export { Device, type KernelThread, type LaunchOptions, type MemoryInfo } from './device.js';
 export { checkHalfType, keepHalfType, keptDtypeOf } from './half-types.js';

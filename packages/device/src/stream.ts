@@ -43,10 +43,10 @@ export class QueuedOp implements OpListener {
     stream.needs = undefined;
     stream.pending++;
     for (const allocation of this.allocations) if (allocation) allocation.users++;
-    bridge.observer?.onQueued(op, needs ?? [], stream.owner === stream ? stream : undefined, this.deferred.promise);
+    bridge.events.opQueued?.(op, needs ?? [], stream.owner === stream ? stream : undefined, this.deferred.promise);
     const causeToDrop = bridge.missing.causeToDrop(this);
     bridge.post(needs || causeToDrop ? { type: 'dependent', op, needs, causeToDrop } : op);
-    bridge.observer?.onPosted();
+    bridge.events.opPosted?.();
     return this;
   }
 

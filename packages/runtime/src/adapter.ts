@@ -181,15 +181,18 @@ export class ProcessAdapter {
     this.device.bridge.missing.onAllSeen();
   }
 
-  get isRecording(): boolean {
-    return this.host.recorder !== undefined;
+  /** For a process that makes calls on behalf of another, before its first `init`: only `onWait` then counts as a wait. */
+  publishWaits(): void {
+    this.host.publishesWaits = true;
   }
 
-  /** As `call.then`, which a recording would take for a wait. */
-  follow<T>(call: Promise<T>, onDone: (value: T) => void, onFailed: (error: unknown) => void): void {
-    const { recorder } = this.host;
-    if (recorder) recorder.withoutWaiting(() => call.then(onDone, onFailed));
-    else call.then(onDone, onFailed);
+  /** Whether some observer, such as a recording, needs `onWait`. */
+  get areWaitsWatched(): boolean {
+    return this.host.events.awaited !== undefined;
+  }
+
+  onWait(call: Promise<unknown>): void {
+    this.host.events.awaited?.(call);
   }
 
   /** Has the process signal itself in the middle of a call. Calls are counted from 1, over all communicators. */

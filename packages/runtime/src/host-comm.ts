@@ -11,6 +11,7 @@ import {
   show,
   type ErrorRecord,
   type HcclError,
+  type Events,
 } from '@hccl/base';
 import type { Topology } from '@hccl/cluster';
 import {
@@ -26,7 +27,7 @@ import type { Fabric } from '@hccl/fabric';
 import type { Catalog } from '@hccl/schedule';
 import { SkippedCalls } from './calls/skipped-calls.js';
 import type { SpoiltArrays } from './calls/spoilt-arrays.js';
-import type { Recorder } from './recorder.js';
+import type { HostEvents } from './host-events.js';
 import { SpecCache } from './spec-cache.js';
 
 /** What all communicators of one process share. */
@@ -35,7 +36,7 @@ export interface HostContext {
   readonly engine: Remote<CommService>;
   /** The open ones by handle, oldest first. */
   readonly comms: Map<number, HostComm>;
-  readonly recorder: Recorder | undefined;
+  readonly events: Events<HostEvents>;
   readonly spoilt: SpoiltArrays;
   /** A number by which both threads can know a communicator or a spec. */
   newHandle(): number;
@@ -220,7 +221,7 @@ export class HostComm {
     const { host } = this.world;
     const id = host.newHandle();
     this.engine.tell.defineSpec(id, this.handle, spec);
-    host.recorder?.defineSpec(id, this.name, this.worldRanks, spec);
+    host.events.specDefined?.(id, this.name, this.worldRanks, spec);
     return id;
   }
 

@@ -1,11 +1,11 @@
 // One process's side of the runtime: its device, its communicators, and the group that is being built. Nothing in here
 // is global, so that tests can run many hosts in one process.
-import type { LogSink } from '@hccl/base';
+import type { Events, LogSink } from '@hccl/base';
 import { COMM_SERVICE, type CommService, type Device, HOST_SERVICE, type Remote } from '@hccl/device';
 import { SpoiltArrays } from './calls/spoilt-arrays.js';
 import { Groups } from './groups/groups.js';
 import type { HostComm, HostContext } from './host-comm.js';
-import { Recorder } from './recorder.js';
+import type { HostEvents } from './host-events.js';
 
 /** What a host needs of its process. */
 export interface HostPlatform {
@@ -19,7 +19,9 @@ export class Host implements HostContext {
   readonly comms = new Map<number, HostComm>();
   readonly groups: Groups;
   readonly spoilt = new SpoiltArrays();
-  recorder: Recorder | undefined;
+  readonly events: Events<HostEvents>;
+  /** Whether the program publishes `awaited` itself, as its own awaits are not the waits that matter. */
+  publishesWaits = false;
   /** Only a process's first job can be one that it rejoins. */
   hasJoined = false;
   isIdle = (): Promise<boolean> => this.platform.isIdle();
@@ -29,8 +31,9 @@ export class Host implements HostContext {
     readonly device: Device,
     readonly platform: HostPlatform,
   ) {
-    const { rpc, missing } = device.bridge;
-    this.groups = new Groups(missing);
+    const { rpc, missing, events } = device.bridge;
+    this.events = events;
+    this.groups = new Groups(missing, this.events);
     device.bridge.isInGroup = (): boolean => this.groups.isOpen;
     device.bridge.throwFreshRefusal = (): void => this.groups.freshRefusals.throwFirst();
     this.engine = rpc.remote(COMM_SERVICE);
@@ -38,13 +41,6 @@ export class Host implements HostContext {
       onCommFailed: (handle, error) => this.comms.get(handle)?.fail(error),
       isIdle: () => this.isIdle(),
     });
-  }
-
-  /** Records all that is queued from now on. */
-  record(): void {
-    this.recorder ??= new Recorder();
-    this.groups.recorder = this.recorder;
-    this.device.bridge.observer = this.recorder;
   }
 
   newHandle(): number {

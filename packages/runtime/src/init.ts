@@ -20,6 +20,7 @@ import type { Host } from './host.js';
 import { jobSignature } from './job-signature.js';
 import { place, type Placement, type PlacementOptions } from './placement.js';
 import { initErrors, processHost, reportErrorsToLauncher } from './process-host.js';
+import { record } from './recorder.js';
 
 export interface InitOptions extends SettingOptions, PlacementOptions {}
 
@@ -82,7 +83,7 @@ export async function joinJob(
   const { topology, serverIds, members, hasRejoined } = await joinOnDevice(host, handle, config, options.signal);
   host.hasJoined = true;
   if (isFirst) reportToLauncher('phase', 'joined');
-  if (launcherWants(env, 'record')) host.record();
+  if (launcherWants(env, 'record')) record(host);
   const world = { host, rank, topology, settings, fabric, catalog, serverIds };
   return new Communicator(new HostComm(world, handle, members, host.device.createStream()), host.groups, hasRejoined);
 }

@@ -1,9 +1,10 @@
 // For `hccl run --record`: writes down the ops that this rank queues, the ones that it waits for, and the time between.
 import { promiseHooks } from 'node:v8';
 import { type CallRecording, type RecordedOp, reportToLauncher } from '@hccl/settings';
-import { elementBytesOf, getOrInsert, range, systemClock } from '@hccl/base';
-import { ANY_PEER, type CallSpec, isCollective, isControlCall, type OpCommand, type OpObserver } from '@hccl/device';
+import { elementBytesOf, getOrInsert, range, subscribe, systemClock } from '@hccl/base';
+import { ANY_PEER, type CallSpec, isCollective, isControlCall, type OpCommand } from '@hccl/device';
 import { widthOf } from '@hccl/schedule';
+import type { Host } from './host.js';
 
 const MAX_RECORDS = 1_000_000;
 const RECORDS_PER_REPORT = 1000;
@@ -25,11 +26,12 @@ interface Pending {
 const isIncomplete = (record: RecordedOp): boolean =>
   (record.kind === 'kernel' && Number.isNaN(record.ms)) || (record.kind === 'call' && record.root === ANY_PEER);
 
-export class Recorder implements OpObserver {
+class Recorder {
   private records: RecordedOp[] = [];
   private count = 0;
   private lastId = 0;
-  private ignoresAwaits = false;
+  /** While a group is being queued, the id of the last op before it. */
+  private beforeGroup: number | undefined;
   private readonly specs = new Map<number, CallRecording>();
   private readonly streams = new Map<object, number>();
   private readonly pending = new Map<number, Pending>();
@@ -42,14 +44,27 @@ export class Recorder implements OpObserver {
   /** Whether the program has stopped running, and awaits some op. */
   private isWaiting = false;
 
-  constructor() {
+  constructor({ events, publishesWaits }: Host) {
+    subscribe(events, {
+      specDefined: this.onSpecDefined.bind(this),
+      opQueued: this.onQueued.bind(this),
+      // Waking the device thread may cost this one its core, which is no compute of the program's.
+      opPosted: () => (this.countedUntil = systemClock.now()),
+      opMatched: this.onMatched.bind(this),
+      objectsOverflowed: (id, sent, received) => this.add({ kind: 'overflow', id, sent, received }),
+      groupQueueing: () => (this.beforeGroup = this.lastId),
+      groupQueued: this.onGroupQueued.bind(this),
+      awaited: this.onAwaited.bind(this),
+      blockedOn: this.onBlocked.bind(this),
+      opEnded: this.onEnded.bind(this),
+    });
     // A promise gets a child when it is awaited, and nothing else tells a wait for a call from a sleep beside it.
-    promiseHooks.onInit((_, parent) => parent && !this.ignoresAwaits && this.onAwaited(parent));
+    if (!publishesWaits) promiseHooks.onInit((_, parent) => parent && events.awaited!(parent));
     process.on('exit', () => this.flush(true));
     this.flush(false);
   }
 
-  defineSpec(id: number, comm: string, members: readonly number[], spec: CallSpec): void {
+  private onSpecDefined(id: number, comm: string, members: readonly number[], spec: CallSpec): void {
     const { kind, root, algorithm, counts, send, dtype, op } = spec;
     const elementBytes = elementBytesOf(dtype);
     const sizes = kind === 'allToAllV' ? send.counts : counts;
@@ -70,26 +85,20 @@ export class Recorder implements OpObserver {
     });
   }
 
-  /** The promises that `action` follows are not waited for by the program. */
-  withoutWaiting(action: () => void): void {
-    this.ignoresAwaits = true;
-    try {
-      action();
-    } finally {
-      this.ignoresAwaits = false;
-    }
-  }
-
-  /** Awaiting any of the promises of a group is a wait for all the ops that `queue` queues. */
-  recordGroup(promises: Promise<unknown>[], queue: () => void): void {
-    const before = this.lastId;
-    // Queueing a group follows some of its promises, which is no wait of the program's.
-    this.withoutWaiting(queue);
+  /** Awaiting any of the promises of a group is a wait for all its ops. */
+  private onGroupQueued(promises: Promise<unknown>[]): void {
+    const before = this.beforeGroup!;
+    this.beforeGroup = undefined;
     const ids = range(this.lastId - before).map((i) => before + 1 + i);
     for (const promise of promises) this.unawaited.set(promise, ids);
   }
 
-  onQueued(op: OpCommand, needs: readonly number[], stream: object | undefined, promise: Promise<unknown>): void {
+  private onQueued(
+    op: OpCommand,
+    needs: readonly number[],
+    stream: object | undefined,
+    promise: Promise<unknown>,
+  ): void {
     const after = [op.after, ...needs, ...(op.type === 'join' ? op.others : [])].filter((id) => id > 0);
     const common = { id: op.id, after, stream: stream && getOrInsert(this.streams, stream, () => this.streams.size) };
     let record: Pending['record'] = { kind: 'mark', ...common };
@@ -107,28 +116,19 @@ export class Recorder implements OpObserver {
     this.resume();
   }
 
-  /** Waking the device thread may cost this one its core, which is no compute of the program's. */
-  onPosted(): void {
-    this.countedUntil = systemClock.now();
-  }
-
-  onMatched(id: number, peer: number): void {
+  private onMatched(id: number, peer: number): void {
     const record = this.pending.get(id)?.record;
     if (record?.kind === 'call') record.root = peer;
   }
 
-  onOverflow(id: number, sent: readonly number[], received: readonly number[]): void {
-    this.add({ kind: 'overflow', id, sent, received });
-  }
-
-  onBlocked(id: number): void {
+  private onBlocked(id: number): void {
     this.pending.get(id)!.isAwaited = true;
     this.awaiting++;
     this.countTime();
     this.isWaiting = true;
   }
 
-  onEnded(id: number, time: number = systemClock.now()): void {
+  private onEnded(id: number, time: number = systemClock.now()): void {
     const entry = this.pending.get(id);
     if (!entry) return;
     const { record, readyAt, next, isAwaited } = entry;
@@ -142,6 +142,8 @@ export class Recorder implements OpObserver {
   }
 
   private onAwaited(promise: object): void {
+    // Queueing a group follows some of its promises, which is no wait of the program's.
+    if (this.beforeGroup !== undefined) return;
     const ids = this.unawaited.get(promise) ?? [];
     this.unawaited.delete(promise);
     for (const id of ids) {
@@ -201,4 +203,12 @@ export class Recorder implements OpObserver {
     const open = isFinal ? -1 : this.records.findIndex(isIncomplete);
     if (!reportToLauncher('record', this.records.splice(0, open < 0 ? Infinity : open))) this.count = MAX_RECORDS;
   }
+}
+
+const recorded = new WeakSet<Host>();
+
+/** Records all that a host queues from now on. */
+export function record(host: Host): void {
+  if (!recorded.has(host)) new Recorder(host);
+  recorded.add(host);
 }

@@ -1,5 +1,5 @@
 // Carries out the requests of one Python process.
-import { Deferred, ignore, toRecord } from '@hccl/base';
+import { Deferred, toRecord } from '@hccl/base';
 import { adapterOf, processAdapter } from '@hccl/runtime';
 import { releaseBuffer, takeBuffer } from './buffers.js';
 import { TorchCall } from './calls.js';
@@ -13,12 +13,13 @@ export class Server {
   private readonly groups = new Groups();
   private readonly connection: Connection;
   /** While a job is recorded, the calls that Python has yet to wait for. */
-  private readonly unawaited = new Map<number, Promise<unknown>>();
+  private readonly unawaited = new Map<number, { group: number; ended: Promise<unknown> }>();
   private readonly idlenessAnswers: Deferred<boolean>[] = [];
   private replies = 0;
 
   constructor(fd: number, onClose: () => void) {
     this.connection = new Connection(fd, (message, payload) => this.onMessage(message, payload), onClose);
+    this.adapter.publishWaits();
     this.adapter.setIdleness(() => this.isPythonIdle());
   }
 
@@ -27,9 +28,7 @@ export class Server {
       case 'call':
         return this.call(message.id, message, payload);
       case 'wait':
-        // The recorder takes a promise that is followed for one that is awaited.
-        this.unawaited.get(message.id)?.catch(ignore);
-        return void this.unawaited.delete(message.id);
+        return this.onWait(message.id);
       case 'idleness':
         return this.idlenessAnswers.shift()!.resolve(message.isIdle);
       default:
@@ -48,10 +47,18 @@ export class Server {
         return openRootFor(request.host);
       case 'open':
         await this.groups.open(request.id, request.info, request.root);
-        return { group: request.id, isRecording: this.adapter.isRecording };
+        return { group: request.id, isRecording: this.adapter.areWaitsWatched };
       default:
+        // Closing a group waits for its calls.
+        for (const [id, { group }] of this.unawaited) if (group === request.group) this.onWait(id);
         return this.groups.close(request.group, request.type);
     }
+  }
+
+  private onWait(id: number): void {
+    const call = this.unawaited.get(id);
+    if (call) this.adapter.onWait(call.ended);
+    this.unawaited.delete(id);
   }
 
   private call(id: number, request: CallRequest, input: Uint8Array): void {
@@ -75,8 +82,8 @@ export class Server {
       const ended = call.start(input, output, timeoutMs);
       // Which requests come in one turn is a matter of chance, so Python alone judges what the script has seen.
       this.adapter.markFailuresSeen();
-      if (this.adapter.isRecording) this.unawaited.set(id, ended);
-      this.adapter.follow(ended, (value) => this.reply(id, value, output.subarray(0, outputBytes), release), onFailed);
+      if (this.adapter.areWaitsWatched) this.unawaited.set(id, { group: request.group, ended });
+      ended.then((value) => this.reply(id, value, output.subarray(0, outputBytes), release), onFailed);
     } catch (error) {
       onFailed(error);
     }

@@ -57,7 +57,7 @@ export class QueuedObjectCall extends QueuedCall {
     const cached = newSpec(comm, 'overflow', { ...plainFields('allToAllV', 'uint8', 0, undefined), ...layouts });
     this.stager!.release();
     this.stager = new ArrayStager(newCall(comm, cached, send, recv, {}));
-    comm.world.host.recorder?.onOverflow(this.id, layouts.send.counts, layouts.recv.counts);
+    comm.world.host.events.objectsOverflowed?.(this.id, layouts.send.counts, layouts.recv.counts);
     comm.engine.tell.overflow(this.id, cached.spec);
   }
 }

@@ -1,12 +1,12 @@
 // Every call passes through here. It is queued at once, unless a group is open, which collects calls until its end. As in
 // HCCL, groups nest, and one group spans all communicators of a process.
 import { types } from 'node:util';
-import { badArgument, ignore, show } from '@hccl/base';
+import { badArgument, ignore, show, type Events } from '@hccl/base';
 import { deferredFor, followUnwatched, type MissingResults, wasThrownSync, whenWatched } from '@hccl/device';
 import type { Call } from '../calls/call.js';
 import { queueCall } from '../calls/queue-call.js';
 import { sequenceOfCall } from '../calls/skipped-calls.js';
-import type { Recorder } from '../recorder.js';
+import type { HostEvents } from '../host-events.js';
 import { queueGroup } from './group-order.js';
 import { FreshRefusals, refusal, type UnmadeCall } from './refusals.js';
 
@@ -63,11 +63,13 @@ function allEnded(calls: readonly Call[]): Promise<void> {
 }
 
 export class Groups {
-  recorder: Recorder | undefined;
   readonly freshRefusals = new FreshRefusals();
   private open: OpenGroup | undefined;
 
-  constructor(private readonly missing: MissingResults) {}
+  constructor(
+    private readonly missing: MissingResults,
+    private readonly events: Events<HostEvents>,
+  ) {}
 
   get isOpen(): boolean {
     return this.open !== undefined;
@@ -116,9 +118,7 @@ export class Groups {
     this.open = undefined;
     try {
       if (group.refusal !== undefined) throw group.refusal;
-      if (this.recorder)
-        this.recorder.recordGroup([ended, ...calls.map(({ deferred }) => deferred.promise)], () => queueGroup(calls));
-      else queueGroup(calls);
+      this.queue(calls, ended);
       return ended;
     } catch (error) {
       followUnwatched(ended);
@@ -139,6 +139,15 @@ export class Groups {
       return this.end(badArgument(MUST_BE_SYNC));
     } catch (error) {
       return this.end(error ?? badArgument('group: the callback threw'));
+    }
+  }
+
+  private queue(calls: Call[], ended: Promise<void>): void {
+    this.events.groupQueueing?.();
+    try {
+      queueGroup(calls);
+    } finally {
+      this.events.groupQueued?.([ended, ...calls.map(({ deferred }) => deferred.promise)]);
     }
   }
 }

@@ -106,12 +106,11 @@ class ProcessGroup(dist.ProcessGroup):
         return self._work(replies, _flatten([work.tensors for work in works]))
 
     def _work(self, replies: Sequence[Reply], tensors: Tensors) -> Work:
-        return Work(replies, tensors, self._on_wait, self._sidecar.on_seen)
+        return Work(replies, tensors, self._on_wait if self._is_recording else None, self._sidecar.on_seen)
 
     def _on_wait(self, replies: Sequence[Reply]) -> None:
-        if self._is_recording:
-            for reply in replies:
-                self._sidecar.tell({"type": "wait", "id": reply.id})
+        for reply in replies:
+            self._sidecar.tell({"type": "wait", "id": reply.id})
 
     # Collectives
 

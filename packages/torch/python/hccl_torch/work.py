@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import functools
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
@@ -13,7 +14,7 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from . import waits
+from . import future_waits, waits
 from .dynamo import never_compiled
 from .errors import HcclError
 from .sidecar import Reply
@@ -27,13 +28,19 @@ def profiled(name: str) -> AbstractContextManager[Any]:
     return contextlib.nullcontext()
 
 
+def _unless_in_callback(on_wait: Callable[[Sequence[Reply]], None], replies: Sequence[Reply]) -> None:
+    """The script goes on computing while a future's callback waits."""
+    if threading.current_thread().name != _SETTLER:
+        on_wait(replies)
+
+
 @never_compiled
 class Work(dist.Work):
     def __init__(
         self,
         replies: Sequence[Reply],
         tensors: Sequence[Tensor],
-        on_wait: Callable[[Sequence[Reply]], None],
+        on_wait: Callable[[Sequence[Reply]], None] | None,
         on_seen: Callable[[Reply], None],
     ) -> None:
         super().__init__()
@@ -87,6 +94,8 @@ class Work(dist.Work):
             ended: torch.futures.Future[None] = torch.futures.Future()
             # DDP crashes on a future that was given an exception, but not on one whose callback has raised it.
             self._future = ended.then(lambda _: self.result())
+            if self._on_wait:
+                future_waits.watch(self._future, functools.partial(_unless_in_callback, self._on_wait, self.replies))
             if self.is_completed():
                 ended.set_result(None)
             else:
@@ -98,7 +107,8 @@ class Work(dist.Work):
         return self._future
 
     def _block(self, timeout_s: float | None = None) -> None:
-        self._on_wait(self.replies)
+        if self._on_wait:
+            self._on_wait(self.replies)
         with profiled("wait"):
             waits.wait_for(self.replies, timeout_s)
 
