@@ -3,7 +3,7 @@
 import { type Environment, givenToken, rootAddress, securityFor, type Settings, VARIABLES } from '@hccl/settings';
 import { type Cluster, type Flags, type FlagTable, ranksOfServer, text, toggle } from '@hccl/model';
 import { badArgument } from '@hccl/base';
-import { GRACE_MS, LocalJob, runInForeground, traceOfJob, type JobOptions, type Program } from '@hccl/launch';
+import { GRACE_MS, LocalJob, runInForeground, traceOfJob, type JobOptions, type RankScript } from '@hccl/launch';
 import { formatForFile, readRecording } from '@hccl/workload';
 import { outputFileOf, writeOutput } from './output-files.js';
 import { endOpenLine, printNote, printTagged } from './tagged-output.js';
@@ -44,7 +44,7 @@ export async function launch(
   cluster: Cluster,
   env: Environment,
   settings: Settings,
-  program: Program & Pick<JobOptions, 'files' | 'onEvent'>,
+  program: RankScript & Pick<JobOptions, 'files' | 'onEvent'>,
 ): Promise<number> {
   const { entries } = cluster.table;
   const only = ranksOfServer(cluster, flags.text('server'));

@@ -3,7 +3,7 @@ import { spawnSync } from 'node:child_process';
 import { existsSync, statSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { badArgument, show, systemCode } from '@hccl/base';
-import type { Program } from '@hccl/launch';
+import type { RankScript } from '@hccl/launch';
 
 /** In place of a script, this word runs `hccl bench` in each rank. */
 export const BENCH_WORD = 'bench';
@@ -25,7 +25,7 @@ function checkPython(python: string): string {
   return python;
 }
 
-export function programOf([script, ...args]: string[], python: string | undefined): Program {
+export function programOf([script, ...args]: string[], python: string | undefined): RankScript {
   if (script === undefined) throw badArgument('no script is given; see hccl run --help');
   if (python !== undefined && !isPython(script))
     throw badArgument(`--python is for a script that ends in .py, and ${show(script)} does not`);

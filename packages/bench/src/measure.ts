@@ -58,7 +58,7 @@ class Bench {
     return [...new Set(algorithms.flatMap((name) => (name === 'all' ? all : name)))];
   }
 
-  /** Those that `plan` lists. Only numbers can be exchanged, so rank 0 sends the names as character codes. */
+  /** The algorithms that `plan` lists. Only numbers can be exchanged, so rank 0 sends the names as character codes. */
   private async candidatesFor(problem: Problem): Promise<string[]> {
     const listed =
       this.advisor

@@ -73,7 +73,7 @@ export class Bridge {
     this.updateKeepAlive();
   }
 
-  /** It runs by itself at the bell. A program that never yields to the event loop can call it too. */
+  /** Notices are read at the bell. A program that never yields to the event loop can read them by this. */
   readNotices(): void {
     do this.drain();
     while (!this.notices.sleep());

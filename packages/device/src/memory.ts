@@ -30,7 +30,7 @@ export interface SharedHeap {
   frontiers: Int32Array;
 }
 
-/** It never grows, so views of it stay valid. A page costs nothing until it is touched. */
+/** The heap never grows, so views of it stay valid. A page costs nothing until it is touched. */
 export function createHeap(pages: number): SharedHeap {
   return {
     memory: new WebAssembly.Memory({ initial: pages, maximum: pages, shared: true }),

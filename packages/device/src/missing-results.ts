@@ -111,7 +111,7 @@ export class MissingResults {
     return failure;
   }
 
-  /** It goes by the order of queueing alone: a reader that no stream or event orders behind the writer is a race. */
+  /** Only the order of queueing counts: a reader that no stream or event orders behind the writer is a race. */
   private findReaders(pending: TrackedOp[]): Acknowledgement['dropped'] {
     const damage: Damage = new MemoryHistories();
     const failed = [...this.unacknowledged].sort(([a], [b]) => b - a);

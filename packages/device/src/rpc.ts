@@ -14,9 +14,9 @@ export interface Service<S> {
 }
 
 export interface Remote<S> {
-  /** These give the method's result. */
+  /** Calls a method, and gives its result. */
   ask: { [K in keyof S]: S[K] extends (...args: infer A) => infer R ? (...args: A) => Promise<Awaited<R>> : never };
-  /** These wait for nothing. */
+  /** Calls a method, and waits for nothing. */
   tell: { [K in keyof S]: S[K] extends (...args: infer A) => unknown ? (...args: A) => void : never };
 }
 

@@ -5,14 +5,14 @@ import { MessageChannel, type MessagePort, receiveMessageOnPort } from 'node:wor
 import { narrowIfWhole } from '@hccl/base';
 import type { MailReader, MailWriter } from './mailbox.js';
 
-interface Message {
+interface Mail {
   type: string;
 }
 
 type NumericField<M> = { [K in keyof M]: M[K] extends number ? K : never }[keyof M];
 
 /** For each type of message that may go through the ring, all its fields. */
-export type RingLayouts<T extends Message> = { [M in T as M['type']]?: readonly NumericField<M>[] };
+export type RingLayouts<T extends Mail> = { [M in T as M['type']]?: readonly NumericField<M>[] };
 
 const SLOTS = 32768;
 /** A slot holds the serial number, the index of the message's type, and then its fields. */
@@ -58,7 +58,7 @@ const increment = (counter: number): number => (counter + 1) | 0;
 const distance = (from: number, to: number): number => (to - from) | 0;
 const slotOf = (counter: number): number => (counter & (SLOTS - 1)) * SLOT_LENGTH;
 
-export class SharedMailWriter<T extends Message> implements MailWriter<T> {
+export class SharedMailWriter<T extends Mail> implements MailWriter<T> {
   private readonly types: string[];
   private readonly fields: string[][];
   private posted = 0;
@@ -101,7 +101,7 @@ export class SharedMailWriter<T extends Message> implements MailWriter<T> {
   }
 }
 
-export class SharedMailReader<T extends Message> implements MailReader<T> {
+export class SharedMailReader<T extends Mail> implements MailReader<T> {
   private readonly types: string[];
   private readonly fields: string[][];
   private read = 0;

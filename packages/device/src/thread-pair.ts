@@ -19,7 +19,7 @@ export interface DeviceMail {
   notices: MailWriter<Notice>;
 }
 
-/** Its objects are few and short-lived, so V8's larger default would only add to every rank's memory. */
+/** The device thread's objects are few and short-lived, so V8's larger default would only waste memory. */
 const YOUNG_GENERATION_MIB = 12;
 
 export function startDeviceThread(script: URL, heap: SharedHeap): Bridge {

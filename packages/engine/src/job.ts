@@ -21,7 +21,7 @@ import type { EventLoop } from './loop/event-loop.js';
 import type { ThreadMemory } from './loop/thread-memory.js';
 import { type Fault, remoteFault } from './membership/fault.js';
 import { Membership } from './membership/membership.js';
-import { Probation } from './membership/probation.js';
+import { PreparedState } from './membership/prepared-state.js';
 import { neighboursOf, type Roster } from './membership/roster.js';
 import type { Platform } from './platform.js';
 import { shortageError } from './rendezvous/errors.js';
@@ -55,7 +55,7 @@ export class Job implements JobContext {
   readonly census: Census;
   readonly tickets: Tickets;
   readonly throttles: Throttles;
-  readonly probation: Probation;
+  readonly preparedState: PreparedState;
   readonly roster: Roster;
   readonly tracer: Tracer | undefined;
   /** This rank's share of its machine's cores. */
@@ -87,7 +87,7 @@ export class Job implements JobContext {
     this.cores = thread.platform.cores / localRanks.length;
     this.canPoll = settings.poll && this.cores >= 1;
     this.membership = new Membership(thread, roster, config.security.token, settings.heartbeatTimeoutMs);
-    this.probation = new Probation(this.membership, survivors);
+    this.preparedState = new PreparedState(this.membership, survivors);
     if (config.isTraced) {
       this.tracer = new Tracer(rank, thread.clock, this.membership.clocks);
       // The process may not live to write its trace.
@@ -133,7 +133,7 @@ export class Job implements JobContext {
       const elapsedMs = Math.min(clock.now() - lastTickAt, 2 * tickMs);
       lastTickAt = clock.now();
       if (this.membership.peers.isClosed) return;
-      for (const part of [this.membership, this.census, this.watchdog, this.tickets, this.probation])
+      for (const part of [this.membership, this.census, this.watchdog, this.tickets, this.preparedState])
         part.tick(elapsedMs);
     };
     this.onClose = onClose;
@@ -144,7 +144,7 @@ export class Job implements JobContext {
 
   admit(incoming: IncomingConnection): void {
     const { peers } = this.membership;
-    if (!peers.recognises(incoming.hello)) incoming.refuse('stranger', 'it is a rank of another job');
+    if (!peers.recognises(incoming.hello)) incoming.refuse('wrongJob', 'it is a rank of another job');
     else if (incoming.hello.purpose === 'data') this.comms.acceptLink(incoming);
     else peers.accept(incoming);
   }
@@ -183,7 +183,7 @@ export class Job implements JobContext {
 
   close(): void {
     this.ticker?.cancel();
-    this.probation.announce(false);
+    this.preparedState.announce(false);
     this.membership.peers.close();
     this.comms.destroyLinks();
     this.tracer?.flush();

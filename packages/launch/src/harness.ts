@@ -26,7 +26,7 @@ import { callerOf, sourceOf } from './inline-function.js';
 import { LocalJob } from './local-job.js';
 import { Ranks, type Fault } from './ranks.js';
 import { Seat } from './seat.js';
-import type { FromRank, Program } from './testing-protocol.js';
+import type { FromRank, TestCode } from './testing-protocol.js';
 
 export interface RanksOptions extends SettingOptions {
   /** As `--shape` spells it, or a number of ranks in one server. By default 2. */
@@ -87,7 +87,7 @@ function serialisedArgs(args: unknown): Uint8Array {
 
 type Body<T, A> = string | URL | RankFunction<T, A>;
 
-function programOf(body: Body<unknown, never>, exportName: string | undefined, caller: string): Program {
+function programOf(body: Body<unknown, never>, exportName: string | undefined, caller: string): TestCode {
   if (typeof body === 'function') {
     if (exportName !== undefined) throw badArgument('the option export is for a module, and a function was given');
     return { source: sourceOf(body), file: caller };

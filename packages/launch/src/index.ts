@@ -2,4 +2,4 @@
 export { type JobOptions, LocalJob } from './local-job.js';
 export { GRACE_MS, runInForeground, STOP_SIGNALS } from './foreground.js';
 export { traceOfJob, traceOfStep } from './trace.js';
-export { type Program, pythonPath } from './programs.js';
+export { type RankScript, pythonPath } from './programs.js';

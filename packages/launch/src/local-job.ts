@@ -14,12 +14,12 @@ import {
 import { HcclError, messageOf, printable, range } from '@hccl/base';
 import { type RankTable, readRankTable } from '@hccl/cluster';
 import { reservePort } from './port.js';
-import { commandOf, type Program, pythonVariables } from './programs.js';
+import { commandOf, type RankScript, pythonVariables } from './programs.js';
 import { type RankListener, RankProcess } from './rank-process.js';
 import { Reaper } from './reaper.js';
 import { ReportFile } from './report-file.js';
 
-export interface JobOptions extends Program, RankListener {
+export interface JobOptions extends RankScript, RankListener {
   /** A rank table's path, or the table itself. */
   table: string | object;
   /** The ranks of one server, whose job goes on elsewhere too. By default all. */

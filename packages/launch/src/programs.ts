@@ -5,7 +5,7 @@ import { type Environment, rootAddress, variable } from '@hccl/settings';
 import { ownFile } from '@hccl/base';
 import { type RankTable, serversOf } from '@hccl/cluster';
 
-export interface Program {
+export interface RankScript {
   script: string;
   args: string[];
   /** The interpreter, if the script is Python's. */
@@ -15,7 +15,7 @@ export interface Program {
 /** The folder in which Python finds the backend for PyTorch. */
 export const pythonPath = (): string => fileURLToPath(ownFile('python'));
 
-export function commandOf({ script, args, python }: Program): string[] {
+export function commandOf({ script, args, python }: RankScript): string[] {
   if (python !== undefined) return [python, '-u', resolve(script), ...args];
   const preloads = ['--require', fileURLToPath(ownFile('blocking-output.cjs'))];
   if (/\.[cm]?ts$/.test(script)) preloads.push('--import', ownFile('typescript.js').href);

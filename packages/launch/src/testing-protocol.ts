@@ -4,11 +4,11 @@ import type { ErrorRecord } from '@hccl/base';
 import type { Override } from '@hccl/fabric';
 
 /** What the ranks run: an export of a module, or a function's source with the file that it stands in. */
-export type Program = { module: string; exportName: string } | { source: string; file: string };
+export type TestCode = { module: string; exportName: string } | { source: string; file: string };
 
 export interface Start {
   type: 'start';
-  program: Program;
+  program: TestCode;
   /** Serialised as the objects of calls are, since IPC would strip some values. So is a result. */
   args: Uint8Array;
   settings: SettingOptions;

@@ -3,7 +3,7 @@ import { badArgument, Deferred, didYouMean, HcclError, importModule, messageOf, 
 import { deserialise, init, processAdapter, serialise } from '@hccl/runtime';
 import { reportToLauncher } from '@hccl/settings';
 import { compileInline, explainCapture } from './inline-function.js';
-import type { FromRank, Program, Start, Thrown, ToRank } from './testing-protocol.js';
+import type { FromRank, TestCode, Start, Thrown, ToRank } from './testing-protocol.js';
 
 const tell = (event: FromRank): void => void reportToLauncher('event', event);
 
@@ -18,7 +18,7 @@ function describe(error: unknown): Thrown {
   return { name, message: messageOf(error), stack, record: error instanceof HcclError ? toRecord(error) : undefined };
 }
 
-async function load(program: Program): Promise<(...args: unknown[]) => unknown> {
+async function load(program: TestCode): Promise<(...args: unknown[]) => unknown> {
   if ('source' in program) return compileInline(program.source, program.file) as (...args: unknown[]) => unknown;
   const { module, exportName } = program;
   const exported = await importModule(module);

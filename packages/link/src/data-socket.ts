@@ -113,7 +113,7 @@ export class DataSocket {
   }
 
   private onResponse(text: string): void {
-    if (!acceptsUpgrade(text, this.key)) throw new DialError('stranger', 'it is not a rank');
+    if (!acceptsUpgrade(text, this.key)) throw new DialError('wrongJob', 'it is not a rank');
   }
 
   private onMessage(opcode: number, payload: Buffer): void {

@@ -17,12 +17,19 @@ export type DialFailure =
   | 'tls'
   | Refusal;
 
-/**
- * How a listener turns away a dialler that knows the token. `later` asks it to try again, `taken` says that another
- * process holds its place, `stranger` that it belongs to another job, and `unasked` that a job which it would rejoin
- * has no seat for it now.
- */
-export const REFUSALS = ['later', 'taken', 'stranger', 'unasked'] as const;
+/** How a listener turns away a dialler that knows the token. */
+export const REFUSALS = [
+  // The listener is not ready yet.
+  'retry',
+  // Another process has the dialler's rank, or the job has started without that rank.
+  'duplicateRank',
+  // The dialler belongs to another job.
+  'wrongJob',
+  // The job that the dialler would rejoin has no seat for it now.
+  'noVacancy',
+  // The data link was opened before, or its communicator has been destroyed.
+  'staleLink',
+] as const;
 export type Refusal = (typeof REFUSALS)[number];
 
 const NO_ANSWER = 'no answer';

@@ -35,7 +35,7 @@ export interface IncomingConnection {
 }
 
 export class Listener {
-  /** It never listens itself, and only parses the requests on connections that the transport has accepted. */
+  /** This server never listens, and only parses the requests on connections that the transport has accepted. */
   private readonly http: Server;
   private readonly upgrader = new WebSocketServer(SERVER_OPTIONS);
   /** Oldest first, each with the timer that ends it. */

@@ -23,7 +23,7 @@ import { MAX_PREFIX_BYTES, NORMAL_CLOSURE, OPCODE, writePrefix } from './websock
 export interface OutgoingFrame extends Header {
   readonly address: number;
   readonly bytes: number;
-  /** Its call has failed, so it need not go. */
+  /** Whether the frame's call has failed, so that the frame need not go. */
   readonly isCancelled: boolean;
   onWritten(): void;
 }

@@ -9,7 +9,7 @@ export interface PendingSend {
   readonly cost: number;
   /** Whether its receiver may be waiting for any rank, and so must hear of it before it can clear it. */
   readonly mustAnnounce: boolean;
-  /** Its chunks may leave, as frames of this kind, from `since` on. */
+  /** The message's chunks may leave, as frames of this kind, from `since` on. */
   onCleared(kind: typeof DATA | typeof EAGER, since: number): void;
 }
 

@@ -10,7 +10,7 @@ export class UnexpectedChunk extends HeaderCopy implements ChunkSink {
   readonly serial = ++lastSerial;
   /** In device memory, or `NO_ADDRESS`. */
   readonly address: number;
-  /** Its sender had the right to send it, so on a full device it waits in this thread's own memory. */
+  /** Flow control allowed the chunk, so on a full device its bytes wait here, in this thread's own memory. */
   private readonly spilled: Uint8Array | undefined;
 
   constructor(

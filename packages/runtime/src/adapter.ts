@@ -60,7 +60,7 @@ export class CommAdapter {
     return this.state.closing !== undefined;
   }
 
-  /** It is up to date even in a loop that never yields. */
+  /** The communicator's failure, up to date even in a loop that never yields. */
   pollFailure(): HcclError | undefined {
     this.comm.device.bridge.readNotices();
     return this.state.failure;
@@ -213,10 +213,10 @@ export class ProcessAdapter {
 
 let forProcess: ProcessAdapter | undefined;
 
-/** Its first use starts the device thread. */
+/** The first call starts the device thread. */
 export const processAdapter = (): ProcessAdapter => (forProcess ??= new ProcessAdapter());
 
 export const adapterOf = (comm: Communicator): CommAdapter => new CommAdapter(comm);
 
-/** It goes by a field, since `instanceof` fails where a program has both imported and required the package. */
+/** A field tells, since `instanceof` fails where a program has both imported and required the package. */
 export const isCommunicator = (value: unknown): value is Communicator => (value as Communicator)?.state !== undefined;

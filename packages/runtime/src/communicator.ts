@@ -312,7 +312,7 @@ export class Communicator {
     const { growing } = this;
     if (growing) await growing.result.catch(ignore);
     if (growing?.fallback) return growing.fallback;
-    // That shrink has failed, or its result has gone: this throws the cause, or the next line finds it destroyed.
+    // The shrink in `grow` has failed, and this throws why; or its result has gone, and the next line finds that.
     if (growing?.hasHeldElection) await growing.result;
     this.shrinking = new Shrinking(this.state);
     return (await this.shrinking.result).comm;

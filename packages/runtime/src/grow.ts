@@ -4,10 +4,10 @@
 import { HcclError, ranksHave } from '@hccl/base';
 import { exchangeAside } from './calls/control.js';
 import type { HostComm } from './host-comm.js';
-import { Shrinking, type Stance } from './shrink.js';
+import { Shrinking, type CommitVote } from './shrink.js';
 
 /** How long a rank whose shrink has failed listens for word that the others have gone on in the new job. */
-const VERDICT_MS = 2000;
+const OUTCOME_MS = 2000;
 
 interface Grown {
   id: number;
@@ -90,26 +90,26 @@ export class Growing {
       const isWhole = survivors.size === before.size && !grown?.comm.failure;
       return { isGrowing: true, grownId: grown && isWhole ? grown.id : 0, isOutOfTime: this.leftMs === 0 };
     });
-    let stances: Stance[];
+    let votes: CommitVote[];
     try {
-      ({ comm: this.current, stances } = await this.shrinking.result);
+      ({ comm: this.current, votes } = await this.shrinking.result);
     } catch (error) {
-      if (grown && !before.closing && (await engine.ask.isGrowthKept(grown.comm.handle, VERDICT_MS))) return grown.comm;
+      if (grown && !before.closing && (await engine.ask.isGrowthKept(grown.comm.handle, OUTCOME_MS))) return grown.comm;
       await grown?.comm.destroy();
       throw error;
     }
-    const isKept = grown !== undefined && stances.every(({ grownId }) => grownId === grown.id);
+    const isKept = grown !== undefined && votes.every(({ grownId }) => grownId === grown.id);
     if (isKept) engine.tell.keepGrowth(grown.comm.handle);
     else await grown?.comm.destroy();
     if (before !== first) await before.destroy();
     if (isKept) return grown.comm;
-    this.checkAllAreGrowing(stances);
-    return isFull(this.current) || stances.some(({ isOutOfTime }) => isOutOfTime) ? this.current : undefined;
+    this.checkAllAreGrowing(votes);
+    return isFull(this.current) || votes.some(({ isOutOfTime }) => isOutOfTime) ? this.current : undefined;
   }
 
   /** A failure can reach some ranks before they call `grow`, and others after. */
-  private checkAllAreGrowing(stances: Stance[]): void {
-    const ranks = this.current.worldRanks.filter((_, rank) => !stances[rank].isGrowing);
+  private checkAllAreGrowing(votes: CommitVote[]): void {
+    const ranks = this.current.worldRanks.filter((_, rank) => !votes[rank].isGrowing);
     if (ranks.length === 0) return;
     this.fallback = this.current;
     const message = `grow cannot go on, as ${ranksHave(ranks)} called shrink after a failure: call shrink here too`;

@@ -4,8 +4,8 @@ import { HcclError } from '@hccl/base';
 import { exchangeAside } from './calls/control.js';
 import { HostComm } from './host-comm.js';
 
-/** What a rank says in that exchange. `grow` ends each attempt with a shrink, and learns from this how it went. */
-export interface Stance {
+/** Whether a rank would commit to a grown job. `grow` ends each attempt with a shrink, whose exchange has the votes. */
+export interface CommitVote {
   isGrowing: boolean;
   /** The id of the grown communicator that it would go on with, or 0. */
   grownId: number;
@@ -14,34 +14,34 @@ export interface Stance {
 
 export interface Shrunk {
   comm: HostComm;
-  stances: Stance[];
+  votes: CommitVote[];
 }
 
-const NOT_GROWING: Stance = { isGrowing: false, grownId: 0, isOutOfTime: false };
+const NOT_GROWING: CommitVote = { isGrowing: false, grownId: 0, isOutOfTime: false };
 
 export class Shrinking {
   readonly result: Promise<Shrunk>;
   /** The result of the last election, until its exchange has passed. */
   unconfirmed: HostComm | undefined;
 
-  /** `stanceAmong` is asked once, after the first election, so that every exchange hears the same from this rank. */
+  /** `voteAmong` is asked once, after the first election, so that every exchange hears the same from this rank. */
   constructor(
     private readonly old: HostComm,
-    stanceAmong: (survivors: HostComm) => Stance = () => NOT_GROWING,
+    voteAmong: (survivors: HostComm) => CommitVote = () => NOT_GROWING,
   ) {
-    this.result = this.run(stanceAmong);
+    this.result = this.run(voteAmong);
   }
 
-  private async run(stanceAmong: (survivors: HostComm) => Stance): Promise<Shrunk> {
+  private async run(voteAmong: (survivors: HostComm) => CommitVote): Promise<Shrunk> {
     this.old.checkOpen('shrink');
     let comm = await this.elect(this.old);
-    const stance = stanceAmong(comm);
+    const vote = voteAmong(comm);
     for (;;) {
-      const stances = await this.confirm(comm, stance);
-      if (stances) {
+      const votes = await this.confirm(comm, vote);
+      if (votes) {
         await this.old.putFailureBehind();
         this.unconfirmed = undefined;
-        return { comm, stances };
+        return { comm, votes };
       }
       const failed = comm;
       comm = await this.elect(failed).finally(() => failed.destroy());
@@ -57,7 +57,10 @@ export class Shrinking {
   }
 
   /** Undefined if another rank has been lost. */
-  private async confirm(next: HostComm, { isGrowing, grownId, isOutOfTime }: Stance): Promise<Stance[] | undefined> {
+  private async confirm(
+    next: HostComm,
+    { isGrowing, grownId, isOutOfTime }: CommitVote,
+  ): Promise<CommitVote[] | undefined> {
     try {
       const own = [Number(isGrowing), grownId, Number(isOutOfTime)];
       const rows = await exchangeAside(next, 'shrink', own, next.world.settings.connectTimeoutMs);

@@ -11,7 +11,7 @@ export interface CachedSpec {
 }
 
 export class SpecCache {
-  /** That of the last collective with equal blocks. */
+  /** The spec of the last collective with equal blocks. */
   last: CachedSpec | undefined;
   /** Oldest first. */
   private readonly defined = new Map<string, CachedSpec>();

@@ -23,7 +23,7 @@ interface Copy {
   isSent: boolean;
 }
 
-interface Message {
+interface PendingTransfer {
   site: Site;
   slices: Slices;
   copies: Copy[];
@@ -37,7 +37,7 @@ interface Rank {
   /** By atom. */
   copies: (Copy | undefined)[];
   /** By sender. */
-  inbox: Queue<Message>[];
+  inbox: Queue<PendingTransfer>[];
 }
 
 /** A receive that replaced contributions which its rank had not passed on. */

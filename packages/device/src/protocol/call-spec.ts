@@ -45,7 +45,7 @@ export const isPointToPoint = (kind: CallKind): kind is 'send' | 'recv' => kind 
 
 const CONTROL_KINDS: ReadonlySet<CallKind> = new Set(['barrier', 'split', 'shrink', 'grow']);
 
-/** These are the ranks' own traffic, and are neither paced nor counted. */
+/** Control calls are the ranks' own traffic, and are neither paced nor counted. */
 export const isControlCall = (kind: CallKind): kind is ControlKind => CONTROL_KINDS.has(kind);
 
 /** Whether an algorithm writes its schedule. */

@@ -19,19 +19,19 @@ export interface CopySpec {
   /** Undefined if either array is plain, and so only the host can do the copying. */
   addresses: { to: number; from: number } | undefined;
   bytes: number;
-  /** Its time on the host link, dilation included. Undefined if it does not cross that link. */
+  /** The copy's time on the host link, dilation included. Undefined if it does not cross that link. */
   crossing: { direction: CopyDirection; wireMs: number; latencyMs: number } | undefined;
 }
 
 // The flags of a call. Staging is the host's copying of plain arrays to and from device memory.
-/** Its `send` or `recv` is the address of a staging buffer, which holds one round. */
+/** The call's `send` or `recv` is the address of a staging buffer, which holds one round. */
 export const SEND_STAGED = 1;
 export const RECV_STAGED = 2;
 /** The host must stage each round before it runs. */
 export const NEEDS_STAGING = 4;
 /** The first round is staged already. */
 export const PRESTAGED = 8;
-/** Its result goes to shared memory, where a kernel may look next. So it ends only once the host has put it there. */
+/** The result goes to shared memory, where a kernel may look next. So the call ends only once it has been put there. */
 export const SHARED_RESULT = 16;
 
 /** In place of a round's number: the host must copy the last round's result out, and nothing in. */

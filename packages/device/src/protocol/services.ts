@@ -83,7 +83,7 @@ export interface CommService {
   keepGrowth(handle: number): void;
   /** Whether another survivor says that, within the time. */
   isGrowthKept(handle: number, limitMs: number): Promise<boolean>;
-  /** It must have no calls left. */
+  /** The communicator must have no calls left. */
   destroy(handle: number): Promise<void>;
   /** Also ends a `join` that is under way. */
   abort(handle: number): void;

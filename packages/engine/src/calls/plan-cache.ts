@@ -164,7 +164,7 @@ export class PlanCache {
   }
 
   private lower(steps: Step[], problem: Problem): Plan {
-    // These begin with an exchange, in which every rank hears from every other.
+    // An allToAllV and a bundle begin with an exchange, in which every rank hears from every other.
     const haveCompared = problem.collective === 'allToAllV' || this.spec.fused !== undefined;
     return lower(steps, problem, this.comm.rank, this.style, haveCompared);
   }

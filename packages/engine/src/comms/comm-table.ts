@@ -18,7 +18,7 @@ export interface CallState {
   /** Undefined if this rank has not made it, or made it too long ago. */
   description: CallDescription | undefined;
   hasStarted: boolean;
-  /** Its communicator was destroyed before the call. */
+  /** Whether the communicator was destroyed before the call. */
   wasSkipped: boolean;
 }
 
@@ -95,7 +95,7 @@ export class CommTable {
 
   acceptLink(incoming: IncomingConnection): void {
     const { epoch } = incoming.hello;
-    if (this.closed.has(epoch)) incoming.refuse('taken', 'it has destroyed that communicator');
+    if (this.closed.has(epoch)) incoming.refuse('staleLink', 'it has destroyed that communicator');
     else this.epoch(epoch).accept(incoming);
   }
 

@@ -55,7 +55,7 @@ export class DeviceComm {
   readonly settings: Settings;
   readonly rank: number;
   readonly topology: Topology;
-  /** Its own id, then its parent's, and so on up to its epoch's. */
+  /** This communicator's id, then its parent's, and so on up to its epoch's. */
   readonly lineage: readonly number[];
   readonly links: CommLinks;
   readonly model: ClusterModel;

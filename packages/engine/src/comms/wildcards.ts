@@ -15,7 +15,7 @@ export interface UnmatchedReceive {
   readonly description: CallDescription;
   readonly timeoutMs: number;
 
-  /** It must add its call to the channel from that peer at once. */
+  /** Must at once add the receive's call to the channel from that peer. */
   match(peer: number): void;
   cancel(failure: ErrorRecord): void;
 }
@@ -43,7 +43,7 @@ export class PossibleReceive extends CallRecord {
 /** The unmatched receives of one tag, in the order in which they were made. */
 interface Line {
   receives: Queue<UnmatchedReceive>;
-  /** Those whose turn in their streams has come. */
+  /** The receives whose turn in their streams has come. */
   waiting: Set<UnmatchedReceive>;
   /** By peer and timeout. Of the waiting receives that share those, the first would fail first, and stands for all. */
   possible: Map<string, Set<PossibleReceive>>;

@@ -1,7 +1,7 @@
 // Answers a census for this rank, and passes other ranks' answers back towards the one that asked.
 import type { CommTable } from '../comms/comm-table.js';
 import type { Membership } from '../membership/membership.js';
-import type { Answer, CallId, CensusPurpose, MessageOf } from '../membership/messages.js';
+import type { Answer, CallId, CensusPurpose, ControlMessageOf } from '../membership/messages.js';
 
 /** How long a census waits for answers. */
 export const CENSUS_MS = 1000;
@@ -65,7 +65,7 @@ export class CensusAnswers {
     this.passBack({ type: 'answer', id, answer });
   }
 
-  private passBack(message: MessageOf<'answer'>): void {
+  private passBack(message: ControlMessageOf<'answer'>): void {
     const { peers, gossip } = this.membership;
     const next = gossip.wayBack(message.id);
     if (next === undefined || next === peers.rank) this.onAnswer(message.id, message.answer);

@@ -31,7 +31,7 @@ export function reachable(answers: Answers, from: readonly number[]): number[] {
   return ascending(seen);
 }
 
-/** Those at the end of the chains of waiting: they wait for nobody, or did not answer. */
+/** The ranks at the end of the chains of waiting: they wait for nobody, or did not answer. */
 export const culprits = (answers: Answers, from: readonly number[]): number[] =>
   reachable(answers, from).filter((rank) => awaitedBy(answers, rank).length === 0);
 

@@ -7,7 +7,7 @@ import type { CommTable } from '../comms/comm-table.js';
 import { PossibleReceive } from '../comms/wildcards.js';
 import { remoteFault } from '../membership/fault.js';
 import type { Membership } from '../membership/membership.js';
-import { type CallId, callKey, type MessageOf } from '../membership/messages.js';
+import { type CallId, callKey, type ControlMessageOf } from '../membership/messages.js';
 import type { Census } from './census.js';
 import { LinkWatch } from './link-watch.js';
 
@@ -129,7 +129,7 @@ export class Watchdog {
     this.membership.peers.send(from, { type: 'status', call, digest: description?.digest ?? null, closed: wasSkipped });
   }
 
-  private onStatus(from: number, { call: id, digest, closed }: MessageOf<'status'>): void {
+  private onStatus(from: number, { call: id, digest, closed }: ControlMessageOf<'status'>): void {
     const call = this.stalledByKey.get(callKey(id));
     if (!call || !this.comms.running.has(call) || call.stalledMs === 0) return;
     const isWildcard = call instanceof PossibleReceive;

@@ -3,7 +3,7 @@
 import { getOrInsert, memoize } from '@hccl/base';
 import { Pacer, type Network } from '@hccl/fabric';
 import type { EventLoop } from '../loop/event-loop.js';
-import type { MessageOf, Ticket } from '../membership/messages.js';
+import type { ControlMessageOf, Ticket } from '../membership/messages.js';
 import type { Peers } from '../membership/peers.js';
 
 /**
@@ -17,7 +17,7 @@ export class Arbiter {
   /** By epoch, so that the chunks of a call that has failed do not hold the links after a `shrink`. */
   private readonly pacers = new Map<number, Pacer>();
   /** By the rank that asked. */
-  private readonly answers = new Map<number, MessageOf<'passed'>['delays']>();
+  private readonly answers = new Map<number, ControlMessageOf<'passed'>['delays']>();
 
   constructor(
     private readonly loop: EventLoop,

@@ -91,7 +91,7 @@ export class Epoch {
   accept(incoming: IncomingConnection): void {
     const link = this.linkTo(incoming.hello.from);
     if (link.state === 'waiting') link.attach(incoming.accept());
-    else incoming.refuse('taken', 'that link was opened before');
+    else incoming.refuse('staleLink', 'that link was opened before');
   }
 
   /** Drops what the links hold for one channel. */

@@ -4,14 +4,14 @@
 import type { Crossing } from '@hccl/fabric';
 import type { EventLoop } from '../loop/event-loop.js';
 import type { Membership } from '../membership/membership.js';
-import type { MessageOf, Ticket } from '../membership/messages.js';
+import type { ControlMessageOf, Ticket } from '../membership/messages.js';
 
 /** A ticket may rightly wait for long, so an arbiter is pinged before it is passed over for silence. */
 const PING_AFTER_MS = 300;
 const PASS_OVER_AFTER_MS = 2000;
 
 interface OpenTicket {
-  /** Its time is on this rank's clock. */
+  /** The ticket's time is on this rank's clock. */
   ticket: Ticket;
   onPassed(delayMs: number): void;
 }
@@ -92,7 +92,7 @@ export class Tickets {
     this.appoint();
   }
 
-  private onPassed(delays: MessageOf<'passed'>['delays']): void {
+  private onPassed(delays: ControlMessageOf<'passed'>['delays']): void {
     for (const [id, delayMs] of delays) {
       this.open.get(id)?.onPassed(delayMs);
       this.open.delete(id);

@@ -5,7 +5,7 @@ import type { EventLoop, SpanObserver } from './event-loop.js';
 import { Op, type OpGraph } from './op-graph.js';
 import type { ThreadMemory } from './thread-memory.js';
 
-/** It is full duplex, and the copies in one direction queue for it. */
+/** The link between the host and the device is full duplex, and the copies in one direction queue for it. */
 export class HostLink {
   private readonly freeAt: Record<CopyDirection, number> = { toDevice: 0, toHost: 0 };
 

@@ -27,7 +27,7 @@ export abstract class Op {
     this.causeToDrop = causeToDrop;
   }
 
-  /** It must end by the graph's `finish` or `fail`, at once or later. */
+  /** The op must end by the graph's `finish` or `fail`, at once or later. */
   abstract start(graph: OpGraph): void;
 
   /** Takes the place of `start`, behind a sticky error or a failed op whose result it uses. */

@@ -3,20 +3,20 @@
 // decision that it finds, and the new communicator's first exchange proves that all its members took the same one.
 import { Deferred, getOrInsert, HcclError, memoize, nameRanks } from '@hccl/base';
 import type { Heartbeats } from './heartbeats.js';
-import type { Message, MessageOf } from './messages.js';
+import type { ControlMessage, ControlMessageOf } from './messages.js';
 import type { Peers } from './peers.js';
 import type { Roster } from './roster.js';
 
 /** Of those that were closed. A peer that is still further behind finds this rank absent only at its timeout. */
 export const REMEMBERED_COMMS = 4096;
 
-type Decision = MessageOf<'decision'>;
+type Decision = ControlMessageOf<'decision'>;
 
 export interface Ballot {
   /** The communicator that is being shrunk. */
   comm: number;
   members: readonly number[];
-  /** Those whose majority counts: the members of the last communicator that they all confirmed. */
+  /** The ranks whose majority counts: the members of the last communicator that they all confirmed. */
   electorate: readonly number[];
   /** Grows as faults come in. */
   excluded: ReadonlySet<number>;
@@ -35,7 +35,7 @@ interface Participation {
 /** Others may vote long before this rank does. */
 interface Election {
   votes: Set<number>;
-  /** They will never vote. */
+  /** The ranks that will never vote. */
   absent: Set<number>;
   decision?: Decision;
   own?: Participation;
@@ -59,7 +59,7 @@ export class Elections {
   /** By communicator. */
   private readonly elections = new Map<number, Election>();
   /** What this rank says of each communicator that it has closed. */
-  private readonly closedComms = new Map<number, Message>();
+  private readonly closedComms = new Map<number, ControlMessage>();
 
   constructor(
     private readonly peers: Peers,
@@ -87,7 +87,12 @@ export class Elections {
     const { rank } = this.peers;
     const election = this.elections.get(comm);
     this.elections.delete(comm);
-    memoize(this.closedComms, comm, REMEMBERED_COMMS, (): Message => election?.decision ?? { type: 'abstain', comm });
+    memoize(
+      this.closedComms,
+      comm,
+      REMEMBERED_COMMS,
+      (): ControlMessage => election?.decision ?? { type: 'abstain', comm },
+    );
     if (election) this.giveUp(election, shrinkError(`rank ${rank} left during shrink`, [rank]));
   }
 
@@ -106,7 +111,7 @@ export class Elections {
     return reply !== undefined;
   }
 
-  private onVote(from: number, { comm, ended }: MessageOf<'vote'>): void {
+  private onVote(from: number, { comm, ended }: ControlMessageOf<'vote'>): void {
     // Only some ranks witness the end of a process on another machine.
     for (const rank of ended) this.roster.remove(rank, 'dead');
     if (this.replyIfOver(from, comm)) return;

@@ -119,7 +119,7 @@ export class FailureDetector {
     // No answer says nothing yet: the heartbeat timeout decides.
     if (error?.kind === 'unreachable') return;
     if (this.heartbeats.isNeighbour(rank)) void this.investigate(rank, error);
-    // It may have left in good order, with no connection to say so on. That matters only if a call awaits it.
+    // The rank may have left in good order, with no connection to say so on. That matters only if a call awaits it.
     else if (error && error.kind !== 'dropped')
       this.roster.remove(rank, this.provesEnd(rank, error) ? 'dead' : 'silent');
   }

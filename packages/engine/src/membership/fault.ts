@@ -15,9 +15,9 @@ export const errorSchema = v.object({
 
 export const faultSchema = v.object({
   ...errorSchema.entries,
-  /** It fails this communicator, whoever is in it. */
+  /** The fault fails this communicator, whoever is in it. */
   comm: v.nullable(finite),
-  /** It fails every communicator that holds a rank at fault and is, or comes from, one of these. Null is any. */
+  /** Every communicator fails that holds a rank at fault and is, or comes from, one of these. Null is any. */
   within: v.nullable(v.array(finite)),
   /** Who must stay out of a `shrink`. */
   excludes: ranks,

@@ -3,7 +3,7 @@
 import { EventEmitter } from 'node:events';
 import { memoize } from '@hccl/base';
 import type { Fault } from './fault.js';
-import type { MessageOf, News } from './messages.js';
+import type { ControlMessageOf, News } from './messages.js';
 import type { Peers } from './peers.js';
 
 type NewsEvents = { [N in News as N['type']]: [news: N, origin: number, id: string] };
@@ -47,7 +47,7 @@ export class Gossip extends EventEmitter<NewsEvents> {
   }
 
   /** News is passed on before it is acted on. Otherwise what this rank does about it could be taken for the cause. */
-  private relay(from: number, message: MessageOf<'news'>): void {
+  private relay(from: number, message: ControlMessageOf<'news'>): void {
     const { id, origin, news } = message;
     if (this.sources.has(id)) return;
     memoize(this.sources, id, REMEMBERED_NEWS, () => from);

@@ -22,7 +22,7 @@ interface Watch {
   silentMs: number;
   sincePingMs: number;
   isSuspected: boolean;
-  /** It has answered the suspicion. */
+  /** Whether the rank has answered the suspicion. */
   isAlive: boolean;
 }
 
@@ -30,7 +30,7 @@ interface Watch {
 export interface Overdue {
   /** Nobody has heard from these. */
   silent: number[];
-  /** These have answered by way of other ranks. */
+  /** The suspects that have answered by way of other ranks. */
   cutOff: number[];
 }
 

@@ -3,7 +3,7 @@
 // for a process that has ended. So each rank keeps such a connection, a lifeline, to a rank on a few other machines.
 import { groupBy, ignore } from '@hccl/base';
 import type { ControlConnection } from '@hccl/link';
-import type { Message } from './messages.js';
+import type { ControlMessage } from './messages.js';
 import type { Peers } from './peers.js';
 import { neighboursOf } from './roster.js';
 
@@ -11,7 +11,7 @@ import { neighboursOf } from './roster.js';
 const KEEP_ALIVE_MS = 60_000;
 
 export class Lifelines {
-  private readonly open = new Map<ControlConnection<Message>, number>();
+  private readonly open = new Map<ControlConnection<ControlMessage>, number>();
   private readonly dialled = new Set<number>();
   /** The ranks whose end of a lifeline was closed without a word. */
   private readonly closed = new Set<number>();
@@ -54,7 +54,7 @@ export class Lifelines {
     await this.peers.dial(rank, 'lifeline').then((connection) => this.hold(rank, connection), ignore);
   }
 
-  private hold(rank: number, lifeline: ControlConnection<Message>): void {
+  private hold(rank: number, lifeline: ControlConnection<ControlMessage>): void {
     const { peers, open } = this;
     let isSilent = true;
     open.set(lifeline, rank);

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { pack, unpack } from '@hccl/link';
-import { messageSchema } from './messages.js';
+import { controlMessageSchema } from './messages.js';
 
 test('damaged control messages are dropped or are valid', () => {
   const fault = {
@@ -15,17 +15,17 @@ test('damaged control messages are dropped or are valid', () => {
     gone: 'dead',
   };
   const message = { type: 'news', id: '1', origin: 1, news: { type: 'fault', fault } };
-  expect(unpack(messageSchema, pack(message))).toEqual(message);
+  expect(unpack(controlMessageSchema, pack(message))).toEqual(message);
   const check = (edits) => {
     const bytes = Buffer.from(pack(message));
     for (const [at, byte] of edits) bytes[at % bytes.length] = byte;
-    const result = unpack(messageSchema, bytes);
+    const result = unpack(controlMessageSchema, bytes);
     if (result !== undefined) expect(result.news.fault.ranks.every(Number.isInteger)).toBe(true);
   };
   fc.assert(fc.property(fc.array(fc.tuple(fc.nat(), fc.nat(255)), { minLength: 1, maxLength: 4 }), check), {
     seed: 8,
     numRuns: 5000,
   });
-  expect(unpack(messageSchema, Buffer.alloc(200_000, 0x91))).toBeUndefined();
-  expect(unpack(messageSchema, Buffer.of(0xdd, 0xff, 0xff, 0xff, 0xff))).toBeUndefined();
+  expect(unpack(controlMessageSchema, Buffer.alloc(200_000, 0x91))).toBeUndefined();
+  expect(unpack(controlMessageSchema, Buffer.of(0xdd, 0xff, 0xff, 0xff, 0xff))).toBeUndefined();
 });

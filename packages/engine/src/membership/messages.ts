@@ -18,12 +18,12 @@ const answer = v.object({
   /** Of the call that the census is about. Null until this rank has made that call. */
   signature: v.nullable(v.record(v.string(), v.string())),
   started: v.boolean(),
-  /** Its stalled calls, and whom each waits for. */
+  /** The rank's stalled calls, and whom each waits for. */
   stalls: v.array(v.object({ call: callId, title: v.string(), awaited: v.array(rank) })),
   channels: v.array(startedCalls),
   /** Some call, kernel or copy of its own is under way. */
   moving: v.boolean(),
-  /** Its host has nothing left that could make another call. */
+  /** The rank's host has nothing left that could make another call. */
   idle: v.boolean(),
   /** Grows whenever it makes a call or moves a chunk. */
   progress: finite,
@@ -46,7 +46,7 @@ const news = v.variant('type', [
   v.object({ type: v.literal('suspect'), rank }),
   v.object({ type: v.literal('alive') }),
   // Whether the survivors go on in the job that `grow` has formed.
-  v.object({ type: v.literal('verdict'), isKept: v.boolean() }),
+  v.object({ type: v.literal('outcome'), isKept: v.boolean() }),
   v.object({
     type: v.literal('census'),
     call: callId,
@@ -54,7 +54,7 @@ const news = v.variant('type', [
   }),
 ]);
 
-export const messageSchema = v.variant('type', [
+export const controlMessageSchema = v.variant('type', [
   v.object({ type: v.literal('news'), id: v.string(), origin: rank, news }),
   v.object({ type: v.literal('bye') }),
   // On a lifeline, to a rank that was given up on: the close that follows is no sign that the sender has ended.
@@ -81,8 +81,8 @@ export const messageSchema = v.variant('type', [
   v.object({ type: v.literal('decision'), comm: finite, members: v.array(rank), problem: v.string() }),
 ]);
 
-export type Message = v.InferOutput<typeof messageSchema>;
-export type MessageOf<K extends Message['type']> = Message & { type: K };
+export type ControlMessage = v.InferOutput<typeof controlMessageSchema>;
+export type ControlMessageOf<K extends ControlMessage['type']> = ControlMessage & { type: K };
 export type News = v.InferOutput<typeof news>;
 export type CallId = v.InferOutput<typeof callId>;
 export type StartedCalls = v.InferOutput<typeof startedCalls>;

@@ -12,24 +12,24 @@ import {
   isIntent,
   type Networking,
 } from '@hccl/link';
-import { type Message, messageSchema } from './messages.js';
+import { type ControlMessage, controlMessageSchema } from './messages.js';
 import type { Roster } from './roster.js';
 
-type PeerEvents = { [M in Message as M['type']]: [from: number, message: M] } & {
+type PeerEvents = { [M in ControlMessage as M['type']]: [from: number, message: M] } & {
   /** Comes before the event of every message. */
   heard: [from: number];
   heartbeat: [from: number];
   /** With no error, a connection closed. With one, a dial failed. */
   down: [rank: number, error?: DialError];
   /** A peer has dialled one. */
-  lifeline: [from: number, connection: ControlConnection<Message>];
+  lifeline: [from: number, connection: ControlConnection<ControlMessage>];
   closing: [];
 };
 
 interface Peer {
   /** Two if both ends dialled at once. Messages go on the first, so that they stay in order. */
-  connections: ControlConnection<Message>[];
-  unsent: Message[];
+  connections: ControlConnection<ControlMessage>[];
+  unsent: ControlMessage[];
   dialling: Promise<void> | undefined;
 }
 
@@ -85,7 +85,7 @@ export class Peers extends EventEmitter<PeerEvents> {
     );
   }
 
-  send(rank: number, message: Message): void {
+  send(rank: number, message: ControlMessage): void {
     if (this.muted.has(rank) || this.isClosed || !this.roster.has(rank)) return;
     if (rank === this.rank) {
       this.networking.clock.afterInput(() => this.deliver(rank, message));
@@ -129,7 +129,7 @@ export class Peers extends EventEmitter<PeerEvents> {
   }
 
   accept(incoming: IncomingConnection): void {
-    const connection = new ControlConnection(this.networking.clock, incoming.accept(), messageSchema);
+    const connection = new ControlConnection(this.networking.clock, incoming.accept(), controlMessageSchema);
     if (incoming.hello.purpose === 'probe') connection.close();
     else if (incoming.hello.purpose === 'lifeline') this.emit('lifeline', incoming.hello.from, connection);
     else this.adopt(incoming.hello.from, connection);
@@ -149,7 +149,7 @@ export class Peers extends EventEmitter<PeerEvents> {
   }
 
   /** Says goodbye, so that the close is not taken for a death. A rank that was given up on must not count this one out. */
-  private hangUp(rank: number, connection: ControlConnection<Message>): void {
+  private hangUp(rank: number, connection: ControlConnection<ControlMessage>): void {
     if (this.muted.has(rank) || this.roster.absenceOf(rank) === 'silent') return connection.close();
     connection.send({ type: 'bye' });
     this.goodbyes.push(new Promise((resolve) => connection.close(resolve)));
@@ -160,11 +160,11 @@ export class Peers extends EventEmitter<PeerEvents> {
   }
 
   /** Rejects with a `DialError`. */
-  async dial(rank: number, purpose: Hello['purpose'], timeoutMs?: number): Promise<ControlConnection<Message>> {
+  async dial(rank: number, purpose: Hello['purpose'], timeoutMs?: number): Promise<ControlConnection<ControlMessage>> {
     const options = { signal: this.closing.signal, timeoutMs };
     for (let attempt = 1; ; attempt++) {
       try {
-        return await dialControl(this.networking, this.dialFor(purpose, rank), messageSchema, options);
+        return await dialControl(this.networking, this.dialFor(purpose, rank), controlMessageSchema, options);
       } catch (error) {
         const { kind, timedOut } = error as DialError;
         const mayPass = kind === 'dropped' || (timedOut && purpose !== 'probe');
@@ -174,7 +174,7 @@ export class Peers extends EventEmitter<PeerEvents> {
     }
   }
 
-  private adopt(rank: number, connection: ControlConnection<Message>): void {
+  private adopt(rank: number, connection: ControlConnection<ControlMessage>): void {
     if (this.isClosed) return this.hangUp(rank, connection);
     const { connections, unsent } = this.peer(rank);
     connections.push(connection);
@@ -189,7 +189,7 @@ export class Peers extends EventEmitter<PeerEvents> {
     });
   }
 
-  private deliver(from: number, message: Message): void {
+  private deliver(from: number, message: ControlMessage): void {
     // A rank that was given up on may wake, or a partition heal. What it says then is out of date.
     if (this.isClosed || this.roster.absenceOf(from) === 'silent') return;
     this.emit('heard', from);

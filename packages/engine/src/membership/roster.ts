@@ -38,7 +38,7 @@ export class Roster {
     return range(this.entries.length);
   }
 
-  /** Those on this rank's machine. */
+  /** The ranks on this rank's machine. */
   get localRanks(): number[] {
     return this.seated.filter((rank) => this.entryOf(rank).hostname === this.entryOf(this.rank).hostname);
   }

@@ -35,8 +35,8 @@ import { type Growth, type JoinMessage, type JoinMessageOf, joinSchema } from '.
 import type { Root, Roots } from './root.js';
 
 const WARNING_MS = 30_000;
-/** How long a place that is taken may be an earlier job's, which is about to end. */
-const TAKEN_MS = 1500;
+/** For so long, a duplicate of this rank may belong to an earlier job that is about to end. */
+const DUPLICATE_MS = 1500;
 /** How long the root gets to say who is late. */
 const WHO_MS = 700;
 const SHORTAGE_CHECK_MS = 250;
@@ -170,7 +170,7 @@ export class Joining {
   /** Closes the listeners. After a join that went well, they stay until the job ends. */
   release(): void {
     this.listener?.close();
-    for (const incoming of this.early.splice(0)) incoming.refuse('stranger', 'its init failed');
+    for (const incoming of this.early.splice(0)) incoming.refuse('wrongJob', 'its init failed');
     this.root?.release(!this.wasAborted);
   }
 
@@ -200,7 +200,7 @@ export class Joining {
       process: processId,
     };
     const dial = { address: root, token: security.token, hello };
-    let takenSince = Infinity;
+    let duplicateSince = Infinity;
     for (let pauseMs = REDIAL.firstMs; ; pauseMs = Math.min(REDIAL.growth * pauseMs, REDIAL.maxMs)) {
       try {
         this.control = await dialControl(this.platform, dial, joinSchema, { signal });
@@ -211,22 +211,22 @@ export class Joining {
         return this.control;
       } catch (error) {
         if (!(error instanceof DialError)) throw error;
-        takenSince = error.kind === 'taken' ? Math.min(takenSince, clock.now()) : Infinity;
-        this.throwIfHopeless(error, clock.now() - takenSince);
-        if (error.kind === 'unasked' && error.message !== this.lastDialError.message)
+        duplicateSince = error.kind === 'duplicateRank' ? Math.min(duplicateSince, clock.now()) : Infinity;
+        this.throwIfHopeless(error, clock.now() - duplicateSince);
+        if (error.kind === 'noVacancy' && error.message !== this.lastDialError.message)
           this.log('warn', `rank ${rank} waits to rejoin at ${this.rootText}: ${error.message}`);
         this.lastDialError = error;
       }
       await sleep(clock, pauseMs, signal);
-      // Its own meeting has begun or ended without it, and only this rank can convene another.
-      if (this.root && this.lastDialError.kind === 'unasked') {
+      // The meeting that this rank hosts has begun or ended without it, and no other rank can convene the next.
+      if (this.root && this.lastDialError.kind === 'noVacancy') {
         this.root.fail(initError('HCCL_E_REMOTE', `the meeting has gone ahead without rank ${rank}`, []));
         throw new TryAgain();
       }
     }
   }
 
-  private throwIfHopeless({ kind, message }: DialError, takenMs: number): void {
+  private throwIfHopeless({ kind, message }: DialError, duplicateMs: number): void {
     const { rank } = this.config;
     const refusal = `the job at ${this.rootText} turned rank ${rank} away: ${message}`;
     if (kind === 'local') throw shortageError(rank, message);
@@ -237,7 +237,7 @@ export class Joining {
       throw badSetting(
         `${refusal}. All ranks need the same HCCL_TOKEN, or else the same user and home folder. If that is another job: ${PORT_ADVICE}`,
       );
-    if (kind === 'stranger' || takenMs > TAKEN_MS) throw badSetting(`${refusal}. ${PORT_ADVICE}`);
+    if (kind === 'wrongJob' || duplicateMs > DUPLICATE_MS) throw badSetting(`${refusal}. ${PORT_ADVICE}`);
   }
 
   /** Listens on the interface by which the root was reached, unless the user picked one. Gives what to register. */
@@ -312,7 +312,7 @@ export class Joining {
     const { control, rootText } = this;
     if (!control) {
       const { kind, message } = this.lastDialError;
-      if (kind === 'unasked')
+      if (kind === 'noVacancy')
         return { ranks: [this.config.rank], cause: `it could not rejoin at ${rootText}, as ${message}` };
       const cause =
         `nothing answers for the job at ${rootText} (${message}). Either rank 0 has not started there ` +

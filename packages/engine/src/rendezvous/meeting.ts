@@ -60,23 +60,24 @@ export class Meeting {
   refusalFor(intent: Intent, rank: number, process: string): [Refusal, string] | undefined {
     const isOpen = this.phase === 'gathering';
     const holder = this.attendees.get(rank)?.process;
-    if (intent === 'grow') return isOpen && this.convenedTo !== 'join' ? undefined : ['later', 'rank 0 is not in grow'];
+    if (intent === 'grow') return isOpen && this.convenedTo !== 'join' ? undefined : ['retry', 'rank 0 is not in grow'];
     if (intent !== 'join' && !this.failure) {
-      if (!isOpen) return ['unasked', 'the job is running, and takes a new rank only when its ranks call grow'];
+      if (!isOpen) return ['noVacancy', 'the job is running, and takes a new rank only when its ranks call grow'];
       if (intent === 'rejoin' && this.convenedTo === 'join')
         return [
-          'unasked',
+          'noVacancy',
           'the job is still forming, and HCCL_REJOIN=1 is for one that runs; HCCL_REJOIN=auto does for both',
         ];
       const isVacant = holder === undefined && !this.growth?.survivors.includes(rank);
-      return isVacant ? undefined : ['unasked', `the job has a rank ${rank}, and its seat is not vacant`];
+      return isVacant ? undefined : ['noVacancy', `the job has a rank ${rank}, and its seat is not vacant`];
     }
-    if (holder === process) return ['later', 'its root has not called init again yet'];
+    if (holder === process) return ['retry', 'its root has not called init again yet'];
     // After a failure, anyone may come and hear why.
     if (this.failure) return undefined;
-    if (holder !== undefined) return ['taken', `it has a rank ${rank} already${isOpen ? '' : `. ${REJOIN_ADVICE}`}`];
+    if (holder !== undefined)
+      return ['duplicateRank', `it has a rank ${rank} already${isOpen ? '' : `. ${REJOIN_ADVICE}`}`];
     const hasStarted = !isOpen || this.isGrowth;
-    return hasStarted ? ['taken', `it has started, without a rank ${rank}. ${REJOIN_ADVICE}`] : undefined;
+    return hasStarted ? ['duplicateRank', `it has started, without a rank ${rank}. ${REJOIN_ADVICE}`] : undefined;
   }
 
   admit(incoming: IncomingConnection, intent: Intent): void {

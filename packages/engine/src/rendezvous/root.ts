@@ -91,14 +91,14 @@ export class Root {
   private onIncoming(incoming: IncomingConnection): void {
     const { meeting } = this;
     const { purpose, job, launch = '', from, process } = incoming.hello;
-    if (!isIntent(purpose) || from >= MAX_RANKS) return incoming.refuse('stranger', 'this is the root of another job');
-    if (!meeting) return incoming.refuse('later', 'its root has not called init yet');
+    if (!isIntent(purpose) || from >= MAX_RANKS) return incoming.refuse('wrongJob', 'this is the root of another job');
+    if (!meeting) return incoming.refuse('retry', 'its root has not called init yet');
     const { jobId, launchId } = meeting.name;
-    if (job !== jobId) return incoming.refuse('stranger', `its JOB_ID is ${show(jobId)}, and ours is ${show(job)}`);
+    if (job !== jobId) return incoming.refuse('wrongJob', `its JOB_ID is ${show(jobId)}, and ours is ${show(job)}`);
     // A rank that replaces a lost one cannot come from the launch that started the job.
     if (purpose === 'join' && launch !== launchId)
       return incoming.refuse(
-        'stranger',
+        'wrongJob',
         `it is another job, launched as ${show(launchId)}, and ours was as ${show(launch)}`,
       );
     const refusal = meeting.refusalFor(purpose, from, process);

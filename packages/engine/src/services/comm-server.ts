@@ -39,11 +39,11 @@ export class CommServer implements CommService {
 
   async join(handle: number, config: JoinConfig): Promise<Joined> {
     const job = await this.whileForming(handle, config, (former) => former.join());
-    const { serverIds, roster, probation } = job;
+    const { serverIds, roster, preparedState } = job;
     // A function cannot cross to the host, which writes no schedules.
     const topology = job.topology.map(({ linkBetween: _, ...seat }) => seat);
     this.openWorld(handle, job);
-    return { topology, serverIds, members: roster.seated, hasRejoined: probation.survivors.length > 0 };
+    return { topology, serverIds, members: roster.seated, hasRejoined: preparedState.survivors.length > 0 };
   }
 
   async grow(handle: number, oldHandle: number, waitMs: number): Promise<GrowthAttempt> {
@@ -57,11 +57,11 @@ export class CommServer implements CommService {
   }
 
   keepGrowth(handle: number): void {
-    this.handles.comms.get(handle)?.job.probation.announce(true);
+    this.handles.comms.get(handle)?.job.preparedState.announce(true);
   }
 
   isGrowthKept(handle: number, limitMs: number): Promise<boolean> {
-    return this.handles.get(handle).job.probation.awaitVerdict(limitMs);
+    return this.handles.get(handle).job.preparedState.awaitOutcome(limitMs);
   }
 
   async openRoot(host: string, ports: number[], security: Security): Promise<number> {
@@ -158,9 +158,9 @@ export class CommServer implements CommService {
 
   /** Gives its id. */
   private openWorld(handle: number, job: Job): number {
-    const { roster, config, probation } = job;
+    const { roster, config, preparedState } = job;
     // A trace tells calls apart by their communicators' ids.
-    const id = probation.survivors.length > 0 ? derivedId(roster.session) : WORLD_ID;
+    const id = preparedState.survivors.length > 0 ? derivedId(roster.session) : WORLD_ID;
     this.pool.cores = job.cores;
     this.open(handle, job, { id, members: roster.seated, settings: config.settings });
     return id;

@@ -16,8 +16,8 @@ export class JobFormer {
   private readonly thread: ThreadContext;
   private readonly log: Log;
   private joining: Joining | undefined;
-  /** A job whose verdict this newcomer awaits. */
-  private onProbation: Job | undefined;
+  /** The prepared job whose outcome this newcomer awaits. */
+  private preparedJob: Job | undefined;
   private isAborted = false;
 
   constructor(
@@ -38,8 +38,8 @@ export class JobFormer {
     for (;;) {
       try {
         const job = await this.form(Math.max(0, deadline - clock.now()));
-        this.onProbation = job;
-        if (await job.probation.awaitVerdict(connectTimeoutMs)) return job;
+        this.preparedJob = job;
+        if (await job.preparedState.awaitOutcome(connectTimeoutMs)) return job;
         job.close();
       } catch (error) {
         if (!(error instanceof TryAgain)) throw error;
@@ -47,7 +47,7 @@ export class JobFormer {
     }
   }
 
-  /** Gives no job if the attempt has failed. The job that it gives is on probation. */
+  /** Gives no job if the attempt has failed. The job that it gives is prepared, and not yet committed. */
   async grow({ roster }: Job, comm: DeviceComm, wantedMs: number): Promise<{ job?: Job; leftMs: number }> {
     const { clock } = this.thread;
     const { connectTimeoutMs, heartbeatTimeoutMs } = this.config.settings;
@@ -60,7 +60,7 @@ export class JobFormer {
     const deadline = clock.now() + wantedMs;
     const leftMs = (): number => Math.max(0, deadline - clock.now());
     try {
-      // Those that have come by the deadline still have to connect, and one of them may be frozen.
+      // The ranks that have come by the deadline still have to connect, and one of them may be frozen.
       const job = await this.form(waitMs + Math.min(connectTimeoutMs, heartbeatTimeoutMs), { growth, waitMs });
       return { job, leftMs: leftMs() };
     } catch (error) {
@@ -75,7 +75,7 @@ export class JobFormer {
   abort(): void {
     this.isAborted = true;
     this.joining?.abort();
-    this.onProbation?.close();
+    this.preparedJob?.close();
   }
 
   private async form(limitMs: number, survival?: Survival): Promise<Job> {

@@ -24,7 +24,7 @@ export interface Acceptor {
   close(): void;
 }
 
-/** Its errors carry the system's codes, such as `EADDRINUSE` and `ECONNREFUSED`. */
+/** A transport's errors carry the system's codes, such as `EADDRINUSE` and `ECONNREFUSED`. */
 export interface Transport {
   /** With no host it listens on all interfaces, and port 0 takes a free one. */
   listen(host: string | undefined, port: number, onConnection: (connection: Connection) => void): Promise<Acceptor>;

@@ -12,7 +12,7 @@ export interface Call {
   cached: CachedSpec;
   send: TypedArray | undefined;
   recv: TypedArray | undefined;
-  /** Those of `send` and `recv`; undefined for a plain array. */
+  /** The allocations of `send` and `recv`; undefined for a plain array. */
   allocations: [Allocation | undefined, Allocation | undefined];
   /** `send` and `recv` again, where they are plain arrays and not empty. The host stages those. */
   plainSend: HeldArray | undefined;

@@ -20,7 +20,7 @@ export function peerArgument(comm: HostComm, what: string, direction: Direction,
   throw badArgument(mustBe(`${what}: peer`, peer, `${expected}, or 'any'`));
 }
 
-/** Its arguments have been checked. With no stream, it is ordered only against others of its peer, direction and tag. */
+/** Takes checked arguments. A call with no stream is ordered only against others of its peer, direction and tag. */
 export function transferCall(
   comm: HostComm,
   fields: Pick<SpecFields, 'dtype' | 'root' | 'objectCall'> & { kind: Direction },

@@ -75,7 +75,7 @@ export class QueuedCall extends QueuedOp {
     if (call.plainRecv ? stager!.partsWritten > 0 : hasWritten) this.comm.world.host.spoilt.onHalfWritten(call);
   }
 
-  /** Its data is all in place. */
+  /** Resolves the call, whose data is all in place. */
   protected settle(): void {
     this.resolve(this.peer === undefined ? undefined : { peer: this.peer });
   }

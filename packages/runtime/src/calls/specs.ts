@@ -9,7 +9,7 @@ import { NO_BLOCKS, packedLayout } from './layouts.js';
 /** A spec without what follows from the communicator's settings. */
 export type SpecFields = Omit<CallSpec, 'perRound'>;
 
-/** Those of a collective whose blocks are all of one size. */
+/** The fields of a collective whose blocks are all of one size. */
 export interface EvenFields extends Omit<SpecFields, 'send' | 'recv'> {
   kind: Pattern;
   counts: number;

@@ -12,7 +12,7 @@ const PIECE_BYTES = 256 * MIB;
 const IDEMPOTENT_OPS = ['max', 'min', 'band', 'bor'];
 
 interface Spoilt {
-  /** It must not keep the program's memory alive. */
+  /** Weak, so as not to keep the program's memory alive. */
   buffer: WeakRef<ArrayBufferLike>;
   ranges: Omit<Extent, 'buffer'>[];
   /** Set, in place of poison, if it holds a whole result, which only the same reduction must not be applied to again. */

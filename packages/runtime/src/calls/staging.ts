@@ -16,7 +16,7 @@ import {
 import { countInRound } from '@hccl/schedule';
 import type { Call } from './call.js';
 
-/** Its methods throw if device memory runs out, or if an array has lost its buffer. */
+/** A stager's methods throw if device memory runs out, or if an array has lost its buffer. */
 export interface Stager {
   readonly flags: number;
   /** The addresses that the device thread must use for the round that was staged last. */
@@ -97,7 +97,7 @@ export class ArrayStager implements Stager {
   constructor(private readonly call: Call) {
     const { plainSend, plainRecv } = call;
     const { kind, send, recv } = call.cached.spec;
-    // These can run in place in the staged copy, whatever the user's arrays are.
+    // Calls of one block can run in place in the staged copy, whatever the user's arrays are.
     const runsInPlace = kind === 'allReduce' || kind === 'reduce' || kind === 'broadcast';
     this.input = plainSend && new StagedArray(call, plainSend, send);
     this.output = plainRecv && new StagedArray(call, plainRecv, recv, runsInPlace ? this.input?.buffer : undefined);

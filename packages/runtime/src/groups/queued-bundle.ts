@@ -56,7 +56,7 @@ class FusedCall extends QueuedCall {
     super.onFailed(record, isSticky, aftermath);
   }
 
-  /** It runs in memory of its own, so each part has either its whole result or none. */
+  /** A bundle runs in memory of its own, so each part has either its whole result or none. */
   protected override noteSpoilt({ partsDone }: Aftermath): void {
     const { partsWritten } = this.stager!;
     const done = this.parts.filter(({ plainRecv }, part) => part < (plainRecv ? partsWritten : partsDone));

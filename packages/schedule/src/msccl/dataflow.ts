@@ -3,10 +3,10 @@
 import { getOrInsert, nameRanks, range } from '@hccl/base';
 import { traitsOf } from '../collectives.js';
 import type { Order } from './order.js';
-import { type BufferName, type Instruction, type Operand, type Program, refusal } from './program.js';
+import { type BufferName, type Instruction, type Operand, type MscclProgram, refusal } from './program.js';
 
 /** One chunk on its way between two GPUs. */
-export interface Message {
+export interface SentChunk {
   sent: Value;
   send: Instruction;
   receive: Instruction;
@@ -19,13 +19,13 @@ export interface Value {
   chunk: number;
   contributors: bigint;
   /** In the order in which they were added. */
-  terms: ('input' | Message)[];
+  terms: ('input' | SentChunk)[];
   /** Counts up as values are made. Inputs have 0. */
   age: number;
 }
 
 export interface Dataflow {
-  messages: Message[];
+  messages: SentChunk[];
   /** What the output buffers hold at the end. */
   results: Value[];
 }
@@ -41,13 +41,13 @@ interface Cell {
 class Execution {
   private readonly cells = new Map<string, Cell>();
   private readonly inFlight = new Map<Instruction, Value[]>();
-  private readonly messages: Message[] = [];
+  private readonly messages: SentChunk[] = [];
   /** By GPU, the blocks in its input buffer. */
   private readonly inputs: number[][];
   private age = 0;
 
   constructor(
-    private readonly program: Program,
+    private readonly program: MscclProgram,
     private readonly order: Order,
     private readonly root: number,
   ) {
@@ -181,5 +181,5 @@ class Execution {
   }
 }
 
-export const dataflowOf = (program: Program, order: Order, root: number): Dataflow =>
+export const dataflowOf = (program: MscclProgram, order: Order, root: number): Dataflow =>
   new Execution(program, order, root).run();

@@ -8,7 +8,7 @@ import { countOf, ofEach, type Slices, window } from '../slices.js';
 import { type Pairs, type Parts, type Team, wrap } from '../team.js';
 import { type Dataflow, dataflowOf } from './dataflow.js';
 import { Order } from './order.js';
-import { type Program, readProgram, refusal } from './program.js';
+import { type MscclProgram, readProgram, refusal } from './program.js';
 import { type Shipment, shipmentsOf } from './steps.js';
 
 function nameOf(path: string): string {
@@ -23,7 +23,7 @@ function nameOf(path: string): string {
 }
 
 /** A file does not say which GPU is its root. */
-function runWithRoot(program: Program): { root: number; dataflow: Dataflow } {
+function runWithRoot(program: MscclProgram): { root: number; dataflow: Dataflow } {
   const { pattern, gpus, instructions } = program;
   const order = new Order(instructions);
   const surplus = range(gpus).map(() => 0);
@@ -37,7 +37,7 @@ function runWithRoot(program: Program): { root: number; dataflow: Dataflow } {
 }
 
 /** For another root than the file's, all GPUs move round by as many members. */
-function methodOf({ pattern, gpus, chunksPerBlock }: Program, fileRoot: number, steps: Shipment[][]): unknown {
+function methodOf({ pattern, gpus, chunksPerBlock }: MscclProgram, fileRoot: number, steps: Shipment[][]): unknown {
   const { dimensions, rooted } = traitsOf(pattern);
   return (team: Team, data: Slices | Parts | Pairs, root: number): void => {
     const shift = rooted ? root - fileRoot : 0;

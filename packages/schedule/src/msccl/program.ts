@@ -59,7 +59,7 @@ export interface Instruction {
   after: Instruction[];
 }
 
-export interface Program {
+export interface MscclProgram {
   pattern: Pattern;
   gpus: number;
   chunksPerBlock: number;
@@ -218,7 +218,7 @@ function readGpu(gpu: Tag, id: number, gpus: number): Instruction[] {
   return blocks.flat().map(({ instruction }) => instruction);
 }
 
-export function readProgram(text: string): Program {
+export function readProgram(text: string): MscclProgram {
   const root = rootOf(text);
   if (root.name !== 'algo') throw badArgument(`its root element is ${show(root.name)}, but must be <algo>`);
   const algo = new Tag(root, '<algo>');

@@ -2,7 +2,7 @@
 // rank has one copy, which each receive replaces or adds to. So a message that a GPU parks in scratch memory, and adds
 // later, becomes a receive that reduces.
 import { getOrInsert, groupBy, largest, range } from '@hccl/base';
-import type { Dataflow, Message, Value } from './dataflow.js';
+import type { Dataflow, SentChunk, Value } from './dataflow.js';
 import { refusal } from './program.js';
 
 /** Chunks that travel together. Both its ends are in one step. */
@@ -12,11 +12,11 @@ export interface Shipment {
   reduces: boolean;
   chunks: number[];
   /** The first of its messages. */
-  message: Message;
+  message: SentChunk;
 }
 
 interface Placed {
-  message: Message;
+  message: SentChunk;
   reduces: boolean;
   /** How many receives write the same copy before it. */
   turn: number;
@@ -28,7 +28,7 @@ interface Placed {
 const CANNOT_EXPRESS = 'which we cannot express';
 
 /** Decides how each receive writes one GPU's copy of one chunk, which must become each of `versions` in turn. */
-function placeReceives(versions: Value[], sendsOf: Map<Value, Placed[]>, placed: Map<Message, Placed>): void {
+function placeReceives(versions: Value[], sendsOf: Map<Value, Placed[]>, placed: Map<SentChunk, Placed>): void {
   let held = new Set<Value['terms'][number]>(['input']);
   let lastWrite: Placed | undefined;
   let lastSends: Placed[] = [];

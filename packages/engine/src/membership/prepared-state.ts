@@ -1,10 +1,10 @@
-// A job that `grow` has formed is on probation. If its root dies as it lets the ranks go, only some of them have the new
-// job. So the survivors then agree, in their old job, on whether to keep it, and the newcomers wait for that verdict.
+// `grow` ends as a two-phase commit does. If the root dies as it lets the ranks go, only some of them have the new job.
+// So that job is only prepared until the survivors have voted, in their old job, and the newcomers wait for the outcome.
 import { Deferred } from '@hccl/base';
 import type { Membership } from './membership.js';
 
-export class Probation {
-  private readonly verdict = new Deferred<boolean>();
+export class PreparedState {
+  private readonly outcome = new Deferred<boolean>();
   private isOver = false;
 
   /** With no survivors it is a new job, and there is nothing to decide. */
@@ -12,21 +12,21 @@ export class Probation {
     private readonly membership: Membership,
     readonly survivors: readonly number[],
   ) {
-    membership.gossip.on('verdict', ({ isKept }) => this.end(isKept));
+    membership.gossip.on('outcome', ({ isKept }) => this.end(isKept));
     if (survivors.length === 0) this.end(true);
   }
 
   /** Whether the job is kept. To leave it is always safe, so silence counts as no. */
-  awaitVerdict(limitMs: number): Promise<boolean> {
-    const timer = this.membership.peers.networking.clock.after(limitMs, () => this.verdict.resolve(false));
-    return this.verdict.promise.finally(() => timer.cancel());
+  awaitOutcome(limitMs: number): Promise<boolean> {
+    const timer = this.membership.peers.networking.clock.after(limitMs, () => this.outcome.resolve(false));
+    return this.outcome.promise.finally(() => timer.cancel());
   }
 
-  /** Only a survivor has a say, and only the first verdict counts. */
+  /** Only a survivor has a say, and only the first outcome counts. */
   announce(isKept: boolean): void {
     const { gossip, roster } = this.membership;
     if (!this.isOver && this.survivors.includes(roster.rank))
-      gossip.publish({ type: 'verdict', isKept }, `verdict ${isKept}`);
+      gossip.publish({ type: 'outcome', isKept }, `outcome ${isKept}`);
     this.end(isKept);
   }
 
@@ -36,6 +36,6 @@ export class Probation {
 
   private end(isKept: boolean): void {
     this.isOver = true;
-    this.verdict.resolve(isKept);
+    this.outcome.resolve(isKept);
   }
 }
