@@ -14,3 +14,4 @@ export { type DataKind, FP32_SUM } from './vendors/call.js';
 export { algoLines, algoVariableOf, choiceUnder, libraryChoice, readAlgoLine } from './vendors/library.js';
 export { timelineOf } from './timeline.js';
 export { PlanCosts } from './plan-costs.js';
+export { allSubjects, fitsNothing, proveSubject, subjectOf, topologiesOf, usualShapes } from './verification.js';

@@ -1,5 +1,5 @@
 // The entry point `hccl-node/algorithms`.
-import { badArgument, check, checkOptions, HcclError, LIST, range, rankBelow, WHOLE_NUMBER } from '@hccl/base';
+import { badArgument, check, checkOptions, LIST, rankBelow, WHOLE_NUMBER } from '@hccl/base';
 import { parseShape } from '@hccl/cluster';
 import { loadFabric, networkOf } from '@hccl/fabric';
 import {
@@ -10,12 +10,11 @@ import {
   defineAlgorithm,
   isChoice,
   parseCollective,
-  proveOn,
-  UNEVEN_AND_EVEN_SHAPES,
 } from '@hccl/schedule';
 import { ClusterModel } from './cluster-model.js';
 import { leastBytesOf, problemOfBytes } from './sizes.js';
 import { FP32_SUM } from './vendors/call.js';
+import { fitsNothing, proveSubject, subjectOf, topologiesOf, usualShapes } from './verification.js';
 
 export { type Algorithm, defineAlgorithm };
 export { loadPlugin } from './plugins.js';
@@ -75,13 +74,10 @@ export function verify(algorithm: Algorithm | string, options: VerifyOptions = {
   checkOptions(options, new Set(['shapes', 'collectives', 'fabric', 'plugins']), 'verify');
   const catalog = catalogOf('verify', options.plugins);
   const subject = typeof algorithm === 'string' ? catalog.get(algorithm) : defineAlgorithm(algorithm);
-  const fabric = loadFabric(options.fabric);
-  const shapes = options.shapes ?? [...range(16).map((i) => i + 1), ...UNEVEN_AND_EVEN_SHAPES];
+  const topologies = topologiesOf(loadFabric(options.fabric), options.shapes ?? usualShapes(16));
   const collectives: readonly Collective[] = options.collectives?.map(parseCollective) ?? COLLECTIVES;
-  let proofs = 0;
-  for (const shape of shapes) proofs += proveOn(subject, networkOf(fabric, parseShape(shape)).topology, collectives);
-  if (proofs === 0)
-    throw new HcclError('HCCL_E_NOT_SUPPORT', `${subject.name} fits none of these shapes and collectives`);
+  const { proofs, flaw } = proveSubject(subjectOf(subject), topologies, collectives);
+  if (flaw || proofs === 0) throw flaw ?? fitsNothing(subject.name);
   return { proofs };
 }
 

@@ -1,19 +1,18 @@
 // `hccl verify`: proves algorithms over many shapes.
 import { readSettings } from '@hccl/settings';
 import { CLUSTER_FLAGS, clusterOf, environmentOf, FABRIC_FLAGS, hasCluster, text } from '@hccl/model';
-import { HcclError, plural, range } from '@hccl/base';
-import { parseShape, type Topology } from '@hccl/cluster';
+import { badArgument, plural } from '@hccl/base';
 import { loadFabric, networkOf } from '@hccl/fabric';
-import { loadCatalog } from '@hccl/planner';
 import {
-  type Algorithm,
-  type Catalog,
-  COLLECTIVES,
-  parseCollective,
-  proveOn,
-  strict,
-  UNEVEN_AND_EVEN_SHAPES,
-} from '@hccl/schedule';
+  allSubjects,
+  fitsNothing,
+  loadCatalog,
+  proveSubject,
+  subjectOf,
+  topologiesOf,
+  usualShapes,
+} from '@hccl/planner';
+import { COLLECTIVES, parseCollective } from '@hccl/schedule';
 import { JSON_FLAG, parseFlags } from '../flags.js';
 import { alignColumns, printJson, showProgress } from '../output.js';
 
@@ -29,25 +28,6 @@ const FLAGS = {
   'max-ranks': text(`without a cluster, prove from 1 to this many ranks; ${DEFAULT_MAX_RANKS} by default`),
 };
 
-/** Compositions add no new steps, only new ways to cut the data, so a few awkward shapes cover them. */
-const COMPOSITION_SHAPES = ['2x2', '3x3', '1+4+2', '8+2', '2x3x2'];
-
-interface Subject {
-  name: string;
-  algorithms: Algorithm[];
-  topologies: Topology[];
-}
-
-function everything(catalog: Catalog, topologies: Topology[], composedOn: Topology[]): Subject[] {
-  const flat = catalog.flatNames;
-  const pairs = flat.flatMap((inner) => flat.map((outer) => `${inner}+${outer}`));
-  const composed = [...pairs, ...pairs.map((pair) => `mesh+${pair}`)].map((name) => catalog.get(name));
-  return [
-    ...[...catalog.bare, strict].map((algorithm) => ({ name: algorithm.name, algorithms: [algorithm], topologies })),
-    { name: 'compositions', algorithms: composed, topologies: composedOn },
-  ];
-}
-
 export default async function verify(args: string[]): Promise<number> {
   const flags = await parseFlags(args, 'verify [COLLECTIVE] [CLUSTER] [OPTIONS]', FLAGS);
   flags.expectWords(1);
@@ -60,35 +40,20 @@ export default async function verify(args: string[]): Promise<number> {
   const table = hasCluster(flags) ? clusterOf(flags).table : undefined;
   const given = table && [networkOf(fabric, table.topology, table.serverIds).topology];
   if (given && given[0].length > MAX_VERIFIED_RANKS)
-    throw new HcclError('HCCL_E_PARA', `verify takes up to ${MAX_VERIFIED_RANKS} ranks, not ${given[0].length}`);
-  const upToMost = (shapes: (string | number)[]): Topology[] =>
-    shapes
-      .map(parseShape)
-      .filter(({ length }) => length <= most)
-      .map((topology) => networkOf(fabric, topology).topology);
-  const topologies = given ?? upToMost([...range(most).map((i) => i + 1), ...UNEVEN_AND_EVEN_SHAPES]);
+    throw badArgument(`verify takes up to ${MAX_VERIFIED_RANKS} ranks, not ${given[0].length}`);
   const named = flags.list('algo').filter((name) => name !== 'all');
-  const subjects =
-    named.length > 0
-      ? named.map((name) => ({ name, algorithms: [catalog.get(name)], topologies }))
-      : everything(catalog, topologies, given ?? upToMost(COMPOSITION_SHAPES));
+  const subjects = named.length > 0 ? named.map((name) => subjectOf(catalog.get(name), name)) : allSubjects(catalog);
 
-  const results = subjects.map(({ name, algorithms, topologies }) => {
-    let proofs = 0;
-    try {
-      for (const topology of topologies) {
-        showProgress(`proving ${name} on ${plural(topology.length, 'rank')}`);
-        for (const algorithm of algorithms) proofs += proveOn(algorithm, topology, collectives);
-      }
-      return { algorithm: name, proofs, error: null };
-    } catch (error) {
-      if (!(error instanceof HcclError)) throw error;
-      return { algorithm: name, proofs, error: error.message };
-    }
+  const results = subjects.map((subject) => {
+    const topologies = given ?? topologiesOf(fabric, subject.shapes ?? usualShapes(most), most);
+    const { proofs, flaw } = proveSubject(subject, topologies, collectives, ({ length }) =>
+      showProgress(`proving ${subject.name} on ${plural(length, 'rank')}`),
+    );
+    return { algorithm: subject.name, proofs, error: flaw?.message ?? null };
   });
   showProgress('');
   const idle = results.find(({ algorithm, proofs, error }) => named.includes(algorithm) && proofs === 0 && !error);
-  if (idle) throw new HcclError('HCCL_E_NOT_SUPPORT', `${idle.algorithm} fits none of these collectives and shapes`);
+  if (idle) throw fitsNothing(idle.algorithm);
   const ok = results.every(({ error }) => error === null);
   const rows = results.map(({ algorithm, proofs, error }) => [
     algorithm,
