@@ -18,6 +18,8 @@ export const BASELINE_FLAGS: FlagTable = {
 export interface Figure {
   /** What it is of. Figures are matched by all of these that tell the figures of one run apart. */
   names: string[];
+  /** A benchmark's size, which must match in any case. */
+  bytes?: number;
   isMeasured: boolean;
   us: number;
   hostBound?: boolean;
@@ -53,6 +55,7 @@ const replaySchema = openObject({
 export const figuresOfBench = (rows: v.InferOutput<typeof benchSchema>['rows']): Figure[] =>
   rows.map(({ requested, bytes, timeUs, hostBound }) => ({
     names: [`${bytes} B`, requested],
+    bytes,
     isMeasured: true,
     us: timeUs,
     hostBound,
@@ -66,12 +69,10 @@ export const figuresOfReplay = (results: v.InferOutput<typeof replaySchema>['res
   });
 
 export class Baseline {
-  /** `fixed` is how many of the first names must match in any case. */
   constructor(
     private readonly source: Source,
     private readonly figures: Figure[],
     private readonly thresholdPercent: number,
-    private readonly fixed: number,
   ) {}
 
   /** Those that its times were asked for. */
@@ -83,11 +84,8 @@ export class Baseline {
   compare(figures: Figure[]): number {
     const { source, thresholdPercent } = this;
     const varies = (all: Figure[], at: number): boolean => all.some(({ names }) => names[at] !== all[0].names[at]);
-    const keyOf = ({ names, isMeasured }: Figure): string =>
-      JSON.stringify([
-        isMeasured,
-        names.filter((_, at) => at < this.fixed || varies(figures, at) || varies(this.figures, at)),
-      ]);
+    const keyOf = ({ names, bytes, isMeasured }: Figure): string =>
+      JSON.stringify([isMeasured, bytes, names.filter((_, at) => varies(figures, at) || varies(this.figures, at))]);
     const before = new Map(this.figures.map((figure) => [keyOf(figure), figure]));
     const pairs = figures.map((now) => ({ now, then: before.get(keyOf(now)) }));
     const verdicts = pairs.map(({ now, then }) => {
@@ -118,7 +116,8 @@ function readBaseline<T>(
   command: string,
   key: string,
   schema: Field<T>,
-): { source: Source; document: T; threshold: number } | undefined {
+  figuresIn: (document: T, source: Source) => Figure[],
+): Baseline | undefined {
   const path = flags.text('baseline');
   const threshold = flags.number('threshold', 'a percentage from 0, such as 5', () => true);
   if (path === undefined && threshold !== undefined) throw badArgument('--threshold has no meaning without --baseline');
@@ -127,33 +126,31 @@ function readBaseline<T>(
   const json = readJson(source, path, MAX_BASELINE_BYTES);
   if (!Object.hasOwn(json ?? {}, key))
     throw source.refuse(`it is not what hccl ${command} --json prints, as it has no ${key}`);
-  return { source, document: readFields(source, schema, json), threshold: threshold ?? DEFAULT_THRESHOLD_PERCENT };
+  const figures = figuresIn(readFields(source, schema, json), source);
+  return new Baseline(source, figures, threshold ?? DEFAULT_THRESHOLD_PERCENT);
 }
 
 function checkRanks(source: Source, then: number, now: number): void {
   if (then !== now) throw source.refuse(`it is of ${plural(then, 'rank')}, and this run of ${now}`);
 }
 
-export function benchBaselineOf(flags: Flags, collective: string, ranks: number): Baseline | undefined {
-  const read = readBaseline(flags, 'bench', 'rows', benchSchema);
-  if (!read) return undefined;
-  const { source, document, threshold } = read;
-  if (document.inputs.collective !== collective)
-    throw source.refuse(`it is of ${show(document.inputs.collective)}, and this run of ${collective}`);
-  checkRanks(source, document.inputs.ranks, ranks);
-  return new Baseline(source, figuresOfBench(document.rows), threshold, 1);
-}
+export const benchBaselineOf = (flags: Flags, collective: string, ranks: number): Baseline | undefined =>
+  readBaseline(flags, 'bench', 'rows', benchSchema, ({ inputs, rows }, source) => {
+    if (inputs.collective !== collective)
+      throw source.refuse(`it is of ${show(inputs.collective)}, and this run of ${collective}`);
+    checkRanks(source, inputs.ranks, ranks);
+    return figuresOfBench(rows);
+  });
 
-export function replayBaselineOf(
+export const replayBaselineOf = (
   flags: Flags,
   now: { ranks: number; shape: string; scale: number },
-): Baseline | undefined {
-  const read = readBaseline(flags, 'replay', 'results', replaySchema);
-  if (!read) return undefined;
-  const { source, document, threshold } = read;
-  const { ranks = now.ranks, shape = now.shape, scale = now.scale } = document.inputs ?? {};
-  checkRanks(source, ranks, now.ranks);
-  if (scale !== now.scale) throw source.refuse(`it is at --scale ${scale}, and this run at ${now.scale}`);
-  if (shape !== now.shape) printNote(`the baseline is of the shape ${printable(shape)}, and this run of ${now.shape}`);
-  return new Baseline(source, figuresOfReplay(document.results), threshold, 0);
-}
+): Baseline | undefined =>
+  readBaseline(flags, 'replay', 'results', replaySchema, ({ inputs, results }, source) => {
+    const { ranks = now.ranks, shape = now.shape, scale = now.scale } = inputs ?? {};
+    checkRanks(source, ranks, now.ranks);
+    if (scale !== now.scale) throw source.refuse(`it is at --scale ${scale}, and this run at ${now.scale}`);
+    if (shape !== now.shape)
+      printNote(`the baseline is of the shape ${printable(shape)}, and this run of ${now.shape}`);
+    return figuresOfReplay(results);
+  });

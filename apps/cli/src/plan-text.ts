@@ -14,6 +14,13 @@ const nameOf = ({ requested, algorithm }: PlannedCandidate): string =>
 export const winnerOf = (plan: SizePlan): PlannedCandidate =>
   plan.candidates.find((each) => each.algorithm === plan.winner)!;
 
+export const fabricOf = ({ model }: FabricPlans): string => model.network.fabric.name;
+const libraryCells = ({ library }: SizePlan): string[] => [
+  library?.algorithm ?? '-',
+  library ? us(library.predictedUs) : '-',
+];
+const remarkOn = ({ tooCloseToCall }: SizePlan): string => (tooCloseToCall.length > 0 ? 'too close to call' : '');
+
 const MAX_RIVALS_NAMED = 4;
 
 function describeCandidates(plan: SizePlan, busBytes: number): string[] {
@@ -100,10 +107,20 @@ export function conclusionOfPlans(result: FabricPlans, wereNamed: boolean): stri
 }
 
 /** What the times rest on, for each kind of evidence among the sizes. */
-export function basesOf(plans: readonly SizePlan[]): string[] {
+function basesOf(plans: readonly SizePlan[]): string[] {
   const kinds = groupBy(plans, ({ evidence }) => evidence);
   if (kinds.length === 1) return [plans.at(-1)!.basis];
   return kinds.map((some) => `At ${some.map(({ bytes }) => formatBytes(bytes)).join(', ')}: ${some.at(-1)!.basis}`);
+}
+
+/** What the times rest on. A line that does not hold for all fabrics names its own. */
+export function basesOfFabrics(results: FabricPlans[]): string[] {
+  const bases = results.flatMap((each) =>
+    basesOf(each.plans).map((basis) => ({ basis, name: printable(fabricOf(each)) })),
+  );
+  return groupBy(bases, ({ basis }) => basis).map((some) =>
+    some.length === results.length ? some[0].basis : `${some.map(({ name }) => name).join('; ')}: ${some[0].basis}`,
+  );
 }
 
 function describeChanges(plans: readonly SizePlan[]): string[] {
@@ -117,16 +134,8 @@ function describeChanges(plans: readonly SizePlan[]): string[] {
 function describeRange(plans: readonly SizePlan[]): string[] {
   const rows = plans.map((plan) => {
     const { predictedUs } = winnerOf(plan);
-    const theirs = plan.library?.predictedUs;
-    return [
-      formatBytes(plan.bytes),
-      plan.winner,
-      us(predictedUs),
-      ratio(predictedUs, plan.lowerBoundUs),
-      plan.library?.algorithm ?? '-',
-      theirs ? us(theirs) : '-',
-      plan.tooCloseToCall.length > 0 ? 'too close to call' : '',
-    ];
+    const times = [us(predictedUs), ratio(predictedUs, plan.lowerBoundUs)];
+    return [formatBytes(plan.bytes), plan.winner, ...times, ...libraryCells(plan), remarkOn(plan)];
   });
   return [
     ...alignColumns([['size', 'winner', 'time(us)', 'over bound', 'library', 'time(us)', ''], ...rows], [1, 4, 6]),
@@ -148,8 +157,6 @@ function describeFabric(result: FabricPlans, wereNamed: boolean): string[] {
     '',
     ...describeWinner(result, wereNamed),
     ...describeLibrary(last, fabric.library === 'nccl'),
-    '',
-    ...basesOf(plans),
   ];
 }
 
@@ -157,53 +164,25 @@ function describeFabric(result: FabricPlans, wereNamed: boolean): string[] {
 function describeSideBySide(results: FabricPlans[], wereNamed: boolean): string[] {
   const { collective, topology } = results[0].lastProblem;
   const rows = results[0].plans.flatMap((first, i) =>
-    results.flatMap(({ model: { network }, plans }) => {
-      const plan = plans[i];
-      const { library } = plan;
-      const others = [library?.algorithm ?? '-', library ? us(library.predictedUs) : '-', plan.evidence];
+    results.flatMap((result) => {
+      const plan = result.plans[i];
       return (wereNamed ? plan.candidates : [winnerOf(plan)]).map((candidate) => {
         const { requested, algorithm, predictedUs } = candidate;
         const before = (wereNamed && first.candidates.find((each) => each.requested === requested)) || winnerOf(first);
-        const remark = algorithm === plan.winner && plan.tooCloseToCall.length > 0 ? 'too close to call' : '';
-        return [
-          formatBytes(plan.bytes),
-          printable(network.fabric.name),
-          wereNamed ? nameOf(candidate) : algorithm,
-          us(predictedUs),
-          ratio(predictedUs, before.predictedUs),
-          ...others,
-          remark,
-        ];
+        const names = [printable(fabricOf(result)), wereNamed ? nameOf(candidate) : algorithm];
+        const times = [us(predictedUs), ratio(predictedUs, before.predictedUs)];
+        const remark = algorithm === plan.winner ? remarkOn(plan) : '';
+        return [formatBytes(plan.bytes), ...names, ...times, ...libraryCells(plan), plan.evidence, remark];
       });
     }),
   );
-  const head = [
-    'size',
-    'fabric',
-    wereNamed ? 'algorithm' : 'winner',
-    'time(us)',
-    'over first',
-    'library',
-    'time(us)',
-    'evidence',
-    '',
-  ];
-  const bases = results.flatMap(({ model: { network }, plans }) =>
-    basesOf(plans).map((basis) => ({ basis, name: printable(network.fabric.name) })),
-  );
-  const byBasis = groupBy(bases, ({ basis }) => basis);
-  return [
-    `${collective} on ${shapeOf(topology)} ranks`,
-    '',
-    ...alignColumns([head, ...rows], [1, 2, 5, 7, 8]),
-    '',
-    ...byBasis.map((some) =>
-      some.length === results.length ? some[0].basis : `${some.map(({ name }) => name).join('; ')}: ${some[0].basis}`,
-    ),
-  ];
+  const which = wereNamed ? 'algorithm' : 'winner';
+  const head = ['size', 'fabric', which, 'time(us)', 'over first', 'library', 'time(us)', 'evidence', ''];
+  return [`${collective} on ${shapeOf(topology)} ranks`, '', ...alignColumns([head, ...rows], [1, 2, 5, 7, 8])];
 }
 
 /** `wereNamed` says that the user named the candidates. */
 export function describePlans(results: FabricPlans[], wereNamed: boolean): string[] {
-  return results.length === 1 ? describeFabric(results[0], wereNamed) : describeSideBySide(results, wereNamed);
+  const lines = results.length === 1 ? describeFabric(results[0], wereNamed) : describeSideBySide(results, wereNamed);
+  return [...lines, '', ...basesOfFabrics(results)];
 }

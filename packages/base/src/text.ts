@@ -34,16 +34,3 @@ export const ranksHave = (ranks: readonly number[]): string =>
 export const plural = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
 
 export const seconds = (ms: number): string => `${Number((ms / 1000).toFixed(2))} s`;
-
-export function formatBytes(bytes: number): string {
-  const units = ['B', 'KiB', 'MiB', 'GiB', 'TiB'];
-  const power = Math.min(units.length - 1, Math.floor(Math.log2(Math.max(bytes, 1)) / 10));
-  return `${Number((bytes / 1024 ** power).toFixed(1))} ${units[power]}`;
-}
-
-/** With four significant digits. */
-export function formatUs(us: number): string {
-  const units = ['us', 'ms', 's'];
-  const power = Math.min(units.length - 1, Math.floor(Math.log10(Math.max(us, 1)) / 3));
-  return `${us < 0.05 ? 0 : Number((us / 1000 ** power).toPrecision(4))} ${units[power]}`;
-}

@@ -20,17 +20,16 @@ import {
 import { badArgument, OPS, ownFile } from '@hccl/base';
 import { collectiveOf, measure, type BenchEvent, type BenchJob } from '@hccl/bench';
 import { MAX_RANKS, type Topology } from '@hccl/cluster';
-import type { Fabric } from '@hccl/fabric';
 import { loadCatalog } from '@hccl/planner';
 import { adapterOf, initIn } from '@hccl/runtime';
 import { type Catalog, isChoice, parseCollective, provePlugins } from '@hccl/schedule';
-import { BASELINE_FLAGS, benchBaselineOf, figuresOfBench, type Baseline } from '../baseline.js';
-import { FORMATS } from '../bench/formats.js';
+import { BASELINE_FLAGS, benchBaselineOf, figuresOfBench } from '../baseline.js';
+import { FORMATS, type Setup } from '../bench/formats.js';
 import { translate, type Dialect } from '../bench/pasted.js';
 import { Printer } from '../bench/printer.js';
 import { JSON_FLAG, parseFlags } from '../flags.js';
 import { launch, LAUNCH_FLAGS } from '../launch.js';
-import type { Seating } from '../report/cluster-view.js';
+import { writeBenchReport } from '../report/bench-report.js';
 import { MAX_RANKS_DRAWN } from '../report/data.js';
 import { printNote } from '../tagged-output.js';
 import { outputFileOf } from '../output-files.js';
@@ -101,52 +100,37 @@ function fitted(job: BenchJob, flags: Flags, catalog: Catalog, topology: Topolog
   return { ...job, countLinks: flags.has('report') && topology.length <= MAX_RANKS_DRAWN };
 }
 
-/** Only where rank 0 is are there any rows. */
-const compared = (baseline: Baseline | undefined, { rows }: Printer): number =>
-  baseline && rows.length > 0 ? baseline.compare(figuresOfBench(rows)) : 0;
-
-type PrinterFor = (job: BenchJob, table: Seating, fabric: Fabric) => Printer;
+/** Where the ranks are. `run` gives the exit status. */
+interface Ranks extends Pick<Setup, 'network' | 'table'> {
+  catalog: Catalog;
+  run(job: BenchJob, onEvent: (event: BenchEvent) => void): Promise<number>;
+}
 
 /** Under mpirun, srun, torchrun or `hccl run`, this process is one rank. */
-async function asRank(flags: Flags, given: BenchJob, env: Environment, printerFor: PrinterFor): Promise<number> {
+async function asRank(flags: Flags, env: Environment): Promise<Ranks> {
   if (flags.has('trace'))
     throw badArgument('--trace needs ranks that hccl starts itself: use hccl run --trace, or --server');
   const comm = await initIn(env, { fullPacing: true, ...(hasCluster(flags) && { rankTable: clusterOf(flags).input }) });
-  const adapter = adapterOf(comm);
-  const { catalog, topology } = adapter;
-  const job = fitted(given, flags, catalog, topology);
-  const printer = printerFor(job, { topology }, adapter.modelNetwork().fabric);
-  const baseline = comm.rank === 0 ? benchBaselineOf(flags, job.collective, topology.length) : undefined;
-  let isRight: boolean;
-  try {
-    isRight = await measure(comm, job, (event) => printer.onEvent(event));
+  const run: Ranks['run'] = async (job, onEvent) => {
+    const isRight = await measure(comm, job, onEvent);
     await comm.destroy();
-  } finally {
-    await printer.end();
-  }
-  return isRight ? compared(baseline, printer) : 1;
+    return isRight ? 0 : 1;
+  };
+  return { network: adapterOf(comm).modelNetwork(), table: undefined, catalog: adapterOf(comm).catalog, run };
 }
 
-async function asLauncher(flags: Flags, given: BenchJob, env: Environment, printerFor: PrinterFor): Promise<number> {
+async function asLauncher(flags: Flags, env: Environment): Promise<Ranks> {
   const npus = flags.whole('npus', 1, MAX_RANKS);
   const cluster = npus !== undefined && !hasCluster(flags) ? clusterOfShape(npus) : clusterOf(flags);
   const { settings, network } = settingsFor(cluster, env);
-  const { topology, fabric } = network;
   const catalog = await loadCatalog(settings.plugins);
   catalog.namedBy(settings.algorithm);
-  provePlugins(catalog, topology);
-  const job = fitted(given, flags, catalog, topology);
-  const baseline = benchBaselineOf(flags, job.collective, topology.length);
-  const printer = printerFor(job, { ...cluster.table, topology }, fabric);
-  const status = await launch(flags, cluster, env, settings, {
-    script: fileURLToPath(ownFile('bench-rank.js')),
-    args: [JSON.stringify(job), flags.has('server') ? 'elsewhere' : 'here'],
-    onEvent: (event: BenchEvent) => printer.onEvent(event),
-  });
-  await printer.end();
-  const wrong = printer.rows.some((row) => row.wrong || row.inPlace?.wrong);
-  if (wrong) console.error('hccl: some results were wrong');
-  return status || Number(wrong) || compared(baseline, printer);
+  provePlugins(catalog, network.topology);
+  const script = fileURLToPath(ownFile('bench-rank.js'));
+  const rootIs = flags.has('server') ? 'elsewhere' : 'here';
+  const run: Ranks['run'] = (job, onEvent) =>
+    launch(flags, cluster, env, settings, { script, args: [JSON.stringify(job), rootIs], onEvent });
+  return { network, table: cluster.table, catalog, run };
 }
 
 export default async function bench(given: string[]): Promise<number> {
@@ -157,17 +141,26 @@ export default async function bench(given: string[]): Promise<number> {
   flags.expectWords(1);
   const format = flags.choice('format', FORMAT_NAMES) ?? (flags.has('json') ? 'json' : 'table');
   if (flags.has('json') && format !== 'json') throw badArgument(`give --json or --format ${format}, not both`);
-  const job = jobOf(flags, format, dialect);
+  const asked = jobOf(flags, format, dialect);
   notes.forEach(note);
   const reportFile = outputFileOf(flags, 'report');
   // Each row sets its own dilation.
-  const env = environmentOf(flags, job.dilation === 'auto' ? 1 : job.dilation);
+  const env = environmentOf(flags, asked.dilation === 'auto' ? 1 : asked.dilation);
   // The one task of an allocation is not a rank of the cluster that it is told to start.
   const isRank = launched !== undefined && !flags.has('server') && !(launched.size === 1 && hasCluster(flags));
-  return (isRank ? asRank : asLauncher)(
-    flags,
-    job,
-    env,
-    (each, table, fabric) => new Printer(each, table, fabric, format, reportFile),
-  );
+  const { network, table, catalog, run } = await (isRank ? asRank : asLauncher)(flags, env);
+  const job = fitted(asked, flags, catalog, network.topology);
+  const baseline =
+    isRank && launched.rank > 0 ? undefined : benchBaselineOf(flags, job.collective, network.topology.length);
+  const setup: Setup = { job, network, table, pids: [] };
+  const printer = new Printer(setup, FORMATS[format]);
+  const { rows } = printer;
+  // Also after a failure, so that what was measured is not lost.
+  const status = await run(job, (event) => printer.onEvent(event)).finally(async () => {
+    printer.end();
+    if (reportFile && rows.length > 0) await writeBenchReport(reportFile, setup, rows);
+  });
+  const isWrong = rows.some((row) => row.wrong || row.inPlace?.wrong);
+  if (isWrong) printNote('some results were wrong');
+  return status || Number(isWrong) || (baseline && rows.length > 0 ? baseline.compare(figuresOfBench(rows)) : 0);
 }

@@ -6,7 +6,8 @@ import type { Calibration, FittedSweep } from '@hccl/planner/calibration';
 import { JSON_FLAG, parseFlags } from '../flags.js';
 import { outputFileOf, writeDocument } from '../output-files.js';
 import { alignColumns, printJson } from '../output.js';
-import { writeFitReport } from '../report/write.js';
+import type { FittedSeries } from '../report/data.js';
+import { writePage } from '../report/write.js';
 import { ON_STDERR } from '../tagged-output.js';
 
 const FLAGS = {
@@ -23,17 +24,18 @@ const LEVEL_WORDS: Record<LevelName, string> = {
   interPod: 'between pods',
 };
 
-function describeSweep({ sweep, predictedUs, errorPercent }: FittedSweep): string[] {
-  const rows = sweep.points.map(({ bytes, timeUs }, i) => {
-    const percent = Math.round(100 * (predictedUs[i] / timeUs - 1));
-    return [formatBytes(bytes), timeUs.toFixed(1), predictedUs[i].toFixed(1), `${percent > 0 ? '+' : ''}${percent}%`];
+const seriesOf = ({ sweep, predictedUs, errorPercent }: FittedSweep): FittedSeries => ({
+  title: `${titleOfSweep(sweep)}: mean error ${errorPercent.toFixed(1)}%`,
+  points: sweep.points.map(({ bytes, timeUs }, i) => ({ bytes, timeUs, predictedUs: predictedUs[i] })),
+});
+
+function describeSeries({ title, points }: FittedSeries): string[] {
+  const rows = points.map(({ bytes, timeUs, predictedUs }) => {
+    const percent = Math.round(100 * (predictedUs / timeUs - 1));
+    return [formatBytes(bytes), timeUs.toFixed(1), predictedUs.toFixed(1), `${percent > 0 ? '+' : ''}${percent}%`];
   });
-  const title = `${printable(titleOfSweep(sweep))}: mean error ${errorPercent.toFixed(1)}%`;
-  return [
-    title,
-    ...alignColumns([['size', 'measured(us)', 'fitted(us)', 'error'], ...rows], []).map((line) => `  ${line}`),
-    '',
-  ];
+  const lines = alignColumns([['size', 'measured(us)', 'fitted(us)', 'error'], ...rows], []);
+  return [printable(title), ...lines.map((line) => `  ${line}`), ''];
 }
 
 function describeFit({ fabric, levels, sweeps, errorPercent }: Calibration): string[] {
@@ -66,8 +68,9 @@ export default async function calibrateCommand(args: string[]): Promise<number> 
   const reportFile = outputFileOf(flags, 'report');
   const { calibration, fabric, json } = await fitLogs(flags, ON_STDERR);
   await writeDocument(outFile, `${JSON.stringify(fabric, null, 2)}\n`);
+  const [series, summary] = [calibration.sweeps.map(seriesOf), describeFit(calibration)];
   if (flags.has('json')) printJson(json);
-  else console.log([...calibration.sweeps.flatMap(describeSweep), ...describeFit(calibration)].join('\n'));
-  if (reportFile) await writeFitReport(reportFile, calibration, describeFit(calibration));
+  else console.log([...series.flatMap(describeSeries), ...summary].join('\n'));
+  if (reportFile) await writePage(reportFile, { kind: 'fit', title: 'Measured and fitted times', summary, series });
   return 0;
 }

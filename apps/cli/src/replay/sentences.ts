@@ -11,7 +11,7 @@ const NOTABLY_SLOWER = 1.01;
 
 const quoted = (word: string): string => (/^[\w+@,/=-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
 
-export function describeStep({ predictedUs, computeUs, exposedUs, idleUs, groups }: ReplayResult): string {
+function describeStep({ predictedUs, computeUs, exposedUs, idleUs, groups }: ReplayResult): string {
   const part = (us: number): string => `${formatUs(us)} (${percentOf(us, predictedUs)})`;
   const [most] = groups
     .map(({ group, exposedUs, waitingUs }) => ({ group, us: exposedUs - waitingUs }))
@@ -26,7 +26,7 @@ export function describeStep({ predictedUs, computeUs, exposedUs, idleUs, groups
   return `A step takes ${formatUs(predictedUs)}: ${formatUs(computeUs)} of compute, ${rest}.${cause}`;
 }
 
-export function describeMeasured({ timeUs, predictedUs, dilation, wrong, hostBound }: ReplayResult): string[] {
+function describeMeasured({ timeUs, predictedUs, dilation, wrong, hostBound }: ReplayResult): string[] {
   if (timeUs === undefined) return [];
   const data = wrong ? `${plural(wrong, 'element')} were WRONG` : 'all data was right';
   const measured = `On real ranks it took ${formatUs(timeUs)} (${changeOf(timeUs, predictedUs)}), at dilation ${dilation}, and ${data}.`;
@@ -53,7 +53,7 @@ export function describeComparison(results: ReplayResult[]): string[] {
   ];
 }
 
-export function describeBottlenecks({ links: [busiest], slowestRank, predictedUs }: ReplayResult): string[] {
+function describeBottlenecks({ links: [busiest], slowestRank, predictedUs }: ReplayResult): string[] {
   const { rank, computeUs, portUs, medianComputeUs, medianPortUs } = slowestRank;
   const standsOut = computeUs + portUs > NOTABLY_SLOWER * (medianComputeUs + medianPortUs);
   const work = `computes for ${formatUs(computeUs)}, and its busiest port carries data for ${formatUs(portUs)}`;
@@ -71,7 +71,7 @@ export function describeBottlenecks({ links: [busiest], slowestRank, predictedUs
   ];
 }
 
-export function describeAdvice(result: ReplayResult): string[] {
+function describeAdvice(result: ReplayResult): string[] {
   const { advice, algorithm, hcclAlgo, ncclAlgo, hcclAlgoSavesUs, ncclAlgoSavesUs } = result;
   const better = advice
     .filter(({ best, ran }) => best.predictedUs * (1 + CLOSE_RACE_PERCENT / 100) < ran.predictedUs)
@@ -91,6 +91,12 @@ export function describeAdvice(result: ReplayResult): string[] {
     `Against the library's own choices, that takes ${formatUs(hcclAlgoSavesUs + ncclAlgoSavesUs)} off the step.`,
   ];
 }
+
+export const describeTime = (result: ReplayResult): string[] => [describeStep(result), ...describeMeasured(result)];
+export const describeFindings = (result: ReplayResult): string[] => [
+  ...describeBottlenecks(result),
+  ...describeAdvice(result),
+];
 
 const BY_METHOD: Record<Method, string> = {
   chunks: 'Every chunk was simulated.',

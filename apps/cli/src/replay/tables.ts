@@ -2,7 +2,7 @@
 import { formatBytes, formatUs, printable, sum } from '@hccl/base';
 import type { TimedAlgorithm } from '@hccl/workload';
 import { changeOf, percentOf } from '../output.js';
-import type { TextTable } from '../report/data.js';
+import type { StepTables, TextTable } from '../report/data.js';
 import { namesOfResults, type ReplayResult } from './result.js';
 
 /** A shorter wait is only rounding. */
@@ -27,7 +27,7 @@ export function comparisonTable(results: ReplayResult[]): TextTable {
 }
 
 /** Its rows add up to the step. */
-export function exposureTable({ groups, computeUs, idleUs, othersComputeUs, predictedUs }: ReplayResult): TextTable {
+function exposureTable({ groups, computeUs, idleUs, othersComputeUs, predictedUs }: ReplayResult): TextTable {
   const timed = (us: number): string[] => [formatUs(us), percentOf(us, predictedUs)];
   const waitingUs = othersComputeUs + sum(groups.map((group) => group.waitingUs));
   const waits = [
@@ -49,7 +49,7 @@ export function exposureTable({ groups, computeUs, idleUs, othersComputeUs, pred
   return { rows: [['', 'calls', 'bytes', 'time', 'of step'], ...rows], left: [0] };
 }
 
-export function linkTable({ links, predictedUs }: ReplayResult): TextTable {
+function linkTable({ links, predictedUs }: ReplayResult): TextTable {
   const rows = links.map(({ link, count, bytes, busyUs }) => [
     printable(link) + (count > 1 ? `, and ${count - 1} alike` : ''),
     formatBytes(bytes),
@@ -59,7 +59,7 @@ export function linkTable({ links, predictedUs }: ReplayResult): TextTable {
   return { rows: [['link', 'bytes', 'busy', 'of step'], ...rows], left: [0] };
 }
 
-export function adviceTable({ advice }: ReplayResult): TextTable {
+function adviceTable({ advice }: ReplayResult): TextTable {
   const timed = (each: TimedAlgorithm | null): string[] =>
     each ? [each.algorithm, formatUs(each.predictedUs)] : ['-', '-'];
   const rows = advice.map(({ collective, group, bytes, ran, best, library }) => [
@@ -69,3 +69,9 @@ export function adviceTable({ advice }: ReplayResult): TextTable {
   ]);
   return { rows: [['call', 'size', 'ran', 'time', 'best', 'time', 'library', 'time'], ...rows], left: [0, 2, 4, 6] };
 }
+
+export const tablesOf = (result: ReplayResult): StepTables => ({
+  exposure: exposureTable(result),
+  links: linkTable(result),
+  advice: adviceTable(result),
+});

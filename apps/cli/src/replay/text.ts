@@ -3,15 +3,8 @@ import { printable } from '@hccl/base';
 import { alignColumns } from '../output.js';
 import type { TextTable } from '../report/data.js';
 import { fastestOf, type ReplayResult } from './result.js';
-import {
-  basisOfResults,
-  describeAdvice,
-  describeBottlenecks,
-  describeComparison,
-  describeMeasured,
-  describeStep,
-} from './sentences.js';
-import { adviceTable, comparisonTable, exposureTable, linkTable } from './tables.js';
+import { basisOfResults, describeComparison, describeFindings, describeTime } from './sentences.js';
+import { comparisonTable, tablesOf } from './tables.js';
 
 const linesOf = ({ rows, left }: TextTable): string[] => (rows.length > 1 ? [...alignColumns(rows, left), ''] : []);
 
@@ -22,14 +15,10 @@ export function describeReplay(results: ReplayResult[], shape: string): string[]
     ...(results.length > 1 ? [...linesOf(comparisonTable(results)), ...describeComparison(results), ''] : []),
     printable(`${best.workload} on ${shape} ranks, fabric ${best.fabric}, algorithm ${best.algorithm}`),
     '',
-    describeStep(best),
-    ...describeMeasured(best),
+    ...describeTime(best),
     '',
-    ...linesOf(exposureTable(best)),
-    ...linesOf(linkTable(best)),
-    ...linesOf(adviceTable(best)),
-    ...describeBottlenecks(best),
-    ...describeAdvice(best),
+    ...Object.values(tablesOf(best)).flatMap(linesOf),
+    ...describeFindings(best),
     '',
     'What this rests on:',
     ...basisOfResults(results).map((line) => `- ${line}`),

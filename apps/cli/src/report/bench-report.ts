@@ -1,11 +1,10 @@
 // The page of `hccl bench --report`.
 import { formatBytes, formatUs, groupBy, largest } from '@hccl/base';
-import type { Operation, Row } from '@hccl/bench';
-import type { Fabric } from '@hccl/fabric';
+import type { Row } from '@hccl/bench';
 import { callNameOf, CLOSE_RACE_PERCENT, evidenceFor } from '@hccl/planner';
+import type { Setup } from '../bench/formats.js';
 import { type OutputFile } from '../output-files.js';
 import { changeOf } from '../output.js';
-import type { Seating } from './cluster-view.js';
 import { writeReport } from './write.js';
 
 const EMULATED = 'Measured times are those of real ranks on emulated links, and so are only as true as the fabric.';
@@ -44,29 +43,16 @@ function conclusionOfRows(rows: Row[], isPaced: boolean): string[] {
 }
 
 /** Series go by the algorithm that ran. One that ran twice at a size, by name and as `auto`, is drawn once. */
-export async function writeBenchReport(
-  file: OutputFile,
-  collective: Operation,
-  seating: Seating,
-  fabric: Fabric,
-  rows: Row[],
-): Promise<void> {
-  const basisAt = ({ bytes }: Row): string =>
-    evidenceFor(fabric, callNameOf(collective), seating.topology, bytes).basis;
+export async function writeBenchReport(file: OutputFile, { job, network, table }: Setup, rows: Row[]): Promise<void> {
+  const { fabric, topology } = network;
+  const basisAt = ({ bytes }: Row): string => evidenceFor(fabric, callNameOf(job.collective), topology, bytes).basis;
   const drawn = groupBy(rows, ({ algorithm, bytes }) => `${algorithm} ${bytes}`).map(
     (same) => same.find((row) => row.winner) ?? same[0],
   );
-  await writeReport(file, collective, seating, fabric, {
+  await writeReport(file, job.collective, network, table, {
     conclusion: conclusionOfRows(rows, fabric.paced),
     basis: fabric.paced ? [EMULATED, ...new Set([rows[0], rows.at(-1)!].map(basisAt))] : [UNPACED],
-    points: drawn.map(({ algorithm, bytes, timeUs, predictedUs, hostBound, winner }) => ({
-      algorithm,
-      bytes,
-      timeUs,
-      predictedUs,
-      hostBound,
-      winner,
-    })),
+    points: drawn.map((row) => ({ ...row, linkBytes: undefined })),
     notable: rows.filter((row) => row.requested !== row.algorithm).map((row) => row.algorithm),
     links: drawn
       .flatMap(({ algorithm, bytes, linkBytes }) => (linkBytes ? [{ algorithm, bytes, sent: linkBytes }] : []))

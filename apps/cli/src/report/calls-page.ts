@@ -1,16 +1,20 @@
 // Runs in the browser, and draws the report of `bench` or `plan`.
 import * as Plot from '@observablehq/plot';
+import { AFTER_BAR, HALF_WIDTH, LOG_TIME_AXIS, PALETTE, rowChart, shortened, sizeChart, thinned } from './charts.js';
 import { drawCluster } from './cluster-page.js';
 import type { CallsReport, LinkLoad, Point } from './data.js';
-import { chooser, duration, element, marginFor, opening, PALETTE, section, shortened, size, table } from './dom.js';
+import { allFigures, chooser, duration, opening, paragraph, section, sideBySide, size, table } from './dom.js';
 
 /** Up to this many series all get a colour. Of more, only the winners and the notable ones do. */
 const FEW_SERIES = 6;
 const OTHERS = 'others';
 const OTHERS_COLOR = '#c9d0d9';
 const BAR_HEIGHT = 24;
+const CHART_HEIGHT = 330;
+const BANDWIDTH_AXIS = { label: 'bus bandwidth (GB/s)', grid: true, zero: true };
 
 const timeOf = (point: Point): number => point.timeUs ?? point.predictedUs;
+const remarkOn = (point: Point): string => (point.hostBound ? ', host-bound' : '');
 
 export function drawCalls(data: CallsReport): HTMLElement[] {
   const { points } = data;
@@ -31,11 +35,8 @@ export function drawCalls(data: CallsReport): HTMLElement[] {
   /** For a single size. */
   function ranking(): Element {
     const ranked = points.toSorted((a, b) => timeOf(a) - timeOf(b));
-    const remarkOn = (point: Point): string => (point.hostBound ? ', host-bound' : '');
-    return Plot.plot({
-      width: 1110,
+    return rowChart(names, {
       height: 50 + BAR_HEIGHT * ranked.length,
-      marginLeft: marginFor(names),
       marginRight: 120,
       x: { label: 'time (µs)', grid: true },
       y: { label: null, domain: ranked.map((point) => point.algorithm), tickFormat: shortened },
@@ -44,21 +45,20 @@ export function drawCalls(data: CallsReport): HTMLElement[] {
           y: 'algorithm',
           x1: 0,
           x2: timeOf,
-          fill: (point) => (point.winner ? PALETTE[0] : OTHERS_COLOR),
+          fill: ({ winner }) => (winner ? PALETTE[0] : OTHERS_COLOR),
         }),
         measured ? Plot.tickX(ranked, { y: 'algorithm', x: 'predictedUs' }) : null,
         Plot.text(ranked, {
           y: 'algorithm',
           x: timeOf,
-          text: (point) => duration(timeOf(point)) + remarkOn(point),
-          dx: 6,
-          textAnchor: 'start',
+          text: (at) => duration(timeOf(at)) + remarkOn(at),
+          ...AFTER_BAR,
         }),
       ],
     });
   }
 
-  function chart(label: string, type: 'log' | 'linear', y: (point: Point, us: number) => number): Element {
+  function chart(axis: Plot.ScaleOptions, y: (point: Point, us: number) => number): Element {
     const at = (key: 'timeUs' | 'predictedUs'): Plot.DotOptions & Plot.LineOptions => ({
       x: 'bytes',
       y: (point: Point) => y(point, point[key]!),
@@ -66,38 +66,23 @@ export function drawCalls(data: CallsReport): HTMLElement[] {
       stroke: seriesOf,
     });
     const title = (point: Point): string =>
-      `${point.algorithm}, ${size(point.bytes)}: ${timeOf(point).toFixed(1)} µs${point.hostBound ? ', host-bound' : ''}`;
+      `${point.algorithm}, ${size(point.bytes)}: ${timeOf(point).toFixed(1)} µs${remarkOn(point)}`;
     const trusted = drawable.filter((point) => !point.hostBound);
-    return Plot.plot({
-      width: 545,
-      height: 330,
-      marginLeft: 52,
-      marginRight: 28,
-      inset: 8,
-      color,
-      x: {
-        type: 'log',
-        label: 'size',
-      },
-      y: { type, label, grid: true, zero: type === 'linear', tickFormat: type === 'log' ? '~s' : undefined },
-      marks: [
-        Plot.axisX(
-          sizes.filter((bytes, i) => bytes > 0 && i % Math.ceil(sizes.length / 7) === 0),
-          { text: size },
-        ),
-        Plot.line(drawable, { ...at('predictedUs'), strokeDasharray: measured ? '4 3' : undefined }),
-        Plot.dot(trusted, {
-          ...at(measured ? 'timeUs' : 'predictedUs'),
-          fill: seriesOf,
-          r: measured ? 3.5 : 2,
-          title,
-        }),
-        Plot.dot(
-          drawable.filter((point) => point.hostBound),
-          { ...at('timeUs'), symbol: 'times', r: 6, strokeWidth: 2, title, ariaDescription: 'host-bound' },
-        ),
-      ],
-    });
+    const hostBound = drawable.filter((point) => point.hostBound);
+    return sizeChart(
+      thinned(sizes, 7).filter((bytes) => bytes > 0),
+      { height: CHART_HEIGHT, color, y: axis },
+      Plot.line(drawable, { ...at('predictedUs'), strokeDasharray: measured ? '4 3' : undefined }),
+      Plot.dot(trusted, { ...at(measured ? 'timeUs' : 'predictedUs'), fill: seriesOf, r: measured ? 3.5 : 2, title }),
+      Plot.dot(hostBound, {
+        ...at('timeUs'),
+        symbol: 'times',
+        r: 6,
+        strokeWidth: 2,
+        title,
+        ariaDescription: 'host-bound',
+      }),
+    );
   }
 
   function winners(): HTMLElement {
@@ -114,11 +99,11 @@ export function drawCalls(data: CallsReport): HTMLElement[] {
   function heatMap({ sent }: LinkLoad): Element {
     const ranks = sent.map((_, rank) => rank);
     const cells = sent.flatMap((row, from) => row.flatMap((bytes, to) => (bytes > 0 ? [{ from, to, bytes }] : [])));
-    const axis = { domain: ranks, ticks: ranks.filter((rank) => rank % Math.ceil(ranks.length / 16) === 0) };
+    const axis = { domain: ranks, ticks: thinned(ranks, 16) };
     const most = Math.max(1, ...cells.map((cell) => cell.bytes));
     return Plot.plot({
-      width: 545,
-      height: 330,
+      width: HALF_WIDTH,
+      height: CHART_HEIGHT,
       x: { ...axis, label: 'to rank' },
       y: { ...axis, label: 'from rank' },
       color: {
@@ -142,16 +127,12 @@ export function drawCalls(data: CallsReport): HTMLElement[] {
     });
   }
 
-  function links(): HTMLElement {
-    if (data.links.length === 0)
-      return section('Bytes on each link', element('p', '', 'There are too many ranks to draw.'));
+  function links(): HTMLElement[] {
+    if (data.links.length === 0) return [paragraph('There are too many ranks to draw.')];
     const last = points.findLast((point) => point.winner);
     const first = data.links.findIndex((load) => load.algorithm === last?.algorithm && load.bytes === last.bytes);
     const choices = data.links.map((load) => `${load.algorithm}, ${size(load.bytes)}`);
-    return section(
-      'Bytes on each link',
-      ...chooser('algorithm and size', choices, Math.max(0, first), (i) => [heatMap(data.links[i])]),
-    );
+    return chooser('algorithm and size', choices, Math.max(0, first), (i) => [heatMap(data.links[i])]);
   }
 
   const key = measured
@@ -168,32 +149,25 @@ export function drawCalls(data: CallsReport): HTMLElement[] {
   const bySize = (): HTMLElement =>
     section(
       'Time and bus bandwidth',
-      element('p', '', key),
+      paragraph(key),
       Plot.legend({ color: { type: 'categorical', ...color } }),
-      element(
-        'div',
-        'row',
-        chart('time (µs)', 'log', (_, us) => us),
-        chart('bus bandwidth (GB/s)', 'linear', (point, us) => (data.busFactor * point.bytes) / us / 1000),
+      sideBySide(
+        chart(LOG_TIME_AXIS, (_, us) => us),
+        chart(BANDWIDTH_AXIS, (point, us) => (data.busFactor * point.bytes) / us / 1000),
       ),
     );
   const atOneSize = (): HTMLElement =>
     section(
       `Time at ${size(sizes[0])}`,
-      element('p', '', measured ? 'Bars are measured, and ticks predicted.' : key),
+      paragraph(measured ? 'Bars are measured, and ticks predicted.' : key),
       ranking(),
     );
 
   return [
     ...opening(data),
     sizes.length > 1 ? bySize() : atOneSize(),
-    element('div', 'row', links(), sizes.length > 1 ? winners() : ''),
+    sideBySide(section('Bytes on each link', ...links()), sizes.length > 1 ? winners() : ''),
     section('Topology', ...drawCluster(data.cluster)),
-    element(
-      'details',
-      '',
-      element('summary', '', 'All figures'),
-      table(['size', 'algorithm', 'measured (µs)', 'predicted (µs)', ''], figures),
-    ),
+    allFigures(table(['size', 'algorithm', 'measured (µs)', 'predicted (µs)', ''], figures)),
   ];
 }

@@ -1,6 +1,6 @@
 // Runs in the browser, and draws a cluster: its leaves, servers and ranks, shaded by how busy their links are.
 import type { ClusterView, ServerView } from './data.js';
-import { element } from './dom.js';
+import { element, paragraph } from './dom.js';
 
 const MAX_SERVERS_SHOWN = 128;
 const SHADING_KEY =
@@ -8,16 +8,13 @@ const SHADING_KEY =
 
 const percent = (share: number | undefined): string => `${Math.round(100 * (share ?? 0))}%`;
 
-function shaded(node: HTMLElement, share: number | undefined): HTMLElement {
-  node.style.background = `hsl(18 90% ${97 - 42 * Math.min(1, share ?? 0)}%)`;
-  node.title = `busy for ${percent(share)} of the step`;
-  return node;
-}
-
 export function drawCluster({ servers, levels, busy }: ClusterView): HTMLElement[] {
   const chip = (text: string, share: number | undefined): HTMLElement => {
     const node = element('span', 'rank', text);
-    return busy ? shaded(node, share) : node;
+    if (!busy) return node;
+    node.style.background = `hsl(18 90% ${97 - 42 * Math.min(1, share ?? 0)}%)`;
+    node.title = `busy for ${percent(share)} of the step`;
+    return node;
   };
   const drawServer = ({ name, pod, ranks }: ServerView, index: number): HTMLElement => {
     const ports = busy ? `, ports ${percent(Math.max(...ranks.map((rank) => busy.port[rank] ?? 0)))}` : '';
@@ -27,11 +24,8 @@ export function drawCluster({ servers, levels, busy }: ClusterView): HTMLElement
   };
   const shown = servers.slice(0, MAX_SERVERS_SHOWN);
   const drawLeaf = (leaf: number | undefined): HTMLElement => {
-    const row = element(
-      'div',
-      'row servers',
-      ...shown.flatMap((server, i) => (server.leaf === leaf ? drawServer(server, i) : [])),
-    );
+    const ofLeaf = shown.flatMap((server, i) => (server.leaf === leaf ? drawServer(server, i) : []));
+    const row = element('div', 'row servers', ...ofLeaf);
     if (leaf === undefined) return row;
     const title = busy ? `leaf ${leaf}, uplink ${percent(busy.uplink[leaf])}` : `leaf ${leaf}`;
     return element('div', 'leaf', chip(title, busy?.uplink[leaf]), row);
@@ -40,7 +34,7 @@ export function drawCluster({ servers, levels, busy }: ClusterView): HTMLElement
   return [
     ...[...new Set(shown.map(({ leaf }) => leaf))].map(drawLeaf),
     ...[...(more > 0 ? [`There are ${more} more servers.`] : []), ...(busy ? [SHADING_KEY] : []), ...levels].map(
-      (line) => element('p', '', line),
+      paragraph,
     ),
   ];
 }

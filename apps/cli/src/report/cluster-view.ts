@@ -1,11 +1,8 @@
 // Describes a cluster and its fabric for a page.
 import { nameRanks, plural } from '@hccl/base';
 import { podsOf, serversOf, type RankTable, type Topology } from '@hccl/cluster';
-import type { Fabric, Leaf, Level } from '@hccl/fabric';
+import type { Fabric, Leaf, Level, Network } from '@hccl/fabric';
 import type { ClusterView } from './data.js';
-
-/** A table, or only the seats where a launcher gave no table. */
-export type Seating = Pick<RankTable, 'topology'> & Partial<RankTable>;
 
 function describeLeaf({ servers, uplinkGBps, oversubscription }: Leaf): string {
   const size = typeof servers === 'number' ? `${plural(servers, 'server')} on each` : `${servers.length} of them`;
@@ -14,8 +11,9 @@ function describeLeaf({ servers, uplinkGBps, oversubscription }: Leaf): string {
 
 function describeLevels(fabric: Fabric, topology: Topology): string[] {
   if (!fabric.paced) return ['No throttle: links run as fast as this machine can.'];
-  const { leaf } = fabric;
+  const { leaf, intraServer, groupSize } = fabric;
   const { nicsPerServer } = fabric.interServer;
+  const hasGroups = topology.some(({ device }) => device >= groupSize!);
   const line = (where: string, level: Level | undefined, wiring: string = 'a port for each rank'): string[] =>
     level
       ? [
@@ -23,15 +21,8 @@ function describeLevels(fabric: Fabric, topology: Topology): string[] {
         ]
       : [];
   return [
-    ...line(
-      'In a server',
-      fabric.intraServer,
-      fabric.intraServer.wiring === 'mesh' ? 'a link for each pair' : undefined,
-    ),
-    ...line(
-      `Between groups of ${fabric.groupSize}`,
-      topology.some(({ device }) => device >= fabric.groupSize!) ? fabric.interGroup : undefined,
-    ),
+    ...line('In a server', intraServer, intraServer.wiring === 'mesh' ? 'a link for each pair' : undefined),
+    ...line(`Between groups of ${groupSize}`, hasGroups ? fabric.interGroup : undefined),
     ...line(
       'Between servers',
       serversOf(topology).length > 1 ? fabric.interServer : undefined,
@@ -51,10 +42,11 @@ function describeLevels(fabric: Fabric, topology: Topology): string[] {
   ];
 }
 
-export function clusterViewOf({ topology, entries }: Seating, fabric: Fabric): ClusterView {
+/** There is no table where a launcher gave none. */
+export function clusterViewOf({ topology, fabric }: Network, table: RankTable | undefined): ClusterView {
   const servers = serversOf(topology).map((ranks, i) => ({
-    name: entries?.[ranks[0]].server ?? `server ${i}`,
-    pod: entries?.[ranks[0]].pod,
+    name: table?.entries[ranks[0]].server ?? `server ${i}`,
+    pod: table?.entries[ranks[0]].pod,
     leaf: topology[ranks[0]].leaf,
     ranks,
   }));

@@ -73,14 +73,13 @@ export interface Bar {
   top: number;
 }
 
-export interface StepDetail {
+export type StepTables = Record<'exposure' | 'links' | 'advice', TextTable>;
+
+export interface StepDetail extends StepTables {
   name: string;
   predictedUs: number;
   /** They add up to the step. */
   parts: { label: string; us: number }[];
-  exposure: TextTable;
-  links: TextTable;
-  advice: TextTable;
   timeline: { name: string; bars: Bar[] }[];
   cluster: ClusterView;
 }

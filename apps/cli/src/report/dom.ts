@@ -1,4 +1,5 @@
 // Runs in the browser: the pieces that all reports are built from. They set users' text only as text.
+import { formatUs } from '@hccl/base/units';
 import type { Opening, TextTable } from './data.js';
 
 export function element(tag: string, className: string, ...children: (Node | string)[]): HTMLElement {
@@ -8,10 +9,13 @@ export function element(tag: string, className: string, ...children: (Node | str
   return node;
 }
 
-export function size(bytes: number): string {
-  const power = Math.min(4, Math.floor(Math.log2(Math.max(bytes, 1)) / 10));
-  return `${Number((bytes / 1024 ** power).toFixed(1))} ${['B', 'KiB', 'MiB', 'GiB', 'TiB'][power]}`;
-}
+export { formatBytes as size } from '@hccl/base/units';
+export const duration = (us: number): string => formatUs(us).replace('us', 'µs');
+
+export const paragraph = (text: string): HTMLElement => element('p', '', text);
+export const sideBySide = (...children: (Node | string)[]): HTMLElement => element('div', 'row', ...children);
+export const allFigures = (...children: Node[]): HTMLElement =>
+  element('details', '', element('summary', '', 'All figures'), ...children);
 
 export const section = (title: string, ...children: (Node | string)[]): HTMLElement =>
   element('section', '', element('h2', '', title), ...children);
@@ -29,14 +33,9 @@ export function textTable({ rows: [head, ...rows], left }: TextTable): HTMLEleme
   return node;
 }
 
-export function duration(us: number): string {
-  const power = Math.min(2, Math.floor(Math.log10(Math.max(us, 1)) / 3));
-  return `${Number((us / 1000 ** power).toPrecision(4))} ${['µs', 'ms', 's'][power]}`;
-}
-
 export function opening({ conclusion: [answer, ...more], basis }: Opening): HTMLElement[] {
   return [
-    element('section', 'conclusion', element('p', 'answer', answer), ...more.map((line) => element('p', '', line))),
+    element('section', 'conclusion', element('p', 'answer', answer), ...more.map(paragraph)),
     section('What this rests on', element('ul', '', ...basis.map((line) => element('li', '', line)))),
   ];
 }
@@ -55,18 +54,3 @@ export function chooser(
   select.onchange = (): void => holder.replaceChildren(...draw(select.selectedIndex));
   return [select, holder];
 }
-
-/** Colours that are easy to tell apart. None is grey, which stands for what matters less. */
-export const PALETTE = ['#4269d0', '#ff725c', '#3ca951', '#efb118', '#a463f2', '#6cc5b0', '#ff8ab7', '#9c6b4e'];
-
-const MAX_LABEL_CHARACTERS = 56;
-const CHARACTER_PIXELS = 5.6;
-const TICK_PIXELS = 16;
-
-/** Names that are compared mostly differ at their ends. */
-export const shortened = (name: string): string =>
-  name.length > MAX_LABEL_CHARACTERS ? `…${name.slice(1 - MAX_LABEL_CHARACTERS)}` : name;
-
-/** The room that an axis needs for these labels. */
-export const marginFor = (names: string[]): number =>
-  TICK_PIXELS + CHARACTER_PIXELS * Math.max(0, ...names.map((name) => shortened(name).length));

@@ -1,36 +1,20 @@
 // Runs in the browser, and draws the report of `calibrate`: a chart for each table of the logs.
 import * as Plot from '@observablehq/plot';
+import { LOG_TIME_AXIS, sizeChart, thinned } from './charts.js';
 import type { FitReport, FittedSeries } from './data.js';
-import { element, size, table } from './dom.js';
+import { allFigures, element, paragraph, sideBySide, size, table } from './dom.js';
 
 const TICKS = 6;
 
 function chart({ title, points }: FittedSeries): HTMLElement {
-  const sizes = [...new Set(points.map(({ bytes }) => bytes))];
-  const plot = Plot.plot({
-    width: 545,
-    height: 260,
-    marginLeft: 52,
-    marginRight: 28,
-    inset: 8,
-    x: { type: 'log', label: 'size' },
-    y: { type: 'log', label: 'time (µs)', grid: true, tickFormat: '~s' },
-    marks: [
-      Plot.axisX(
-        sizes.filter((_, i) => i % Math.ceil(sizes.length / TICKS) === 0),
-        { text: size },
-      ),
-      Plot.line(points, { x: 'bytes', y: 'predictedUs', stroke: '#2f6fc4' }),
-      Plot.dot(points, {
-        x: 'bytes',
-        y: 'timeUs',
-        fill: '#1c2430',
-        r: 2.5,
-        title: ({ bytes, timeUs, predictedUs }) =>
-          `${size(bytes)}: measured ${timeUs} µs, fitted ${predictedUs.toFixed(1)} µs`,
-      }),
-    ],
-  });
+  const tip = ({ bytes, timeUs, predictedUs }: FittedSeries['points'][number]): string =>
+    `${size(bytes)}: measured ${timeUs} µs, fitted ${predictedUs.toFixed(1)} µs`;
+  const plot = sizeChart(
+    thinned([...new Set(points.map(({ bytes }) => bytes))], TICKS),
+    { height: 260, y: LOG_TIME_AXIS },
+    Plot.line(points, { x: 'bytes', y: 'predictedUs', stroke: '#2f6fc4' }),
+    Plot.dot(points, { x: 'bytes', y: 'timeUs', fill: '#1c2430', r: 2.5, title: tip }),
+  );
   return element('figure', 'half', element('h2', '', title), plot);
 }
 
@@ -42,11 +26,6 @@ export function drawFit({ summary, series }: FitReport): HTMLElement[] {
       points.map(({ bytes, timeUs, predictedUs }) => [size(bytes), timeUs.toFixed(1), predictedUs.toFixed(1)]),
     ),
   ]);
-  return [
-    ...[...summary, 'Dots are measured on the hardware, and lines are what the fitted fabric predicts.'].map((line) =>
-      element('p', '', line),
-    ),
-    element('div', 'row', ...series.map(chart)),
-    element('details', '', element('summary', '', 'All figures'), ...rows),
-  ];
+  const key = 'Dots are measured on the hardware, and lines are what the fitted fabric predicts.';
+  return [...[...summary, key].map(paragraph), sideBySide(...series.map(chart)), allFigures(...rows)];
 }

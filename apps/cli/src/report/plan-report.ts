@@ -5,7 +5,7 @@ import type { FabricPlans } from '@hccl/model';
 import { countOf, stepsOf, type Algorithm, type Problem } from '@hccl/schedule';
 import { type OutputFile } from '../output-files.js';
 import { changeOf } from '../output.js';
-import { basesOf, conclusionOfPlans, winnerOf } from '../plan-text.js';
+import { basesOfFabrics, conclusionOfPlans, fabricOf, winnerOf } from '../plan-text.js';
 import { MAX_RANKS_DRAWN } from './data.js';
 import { writeReport } from './write.js';
 
@@ -25,9 +25,8 @@ function compareFabrics(results: FabricPlans[], wereNamed: boolean): string[] {
   const timeOn = ({ plans }: FabricPlans): number => winnerOf(plans.at(-1)!).predictedUs;
   const [first] = results;
   const [best] = results.toSorted((a, b) => timeOn(a) - timeOn(b));
-  const against =
-    best === first ? '' : `, ${changeOf(timeOn(best), timeOn(first))} against ${first.model.network.fabric.name}`;
-  return [`The fastest fabric is ${best.model.network.fabric.name}${against}.`, ...conclusionOfPlans(best, wereNamed)];
+  const against = best === first ? '' : `, ${changeOf(timeOn(best), timeOn(first))} against ${fabricOf(first)}`;
+  return [`The fastest fabric is ${fabricOf(best)}${against}.`, ...conclusionOfPlans(best, wereNamed)];
 }
 
 /** For one fabric it draws every candidate, and for several the winner on each. */
@@ -38,7 +37,6 @@ export async function writePlanReport(
   wereNamed: boolean,
 ): Promise<void> {
   const [{ model, plans, lastProblem }] = results;
-  const { network } = model;
   const last = plans.at(-1)!;
   const ofCandidates = plans.flatMap(({ bytes, candidates, winner }) =>
     candidates.map(({ algorithm, predictedUs }) => ({ algorithm, bytes, predictedUs, winner: algorithm === winner })),
@@ -47,20 +45,16 @@ export async function writePlanReport(
     each.plans.map((plan, i) => {
       const { predictedUs } = winnerOf(plan);
       const winner = results.every((other) => winnerOf(other.plans[i]).predictedUs >= predictedUs);
-      return { algorithm: each.model.network.fabric.name, bytes: plan.bytes, predictedUs, winner };
+      return { algorithm: fabricOf(each), bytes: plan.bytes, predictedUs, winner };
     }),
   );
   const drawn = table.topology.length <= MAX_RANKS_DRAWN ? last.candidates : [];
-  const basisOf = (each: FabricPlans): string[] =>
-    basesOf(each.plans).map((basis) => (results.length > 1 ? `${each.model.network.fabric.name}: ${basis}` : basis));
-  await writeReport(file, lastProblem.collective, { ...table, topology: network.topology }, network.fabric, {
-    conclusion: results.length === 1 ? conclusionOfPlans(results[0], wereNamed) : compareFabrics(results, wereNamed),
-    basis: results.flatMap(basisOf),
-    notable:
-      results.length === 1
-        ? plans.flatMap(({ library }) => library?.algorithm ?? [])
-        : results.map((each) => each.model.network.fabric.name),
-    points: results.length === 1 ? ofCandidates : ofFabrics,
+  const ofLibrary = plans.flatMap(({ library }) => library?.algorithm ?? []);
+  await writeReport(file, lastProblem.collective, model.network, table, {
+    ...(results.length === 1
+      ? { conclusion: conclusionOfPlans(results[0], wereNamed), notable: ofLibrary, points: ofCandidates }
+      : { conclusion: compareFabrics(results, wereNamed), notable: results.map(fabricOf), points: ofFabrics }),
+    basis: basesOfFabrics(results),
     links: drawn.map(({ algorithm }) => ({
       algorithm,
       bytes: last.bytes,

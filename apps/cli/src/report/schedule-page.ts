@@ -1,11 +1,10 @@
 // Runs in the browser, and draws the report of `show`.
 import * as Plot from '@observablehq/plot';
+import { HALF_WIDTH, PALETTE, rowChart, thinned, WIDTH } from './charts.js';
 import { drawCluster } from './cluster-page.js';
 import type { DrawnMove, LinkTimeline, ScheduleReport } from './data.js';
-import { chooser, duration, element, marginFor, opening, PALETTE, section, size, textTable } from './dom.js';
+import { chooser, duration, element, opening, paragraph, section, sideBySide, size, textTable } from './dom.js';
 
-const WIDTH = 1110;
-const HALF_WIDTH = 540;
 const AXIS_HEIGHT = 50;
 const ROW_HEIGHT = { roomy: 30, tight: 14 };
 /** With more rows than this, they are tight. */
@@ -17,10 +16,7 @@ const ARROW_GAP = 0.06;
 const STEPS_IN_LEGEND = 24;
 const MAX_STEP_TICKS = 32;
 
-const EFFECT_COLORS = {
-  domain: ['reduce', 'copy', 'flaw'],
-  range: [PALETTE[0], PALETTE[2], '#e01b24'],
-};
+const EFFECT_COLORS = { domain: ['reduce', 'copy', 'flaw'], range: [PALETTE[0], PALETTE[2], '#e01b24'] };
 
 const effectOf = ({ reduce, isAtFault }: DrawnMove): string => (isAtFault ? 'flaw' : reduce ? 'reduce' : 'copy');
 const heightOf = (rows: number): number => AXIS_HEIGHT + rows * ROW_HEIGHT[rows > MAX_ROOMY_ROWS ? 'tight' : 'roomy'];
@@ -28,7 +24,6 @@ const upTo = (count: number): number[] => [...Array(count).keys()];
 
 function overview({ ranks, steps, flawedStep }: ScheduleReport): Element {
   const moves = steps.flatMap((ofStep, step) => ofStep.map((move) => ({ ...move, step })));
-  const every = Math.ceil(steps.length / MAX_STEP_TICKS);
   const { domain, range } = EFFECT_COLORS;
   return Plot.plot({
     width: WIDTH,
@@ -38,7 +33,7 @@ function overview({ ranks, steps, flawedStep }: ScheduleReport): Element {
     x: {
       label: 'step',
       domain: [-0.5, Math.max(1, steps.length) - 0.5],
-      ticks: upTo(steps.length).filter((step) => step % every === 0),
+      ticks: thinned(upTo(steps.length), MAX_STEP_TICKS),
       tickFormat: 'd',
     },
     y: { type: 'point', label: 'rank', domain: upTo(ranks), grid: true },
@@ -63,7 +58,7 @@ function overview({ ranks, steps, flawedStep }: ScheduleReport): Element {
 }
 
 function slicesOf(moves: DrawnMove[], { bytes }: ScheduleReport): Element[] {
-  if (moves.length === 0) return [element('p', '', 'Nothing moves.')];
+  if (moves.length === 0) return [paragraph('Nothing moves.')];
   const spans = moves.flatMap((move, row) => move.spans.map(([start, end]) => ({ move, row, start, end })));
   const chart = Plot.plot({
     width: HALF_WIDTH,
@@ -90,17 +85,15 @@ function slicesOf(moves: DrawnMove[], { bytes }: ScheduleReport): Element[] {
     ],
   });
   const rows = [['transfer', 'size', 'effect', 'slices'], ...moves.map(({ cells }) => cells)];
-  return [element('div', 'row', chart, element('div', 'half', textTable({ rows, left: [0, 2, 3] })))];
+  return [sideBySide(chart, element('div', 'half', textTable({ rows, left: [0, 2, 3] })))];
 }
 
 function timeline(links: LinkTimeline[], { steps, links: all }: ScheduleReport): Element[] {
   const bars = links.flatMap(({ name, bars }) => bars.map((bar) => ({ ...bar, name })));
   const names = links.map(({ name }) => name);
   const endUs = all.reduce((latest, { bars }) => Math.max(latest, bars.at(-1)!.endUs), 0);
-  const chart = Plot.plot({
-    width: WIDTH,
+  const chart = rowChart(names, {
     height: heightOf(links.length),
-    marginLeft: marginFor(names),
     color: {
       type: 'categorical',
       domain: upTo(steps.length),
@@ -144,9 +137,9 @@ export function drawSchedule(data: ScheduleReport): HTMLElement[] {
   return [
     ...opening(data),
     section('Who sends to whom', overview(data)),
-    section('Which slices', element('p', '', data.keyToSlices), ...chooser('step', choices, flawedStep, drawStep)),
+    section('Which slices', paragraph(data.keyToSlices), ...chooser('step', choices, flawedStep, drawStep)),
     ...(links.length > 0
-      ? [section('Timeline of each link', element('p', '', key), ...bySender(links, (some) => timeline(some, data)))]
+      ? [section('Timeline of each link', paragraph(key), ...bySender(links, (some) => timeline(some, data)))]
       : []),
     section('The cluster', ...drawCluster(data.cluster)),
   ];

@@ -76,7 +76,7 @@ export async function writeScheduleReport(
     ranks: problem.topology.length,
     keyToSlices: keyToSlices(problem),
     flawedStep: flaw?.sites[0].step,
-    cluster: clusterViewOf({ ...table, topology: network.topology }, network.fabric),
+    cluster: clusterViewOf(network, table),
     ...layOut(drawn),
     ...simulated,
   });

@@ -1,10 +1,10 @@
 // Runs in the browser, and draws the report of `replay`.
 import * as Plot from '@observablehq/plot';
+import { AFTER_BAR, PALETTE, rowChart, shortened } from './charts.js';
 import { drawCluster } from './cluster-page.js';
 import type { StepDetail, StepReport } from './data.js';
-import { chooser, duration, element, marginFor, opening, PALETTE, section, shortened, textTable } from './dom.js';
+import { chooser, duration, opening, paragraph, section, sideBySide, textTable } from './dom.js';
 
-const WIDTH = 1110;
 const ROW_HEIGHT = 30;
 const AXIS_HEIGHT = 45;
 /** The share of a timeline's row that its bars fill. */
@@ -22,82 +22,67 @@ function colorsOf(details: StepDetail[]): Plot.ScaleOptions {
   };
 }
 
+/** Names may repeat, so rows go by their numbers. */
+const timeChart = (
+  names: string[],
+  color: Plot.ScaleOptions,
+  y: Plot.ScaleOptions,
+  ...marks: Plot.Markish[]
+): Element =>
+  rowChart(names, {
+    height: AXIS_HEIGHT + ROW_HEIGHT * names.length,
+    marginRight: 70,
+    color: { ...color, legend: true },
+    x: { label: 'time (ms)', grid: true, zero: true },
+    y: { ...y, label: null, tickFormat: (row: number) => shortened(names[row]) },
+    marks,
+  });
+
 function breakdown(details: StepDetail[], color: Plot.ScaleOptions): Element {
   const names = details.map(({ name }) => name);
   const parts = details.flatMap(({ parts }, row) => parts.map(({ label, us }) => ({ row, label, ms: us / 1000 })));
-  return Plot.plot({
-    width: WIDTH,
-    height: AXIS_HEIGHT + ROW_HEIGHT * details.length,
-    marginLeft: marginFor(names),
-    marginRight: 70,
-    color: { ...color, legend: true },
-    x: { label: 'time (ms)', grid: true },
-    y: { type: 'band', label: null, tickFormat: (row: number) => shortened(names[row]) },
-    marks: [
-      Plot.barX(parts, {
-        y: 'row',
-        x: 'ms',
-        fill: 'label',
-        title: ({ label, ms }) => `${label}: ${duration(1000 * ms)}`,
-      }),
-      Plot.text(details, {
-        y: (_, row) => row,
-        x: (each) => each.predictedUs / 1000,
-        text: (each) => duration(each.predictedUs),
-        dx: 6,
-        textAnchor: 'start',
-      }),
-    ],
-  });
+  const ends = details.map(({ predictedUs }, row) => ({ row, ms: predictedUs / 1000, text: duration(predictedUs) }));
+  const title = ({ label, ms }: (typeof parts)[number]): string => `${label}: ${duration(1000 * ms)}`;
+  const bars = Plot.barX(parts, { y: 'row', x: 'ms', fill: 'label', title });
+  return timeChart(
+    names,
+    color,
+    { type: 'band' },
+    bars,
+    Plot.text(ends, { y: 'row', x: 'ms', text: 'text', ...AFTER_BAR }),
+  );
 }
 
 function timelineOf({ timeline }: StepDetail, color: Plot.ScaleOptions): Element {
   const names = timeline.map(({ name }) => name);
   const bars = timeline.flatMap(({ bars }, row) => bars.map((bar) => ({ ...bar, row })));
   const heightOf = (row: number, share: number): number => row + ROW_FILL * (0.5 - share);
-  return Plot.plot({
-    width: WIDTH,
-    height: AXIS_HEIGHT + ROW_HEIGHT * timeline.length,
-    marginLeft: marginFor(names),
-    marginRight: 70,
-    color: { ...color, legend: true },
-    x: { label: 'time (ms)', grid: true, zero: true },
-    y: {
-      domain: [timeline.length - 0.5, -0.5],
-      label: null,
-      ticks: [...names.keys()],
-      tickFormat: (row: number) => shortened(names[row]),
-    },
-    marks: [
-      Plot.rect(bars, {
-        x1: 'startMs',
-        x2: 'endMs',
-        y1: ({ row, bottom }) => heightOf(row, bottom),
-        y2: ({ row, top }) => heightOf(row, top),
-        fill: 'label',
-        title: 'title',
-        shapeRendering: 'crispEdges',
-        ariaDescription: 'timeline',
-      }),
-    ],
+  const rects = Plot.rect(bars, {
+    x1: 'startMs',
+    x2: 'endMs',
+    y1: ({ row, bottom }) => heightOf(row, bottom),
+    y2: ({ row, top }) => heightOf(row, top),
+    fill: 'label',
+    title: 'title',
+    shapeRendering: 'crispEdges',
+    ariaDescription: 'timeline',
   });
+  return timeChart(names, color, { domain: [timeline.length - 0.5, -0.5], ticks: [...names.keys()] }, rects);
 }
 
 function drawDetail(detail: StepDetail, color: Plot.ScaleOptions): HTMLElement[] {
   const key =
     'A call lasts from when its rank is ready, so it includes the wait for its peers. Where ops are too many to draw, each column shows how the time was divided.';
   return [
-    section('Timeline', element('p', '', key), timelineOf(detail, color)),
-    element(
-      'div',
-      'row',
+    section('Timeline', paragraph(key), timelineOf(detail, color)),
+    sideBySide(
       section('Exposed communication', textTable(detail.exposure)),
       section('The busiest links', textTable(detail.links)),
     ),
     section('Load on the topology', ...drawCluster(detail.cluster)),
     section(
       'Algorithms',
-      element('p', '', 'Each time is that of one call, while all the lists of its group make it at once.'),
+      paragraph('Each time is that of one call, while all the lists of its group make it at once.'),
       textTable(detail.advice),
     ),
   ];
@@ -106,12 +91,8 @@ function drawDetail(detail: StepDetail, color: Plot.ScaleOptions): HTMLElement[]
 export function drawStep(data: StepReport): HTMLElement[] {
   const { details, comparison } = data;
   const color = colorsOf(details);
-  const chosen = chooser(
-    'result',
-    details.map(({ name }) => name),
-    data.fastest,
-    (i) => drawDetail(details[i], color),
-  );
+  const names = details.map(({ name }) => name);
+  const chosen = chooser('result', names, data.fastest, (i) => drawDetail(details[i], color));
   return [
     ...opening(data),
     section('Where the time goes', breakdown(details, color), comparison ? textTable(comparison) : ''),

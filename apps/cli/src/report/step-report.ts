@@ -5,15 +5,8 @@ import { labelOf, linkUsageOf, titleOfOp, type PartSpan, type SimulatedStep, typ
 import { type OutputFile } from '../output-files.js';
 import { percentOf } from '../output.js';
 import { fastestOf, namesOfResults, type ReplayResult } from '../replay/result.js';
-import {
-  basisOfResults,
-  describeAdvice,
-  describeBottlenecks,
-  describeComparison,
-  describeMeasured,
-  describeStep,
-} from '../replay/sentences.js';
-import { adviceTable, comparisonTable, exposureTable, linkTable } from '../replay/tables.js';
+import { basisOfResults, describeComparison, describeFindings, describeTime } from '../replay/sentences.js';
+import { comparisonTable, tablesOf } from '../replay/tables.js';
 import { clusterViewOf } from './cluster-view.js';
 import type { Bar, StepDetail } from './data.js';
 import { writePage } from './write.js';
@@ -74,10 +67,9 @@ export function viewOf(step: SimulatedStep, { slowestRank }: StepSummary, table:
         bars: spans.length > MAX_BARS ? columnsOf(spans, step.ms) : spans.map(barOf),
       })),
   );
-  const { fabric, topology } = step.table.setting.model.network;
   const busy = { port: [] as number[], nic: [] as number[], uplink: [] as number[] };
   for (const { link, ms } of linkUsageOf(step.table)) busy[link.kind][link.owner] ??= ms / step.ms;
-  return { timeline, cluster: { ...clusterViewOf({ ...table, topology }, fabric), busy } };
+  return { timeline, cluster: { ...clusterViewOf(step.table.setting.model.network, table), busy } };
 }
 
 export async function writeStepReport(
@@ -96,21 +88,13 @@ export async function writeStepReport(
       ...result.groups.map(({ group, exposedUs }) => ({ label: group, us: exposedUs })),
       ...(result.othersComputeUs > 0 ? [{ label: "other ranks' compute", us: result.othersComputeUs }] : []),
     ],
-    exposure: exposureTable(result),
-    links: linkTable(result),
-    advice: adviceTable(result),
+    ...tablesOf(result),
     ...views[i],
   }));
   await writePage(file, {
     kind: 'step',
     title: `${[...new Set(results.map(({ workload }) => workload))].join(', ')} on ${shape} ranks`,
-    conclusion: [
-      ...describeComparison(results),
-      describeStep(best),
-      ...describeMeasured(best),
-      ...describeBottlenecks(best),
-      ...describeAdvice(best),
-    ],
+    conclusion: [...describeComparison(results), ...describeTime(best), ...describeFindings(best)],
     basis: basisOfResults(results),
     comparison: results.length > 1 ? comparisonTable(results) : undefined,
     details,

@@ -1,13 +1,11 @@
 // Writes the HTML page of `--report`: its data as JSON, and the script that draws it.
 import { readFileSync } from 'node:fs';
-import { titleOfSweep } from '@hccl/model';
 import { busFactorOf, type Operation } from '@hccl/bench';
-import { shapeOf } from '@hccl/cluster';
-import type { Fabric } from '@hccl/fabric';
+import { type RankTable, shapeOf } from '@hccl/cluster';
+import type { Network } from '@hccl/fabric';
 import { type OutputFile, writeOutput } from '../output-files.js';
-import { clusterViewOf, type Seating } from './cluster-view.js';
+import { clusterViewOf } from './cluster-view.js';
 import type { ReportData, Results } from './data.js';
-import type { Calibration } from '@hccl/planner/calibration';
 
 const STYLE = `
 body { font: 15px/1.45 system-ui, sans-serif; color: #1c2430; background: #fff; max-width: 1120px; margin: 24px auto; padding: 0 20px }
@@ -26,26 +24,18 @@ select { font: inherit; margin-bottom: 6px } summary { cursor: pointer; margin-t
 export async function writeReport(
   file: OutputFile,
   collective: Operation,
-  seating: Seating,
-  fabric: Fabric,
+  network: Network,
+  table: RankTable | undefined,
   results: Results,
 ): Promise<void> {
-  const { topology } = seating;
+  const { topology, fabric } = network;
   await writePage(file, {
     kind: 'calls',
     ...results,
     title: `${collective} on ${topology.length} ranks (${shapeOf(topology)}), fabric ${fabric.name}`,
     busFactor: busFactorOf(collective, topology.length),
-    cluster: clusterViewOf(seating, fabric),
+    cluster: clusterViewOf(network, table),
   });
-}
-
-export async function writeFitReport(file: OutputFile, { sweeps }: Calibration, summary: string[]): Promise<void> {
-  const series = sweeps.map(({ sweep, predictedUs, errorPercent }) => ({
-    title: `${titleOfSweep(sweep)}: mean error ${errorPercent.toFixed(1)}%`,
-    points: sweep.points.map(({ bytes, timeUs }, i) => ({ bytes, timeUs, predictedUs: predictedUs[i] })),
-  }));
-  await writePage(file, { kind: 'fit', title: 'Measured and fitted times', summary, series });
 }
 
 /** One page that needs nothing else. Users' text goes in only as JSON, and the script sets it only as text. */
