@@ -247,9 +247,10 @@ test.each([
 ])('library on %j and %s runs %s, also from HCCL_ALGO', async (fabric, shape, expected) => {
   const [names] = await onVirtualRanks({ shape, fabric, algorithm: 'library' }, async (comm) => {
     const ran = [];
+    const lastAlgorithm = adapterOf(comm).watchAlgorithms();
     for (const algorithm of [undefined, 'library']) {
       await comm.allReduce(new Float32Array(1000), { algorithm });
-      ran.push(await adapterOf(comm).lastAlgorithm());
+      ran.push(await lastAlgorithm());
     }
     return ran;
   });

@@ -34,9 +34,10 @@ test('plan names what ranks run, for any type, op and setting', async () => {
     );
     const problem = problemOfBytes(collective, network.topology, bytes, elementBytesOf(data.dtype), 0);
     const [ran] = await onVirtualRanks({ shape, fabric, ...settings, algorithm: variable }, async (comm) => {
+      const lastAlgorithm = adapterOf(comm).watchAlgorithms();
       const counts = [collective === 'allReduce' ? 1 : comm.size, 1].map((blocks) => blocks * problem.counts);
       await comm[collective](...counts.map((count) => comm.device.alloc(data.dtype, count)), { ...data, algorithm });
-      return adapterOf(comm).lastAlgorithm();
+      return lastAlgorithm();
     });
     expect(advisor.plan(problem, algorithm && [algorithm]).chosen, `seed ${seed}`).toBe(ran);
     seen.add(ran);

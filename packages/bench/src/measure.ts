@@ -74,6 +74,7 @@ class Bench {
     const { comm, adapter, job, stopwatch } = this;
     this.emit({ type: 'progress', text: this.label });
     await stopwatch.setDilation(0);
+    const lastAlgorithm = adapter.watchAlgorithms();
     // The first call dials links and builds the plan, so a second one shows the unpaced time and the traffic.
     const first = await stopwatch.time(call.using(name), job.check > 0);
     const sentBefore = await this.bytesSent();
@@ -81,7 +82,7 @@ class Bench {
     const sent = (await this.bytesSent()).map((total, peer) => total - sentBefore[peer]);
 
     const isSendRecv = job.collective === 'sendRecv';
-    const algorithm = isSendRecv ? DIRECT : await adapter.lastAlgorithm();
+    const algorithm = isSendRecv ? DIRECT : await lastAlgorithm();
     const [[predictedUs]] = await adapter.exchange([comm.rank === 0 ? this.predictedUs(algorithm, problem) : 0]);
     const unpacedMs = Math.min(first.wallMs, second.wallMs);
     const inputs = {

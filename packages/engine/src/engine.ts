@@ -22,11 +22,12 @@ import type { ThreadContext } from './job.js';
 import { Throttles } from './links/throttles.js';
 import { ComputePool, LaunchOp } from './loop/compute-pool.js';
 import { CopyOp, HostLink, type CopyContext } from './loop/copy.js';
-import { EventLoop, type SpanObserver } from './loop/event-loop.js';
+import { EventLoop } from './loop/event-loop.js';
 import type { Op } from './loop/op-graph.js';
 import { ConsultOp, DeadlineOp, GateOp, HoldOp, MarkOp, Occupancy, OccupyOp, SyncOp } from './loop/stream-ops.js';
 import { ThreadMemory } from './loop/thread-memory.js';
 import type { Platform } from './platform.js';
+import { traceJobs } from './rounds/tracer.js';
 import { CommServer } from './services/comm-server.js';
 import { FaultServer } from './services/fault-server.js';
 import { Handles } from './services/handles.js';
@@ -45,7 +46,6 @@ export class Engine {
   private readonly host: Remote<HostService>;
   private readonly handles = new Handles();
   private readonly occupancy = new Occupancy();
-  private readonly faults: FaultServer;
   /** The host's answer, while it is being asked whether it is idle. */
   private idleAnswer: Promise<boolean> | undefined;
   /** The op that the host last blocked on. */
@@ -55,11 +55,11 @@ export class Engine {
     const { clock, transport } = platform;
     const loop = new EventLoop(clock, mail, (command) => this.onCommand(command));
     const memory = new ThreadMemory(heap);
-    const observe: SpanObserver = (...span) => this.handles.jobs[0]?.tracer?.span(...span);
+    traceJobs(loop.events, clock);
     this.loop = loop;
     this.memory = memory;
-    this.copying = { loop, memory, hostLink: new HostLink(), observe };
-    this.pool = new ComputePool(loop, heap.memory, observe, platform.cores);
+    this.copying = { loop, memory, hostLink: new HostLink() };
+    this.pool = new ComputePool(loop, heap.memory, platform.cores);
     this.rpc = new Rpc((message) => {
       loop.notifier.post(message);
       loop.notifier.flush();
@@ -68,10 +68,9 @@ export class Engine {
 
     const activity = { isWorking: () => loop.graph.working > 0, isHostIdle: () => this.isHostIdle() };
     const thread: ThreadContext = { platform, clock, transport, loop, memory, activity, throttles: new Throttles() };
-    this.faults = new FaultServer(thread, this.handles);
     this.rpc.serve(COMM_SERVICE, new CommServer(thread, this.handles, this.host, this.pool));
-    this.rpc.serve(MEASURE_SERVICE, new MeasureServer(this.handles));
-    this.rpc.serve(FAULT_SERVICE, this.faults);
+    this.rpc.serve(MEASURE_SERVICE, new MeasureServer(this.handles, loop.events));
+    this.rpc.serve(FAULT_SERVICE, new FaultServer(thread, this.handles));
     loop.turn();
   }
 
@@ -146,7 +145,7 @@ export class Engine {
   }
 
   private queueCall(command: Extract<OpCommand, CallArguments>, dependencies: Dependencies): void {
-    const { graph } = this.loop;
+    const { graph, events } = this.loop;
     const prepared = this.handles.specs.get(command.spec);
     const bundle = command.type === 'bundle' ? new Bundle(command.bundle, graph, this.memory) : undefined;
     if (!prepared) {
@@ -156,7 +155,8 @@ export class Engine {
       bundle?.fail(ABORTED);
       return graph.reject(mark, ABORTED, false);
     }
-    const op = new CallOp(command.id, prepared, this.faults.hookForNextCall());
+    events.callQueued?.(command.id);
+    const op = new CallOp(command.id, prepared);
     op.work = openCall(op, prepared, command, bundle);
     op.dependOn(dependencies);
     graph.add(op, command.after);

@@ -26,7 +26,6 @@ import { neighboursOf, type Roster } from './membership/roster.js';
 import type { Platform } from './platform.js';
 import { shortageError } from './rendezvous/errors.js';
 import type { Registered } from './rendezvous/join.js';
-import { Tracer } from './rounds/tracer.js';
 
 const MIN_TICK_MS = 10;
 const MAX_TICK_MS = 100;
@@ -57,7 +56,6 @@ export class Job implements JobContext {
   readonly throttles: Throttles;
   readonly preparedState: PreparedState;
   readonly roster: Roster;
-  readonly tracer: Tracer | undefined;
   /** This rank's share of its machine's cores. */
   readonly cores: number;
   readonly canPoll: boolean;
@@ -88,16 +86,13 @@ export class Job implements JobContext {
     this.canPoll = settings.poll && this.cores >= 1;
     this.membership = new Membership(thread, roster, config.security.token, settings.heartbeatTimeoutMs);
     this.preparedState = new PreparedState(this.membership, survivors);
-    if (config.isTraced) {
-      this.tracer = new Tracer(rank, thread.clock, this.membership.clocks);
-      // The process may not live to write its trace.
-      this.membership.gossip.on('fault', () => this.tracer!.flush());
-    }
+    this.membership.gossip.on('fault', () => this.loop.events.faultRaised?.());
+    this.loop.events.jobOpened?.(this.membership, config);
     const { network } = this;
     const isOneMachine = localRanks.length === seated.length;
     const running = new Set<CallRecord>();
     const renumberingFor: JobView['renumberingFor'] = (comm) =>
-      this.tracer
+      config.isTraced
         ? undefined
         : (sender, counts): void => this.membership.peers.send(sender, { type: 'renumber', comm, counts });
     const view = {
@@ -121,7 +116,7 @@ export class Job implements JobContext {
     const { rank, seated } = this.roster;
     await Promise.all(neighboursOf(rank, seated, 1).map((neighbour) => this.connect(neighbour)));
     await Promise.race([this.membership.detector.lifelines.connectAmong(seated), sleep(this.loop.clock, LIFELINES_MS)]);
-    if (this.tracer && this.roster.has(0)) await this.membership.clocks.sync(0);
+    if (this.config.isTraced && this.roster.has(0)) await this.membership.clocks.sync(0);
   }
 
   start(onClose: () => void): void {
@@ -186,7 +181,7 @@ export class Job implements JobContext {
     this.preparedState.announce(false);
     this.membership.peers.close();
     this.comms.destroyLinks();
-    this.tracer?.flush();
+    this.loop.events.jobClosed?.(this.membership);
     this.onClose();
     this.onClose = ignore;
   }

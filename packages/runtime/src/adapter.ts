@@ -102,9 +102,10 @@ export class CommAdapter {
     return this.measuring.ask.setDilation(this.state.handle, dilation);
   }
 
-  /** The algorithm of the last call that had one. */
-  lastAlgorithm(): Promise<string> {
-    return this.measuring.ask.lastAlgorithm(this.state.handle);
+  /** Gives a function that names the algorithm of the last call that had one, among the calls from now on. */
+  watchAlgorithms(): () => Promise<string> {
+    this.measuring.tell.watchAlgorithms();
+    return () => this.measuring.ask.lastAlgorithm(this.state.handle);
   }
 
   /** How far rank 0's clock is ahead of this rank's. */

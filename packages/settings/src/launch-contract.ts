@@ -11,7 +11,7 @@ export interface TraceRecord {
   call?: string;
   step?: number;
   arrow?: string;
-  args?: Record<string, string | number>;
+  args?: Record<string, string | number | undefined>;
 }
 
 export interface CallRecording {

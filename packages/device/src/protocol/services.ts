@@ -104,7 +104,8 @@ export interface CommService {
 export interface MeasureService {
   /** 0 turns pacing off. The job must be paced in full. */
   setDilation(handle: number, dilation: number): void;
-  /** The algorithm of the last call that had one. */
+  watchAlgorithms(): void;
+  /** The algorithm of the last call that had one, since `watchAlgorithms`. */
   lastAlgorithm(handle: number): string;
   /** How far rank 0's clock is ahead of this rank's. */
   clockOffset(handle: number): Promise<number>;

@@ -4,7 +4,6 @@ import type { Aftermath } from '@hccl/device';
 import { Op, type OpGraph } from '../loop/op-graph.js';
 import { type Fault, remoteFault } from '../membership/fault.js';
 import type { PreparedSpec } from './prepared-spec.js';
-import type { SendHook } from './round-runner.js';
 
 /** What holds the place: a call, or a receive that waits to become one. */
 export interface CallWork {
@@ -26,7 +25,6 @@ export class CallOp extends Op {
   constructor(
     id: number,
     private readonly prepared: PreparedSpec,
-    readonly sendHook: SendHook | undefined,
   ) {
     super(id);
   }

@@ -43,7 +43,7 @@ export class DeviceCall implements CallWork {
     this.flags = flags;
     this.channel = prepared.comm.channelFor(prepared.spec, tag);
     this.record = this.channel.add(prepared, timeoutMs, this.cancel.bind(this));
-    this.runner = new (prepared.averages ? AveragingRunner : RoundRunner)(prepared, this.record, op.sendHook);
+    this.runner = new (prepared.averages ? AveragingRunner : RoundRunner)(prepared, this.record, op.id);
   }
 
   get title(): string {
@@ -114,9 +114,7 @@ export class DeviceCall implements CallWork {
     const { algorithm, skipsPacing } = this.plans!;
     const wasLate = lateMs > 0 && lateMs > HOST_BOUND_SHARE * (context.loop.clock.now() - op.readyAt);
     if (wasLate || skipsPacing) comm.markHostBound();
-    if (algorithm) comm.lastAlgorithm = algorithm;
-    const { name, signature } = record.description;
-    context.tracer?.span('call', name, op.readyAt, { call: record.seq, ...signature, algorithm });
+    context.loop.events.callEnded?.(context.membership, comm, record, algorithm, op.readyAt);
     this.channel.end(record);
     comm.onCallDone(record);
     context.loop.graph.finish(op, time);

@@ -50,7 +50,7 @@ export class PreparedSpec implements CallDescription {
     /** The spec with which its call began, if it is the overflow of that. */
     first?: PreparedSpec,
   ) {
-    const { loop, memory, membership, tracer, tickets, throttles } = context;
+    const { loop, memory, membership, tickets, throttles } = context;
     const signature = signatureOf(spec, comm.settings);
     const isStrict = foldsAtOnce(spec, comm);
     this.kind = spec.kind;
@@ -71,7 +71,7 @@ export class PreparedSpec implements CallDescription {
       loop,
       memory,
       peerClocks: membership.clocks,
-      tracer,
+      job: membership,
       links: comm.links,
       tickets,
       throttles,

@@ -11,9 +11,6 @@ import type { Round } from '../rounds/round.js';
 import type { PreparedSpec } from './prepared-spec.js';
 import type { RoundPlans } from './round-plans.js';
 
-/** Takes over the opening of a round's sends. */
-export type SendHook = (openSends: () => void) => void;
-
 /** `time` is when the round should have ended, if it was paced, and else the clock's. */
 export type RoundEnd = (time: number) => void;
 
@@ -29,8 +26,7 @@ export class RoundRunner implements RoundOwner {
     /** The overflow of an object call has a spec of its own. */
     public prepared: PreparedSpec,
     private readonly record: CallRecord,
-    /** For the first round only. */
-    private sendHook: SendHook | undefined,
+    private readonly opId: number,
   ) {}
 
   /** Throws if there is no memory for the round. `onEnd` may be called before this returns. */
@@ -74,7 +70,7 @@ export class RoundRunner implements RoundOwner {
     dilation: number,
     onEnd: RoundEnd,
   ): void {
-    const { record, sendHook } = this;
+    const { record } = this;
     const { context, pool } = this.prepared;
     const round = pool.take(plan);
     const seq = wireSeqOf(record.channel.tag, record.seq);
@@ -86,9 +82,8 @@ export class RoundRunner implements RoundOwner {
     context.comms.running.add(record);
     if (this.mayPoll(round)) context.loop.polling.beginRound();
     this.onEnd = onEnd;
-    this.sendHook = undefined;
-    if (sendHook) sendHook(round.openSends.bind(round));
-    else round.openSends();
+    context.loop.events.roundStarting?.(this.opId, round);
+    if (!round.holdsSends) round.openSends();
     round.start();
   }
 

@@ -69,7 +69,6 @@ export class DeviceComm {
   failure: ErrorRecord | undefined;
   /** 0 if the communicator is not paced. */
   dilation: number;
-  lastAlgorithm = '';
   private isHostBound = false;
   private lastDone: CallRecord | undefined;
   private doneBeforeLast: CallRecord | undefined;

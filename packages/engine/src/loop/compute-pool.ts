@@ -3,7 +3,7 @@
 import type { Worker } from 'node:worker_threads';
 import { messageOf, ownFile, remove } from '@hccl/base';
 import { type KernelLaunch, startThread } from '@hccl/device';
-import type { EventLoop, SpanObserver } from './event-loop.js';
+import type { EventLoop } from './event-loop.js';
 import { Op } from './op-graph.js';
 
 /** Some blocks of a launch, for one worker. It answers with an error's message, or null. */
@@ -55,7 +55,6 @@ export class ComputePool {
   constructor(
     private readonly loop: EventLoop,
     private readonly memory: WebAssembly.Memory,
-    private readonly observe: SpanObserver,
     /** This rank's share of the machine. */
     public cores: number,
   ) {}
@@ -128,7 +127,7 @@ export class ComputePool {
     const { graph, clock } = this.loop;
     const { exportName } = op.launch;
     graph.working--;
-    this.observe('kernel', exportName, op.readyAt);
+    this.loop.events.kernelEnded?.(exportName, op.readyAt);
     if (problem === undefined) graph.finish(op, op.readyAt + (clock.now() - op.startedAt));
     else graph.fail(op, { code: 'HCCL_E_RUNTIME', message: `kernel ${exportName} failed: ${problem}` }, true);
   }

@@ -1,7 +1,7 @@
 // Copies between arrays, at the pace of the link between host and device.
 import type { ErrorRecord } from '@hccl/base';
 import type { CopyDirection, CopySpec } from '@hccl/device';
-import type { EventLoop, SpanObserver } from './event-loop.js';
+import type { EventLoop } from './event-loop.js';
 import { Op, type OpGraph } from './op-graph.js';
 import type { ThreadMemory } from './thread-memory.js';
 
@@ -20,7 +20,6 @@ export interface CopyContext {
   loop: EventLoop;
   memory: ThreadMemory;
   hostLink: HostLink;
-  observe: SpanObserver;
 }
 
 export class CopyOp extends Op {
@@ -47,13 +46,13 @@ export class CopyOp extends Op {
   }
 
   override onStaged(graph: OpGraph): void {
-    const { loop, observe } = this.context;
+    const { loop } = this.context;
     // The copying itself may outlast the link's time, as when the host is busy.
     const copyingMs = loop.clock.now() - this.startedAt;
     const end = Math.max(this.deadline, this.readyAt + copyingMs);
     loop.timers.at(end, () => {
       graph.working--;
-      observe('copy', `copy of ${this.spec.bytes} bytes`, this.readyAt);
+      loop.events.copyEnded?.(this.spec.bytes, this.readyAt);
       graph.finish(this, end);
     });
   }

@@ -1,7 +1,8 @@
 // The device thread's loop. Events come from Node's own loop: a command, bytes on a link, a timer. Each ends with a
 // `turn`, which does all that has become possible, the most urgent first. In between it polls or sleeps.
-import { type Clock, Queue } from '@hccl/base';
+import { type Clock, type Events, Queue } from '@hccl/base';
 import type { Command, DeviceMail, MailReader } from '@hccl/device';
+import type { EngineEvents } from './engine-events.js';
 import { Notifier } from './notifier.js';
 import { OpGraph } from './op-graph.js';
 import { Polling } from './polling.js';
@@ -12,13 +13,11 @@ const MAX_TURN_MS = 20;
 /** Reading the clock costs as much as a small step. */
 const STEPS_PER_CLOCK_READING = 8;
 
-/** Told of each kernel and copy when it ends. */
-export type SpanObserver = (category: 'kernel' | 'copy', name: string, start: number) => void;
-
 export class EventLoop {
   readonly notifier: Notifier;
   readonly graph: OpGraph;
   readonly timers: TimerQueue;
+  readonly events: Events<EngineEvents> = {};
   readonly polling = new Polling();
   private readonly commands: MailReader<Command>;
   private readonly unflushed = new Queue<{ flush(): void }>();

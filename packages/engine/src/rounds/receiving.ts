@@ -49,7 +49,7 @@ class ReceiveChunk implements ChunkSink, Receiver, Load {
     const { state, task } = this;
     this.isAnnounced = true;
     this.isApplied = false;
-    this.headAt = state.traceTime();
+    this.headAt = state.watchedTime();
     this.arrivedAt = UNPACED;
     this.target = task.bytes > 0 ? state.addressOf(task.to) : 0;
     this.address = task.kind === 'recv' ? this.target : NO_ADDRESS;

@@ -8,10 +8,10 @@ import { SIGNAL_STEP, type Place, type PlanRun, type Task } from '@hccl/schedule
 import type { CommLinks, CommPeer, RoundCosts } from '../links/comm-links.js';
 import { Throttles } from '../links/throttles.js';
 import type { Tickets } from '../links/tickets.js';
+import type { WatchedJob } from '../loop/engine-events.js';
 import type { EventLoop } from '../loop/event-loop.js';
 import type { ThreadMemory } from '../loop/thread-memory.js';
 import type { PeerClocks } from '../membership/peer-clocks.js';
-import type { Tracer } from './tracer.js';
 
 /** As a deadline: the task is not paced, and was done when it was done. */
 export const UNPACED = 0;
@@ -21,7 +21,7 @@ export interface RoundSetup {
   readonly loop: EventLoop;
   readonly memory: ThreadMemory;
   readonly peerClocks: PeerClocks;
-  readonly tracer: Tracer | undefined;
+  readonly job: WatchedJob;
   readonly links: CommLinks;
   readonly tickets: Tickets;
   readonly throttles: Throttles;
@@ -115,23 +115,30 @@ export class RoundState implements Envelope {
     return this.dilation > 0 && peer.distanceTo !== 0;
   }
 
-  /** The time, if a trace needs it. Otherwise the clock is not read. */
-  traceTime(): number {
-    const { tracer, loop } = this.setup;
-    return tracer ? loop.clock.now() : 0;
+  /** The time, if chunks are watched. Otherwise the clock is not read. */
+  watchedTime(): number {
+    const { loop } = this.setup;
+    return loop.events.chunkEnded ? loop.clock.now() : 0;
   }
 
   /** A chunk has been sent or applied. If it was paced, `began` and `deadline` are the times that the fabric gave it. */
   finishChunk(task: Task, peer: CommPeer, began: number, deadline: number): void {
-    const { tracer, loop } = this.setup;
+    const { job, loop } = this.setup;
     const isData = task.step !== SIGNAL_STEP;
     this.progress++;
     if (isData && deadline !== UNPACED) {
       this.usedPorts = true;
       this.lateMs = Math.max(this.lateMs, loop.clock.now() - deadline);
     }
-    if (isData && tracer)
-      tracer.chunk(this, task, peer.worldRank, began, deadline === UNPACED ? loop.clock.now() : deadline);
+    if (isData)
+      loop.events.chunkEnded?.(
+        job,
+        this,
+        task,
+        peer.worldRank,
+        began,
+        deadline === UNPACED ? loop.clock.now() : deadline,
+      );
     this.run.finish(task.index, deadline);
   }
 

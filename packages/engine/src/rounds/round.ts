@@ -10,6 +10,8 @@ const QUIESCE_CHECK_MS = 5;
 
 export class Round {
   readonly state: RoundState;
+  /** As in `WatchedRound`. */
+  holdsSends = false;
   private readonly run: PlanRun;
   private readonly tasks: Task[];
   private readonly sendings: Sending[];
@@ -39,6 +41,7 @@ export class Round {
   reset(owner: RoundOwner, inputs: RoundInputs): void {
     const { scratchBytes } = this.plan;
     if (scratchBytes > 0) inputs.regions[0] = this.setup.memory.allocate(scratchBytes);
+    this.holdsSends = false;
     this.state.reset(owner, inputs);
     for (const sending of this.sendings) sending.reset();
     for (const receiving of this.receivings) receiving.reset();

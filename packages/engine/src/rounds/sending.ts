@@ -49,7 +49,7 @@ export class SendChunk implements OutgoingFrame, Sender, Load {
     this.kind = kind;
     this.round = state.round;
     this.seq = state.seq;
-    if (!state.isPacedWith(peer)) return this.write(UNPACED, state.traceTime(), UNPACED);
+    if (!state.isPacedWith(peer)) return this.write(UNPACED, state.watchedTime(), UNPACED);
     const readyAt = Math.max(state.run.readyAt(task.index), clearedAt);
     // A signal takes no emulated time, but its stamp tells the peer how long it had to wait for this rank.
     if (task.step === SIGNAL_STEP) return this.write(readyAt, readyAt, readyAt);

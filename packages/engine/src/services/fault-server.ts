@@ -1,7 +1,7 @@
 // Causes the faults that `hccl-node/testing` offers, so that users can test how their programs cope.
 import type { FaultService } from '@hccl/device';
+import { subscribe } from '@hccl/base';
 import type { Override } from '@hccl/fabric';
-import type { SendHook } from '../calls/round-runner.js';
 import type { ThreadContext } from '../job.js';
 import type { Handles } from './handles.js';
 
@@ -11,7 +11,6 @@ const TRAP_DELAY_MS = 100;
 export class FaultServer implements FaultService {
   /** Signals, by the number of the call. */
   private readonly traps = new Map<number, NodeJS.Signals>();
-  private calls = 0;
 
   constructor(
     private readonly thread: ThreadContext,
@@ -19,6 +18,7 @@ export class FaultServer implements FaultService {
   ) {}
 
   trap(call: number, signal: NodeJS.Signals): void {
+    if (this.traps.size === 0) this.watchCalls();
     this.traps.set(call, signal);
   }
 
@@ -33,15 +33,24 @@ export class FaultServer implements FaultService {
     this.thread.throttles.add(override);
   }
 
-  /** Counts a call. If it is trapped, this gives a hook that holds its sends back and signals the process. */
-  hookForNextCall(): SendHook | undefined {
-    const signal = this.traps.size > 0 ? this.traps.get(++this.calls) : undefined;
-    if (!signal) return undefined;
+  /** The first round of a trapped call has its sends held back, and the process is signalled meanwhile. */
+  private watchCalls(): void {
     const { loop, clock, platform } = this.thread;
-    return (openSends) =>
-      loop.timers.at(clock.now() + TRAP_DELAY_MS, () => {
-        platform.signalSelf(signal);
-        loop.timers.at(clock.now() + TRAP_DELAY_MS, openSends);
-      });
+    const signalsByOp = new Map<number, NodeJS.Signals>();
+    let calls = 0;
+    subscribe(loop.events, {
+      callQueued: (op) => {
+        if (this.traps.has(++calls)) signalsByOp.set(op, this.traps.get(calls)!);
+      },
+      roundStarting(op, round) {
+        const signal = signalsByOp.get(op);
+        if (!signalsByOp.delete(op)) return;
+        round.holdsSends = true;
+        loop.timers.at(clock.now() + TRAP_DELAY_MS, () => {
+          platform.signalSelf(signal!);
+          loop.timers.at(clock.now() + TRAP_DELAY_MS, () => round.openSends());
+        });
+      },
+    });
   }
 }
