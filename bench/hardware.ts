@@ -133,7 +133,7 @@ function terms() {
     ...pairCases(),
     ...deviceCases().filter(({ unknown }) => serverCountOf(unknown[0]) === 1),
   ];
-  const rows = [undefined, 'callUs', 'stepUs', 'peerUs', 'rampBytes', 'regimes'].map((omitted) => [
+  const rows = [undefined, 'callUs', 'stepUs', 'peerUs', 'regimes'].map((omitted) => [
     omitted ?? 'nothing',
     digits(mean(rowsOf(cases, omitted).map((row) => row[1]))),
   ]);

@@ -1,10 +1,11 @@
 // Small workloads whose times are worked out by hand, and the means to simulate them.
+import { CallTable, SimulatedStep } from '@hccl/model';
 import { Source } from '@hccl/files';
 import { parseShape } from '@hccl/cluster';
 import { loadFabric, networkOf } from '@hccl/fabric';
 import { ClusterModel } from '@hccl/planner';
 import { Catalog } from '@hccl/schedule';
-import { CallTable, parseWorkload, SimulatedStep } from '@hccl/workload';
+import { parseWorkload } from '@hccl/workload';
 
 export const SOURCE = new Source('workload');
 export const workloadOf = (file) => parseWorkload(SOURCE, JSON.stringify(file));

@@ -22,19 +22,21 @@ test('auto is near the best, the estimate near the simulator, and nothing beats 
       )) {
         const whole = networkOf(loadFabric(given), each.topology);
         const fabric = whole.forCall(classOf(each));
-        const { selector } = new ClusterModel({ network: whole, catalog, topology: each.topology });
-        const times = selector
-          .promising(each)
-          .map(({ algorithm, hopefulMs }) => [simulateRound(algorithm, each, fabric).ms, hopefulMs]);
+        const model = new ClusterModel({ network: whole, catalog, topology: each.topology });
+        const ranking = model.selector.rank(model.callBy(undefined, each));
+        const times = ranking.map((algorithm) => [
+          simulateRound(algorithm, each, fabric),
+          model.predictor.roundOf(algorithm, each).estimate(fabric).optimisticMs,
+        ]);
         const unlisted = shape.startsWith('1x')
           ? []
           : PAIRS.filter((pair) => offers(pair, each.collective, each.topology));
         const best = Math.min(
           ...times.map(([simulated]) => simulated),
-          ...unlisted.map((pair) => simulateRound(pair, each, fabric).ms),
+          ...unlisted.map((pair) => simulateRound(pair, each, fabric)),
         );
         const where = `${each.collective} ${shape} ${each.counts}`;
-        expect(simulateRound(selector.choose(each), each, fabric).ms / best, where).toBeLessThan(1.03);
+        expect(simulateRound(ranking[0], each, fabric) / best, where).toBeLessThan(1.03);
         expect(lowerBoundUs(each, whole) / 1000 - fabric.callMs, where).toBeLessThanOrEqual(best * (1 + 1e-9));
         ratios.push(...times.map(([simulated, estimated]) => Math.max(simulated / estimated, estimated / simulated)));
       }

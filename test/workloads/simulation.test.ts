@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
+import { summaryOf } from '@hccl/model';
 import { range } from '@hccl/base';
-import { MODELS, summaryOf, trainingStep, withStragglers } from '@hccl/workload';
+import { MODELS, trainingStep, withStragglers } from '@hccl/workload';
 import { HAND_CASES, PLAIN_FABRIC, stepOf, TRAINING, workloadOf } from '../support/workloads.js';
 
 describe.each(['chunks', 'calls'])('by %s', (method) => {

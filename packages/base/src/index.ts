@@ -52,7 +52,7 @@ export {
   usersLine,
 } from './errors.js';
 export { type Events, subscribe } from './events.js';
-export { fingerprint, hash32, hash52 } from './hash.js';
+export { fingerprint, hash32, hash52, mixed } from './hash.js';
 export { IdMap } from './id-map.js';
 export {
   ascending,

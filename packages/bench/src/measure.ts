@@ -115,10 +115,11 @@ class Bench {
 
   private predictedUs(name: string, problem: Problem): number {
     const { model } = this;
-    const { predictor } = model;
-    if (this.job.collective === 'sendRecv')
-      return predictor.predictSendRecv(problem.topology, bytesOf(problem)).predictedUs;
-    return predictor.predict(model.algorithmNamed(name), problem).predictedUs;
+    const call =
+      this.job.collective === 'sendRecv'
+        ? model.resolveSend(bytesOf(problem))
+        : model.callBy(model.algorithmNamed(name), problem);
+    return model.predictor.predict(call).predictedUs;
   }
 
   private async bytesSent(): Promise<number[]> {

@@ -1,7 +1,7 @@
 // The call that stands for one size of a benchmark.
 import { elementBytesOf, range } from '@hccl/base';
 import type { Topology } from '@hccl/cluster';
-import { busFactor, problemOfBytes, sendRecvProblem } from '@hccl/planner';
+import { busFactor, problemOfBytes } from '@hccl/planner';
 import { traitsOf, type Collective, type Problem } from '@hccl/schedule';
 import type { BenchJob, Operation } from './job.js';
 
@@ -31,7 +31,11 @@ export function problemOf(job: BenchJob, topology: Topology, bytes: number): Pro
   const size = topology.length;
   const collective = collectiveOf(operation);
   const elementBytes = elementBytesOf(job.dtype);
-  if (operation === 'sendRecv') return { ...sendRecvProblem(topology, Math.floor(bytes / elementBytes)), elementBytes };
+  if (operation === 'sendRecv') {
+    const isToNext = (block: number): boolean => block % size === (Math.floor(block / size) + 1) % size;
+    const counts = range(size ** 2).map((block) => (isToNext(block) ? Math.floor(bytes / elementBytes) : 0));
+    return { collective, topology, counts, elementBytes, root: 0 };
+  }
   if (!job.sizedAsHcclTest) return problemOfBytes(collective, topology, bytes, elementBytes, root);
   return { collective, topology, counts: hcclTestCounts(collective, size, bytes, elementBytes), elementBytes, root };
 }

@@ -1,10 +1,10 @@
 // One rank's part in a workload, on real links. All its ops are queued ahead, so the host adds nothing between them.
+import { algorithmNameOf } from '@hccl/model';
 import { getOrInsert, groupBy, ignore, MIB, sum } from '@hccl/base';
 import type { Event, Stream } from '@hccl/device';
 import type { ClusterModel } from '@hccl/planner';
 import { adapterOf, type Communicator } from '@hccl/runtime';
 import {
-  algorithmNameOf,
   callKeyOf,
   computeUsOf,
   dataOfOp,

@@ -15,7 +15,7 @@ export {
   type Startup,
 } from './fabric.js';
 export { type Direction, type NetworkLink, titleOfLink } from './links.js';
-export { Network, networkOf, regimeMatches, type CallClass, type Crowding } from './network.js';
+export { Network, networkOf, regimeMatches, type CallClass, type Contention } from './network.js';
 export { crossingOf, Pacer, type Crossing } from './pacing.js';
 export { PRESETS } from './presets.js';
 export type { Receiver } from './receive-port.js';

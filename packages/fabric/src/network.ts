@@ -24,7 +24,7 @@ export interface CallClass {
 }
 
 /** How many times slower each role of link looks to one call, because other calls take turns on it. */
-export type Crowding = Partial<Record<string, number>>;
+export type Contention = Partial<Record<string, number>>;
 
 const NO_REGIME = -1;
 const REMEMBERED_ROUTES = 50_000;
@@ -64,14 +64,14 @@ export class Network {
     private readonly variants: Map<string, Network> = new Map(),
     private readonly regimeIndex: number = NO_REGIME,
     private readonly startupShare: number = 1,
-    private readonly crowding: Crowding = {},
+    private readonly contention: Contention = {},
   ) {
     this.paced = fabric.paced;
     this.topology = wiring.topology;
     this.degraded = fabric.overrides.map(({ ranks }) => ranks);
     this.regime = fabric.regimes[regimeIndex] ?? {};
     this.callMs = (this.regime.callUs ?? fabric.callUs ?? 0) / 1000;
-    this.key = `${regimeIndex} ${startupShare}`;
+    this.key = `${regimeIndex} ${startupShare} ${Object.entries(contention)}`;
   }
 
   /** With the costs of the call's regime. */
@@ -100,12 +100,12 @@ export class Network {
   }
 
   /** The network as one call finds it among others. */
-  crowded(crowding: Crowding): Network {
-    return new Network(this.fabric, this.wiring, new Map(), this.regimeIndex, this.startupShare, crowding);
+  contended(contention: Contention): Network {
+    return new Network(this.fabric, this.wiring, new Map(), this.regimeIndex, this.startupShare, contention);
   }
 
   /** Equal for communicators whose ranks are linked alike, wherever in the cluster they are. */
-  likenessOf(topology: Topology): string {
+  symmetryClassOf(topology: Topology): string {
     const { sharedNics, uplinksGBps } = this.wiring;
     const { groupSize = Infinity } = this.fabric;
     const degraded = new Set(this.degraded.flat());
@@ -126,7 +126,12 @@ export class Network {
   /** Whether all servers look the same: they are of one size, and no link is degraded. */
   isUniformOn(topology: Topology): boolean {
     const servers = serversOf(topology);
-    return this.degraded.length === 0 && servers.every((ranks) => ranks.length === servers[0].length);
+    return !this.degradesAnyOf(topology) && servers.every((ranks) => ranks.length === servers[0].length);
+  }
+
+  degradesAnyOf(topology: Topology): boolean {
+    const degraded = new Set(this.degraded.flat());
+    return topology.some(({ worldRank }) => degraded.has(worldRank));
   }
 
   sharesNic({ worldRank }: Seat): boolean {
@@ -148,8 +153,8 @@ export class Network {
   }
 
   private withOverrides(overrides: Override[]): Network {
-    const { fabric, wiring, regimeIndex, startupShare, crowding } = this;
-    return new Network({ ...fabric, overrides }, wiring, new Map(), regimeIndex, startupShare, crowding);
+    const { fabric, wiring, regimeIndex, startupShare, contention } = this;
+    return new Network({ ...fabric, overrides }, wiring, new Map(), regimeIndex, startupShare, contention);
   }
 
   private findRoute(from: Seat, to: Seat): Route {
@@ -166,7 +171,7 @@ export class Network {
     const limitGBps = this.isDedicated(name) ? Math.min(near.bandwidthGBps, far.bandwidthGBps) : Infinity;
     const outbound = this.hopsOf(from, to, 'out', name, Math.min(near.bandwidthGBps, limitGBps), efficiency);
     const inbound = this.hopsOf(to, from, 'in', name, Math.min(far.bandwidthGBps, limitGBps), efficiency);
-    const setupShare = startupShare * this.crowdingAt(outbound[0].link);
+    const setupShare = startupShare * this.contentionAt(outbound[0].link);
     return {
       level: name,
       medium: level.link,
@@ -180,13 +185,13 @@ export class Network {
   }
 
   private variant(regimeIndex: number, startupShare: number): Network {
-    const { fabric, wiring, variants, crowding } = this;
-    const create = (): Network => new Network(fabric, wiring, variants, regimeIndex, startupShare, crowding);
+    const { fabric, wiring, variants, contention } = this;
+    const create = (): Network => new Network(fabric, wiring, variants, regimeIndex, startupShare, contention);
     return getOrInsert(variants, `${regimeIndex} ${startupShare}`, create);
   }
 
-  private crowdingAt({ role }: NetworkLink): number {
-    return this.crowding[role] ?? 1;
+  private contentionAt({ role }: NetworkLink): number {
+    return this.contention[role] ?? 1;
   }
 
   private levelBetween(from: Seat, to: Seat): LevelName {
@@ -226,7 +231,7 @@ export class Network {
     const medium = fabric[role]!.link;
     const hop = (wanted: Omit<NetworkLink, 'id'>, bandwidthGBps: number): Hop => {
       const link = wiring.links.find(wanted);
-      return { link, msPerByte: msPerByte(bandwidthGBps) * this.crowdingAt(link), rank };
+      return { link, msPerByte: msPerByte(bandwidthGBps) * this.contentionAt(link), rank };
     };
     const index = this.isDedicated(level) ? peer.worldRank : undefined;
     const hops = [hop({ kind: 'port', owner: rank, direction, role, index, medium }, portGBps * efficiency)];

@@ -1,7 +1,8 @@
 // Writes files in Chrome's trace-event format, of a job or of a simulation. Only one rank's spans are held at a time.
+import type { SimulatedStep } from '@hccl/model';
 import type { TraceRecord } from '@hccl/settings';
 import { firstIndex, groupBy, hash52, sum } from '@hccl/base';
-import { isCompute, roundedUs, type SimulatedStep, titleOfOp } from '@hccl/workload';
+import { isCompute, roundedUs, titleOfOp } from '@hccl/workload';
 import type { LocalJob } from './local-job.js';
 
 type Span = Omit<TraceRecord, 'category'> & { category: TraceRecord['category'] | 'step' };

@@ -4,24 +4,21 @@ import { badArgument, plural, printable, show } from '@hccl/base';
 import { shapeOf } from '@hccl/cluster';
 import { isChoice } from '@hccl/schedule';
 import {
-  CallTable,
-  checkAsked,
   checkWorkload,
   type CollectiveOp,
   labelOf,
-  methodFor,
   type NamedWorkload,
-  parseAsked,
   readWorkloads,
   scaled,
-  SimulatedStep,
-  type StepSummary,
-  summaryOf,
   withStragglers,
 } from '@hccl/workload';
+import { type StepSummary, summaryOf } from './answers/summary.js';
+import { checkAsked, parseAsked } from './asked.js';
 import { type Cluster, CLUSTER_FLAGS, clusterOf, PLUGIN_FLAG } from './flags/cluster.js';
 import { modelsOf, VARIANT_FLAGS } from './flags/fabrics.js';
 import { type Flags, type FlagTable, type Listener, text } from './flags/flags.js';
+import { CallTable } from './simulation/call-table.js';
+import { methodFor, SimulatedStep } from './simulation/step.js';
 
 export const REPLAY_FLAGS: FlagTable = {
   ...CLUSTER_FLAGS,
@@ -86,7 +83,7 @@ async function workloadsOf(flags: Flags, ranks: number, scale: number): Promise<
 
 /** An algorithm that fits some calls leaves the rest to `auto`. One that fits none is a mistake. */
 function checkAlgorithmUsed({ distinct, setting, source }: CallTable): void {
-  const collectives = distinct.filter(({ calls }) => calls[0].shape.collective);
+  const collectives = distinct.filter(({ calls }) => calls[0].shape.requested);
   const open = collectives.filter(({ op }) => !(op as CollectiveOp).algorithm);
   const labels = [...new Set(open.map(({ op }) => labelOf(op)))];
   if (setting.algorithm !== 'auto' && open.length === 0 && collectives.length > 0)
@@ -96,7 +93,7 @@ function checkAlgorithmUsed({ distinct, setting, source }: CallTable): void {
       throw source.refuse(
         `--algo names the group ${show(group)}, but the groups with ops that name no algorithm are ${show(labels)}`,
       );
-    const isUsed = open.some(({ calls }) => calls.some(({ shape }) => shape.collective!.requested === name));
+    const isUsed = open.some(({ calls }) => calls.some(({ shape }) => shape.requested === name));
     if (open.length > 0 && !isUsed && !isChoice(name))
       throw source.refuse(`--algo ${printable(name)} fits none of its calls`);
   }

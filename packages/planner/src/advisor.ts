@@ -1,11 +1,13 @@
 // The answers of `hccl plan`: every candidate's time, the lower bound, and what the vendor's library would do.
-import { getOrInsert, groupBy, sum } from '@hccl/base';
+import { groupBy } from '@hccl/base';
 import { provePlugins, strict, type Algorithm, type Problem } from '@hccl/schedule';
 import { callNameOf } from './call-costs.js';
 import type { ClusterModel } from './cluster-model.js';
 import { CLOSE_RACE_PERCENT, evidenceFor, type Evidence } from './evidence.js';
 import { lowerBoundUs } from './lower-bound.js';
-import { MAX_WORK, type Prediction } from './predictor.js';
+import type { ResolvedCall } from './predictor.js';
+import { QUICK_BUDGET, THOROUGH_BUDGET } from './round-model.js';
+import { CONTENDER_RATIO } from './shortlist.js';
 import { bytesOf } from './sizes.js';
 import type { DataKind } from './vendors/call.js';
 import { type AlgoLine, algoLines, algoVariableOf, libraryChoice } from './vendors/library.js';
@@ -15,7 +17,7 @@ export interface PlannedCandidate {
   requested: string;
   algorithm: string;
   predictedUs: number;
-  /** False where the estimate by steps stands in for the simulator. */
+  /** False where an estimate stands in for the simulator. */
   simulated: boolean;
   steps: number;
   /** The port or shared link that is busy for longest, over the whole call. */
@@ -56,12 +58,6 @@ export interface SizePlan {
 export const SAME_TIME_RATIO = 1.005;
 
 const COMPOSITIONS_SHOWN = 6;
-/** Once the simulations of one call have taken this many tasks, the algorithms that are left get only a few each. */
-const PLAN_WORK = 600_000;
-const LATE_WORK = 12_000;
-/** On more ranks than this, the estimates take much of the time, which leaves less for simulations. */
-const LARGE_CLUSTER = 256;
-const LARGE_PLAN_WORK = 150_000;
 
 /** Single precision turns differences of rounding into ties. */
 const byTime = (a: { predictedUs: number }, b: { predictedUs: number }): number =>
@@ -69,9 +65,6 @@ const byTime = (a: { predictedUs: number }, b: { predictedUs: number }): number 
 
 /** Predicts the algorithms on one cluster, and makes the same choice as its ranks would. */
 export class Advisor {
-  /** For the problem that was last asked about, by algorithm. */
-  private predicted = { problem: undefined as Problem | undefined, byName: new Map<string, Prediction>() };
-
   /** Problems must be on the model's topology. */
   constructor(
     private readonly model: ClusterModel,
@@ -80,60 +73,46 @@ export class Advisor {
     provePlugins(model.catalog, model.topology);
   }
 
-  /** Every bare name that fits, and the best compositions. `urgent` are predicted before the work is used up. */
-  candidates(problem: Problem, urgent: readonly string[] = []): { chosen: string; candidates: PlannedCandidate[] } {
+  /** Every bare name that fits, and the best compositions. `wanted` is predicted closely even if it cannot win. */
+  candidates(problem: Problem, wanted?: string): { chosen: string; candidates: PlannedCandidate[] } {
     const { model, data } = this;
     const { selector, catalog } = model;
-    const chosen = this.resolve(undefined, problem);
-    const automatic = { ...this.predict(chosen, problem), requested: 'auto' };
+    const call = this.resolve(undefined, problem);
+    const chosen = call.algorithm;
+    const automatic = { ...this.predict(call), requested: 'auto' };
     // No name can change what runs.
     if (model.isStrict(problem.collective, { ...data, algorithm: chosen }))
       return { chosen: chosen.name, candidates: [automatic] };
-    const predictSound = (algorithm: Algorithm): PlannedCandidate[] =>
-      algorithm === strict
-        ? [automatic]
-        : (selector.candidates.unlessFlawed(algorithm, () => [
-            this.predict(this.resolve(algorithm, problem), problem),
-          ]) ?? []);
+    const predictSound = (algorithm: Algorithm): PlannedCandidate[] => {
+      if (algorithm === strict) return [automatic];
+      const rivalUs = algorithm === chosen || algorithm.name === wanted ? Infinity : automatic.predictedUs;
+      const predict = (): PlannedCandidate => this.predictBeside(this.resolve(algorithm, problem), rivalUs);
+      return [selector.candidates.unlessFlawed(algorithm, predict) ?? []].flat();
+    };
     const isChosen = ({ algorithm }: PlannedCandidate): number => Number(algorithm === chosen.name);
     const bare = catalog.offering(problem.collective, problem.topology);
-    const hopeful = [...new Set([chosen, ...selector.promising(problem).map(({ algorithm }) => algorithm)])];
-    const composed = hopeful.filter((algorithm) => !bare.includes(algorithm));
-    const likely = composed.slice(0, COMPOSITIONS_SHOWN);
-    const inOrder = [
-      chosen,
-      ...urgent.map((name) => catalog.get(name)),
-      ...hopeful.filter((each) => bare.includes(each) || likely.includes(each)),
-    ];
-    inOrder.forEach(predictSound);
-    // Estimates may misjudge, so more compositions are tried where that is cheap.
-    const unlikely = composed.slice(COMPOSITIONS_SHOWN, 2 * COMPOSITIONS_SHOWN);
-    const best = [
-      ...likely.flatMap(predictSound),
-      ...unlikely.flatMap((each) => (this.hasWorkLeft ? predictSound(each) : [])),
-    ]
-      .sort((a, b) => isChosen(b) - isChosen(a) || byTime(a, b))
-      .slice(0, COMPOSITIONS_SHOWN);
-    const candidates = [...bare.flatMap(predictSound), ...best];
+    const composed = [...new Set([chosen, ...selector.rank(call)])].filter((algorithm) => !bare.includes(algorithm));
+    const candidates = [...bare, ...composed.slice(0, COMPOSITIONS_SHOWN)].flatMap(predictSound);
     return { chosen: chosen.name, candidates: candidates.sort((a, b) => byTime(a, b) || isChosen(b) - isChosen(a)) };
   }
 
-  /** With `names`, only those are candidates. `all` among them stands for the usual ones. */
-  plan(problem: Problem, names: readonly (string | Algorithm)[] = []): SizePlan {
+  /** With `names`, only those are candidates, within `budget`. `all` among them stands for the usual ones. */
+  plan(problem: Problem, names: readonly (string | Algorithm)[] = [], budget: number = THOROUGH_BUDGET): SizePlan {
     const { model, data } = this;
     const { network, sizes } = model;
-    const timeOf = (name: string): number => this.predict(model.algorithmNamed(name), problem).predictedUs;
     const choice = libraryChoice(problem, data, network, sizes);
     const offered = algoLines(problem, data, network, sizes);
-    const urgent = [choice ?? [], offered].flat().map(({ algorithm }) => algorithm);
-    const { chosen, candidates } = names.length === 0 ? this.candidates(problem, urgent) : this.named(problem, names);
+    const { chosen, candidates } =
+      names.length === 0 ? this.candidates(problem, choice?.algorithm) : this.named(problem, names, budget);
+    const timeOf = (name: string, rivalUs: number = Infinity): number =>
+      (
+        candidates.find(({ algorithm }) => algorithm === name) ??
+        this.predictBeside(model.callBy(model.algorithmNamed(name), problem), rivalUs)
+      ).predictedUs;
     const library = choice
       ? { algorithm: choice.algorithm, reason: choice.reason, predictedUs: timeOf(choice.algorithm) }
       : null;
-    const lines = offered.map((each) => ({
-      ...each,
-      predictedUs: timeOf(each.algorithm),
-    }));
+    const lines = offered.map((each) => ({ ...each, predictedUs: timeOf(each.algorithm, library!.predictedUs) }));
     const [best = null] = lines.sort(byTime);
     const [fastest] = candidates;
     const winner = SAME_TIME_RATIO * fastest.predictedUs < timeOf(chosen) ? fastest.algorithm : chosen;
@@ -158,43 +137,39 @@ export class Advisor {
     };
   }
 
-  private resolve(algorithm: string | Algorithm | undefined, problem: Problem): Algorithm {
-    return this.model.resolveCall({ ...this.data, problem, algorithm }).algorithm;
-  }
-
-  private get hasWorkLeft(): boolean {
-    const planWork = this.model.network.topology.length > LARGE_CLUSTER ? LARGE_PLAN_WORK : PLAN_WORK;
-    return sum([...this.predicted.byName.values()].map(({ work }) => work)) < planWork;
+  private resolve(algorithm: string | Algorithm | undefined, problem: Problem): ResolvedCall {
+    return this.model.resolveCall({ ...this.data, problem, algorithm });
   }
 
   private named(
     problem: Problem,
     names: readonly (string | Algorithm)[],
+    budget: number,
   ): { chosen: string; candidates: PlannedCandidate[] } {
-    const all = names.flatMap((name) =>
-      name === 'all'
-        ? this.candidates(problem).candidates
-        : [
-            {
-              ...this.predict(this.resolve(name, problem), problem),
-              requested: typeof name === 'string' ? name : name.name,
-            },
-          ],
-    );
+    const all = names.flatMap((name) => {
+      if (name === 'all') return this.candidates(problem).candidates;
+      return {
+        ...this.predict(this.resolve(name, problem), budget),
+        requested: typeof name === 'string' ? name : name.name,
+      };
+    });
     const candidates = groupBy(all, ({ requested }) => requested)
       .map(([first]) => first)
       .sort(byTime);
     return { chosen: candidates[0].algorithm, candidates };
   }
 
-  private predict(algorithm: Algorithm, problem: Problem): PlannedCandidate {
+  /** Looks closely only at a call that could match `rivalUs`. */
+  private predictBeside(call: ResolvedCall, rivalUs: number): PlannedCandidate {
+    const quick = rivalUs < Infinity && this.predict(call, QUICK_BUDGET);
+    return quick && quick.predictedUs > CONTENDER_RATIO * rivalUs ? quick : this.predict(call);
+  }
+
+  private predict(call: ResolvedCall, budget?: number): PlannedCandidate {
+    const { problem, algorithm } = call;
     const { name } = algorithm;
-    if (this.predicted.problem !== problem) this.predicted = { problem, byName: new Map() };
-    const prediction = getOrInsert(this.predicted.byName, name, () =>
-      this.model.predictor.predict(algorithm, problem, this.hasWorkLeft ? MAX_WORK : LATE_WORK),
-    );
-    const { predictedUs, simulated, steps, busiest } = prediction;
-    const slowestLink = { kind: busiest.link, bytes: busiest.bytes, busyUs: 1000 * busiest.ms };
+    const { predictedUs, simulated, steps, busiest } = this.model.predictor.predict(call, budget);
+    const slowestLink = { kind: busiest.medium, bytes: busiest.bytes, busyUs: 1000 * busiest.ms };
     const unsuited = this.model.catalog.pluginsUnsuitedTo(bytesOf(problem));
     const outsideItsRange = this.model.catalog.pluginsIn(name).some((plugin) => unsuited.includes(plugin)) || undefined;
     return { requested: name, algorithm: name, predictedUs, simulated, steps, slowestLink, outsideItsRange };

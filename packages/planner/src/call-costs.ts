@@ -2,8 +2,8 @@
 // engine and the predictions both ask here.
 import type { RoundSizes } from '@hccl/settings';
 import { spans, type Topology } from '@hccl/cluster';
-import type { CallClass, CallName, Network } from '@hccl/fabric';
-import { meanCount, widthOf, type Collective, type Problem } from '@hccl/schedule';
+import type { CallClass, CallName, Contention, Network } from '@hccl/fabric';
+import { elementsPerRound, meanCount, widthOf, type Collective, type Problem } from '@hccl/schedule';
 
 export interface RoundTerms {
   /** With the startup costs that this round pays. */
@@ -20,12 +20,17 @@ export class CallCosts {
   /** `buffersPerRound` is how many times the library would start afresh in one of our rounds. */
   constructor(
     readonly network: Network,
-    size: number,
+    private readonly size: number,
     private readonly buffersPerRound: number,
   ) {
     this.first = { network, callMs: size > 1 ? network.callMs : 0 };
     this.restarting = { network, callMs: 0 };
     this.continuing = { network: network.withStartup(0), callMs: 0 };
+  }
+
+  /** Where other calls take a share of the links. */
+  contended(contention: Contention): CallCosts {
+    return new CallCosts(this.network.contended(contention), this.size, this.buffersPerRound);
   }
 
   termsOf(round: number): RoundTerms {
@@ -53,10 +58,23 @@ export function classOf(problem: Problem): CallClass {
   };
 }
 
+/** A call, cut into rounds. */
+export interface DividedCall {
+  problem: Problem;
+  /** How many elements of each block one round takes. */
+  perRound: number;
+  costs: CallCosts;
+}
+
 /** HCCL runs a schedule again for each HCCL_BUFFSIZE of data. NCCL streams all of it through one. */
-export function costsOfCall(network: Network, problem: Problem, { roundBytes, bufferBytes }: RoundSizes): CallCosts {
+export function divide(problem: Problem, network: Network, { roundBytes, bufferBytes }: RoundSizes): DividedCall {
+  const { collective, topology, elementBytes } = problem;
   const buffersPerRound = network.fabric.library === 'nccl' ? 0 : roundBytes / bufferBytes;
-  return new CallCosts(network.forCall(classOf(problem)), problem.topology.length, buffersPerRound);
+  return {
+    problem,
+    perRound: elementsPerRound(collective, topology.length, elementBytes, roundBytes),
+    costs: new CallCosts(network.forCall(classOf(problem)), topology.length, buffersPerRound),
+  };
 }
 
 export const classOfSend = (topology: Topology, bytes: number): CallClass => ({

@@ -1,6 +1,6 @@
 // Which algorithms are worth comparing for a call, and a first ranking of them by estimate.
 import type { Levels } from '@hccl/settings';
-import { messageOf } from '@hccl/base';
+import { groupBy, messageOf } from '@hccl/base';
 import { serversOf, spans, type Topology } from '@hccl/cluster';
 import type { Network } from '@hccl/fabric';
 import {
@@ -15,11 +15,15 @@ import {
   type Collective,
   type Problem,
 } from '@hccl/schedule';
-import { Estimate } from './estimate.js';
-import { sampleRanks } from './sample.js';
+import type { Predictor } from './predictor.js';
+import type { RoundModel } from './round-model.js';
 
-export interface Candidate extends Pick<Estimate, 'hopefulMs' | 'likelyMs'> {
-  algorithm: Algorithm;
+/** One communicator, as far as a choice depends on it. */
+export interface Cluster {
+  readonly catalog: Catalog;
+  readonly topology: Topology;
+  readonly network: Network;
+  readonly predictor: Predictor;
 }
 
 /** Every pair of levels would be dozens, and every triple hundreds. So only this many inner levels go into pairs. */
@@ -32,25 +36,30 @@ const composeNames = (inner: readonly string[], outer: readonly string[]): strin
 
 /** Lists the candidates on one communicator. A plug-in that throws is passed over, with one warning. */
 export class Candidates {
+  private readonly catalog: Catalog;
+  private readonly topology: Topology;
+  private readonly predictor: Predictor;
   private readonly isOneServer: boolean;
   private readonly hasPods: boolean;
   private readonly hasLeaves: boolean;
   private readonly warned = new Set<string>();
 
   constructor(
-    private readonly catalog: Catalog,
-    private readonly topology: Topology,
+    { catalog, topology, predictor }: Cluster,
     private readonly warn: (message: string) => void,
   ) {
+    this.catalog = catalog;
+    this.topology = topology;
+    this.predictor = predictor;
     this.isOneServer = serversOf(topology).length === 1;
     this.hasPods = spans(topology, 'pod');
     this.hasLeaves = spans(topology, 'leaf');
   }
 
   /** The bare algorithms that fit, the promising compositions and `extras`, best first. `flawed` names plug-ins to leave out. */
-  promising(problem: Problem, network: Network, extras: readonly string[], flawed: readonly string[]): Candidate[] {
+  promising(problem: Problem, network: Network, extras: readonly string[], flawed: readonly string[]): RoundModel[] {
     const isSound = (name: string): boolean => !flawed.includes(name);
-    const ranked = (names: string[]): Candidate[] =>
+    const ranked = (names: string[]): RoundModel[] =>
       this.ranked(problem, network, this.fitting(names, problem.collective));
     const bare = this.catalog.bare.map(({ name }) => name).filter(isSound);
     if (!network.paced || this.isOneServer) return ranked([...bare, ...extras]);
@@ -70,7 +79,7 @@ export class Candidates {
     { collective }: Problem,
     inner: string,
     flat: string[],
-    ranked: (names: string[]) => Candidate[],
+    ranked: (names: string[]) => RoundModel[],
   ): string[] {
     if (!this.hasLeaves) return this.hasPods ? composeNames(composeNames([inner], flat), flat) : [];
     // HCCL's order would send each part over an uplink once for every rank of the leaf.
@@ -106,17 +115,15 @@ export class Candidates {
   }
 
   /** Best first by estimate. Of algorithms that do the same here, only the first is kept. */
-  ranked(problem: Problem, network: Network, algorithms: Algorithm[]): Candidate[] {
-    const sample = sampleRanks(problem, network);
-    const byLikeness = new Map<number, Candidate>();
-    for (const algorithm of algorithms) {
-      const estimate = this.tryOn(problem, algorithm, () => new Estimate(algorithm, problem, network, sample));
-      if (!estimate) continue;
-      const { likeness, hopefulMs, likelyMs } = estimate;
-      if (!byLikeness.has(likeness)) byLikeness.set(likeness, { algorithm, hopefulMs, likelyMs });
-    }
+  ranked(problem: Problem, network: Network, algorithms: Algorithm[]): RoundModel[] {
+    const rounds = algorithms.flatMap(
+      (algorithm) => this.tryOn(problem, algorithm, () => this.predictor.roundOf(algorithm, problem)) ?? [],
+    );
     // Single precision turns differences of rounding into ties, which keep the catalog's order.
-    return [...byLikeness.values()].sort((a, b) => Math.fround(a.hopefulMs) - Math.fround(b.hopefulMs));
+    const msOf = (round: RoundModel): number => Math.fround(round.estimate(network).optimisticMs);
+    return groupBy(rounds, ({ digest }) => digest)
+      .map(([first]) => first)
+      .sort((a, b) => msOf(a) - msOf(b));
   }
 
   /** Undefined, with a warning, if `use` throws for a plug-in. */

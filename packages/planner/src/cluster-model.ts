@@ -3,20 +3,20 @@
 import { type RoundSizes, roundSizesOf, type Settings } from '@hccl/settings';
 import { type DType, isInteger, needsWideSum, type ReduceOp } from '@hccl/base';
 import type { Topology } from '@hccl/cluster';
-import type { Crowding, Network } from '@hccl/fabric';
+import type { Contention, Network } from '@hccl/fabric';
 import {
   type Algorithm,
   type Catalog,
   type Collective,
-  elementsPerRound,
   isChoice,
   type Problem,
   proveCall,
   strict,
   traitsOf,
 } from '@hccl/schedule';
-import { type CallCosts, costsOfCall } from './call-costs.js';
-import { Predictor } from './predictor.js';
+import { costsOfSend, divide } from './call-costs.js';
+import { Predictor, type ResolvedCall } from './predictor.js';
+import { direct, problemOfSend } from './sends.js';
 import { Selector } from './selector.js';
 import type { DataKind } from './vendors/call.js';
 
@@ -41,14 +41,6 @@ export interface CallRequest extends DataKind {
   isBundle?: boolean;
 }
 
-export interface ResolvedCall {
-  problem: Problem;
-  algorithm: Algorithm;
-  /** How many elements of each block one round takes. */
-  perRound: number;
-  costs: CallCosts;
-}
-
 export class ClusterModel {
   readonly network: Network;
   readonly catalog: Catalog;
@@ -57,14 +49,18 @@ export class ClusterModel {
   readonly selector: Selector;
   readonly predictor: Predictor;
 
-  constructor(private readonly options: ModelOptions) {
+  /** Models of one communicator may share a `predictor`. */
+  constructor(
+    private readonly options: ModelOptions,
+    predictor?: Predictor,
+  ) {
     const { network, catalog, settings = {}, topology = network.topology, warn } = options;
     this.network = network;
     this.catalog = catalog;
     this.topology = topology;
     this.sizes = roundSizesOf(settings.bufferSizeMiB);
-    this.selector = new Selector(catalog, topology, network, this.sizes, settings.algorithm, warn);
-    this.predictor = new Predictor(network, this.sizes);
+    this.predictor = predictor ?? new Predictor(network, catalog);
+    this.selector = new Selector(this, settings.algorithm, warn);
   }
 
   /** For a sub-communicator. */
@@ -73,8 +69,8 @@ export class ClusterModel {
   }
 
   /** The same communicator, where other calls take a share of its links. */
-  crowded(crowding: Crowding): ClusterModel {
-    return new ClusterModel({ ...this.options, topology: this.topology, network: this.network.crowded(crowding) });
+  contended(contention: Contention): ClusterModel {
+    return new ClusterModel({ ...this.options, network: this.network.contended(contention) }, this.predictor);
   }
 
   /**
@@ -101,17 +97,28 @@ export class ClusterModel {
   resolveCallInto<T extends object>(request: CallRequest, use: (call: ResolvedCall) => T): T {
     const { catalog, selector, network } = this;
     const { problem, algorithm: asked, isBundle } = request;
-    const { collective, topology, elementBytes } = problem;
-    const perRound = elementsPerRound(collective, topology.length, elementBytes, this.sizes.roundBytes);
-    const costs = costsOfCall(network, problem, isBundle ? roundSizesOf(Infinity) : this.sizes);
-    const run = (algorithm: Algorithm): T => use({ problem, algorithm, perRound, costs });
+    const { collective, topology } = problem;
+    const call = divide(problem, network, isBundle ? roundSizesOf(Infinity) : this.sizes);
+    const run = (algorithm: Algorithm): T => use({ ...call, algorithm });
     const isStrict = this.isStrict(collective, request);
     if (asked === undefined || isChoice(asked)) {
       if (isStrict) return run(strict);
-      return selector.pickSound((flawed) => selector.resolve(asked, problem, request, flawed), run);
+      return selector.pickSound((flawed) => selector.resolve(asked, call, request, flawed), run);
     }
     const named = typeof asked === 'string' ? catalog.fitting(asked, collective, topology) : asked;
     return run(isStrict ? strict : named);
+  }
+
+  /** The call that an algorithm would make of a problem, whatever the settings say. */
+  callBy(algorithm: Algorithm, problem: Problem): ResolvedCall {
+    return { ...divide(problem, this.network, this.sizes), algorithm };
+  }
+
+  /** A send from each rank to the next or, with `pair`, from one rank to another. */
+  resolveSend(bytes: number, pair?: readonly [from: number, to: number]): ResolvedCall {
+    const { network, topology, sizes } = this;
+    const problem = problemOfSend(pair ? 'pair' : 'ring', pair?.map((rank) => topology[rank]) ?? topology, bytes);
+    return { problem, algorithm: direct, perRound: sizes.roundBytes, costs: costsOfSend(network, topology, bytes) };
   }
 
   /** By the name that a call has reported. */

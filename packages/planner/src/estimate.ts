@@ -1,90 +1,82 @@
-// A cheap stand-in for the simulator, from the steps of a few ranks.
-import { largest } from '@hccl/base';
-import { MAX_RANKS } from '@hccl/cluster';
-import type { Network } from '@hccl/fabric';
-import { countOf, loweringStyleFor, stepsOf, type Algorithm, type Problem, type Step } from '@hccl/schedule';
-import { loopbackMs } from './loopback.js';
-import { portTimes, type LinkLoad, type PortTimes } from './port-times.js';
-import { sampleRanks, type Sample } from './sample.js';
+// What a schedule costs on a paced network, without simulating it. Chunks of different steps overlap, so a call lasts
+// about as long as its busiest link, plus the time that the first chunks take to get through the other steps.
+import { ascending, largest, runningTotals } from '@hccl/base';
+import type { Topology } from '@hccl/cluster';
+import { isUplink, type Network, type NetworkLink, occupancyMs, stretchOf } from '@hccl/fabric';
+import { type Outline, walkLinks } from './link-walk.js';
+import type { Sample } from './sample.js';
 
-const HASH_MULTIPLIER = 0x2c1b3c6d;
+export interface LinkLoad {
+  /** Such as `roce` or `uplink`. */
+  medium: string;
+  bytes: number;
+  ms: number;
+}
 
-export class Estimate {
-  /** With every overlap that could happen, which suits a search for what might win. */
-  readonly hopefulMs: number;
-  /** Without the overlap of steps on different ports, which is the better guess where nothing is simulated. */
-  readonly likelyMs: number;
+export interface Estimate {
+  /** Without the overlap of steps on different links, which is the better guess. */
+  ms: number;
+  /** With that overlap, which suits a search for what might win. */
+  optimisticMs: number;
+  busiest: LinkLoad;
+}
 
-  private readonly chunkBytes: number;
-  private sliceLengths: Map<number, number> | undefined;
-  private readonly times: PortTimes | undefined;
+interface Tally extends LinkLoad {
+  latencyMs: number;
+  /** By step: how long all its chunks hold the link, and how long the first ones do. */
+  steps: Map<number, { ms: number; fillMs: number; crossesUplink: boolean }>;
+}
 
-  constructor(
-    readonly algorithm: Algorithm,
-    readonly problem: Problem,
-    readonly network: Network,
-    private readonly sample: Sample = sampleRanks(problem, network),
-    /** By sampled rank. */
-    private readonly steps: Step[][] = [...sample.keys()].map((rank) => stepsOf(algorithm, problem, rank)),
-  ) {
-    this.chunkBytes = loweringStyleFor(network).chunkBytes;
-    this.times = network.paced ? this.timesWith(this.chunkBytes) : undefined;
-    this.likelyMs = this.times?.likelyMs ?? loopbackMs(this.steps, problem);
-    this.hopefulMs = this.times?.hopefulMs ?? this.likelyMs;
+/** `outlines` are those of the ranks in `sample`. */
+export function estimateOf(
+  network: Network,
+  topology: Topology,
+  sample: Sample,
+  outlines: Outline[],
+  chunkBytes: number,
+): Estimate {
+  const tallies = new Map<NetworkLink, Tally>();
+  // For each step, the longest that any first chunks take in it, and the longest that any uplink is busy in it.
+  const fillMs = new Float64Array(largest(outlines.map(({ steps }) => steps)));
+  const uplinkMs = fillMs.slice();
+  for (const outline of outlines) {
+    walkLinks(network, topology, outline, ({ step, bytes, isFenced }, route, hop, paysStep, paysPeer) => {
+      const { latencyMs } = route;
+      const medium = isUplink(hop) ? hop.link.medium : route.medium;
+      const weight = isUplink(hop) ? sample.get(outline.rank)! : 1;
+      let tally = tallies.get(hop.link);
+      if (!tally) tallies.set(hop.link, (tally = { medium, latencyMs, bytes: 0, ms: 0, steps: new Map() }));
+      let own = tally.steps.get(step);
+      if (!own) tally.steps.set(step, (own = { ms: 0, fillMs: 0, crossesUplink: false }));
+      const setupMs = (paysStep ? route.stepMs : 0) + (paysPeer ? route.peerMs : 0);
+      const wireMs = weight * occupancyMs(hop, { bytes, stretch: stretchOf(route, bytes) });
+      own.ms += setupMs + wireMs;
+      own.fillMs += setupMs + (isFenced ? wireMs : wireMs * Math.min(1, chunkBytes / bytes));
+      own.crossesUplink ||= route.hops.some(isUplink);
+      tally.bytes += weight * bytes;
+      tally.ms += setupMs + wireMs;
+      fillMs[step] = Math.max(fillMs[step], latencyMs + own.fillMs);
+      if (isUplink(hop)) uplinkMs[step] = Math.max(uplinkMs[step], own.ms);
+    });
   }
-
-  /** The same round with other costs. */
-  on(network: Network): Estimate {
-    return new Estimate(this.algorithm, this.problem, network, this.sample, this.steps);
+  // Ranks outside the sample may be at work in a step where those in it are idle.
+  const idleStepMs = sample.size === topology.length ? 0 : (ascending(fillMs).find((ms) => ms > 0) ?? 0);
+  const stepMs = Array.from(fillMs, (ms) => (ms > 0 ? ms : idleStepMs));
+  const msBefore = [0, ...runningTotals(stepMs)];
+  const pathMs = msBefore.at(-1)!;
+  const estimate = { ms: pathMs, optimisticMs: pathMs, busiest: { medium: '', bytes: 0, ms: 0 } };
+  for (const { medium, bytes, ms, latencyMs, steps } of tallies.values()) {
+    let [first, last, otherStepsMs] = [Infinity, 0, pathMs];
+    steps.forEach((own, step) => {
+      first = Math.min(first, step);
+      last = Math.max(last, step);
+      // A port's later steps need what its earlier ones have sent over an uplink, so it waits for a slower one.
+      otherStepsMs += (own.crossesUplink ? Math.max(0, uplinkMs[step] - own.ms) : 0) - stepMs[step];
+    });
+    const outerStepsMs = pathMs - (msBefore[last + 1] - msBefore[first]);
+    estimate.ms = Math.max(estimate.ms, ms + latencyMs + otherStepsMs);
+    estimate.optimisticMs = Math.max(estimate.optimisticMs, ms + latencyMs + outerStepsMs);
+    if (ms > estimate.busiest.ms) estimate.busiest = { medium, bytes, ms };
   }
-
-  get stepCount(): number {
-    return largest(this.steps.map(({ length }) => length));
-  }
-
-  /** The port or shared link that is busy for longest. */
-  get busiest(): LinkLoad {
-    return (this.times ?? this.timesWith(this.chunkBytes)).busiest;
-  }
-
-  /** Equal for algorithms that send the same amounts to the same peers here. */
-  get likeness(): number {
-    let hash = 0;
-    const mix = (value: number): void => {
-      hash = (Math.imul(hash ^ (hash >>> 15), HASH_MULTIPLIER) + value) | 0;
-    };
-    for (const steps of this.steps) {
-      for (const { transfers, fenced } of steps) {
-        if (transfers.length > 0) mix(fenced && steps.length > 1 ? 1 : 2);
-        for (const { action, peer, slices } of transfers)
-          if (action === 'send') mix(peer + MAX_RANKS * countOf(slices));
-      }
-    }
-    return hash;
-  }
-
-  /** Roughly how many tasks a simulation of all ranks would take. */
-  work(chunkBytes: number = this.chunkBytes): number {
-    const { topology, elementBytes } = this.problem;
-    const perChunk = chunkBytes / elementBytes;
-    let chunks = 0;
-    for (const [length, count] of (this.sliceLengths ??= this.countSlices()))
-      chunks += count * Math.ceil(length / perChunk);
-    return (chunks / this.steps.length) * topology.length;
-  }
-
-  timesWith(chunkBytes: number): PortTimes {
-    return portTimes(this.sample, this.steps, this.problem, this.network, chunkBytes);
-  }
-
-  /** How many slices there are of each length. */
-  private countSlices(): Map<number, number> {
-    const counts = new Map<number, number>();
-    for (const steps of this.steps) {
-      for (const { transfers } of steps)
-        for (const { slices } of transfers)
-          for (const { start, end } of slices) counts.set(end - start, (counts.get(end - start) ?? 0) + 1);
-    }
-    return counts;
-  }
+  return estimate;
 }

@@ -1,6 +1,7 @@
 // What a schedule costs when nothing paces it. Sockets on one machine cost processor time, not link time.
-import { largest, range, sum } from '@hccl/base';
-import { CACHE_BYTES, countOf, patternOf, type Problem, type Step, wavesOf } from '@hccl/schedule';
+import { groupBy, largest, range, sum } from '@hccl/base';
+import { CACHE_BYTES, patternOf, type Problem, wavesOf } from '@hccl/schedule';
+import type { Outline, SizedTransfer } from './link-walk.js';
 
 const HOP_MS = 0.005;
 /** With more ranks than cores, a hop's receiver must also wait for a core. */
@@ -24,25 +25,27 @@ const ASSUMED_CORES = 2;
 /** The longer of the critical path and the cores' share of all work sets the time. This much of the other adds to it. */
 const SLACK_SHARE = 0.1;
 
-function stepMs({ transfers, fenced }: Step, { collective, topology, elementBytes }: Problem, waves: number): number {
-  const bytes = transfers.map(({ slices }) => countOf(slices) * elementBytes);
-  const inFlight = (sum(bytes) / waves) * topology.length;
+function stepMs(transfers: SizedTransfer[], { collective, topology }: Problem, waves: number): number {
+  const inFlight = (sum(transfers.map(({ bytes }) => bytes)) / waves) * topology.length;
   const spill = 1 + SPILL_PER_DOUBLING * Math.log2(Math.max(1, inFlight / CACHE_BYTES));
-  const transferMs = transfers.map(({ action, slices }, i) => {
-    const bundled = slices.length > 1 && patternOf(collective) === 'allToAll';
+  const transferMs = transfers.map(({ action, slices, bytes }) => {
+    const bundled = slices > 1 && patternOf(collective) === 'allToAll';
     const perByte = BYTE_MS + (action === 'reduce' ? REDUCE_BYTE_MS : 0) + (bundled ? BUNDLE_BYTE_MS : 0);
-    return MESSAGE_MS + slices.length * SLICE_MS + bytes[i] * perByte * spill;
+    return MESSAGE_MS + slices * SLICE_MS + bytes * perByte * spill;
   });
   const sends = transfers.filter(({ action }) => action === 'send').length;
-  return sum(transferMs) + (fenced && sends > 0 && sends < transfers.length ? FENCE_MS : 0);
+  return sum(transferMs) + (transfers[0].isFenced && sends > 0 && sends < transfers.length ? FENCE_MS : 0);
 }
 
-export function loopbackMs(sample: Step[][], problem: Problem): number {
+export function loopbackMs(sample: Outline[], problem: Problem): number {
   const { topology } = problem;
   const waves = wavesOf(problem).length;
-  const cost = (step: Step | undefined): number => (step ? stepMs(step, problem, waves) : 0);
-  const steps = range(largest(sample.map((own) => own.length)));
-  const costs = sample.map((own) => steps.map((step) => cost(own[step])));
+  const steps = range(largest(sample.map((own) => own.steps)));
+  const costs = sample.map(({ transfers }) => {
+    const byStep = steps.map(() => 0);
+    for (const some of groupBy(transfers, ({ step }) => step)) byStep[some[0].step] = stepMs(some, problem, waves);
+    return byStep;
+  });
   const hopMs = topology.length > ASSUMED_CORES ? CROWDED_HOP_MS : HOP_MS;
   const path = sum(steps.map((step) => hopMs + largest(costs.map((each) => each[step]))));
   const shared = ((sum(costs.map(sum)) / sample.length) * topology.length) / ASSUMED_CORES;

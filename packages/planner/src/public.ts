@@ -12,6 +12,7 @@ import {
   parseCollective,
 } from '@hccl/schedule';
 import { ClusterModel } from './cluster-model.js';
+import { THOROUGH_BUDGET } from './round-model.js';
 import { leastBytesOf, problemOfBytes } from './sizes.js';
 import { FP32_SUM } from './vendors/call.js';
 import { fitsNothing, proveSubject, subjectOf, topologiesOf, usualShapes } from './verification.js';
@@ -99,6 +100,6 @@ export function simulate(algorithm: Algorithm | string, options: SimulateOptions
   if (typeof asked !== 'string')
     verify(asked, { shapes: [options.shape], collectives: [collective], fabric: options.fabric });
   const call = model.resolveCall({ ...FP32_SUM, problem, algorithm: asked });
-  const { predictedUs, steps } = model.predictor.predict(call.algorithm, problem);
+  const { predictedUs, steps } = model.predictor.predict(call, THOROUGH_BUDGET);
   return { predictedUs, steps };
 }

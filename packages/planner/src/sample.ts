@@ -1,8 +1,8 @@
 // The few ranks from whose steps a whole cluster's time is estimated.
 import { range } from '@hccl/base';
 import { serversOf, spans } from '@hccl/cluster';
-import type { Hop, Network, NetworkLink, Route } from '@hccl/fabric';
-import { countOf, traitsOf, wrap, type Problem, type Step } from '@hccl/schedule';
+import type { Network } from '@hccl/fabric';
+import { traitsOf, wrap, type Problem } from '@hccl/schedule';
 
 /** By rank: how many ranks it stands for on its leaf's uplink. That is 0 if it is there only for its own ports. */
 export type Sample = Map<number, number>;
@@ -49,61 +49,4 @@ export function sampleRanks(problem: Problem, network: Network): Sample {
   const sample = new Map([...edges, ...inner, ...slow].map((rank) => [wrap(rank, size), 0]));
   if (network.hasSharedLinksOn(topology)) addSharers(sample, problem, network);
   return sample;
-}
-
-/** What one sampled rank moves through one link in one step. */
-export interface Use {
-  step: number;
-  route: Route;
-  hop: Hop;
-  bytes: number;
-  /** As in `Sample` for an uplink, and else 1. */
-  weight: number;
-  /** Whether it is the sender's own port, which alone pays for steps and peers, and whether this transfer pays each. */
-  paysStep: boolean;
-  paysPeer: boolean;
-  /** Whether later steps must wait for all of it, and not only for its first chunk. */
-  isFenced: boolean;
-}
-
-/** Calls `visit` for each transfer of one rank, on each link at its own end of the route. */
-export function eachUse(
-  { topology, elementBytes }: Problem,
-  network: Network,
-  [rank, weight]: [number, number],
-  steps: Step[],
-  visit: (use: Use) => void,
-): void {
-  const lastPaid = new Map<NetworkLink | number, number>();
-  const pays = (payee: NetworkLink | number, step: number): boolean => {
-    const isFirst = lastPaid.get(payee) !== step;
-    lastPaid.set(payee, step);
-    return isFirst;
-  };
-  steps.forEach(({ transfers, fenced }, step) => {
-    for (const { action, peer, slices } of transfers) {
-      const isSend = action === 'send';
-      const route = isSend
-        ? network.route(topology[rank], topology[peer])
-        : network.route(topology[peer], topology[rank]);
-      const bytes = countOf(slices) * elementBytes;
-      for (const hop of route.hops) {
-        const { kind, direction } = hop.link;
-        if (isSend !== (direction === 'out')) continue;
-        const isOwnPort = isSend && kind === 'port';
-        const paysStep = isOwnPort && pays(hop.link, step);
-        const paysPeer = isOwnPort && pays(peer, step);
-        visit({
-          step,
-          route,
-          hop,
-          bytes,
-          weight: kind === 'uplink' ? weight : 1,
-          paysStep,
-          paysPeer,
-          isFenced: fenced,
-        });
-      }
-    }
-  });
 }

@@ -1,22 +1,28 @@
+import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { parseAlgoSetting, roundSizesOf } from '@hccl/settings';
-import { MIB } from '@hccl/base';
+import { KIB, MIB } from '@hccl/base';
 import { parseShape } from '@hccl/cluster';
 import { loadFabric, networkOf } from '@hccl/fabric';
-import { Catalog } from '@hccl/schedule';
-import { Estimate } from './estimate.js';
-import { simulateOneCell } from './one-cell.js';
-import { Predictor } from './predictor.js';
+import { Catalog, defineAlgorithm, offers } from '@hccl/schedule';
+import { parseAlgoSetting } from '@hccl/settings';
+import { ClusterModel } from './cluster-model.js';
 import { simulate } from './public.js';
-import { Selector } from './selector.js';
 import { simulateRound } from './simulator.js';
 import { problemOfBytes } from './sizes.js';
 import { FP32_SUM } from './vendors/call.js';
 
 const catalog = new Catalog();
-const SIZES = roundSizesOf();
-const networkOn = (fabric, { topology }) => networkOf(loadFabric(fabric), topology);
-const problem = (collective, shape, bytes) => problemOfBytes(collective, parseShape(shape), bytes, 4, 0);
+const modelOf = (fabric, shape, settings) =>
+  new ClusterModel({ network: networkOf(loadFabric(fabric), parseShape(shape)), catalog, settings });
+
+/** One round, with its time when every rank and every chunk is simulated. */
+function roundOf(name, collective, shape, bytes, fabric = 'a2') {
+  const { network, topology, predictor } = modelOf(fabric, shape);
+  const [algorithm, problem] = [catalog.get(name), problemOfBytes(collective, topology, bytes, 4, 0)];
+  if (!offers(algorithm, collective, topology)) return undefined;
+  return { network, round: predictor.roundOf(algorithm, problem), exactMs: simulateRound(algorithm, problem, network) };
+}
+
 // A byte takes 0.001 µs.
 const simple = (wiring, overrides = []) => ({
   extends: 'a2',
@@ -40,35 +46,66 @@ test.each([
   expect(simulate(algorithm, { collective, shape: 4, bytes, fabric }).predictedUs / byHand).toBeCloseTo(1, 2);
 });
 
-test.each(['ring', 'double-ring', 'mesh+ring', 'pipeline'])('one server stands for all in %s', (name) => {
-  const [algorithm, each] = [catalog.get(name), problem('allReduce', '12x4', 12 * MIB)];
-  expect(
-    simulateOneCell(algorithm, each, networkOn('a2', each)).ms /
-      simulateRound(algorithm, each, networkOn('a2', each)).ms,
-  ).toBeCloseTo(1, 1);
+const WITHOUT_SYMMETRY = { extends: 'a2', overrides: [{ ranks: [0, 1], latencyUs: 5 }] };
+const LEAVES = { extends: 'a2', interServer: { nicsPerServer: 1 }, leaf: { servers: 2, oversubscription: 8 } };
+
+test('a simulation of one rank of each symmetry class gives the time of all', () => {
+  const cases = fc.record({
+    name: fc.constantFrom(...catalog.bare.map(({ name }) => name), 'multi-ring', 'mesh+ring', 'mesh+nhr', 'ring+tree'),
+    collective: fc.constantFrom('allReduce', 'allGather', 'reduceScatter', 'allToAll'),
+    shape: fc.constantFrom('8', '6x1', '4x4', '6x2', '2x3x2', '2x16', '4+2'),
+    bytes: fc.constantFrom(3 * KIB, 768 * KIB, 1_000_000, 6 * MIB),
+    fabric: fc.constantFrom('a2', 'a3', 'gpu', LEAVES, simple('mesh', [{ ranks: [2], bandwidthGBps: 0.1 }])),
+  });
+  const check = ({ name, collective, shape, bytes, fabric }) => {
+    const each = roundOf(name, collective, shape, bytes, fabric);
+    fc.pre(each !== undefined);
+    expect(Math.abs(each.round.predict(each.network, Infinity).ms / each.exactMs - 1)).toBeLessThan(0.01);
+  };
+  fc.assert(fc.property(cases, check), { seed: 1, numRuns: 150 });
 });
 
-test.each(['ring', 'pipeline'])('one leaf stands for all in %s', (name) => {
-  const fabric = { extends: 'a2', interServer: { nicsPerServer: 1 }, leaf: { servers: 2, oversubscription: 8 } };
-  const network = networkOf(loadFabric(fabric), parseShape('12x2'));
-  const [algorithm, each] = [catalog.get(name), problemOfBytes('allReduce', network.topology, 12 * MIB, 4, 0)];
-  expect(simulateOneCell(algorithm, each, network).ms / simulateRound(algorithm, each, network).ms).toBeCloseTo(1, 1);
+test.each([
+  ['ring', '8', 'a2', 1],
+  ['ring', '12x4', 'a2', 4],
+  ['ring+tree', '12x4', 'gpu', 12],
+  ['pipeline', '12x2', LEAVES, 4],
+  ['rhd', '4x4', 'a2', 16],
+])('%s on %s is simulated on few ranks, if it is symmetric (%#)', (name, shape, fabric, ranks) => {
+  const { round, network } = roundOf(name, 'allReduce', shape, 12 * MIB, fabric);
+  // Each rank sends and receives every chunk twice, but for its own part.
+  expect(round.predict(network, Infinity).work / ((4 * 12 * MIB) / (128 * KIB)) / ranks).toBeCloseTo(1, 0);
+});
+
+test('a plug-in is not taken to be symmetric', () => {
+  const ring = catalog.get('ring');
+  const detour = defineAlgorithm({
+    name: 'detour',
+    allGather(team, part) {
+      ring.allGather(team, part);
+      team.fencedStep();
+      if (team.rank === 10) team.send(11, part(10));
+      if (team.rank === 11) team.recv(10, part(10));
+    },
+  });
+  const options = { collective: 'allgather', shape: 16, bytes: 16 * MIB, fabric: { ...simple('mesh'), groupSize: 16 } };
+  expect(simulate(detour, options).predictedUs - simulate('ring', options).predictedUs).toBeCloseTo(
+    20 + MIB / 1000,
+    -2,
+  );
 });
 
 test.each(['rhd', 'mesh', 'mesh+nhr', 'pipeline'])('larger chunks stand in for the real ones in %s', (name) => {
-  const [algorithm, each] = [catalog.get(name), problem('allReduce', '2x4', 64 * MIB)];
-  const [exact, coarse] = [Infinity, 5000].map((budget) =>
-    new Predictor(networkOn('a2', each), SIZES).predict(algorithm, each, budget),
-  );
-  expect([coarse.simulated, coarse.work < exact.work / 2]).toEqual([true, true]);
-  expect(coarse.predictedUs / exact.predictedUs).toBeCloseTo(1, 1);
+  const { round, network, exactMs } = roundOf(name, 'allReduce', '2x4', 64 * MIB, WITHOUT_SYMMETRY);
+  const coarse = round.predict(network, 5000);
+  expect([coarse.simulated, coarse.work <= 5000]).toEqual([true, true]);
+  expect(coarse.ms / exactMs).toBeCloseTo(1, 1);
 });
 
 test.each(['rhd', 'mesh', 'mesh+nhr', 'mesh+mesh', 'mesh+rhd'])('the estimate by steps stands in for %s', (name) => {
-  const [algorithm, each] = [catalog.get(name), problem('allReduce', '8x4', 8 * MIB)];
   const errorOn = (fabric) => {
-    const network = networkOn(fabric, each);
-    return Math.abs(new Estimate(algorithm, each, network).likelyMs / simulateRound(algorithm, each, network).ms - 1);
+    const { round, network, exactMs } = roundOf(name, 'allReduce', '8x4', 8 * MIB, fabric);
+    return Math.abs(round.estimate(network).ms / exactMs - 1);
   };
   expect(errorOn({ extends: 'a2', interServer: { latencyUs: 60, stepUs: 0 } })).toBeLessThan(0.15);
   // Where steps have a cost, they overlap less than the estimate takes them to.
@@ -76,11 +113,9 @@ test.each(['rhd', 'mesh', 'mesh+nhr', 'mesh+mesh', 'mesh+rhd'])('the estimate by
 });
 
 test('bare algorithms have schedules of their own', () => {
-  const each = problem('allReduce', '3x2', 6 * MIB);
-  const offered = catalog.offering('allReduce', each.topology);
-  expect(new Set(offered.map((algorithm) => new Estimate(algorithm, each, networkOn('a2', each)).likeness)).size).toBe(
-    offered.length,
-  );
+  const offered = catalog.offering('allReduce', parseShape('3x2'));
+  const digests = offered.map(({ name }) => roundOf(name, 'allReduce', '3x2', 6 * MIB).round.digest);
+  expect(new Set(digests).size).toBe(offered.length);
 });
 
 test.each([
@@ -93,14 +128,7 @@ test.each([
   ['level0:NA;level1:pairwise', 'allReduce', '1x8', /^mesh$/],
   ['bruck', 'allReduce', '1x8', /^mesh$/],
 ])('HCCL_ALGO=%s runs %s on %s as %s', (text, collective, shape, name) => {
-  const each = problem(collective, shape, 16 * MIB);
-  expect(
-    new Selector(
-      catalog,
-      each.topology,
-      networkOn('a2', each),
-      SIZES,
-      parseAlgoSetting(text, () => {}),
-    ).resolve(undefined, each, FP32_SUM).name,
-  ).toMatch(name);
+  const model = modelOf('a2', shape, { algorithm: parseAlgoSetting(text, () => {}) });
+  const problem = problemOfBytes(collective, model.topology, 16 * MIB, 4, 0);
+  expect(model.resolveCall({ ...FP32_SUM, problem }).algorithm.name).toMatch(name);
 });

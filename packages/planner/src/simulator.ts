@@ -1,5 +1,5 @@
 // Runs the plans of all ranks on the network model, with the engine's own pacing and no clock.
-import { DOUBLE_ZERO, ignore, largest, range, sum, TimeHeap } from '@hccl/base';
+import { DOUBLE_ZERO, ignore, largest, TimeHeap } from '@hccl/base';
 import type { Topology } from '@hccl/cluster';
 import {
   costOf,
@@ -27,22 +27,14 @@ import {
   wrap,
 } from '@hccl/schedule';
 import { PlanCosts } from './plan-costs.js';
+import { spliced, Symmetry } from './symmetry.js';
 
 /** Where the chunks of one traffic land, and how they get there. */
-export interface Delivery {
+interface Delivery {
   receiver: SimulatedRank;
   /** Its tasks, by ordinal. */
   receives: number[];
   route: Route;
-}
-
-export interface Simulation {
-  /** From a common start until the last rank is done. Infinity if some task never ran. */
-  ms: number;
-  /** How many tasks it took, as a measure of its own cost. */
-  work: number;
-  /** Set if it is no better than an estimate. */
-  isRough?: boolean;
 }
 
 export interface Departure {
@@ -138,15 +130,14 @@ class Connection implements Sender, Receiver {
   }
 }
 
-export class SimulatedRank {
+class SimulatedRank {
   readonly run: PlanRun;
   readonly costs: PlanCosts;
   hasStarted = false;
   startedAt = DOUBLE_ZERO;
   /** The sends of its peers that wait for it to start. */
   readonly held: (() => void)[] = [];
-  /** By index into the plan's `sends`. Unless one is given, chunks go to the peer. */
-  readonly deliveries: Delivery[] = [];
+  /** By index into the plan's `sends`. */
   private readonly connections: (Connection | undefined)[];
   /** By task: when a receive's chunk arrived. NaN until it has. */
   private readonly arrivals: Float64Array;
@@ -179,19 +170,15 @@ export class SimulatedRank {
   }
 
   private connect(traffic: number): Connection {
-    const delivery = this.deliveries[traffic] ?? this.deliveryToPeer(traffic);
-    return (this.connections[traffic] = new Connection(this.simulator, this, traffic, delivery));
-  }
-
-  private deliveryToPeer(traffic: number): Delivery {
-    const receiver = this.simulator.ranks.get(this.plan.sends[traffic].peer)!;
-    return { receiver, receives: receiver.plan.trafficFrom(this.index)!.tasks, route: this.costs.sendRoutes[traffic] };
+    const { simulator, index, plan, costs } = this;
+    const delivery = simulator.deliveryOf(index, plan.sends[traffic].peer, costs.sendRoutes[traffic]);
+    return (this.connections[traffic] = new Connection(simulator, this, traffic, delivery));
   }
 }
 
 /** One round. */
 export class Simulator {
-  readonly ranks = new Map<number, SimulatedRank>();
+  private readonly ranks = new Map<number, SimulatedRank>();
   /** Hears when each chunk of data leaves its sender's port. */
   onDeparture: ((departure: Departure) => void) | undefined;
 
@@ -199,6 +186,7 @@ export class Simulator {
     readonly topology: Topology,
     readonly network: Network,
     readonly clock: SimulatedClock = new SimulatedClock(),
+    private readonly symmetry: Symmetry = new Symmetry(),
   ) {}
 
   /** `onEnd` hears when the rank will be done, as soon as that is known. */
@@ -216,16 +204,26 @@ export class Simulator {
     rank.run.start();
   }
 
-  /** Runs it alone, with all ranks starting together. */
-  run(): Simulation {
+  /** Runs it alone, with all ranks starting together. Gives the time until the last is done, if they all end. */
+  run(algorithm: Algorithm, problem: Problem, chunkBytes?: number): number {
+    for (const rank of this.symmetry.representativesAmong(this.topology.length))
+      this.addRank(rank, simulatedPlan(algorithm, problem, rank, this.network, chunkBytes));
     const ranks = [...this.ranks.values()];
     for (const rank of ranks) rank.hasStarted = true;
     for (const { index } of ranks) this.start(index, 0);
     this.clock.run();
-    const hasEnded = ranks.every(({ run }) => run.left === 0);
+    return largest(ranks.map(({ run }) => (run.left === 0 ? run.endAt : Infinity)));
+  }
+
+  /** The chunks for a rank that is not simulated land where their twins would. */
+  deliveryOf(from: number, to: number, route: Route): Delivery {
+    const { symmetry, network, topology } = this;
+    const receiver = this.ranks.get(symmetry.representativeOf(to))!;
+    const twin = symmetry.seenFrom(to, from);
     return {
-      ms: hasEnded ? largest(ranks.map(({ run }) => run.endAt)) : Infinity,
-      work: sum(ranks.map(({ plan }) => plan.size)),
+      receiver,
+      receives: receiver.plan.trafficFrom(twin)!.tasks,
+      route: twin === from ? route : spliced(route, network.route(topology[twin], topology[receiver.index])),
     };
   }
 }
@@ -243,15 +241,10 @@ export function simulatedPlan(
   return lower(steps, problem, rank, { ...style, chunkBytes: chunkBytes ?? style.chunkBytes }, true);
 }
 
-/** Runs one round on every rank. */
-export function simulateRound(
+export const simulateRound = (
   algorithm: Algorithm,
   problem: Problem,
   network: Network,
   chunkBytes?: number,
-): Simulation {
-  const simulator = new Simulator(problem.topology, network);
-  for (const rank of range(problem.topology.length))
-    simulator.addRank(rank, simulatedPlan(algorithm, problem, rank, network, chunkBytes));
-  return simulator.run();
-}
+  symmetry?: Symmetry,
+): number => new Simulator(problem.topology, network, undefined, symmetry).run(algorithm, problem, chunkBytes);

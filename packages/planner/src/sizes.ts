@@ -48,3 +48,7 @@ export function busFactor(collective: Collective, size: number): number {
   if (collective === 'broadcast' || collective === 'reduce') return 1;
   return ((collective === 'allReduce' ? 2 : 1) * (size - 1)) / size;
 }
+
+/** An all-to-all's schedules grow with the square of the ranks. */
+export const maxRanksPredicted = (collective: Collective): number =>
+  traitsOf(collective).dimensions === 2 ? 1024 : 16_384;

@@ -1,8 +1,8 @@
 // When each link carries each step of a round, in the simulator.
-import { getOrInsert, range } from '@hccl/base';
+import { getOrInsert } from '@hccl/base';
 import type { Network } from '@hccl/fabric';
 import type { Algorithm, Problem } from '@hccl/schedule';
-import { type Departure, simulatedPlan, Simulator } from './simulator.js';
+import { type Departure, Simulator } from './simulator.js';
 
 /** Chunks that are less than this apart left back to back. */
 const GAP_MS = 1e-6;
@@ -23,7 +23,6 @@ export function timelineOf(
     if (last?.step === step && startMs - last.endMs < GAP_MS) Object.assign(last, { bytes: last.bytes + bytes, endMs });
     else earlier.push(departure);
   };
-  for (const rank of range(topology.length)) simulator.addRank(rank, simulatedPlan(algorithm, problem, rank, network));
-  const { ms } = simulator.run();
+  const ms = simulator.run(algorithm, problem);
   return { ms, links: [...byPair].sort(([a], [b]) => a - b).map(([, departures]) => departures) };
 }

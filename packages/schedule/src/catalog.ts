@@ -92,6 +92,13 @@ export class Catalog {
     return unsuited.map(({ name }) => name);
   }
 
+  /** False also for an algorithm that is in no catalog, whatever its name. */
+  isBuiltIn(algorithm: Algorithm): boolean {
+    const { name } = algorithm;
+    const isKnown = algorithm === strict || BUILT_IN.includes(algorithm) || this.composed.get(name) === algorithm;
+    return isKnown && !this.usesPlugin(name);
+  }
+
   usesPlugin(name: string): boolean {
     return this.pluginsIn(name).length > 0;
   }

@@ -32,6 +32,6 @@ export { foldedScanPlan, scanPlan } from './scan.js';
 export { hashOf, type Schedule, type Step } from './schedule.js';
 export { barrierPlan } from './signals.js';
 export { countOf, type Slice, type Slices } from './slices.js';
-export { Team, wrap, type Pairs, type Parts } from './team.js';
+export { ALIGNMENT_BYTES, Team, wrap, type Pairs, type Parts } from './team.js';
 export { prove } from './verifier.js';
 export { CACHE_BYTES, wavesOf } from './waves.js';

@@ -1,6 +1,6 @@
 // A plan is what the engine and the simulator run: one rank's steps, cut into tasks that each move one chunk, with the
 // dependencies between them. A simulation makes millions of tasks, so a task is a number, and a row of a typed array.
-import { range } from '@hccl/base';
+import { mixed, range } from '@hccl/base';
 
 /**
  * - `send`: `from` goes to the peer.
@@ -93,6 +93,18 @@ export class Plan {
   /** By peer, indexes into `sends` and `receives`. */
   private readonly sendsTo = new Map<number, number>();
   private readonly receivesFrom = new Map<number, number>();
+
+  /** Equal for plans that move the same amounts in the same order, whatever their peers and their places. */
+  get digest(): number {
+    let hash = 0;
+    for (let task = 0; task < this.size; task++) {
+      hash = mixed(mixed(mixed(hash, this.stepOf(task)), this.bytesOf(task)), this.trafficOf(task));
+      hash = mixed(hash, this.rows[task * COLUMNS + KIND]);
+      for (let edge = this.firstEdgeOf(task); edge !== NO_EDGE; edge = this.edgeAfter(edge))
+        hash = mixed(hash, this.waiterAt(edge));
+    }
+    return hash;
+  }
 
   kindOf(task: number): TaskKind {
     return KINDS[this.rows[task * COLUMNS + KIND]];

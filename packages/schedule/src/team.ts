@@ -21,7 +21,7 @@ export interface Draft {
   origin?: string;
 }
 
-const ALIGNMENT_BYTES = 128;
+export const ALIGNMENT_BYTES = 128;
 
 export const wrap = (index: number, size: number): number => ((index % size) + size) % size;
 

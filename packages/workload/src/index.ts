@@ -1,17 +1,10 @@
 // What the packages above may use of this one.
-export type { TimedAlgorithm } from './answers/advice.js';
-export { linkUsageOf } from './answers/link-usage.js';
-export { summaryOf, type StepSummary } from './answers/summary.js';
-export { algorithmNameOf, checkAsked, parseAsked } from './asked.js';
 export { callKeyOf, dataOfOp, problemOfOp } from './calls.js';
 export { GRID_AXES } from './grid.js';
 export { roundedUs } from './program.js';
 export { readWorkloads, type NamedWorkload } from './readers/read-workloads.js';
 export { readRecording } from './readers/recording.js';
 export { distinctOps, placeOfOp } from './repeats.js';
-export type { ReplaySetting } from './simulation/call-shapes.js';
-export { CallTable } from './simulation/call-table.js';
-export { methodFor, SimulatedStep, type Method, type PartSpan } from './simulation/step.js';
 export { MODELS, type Transformer } from './transformer/models.js';
 export { trainingStep } from './transformer/training-step.js';
 export type { Training } from './transformer/training.js';
@@ -30,6 +23,7 @@ export {
   streamOfOp,
   titleOfOp,
   type CollectiveOp,
+  type ComputeOp,
   type SendOp,
   type Workload,
   type WorkloadOp,

@@ -1,11 +1,11 @@
 // `hccl replay --live`: runs one workload on real ranks of this machine.
 import { fileURLToPath } from 'node:url';
 import { readSettings } from '@hccl/settings';
-import { type Cluster, dilationOrAutoOf, type Flags, pluginVariable } from '@hccl/model';
+import { type CallTable, type Cluster, dilationOrAutoOf, type Flags, pluginVariable } from '@hccl/model';
 import { ownFile } from '@hccl/base';
 import { checkFitsMachine, type ReplayEvent, type ReplayJob, type TimedRuns } from '@hccl/bench';
 import { fileOf } from '@hccl/fabric';
-import { formatWorkload, type CallTable, type NamedWorkload } from '@hccl/workload';
+import { formatWorkload, type NamedWorkload } from '@hccl/workload';
 import { launch } from '../launch.js';
 import { showProgress } from '../output.js';
 

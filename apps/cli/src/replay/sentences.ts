@@ -1,7 +1,7 @@
 // What `hccl replay` concludes, in the words that its text and its page share.
+import type { Method } from '@hccl/model';
 import { formatUs, groupBy, plural, printable } from '@hccl/base';
 import { CLOSE_RACE_PERCENT } from '@hccl/planner';
-import type { Method } from '@hccl/workload';
 import { HOST_BOUND } from '../bench/formats.js';
 import { changeOf, percentOf } from '../output.js';
 import { fastestOf, namesOfResults, type ReplayResult } from './result.js';

@@ -1,6 +1,6 @@
 // The tables of `hccl replay`, as rows of cells under a heading, for its text and its page.
+import type { TimedAlgorithm } from '@hccl/model';
 import { formatBytes, formatUs, printable, sum } from '@hccl/base';
-import type { TimedAlgorithm } from '@hccl/workload';
 import { changeOf, percentOf } from '../output.js';
 import type { StepTables, TextTable } from '../report/data.js';
 import { namesOfResults, type ReplayResult } from './result.js';

@@ -1,7 +1,8 @@
 // The page of `hccl replay --report`.
+import { linkUsageOf, type PartSpan, type SimulatedStep, type StepSummary } from '@hccl/model';
 import { ascending, formatUs, groupBy, range } from '@hccl/base';
 import type { RankTable } from '@hccl/cluster';
-import { labelOf, linkUsageOf, titleOfOp, type PartSpan, type SimulatedStep, type StepSummary } from '@hccl/workload';
+import { labelOf, titleOfOp } from '@hccl/workload';
 import { type OutputFile } from '../output-files.js';
 import { percentOf } from '../output.js';
 import { fastestOf, namesOfResults, type ReplayResult } from '../replay/result.js';

@@ -7,10 +7,9 @@ import type { Catalog } from '@hccl/schedule';
 import { callNameOf } from '../call-costs.js';
 import type { Sweep } from '../logs/sweep.js';
 import { fitCollectives } from './collective-fits.js';
-import { indexOfTerm, startingConstants, type Omission } from './constants.js';
+import { indexOfTerm, startingParameters, type Omission } from './parameters.js';
 import { bestOf, Fitter, type Model, type Observation, type TwoRegimes } from './fit.js';
 import { fittedFabric, type GroupFit } from './fitted-fabric.js';
-import { pricesOf } from './formula.js';
 import { Subject } from './subject.js';
 
 export interface FittedSweep {
@@ -100,15 +99,15 @@ class Calibrator {
     // A library gives a lone send fewer channels than a collective, so sends would make the links seem slow.
     const collectives = observations.filter(({ call }) => call.name !== 'sendrecv');
     const all = collectives.length > 0 ? collectives : observations;
-    const { constants } = fitter.fitOne(all, {
-      constants: startingConstants(this.base, this.omitted),
+    const { parameters } = fitter.fitOne(all, {
+      parameters: startingParameters(this.base, this.omitted),
       ncclAlgo: 'ring',
     });
     const smallAlgo = this.base.library === 'nccl' ? 'tree' : 'ring';
     const pooled = fitter.fitTwo(all, {
       upToBytesPerRank: USUAL_THRESHOLD_BYTES,
-      small: { constants, ncclAlgo: smallAlgo },
-      large: { constants, ncclAlgo: 'ring' },
+      small: { parameters, ncclAlgo: smallAlgo },
+      large: { parameters, ncclAlgo: 'ring' },
     });
     this.pooled = pooled;
     this.groups = this.sweeps.length > 1 ? fitCollectives(fitter, observations, pooled) : [];
@@ -141,10 +140,10 @@ class Calibrator {
     const gaps = this.observations.map(({ call, models }, i) => {
       const { upToBytesPerRank, small, large } =
         this.groups.find(({ matches }) => regimeMatches(matches, call)) ?? this.pooled;
-      const { constants, ncclAlgo } = call.bytesPerRank <= upToBytesPerRank ? small : large;
+      const { parameters, ncclAlgo } = call.bytesPerRank <= upToBytesPerRank ? small : large;
       const model = models[ncclAlgo];
       const before = model.correction;
-      model.correction = simulatedUs[i] / model.formula.timeUs(pricesOf(constants));
+      model.correction = simulatedUs[i] / model.formula.timeUs(parameters);
       return Math.abs(model.correction / before - 1);
     });
     return mean(gaps);

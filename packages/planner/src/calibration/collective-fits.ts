@@ -4,7 +4,7 @@ import { ascending, groupBy, sum } from '@hccl/base';
 import { bestOf, type Fitter, type Observation, type Scored, type TwoRegimes } from './fit.js';
 import type { GroupFit } from './fitted-fabric.js';
 
-/** Calls on few devices get constants of their own only if that takes this much off the mean error. */
+/** Calls on few devices get parameters of their own only if that takes this much off the mean error. */
 const MIN_GAIN_FROM_SPLIT = 0.04;
 
 type ScoredGroup = Scored<GroupFit>;

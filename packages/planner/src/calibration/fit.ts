@@ -1,10 +1,10 @@
-// Fits constants to measured times, in two regimes of size. The fit works on logarithms, of the times and of the
-// constants, and pulls each constant a little towards a prior. So what the logs cannot tell stays where it was.
+// Fits parameters to measured times, in two regimes of size. The fit works on logarithms, of the times and of the
+// parameters, and pulls each parameter a little towards a prior. So what the logs cannot tell stays where it was.
 import { levenbergMarquardt } from 'ml-levenberg-marquardt';
 import { ascending, getOrInsert, range } from '@hccl/base';
 import { LEVEL_NAMES, type CallClass, type Regime } from '@hccl/fabric';
-import { CALL_INDEX, CONSTANT_COUNT, indexOfTerm, type Constants } from './constants.js';
-import { pricesOf, type Formula } from './formula.js';
+import { CALL_INDEX, PARAMETER_COUNT, indexOfTerm, type FitParameters } from './parameters.js';
+import type { Formula } from './formula.js';
 
 export type NcclAlgo = NonNullable<Regime['ncclAlgo']>;
 
@@ -22,7 +22,7 @@ export interface Model {
 }
 
 export interface RegimeFit {
-  constants: Constants;
+  parameters: FitParameters;
   ncclAlgo: NcclAlgo;
 }
 
@@ -33,9 +33,9 @@ export interface TwoRegimes {
 }
 
 // A fit's loss is the sum of its errors, as shares of the times. These are in the same unit.
-/** For the square of each constant's logarithm over its prior's. */
+/** For the square of each parameter's logarithm over its prior's. */
 const PRIOR_LOSS = 0.01;
-/** The same for a constant that the logs can hardly tell from another, and for each observation. */
+/** The same for a parameter that the logs can hardly tell from another, and for each observation. */
 const DOUBTFUL_PRIOR_LOSS = 0.02;
 /** For leaving the prior's threshold, or its stand-in. */
 const CHANGE_LOSS = 0.2;
@@ -43,12 +43,12 @@ const CHANGE_LOSS = 0.2;
 const SMOOTH_ERROR = 0.03;
 
 const RATES = LEVEL_NAMES.map((level) => indexOfTerm(level, 'usPerByte'));
-const INSIDE_RATE = [indexOfTerm('intraServer', 'usPerByte'), indexOfTerm('intraServer', 'rampBytes')];
+const INSIDE_RATE = indexOfTerm('intraServer', 'usPerByte');
 
 const GUESSED_CALL_SHARE = 0.5;
 const MAX_GUESSED_CALL_US = 60;
 const ITERATIONS = 25;
-/** No constant moves further from its prior than e to this power. */
+/** No parameter moves further from its prior than e to this power. */
 const MAX_LOG_CHANGE = 12;
 const MIN_SIZES_IN_REGIME = 3;
 const MIN_SIZE_RATIO = 1.05;
@@ -67,14 +67,14 @@ export const bestOf = <T extends { loss: number }>(fits: T[]): T =>
 export class Fitter {
   constructor(private readonly maySplit: boolean) {}
 
-  /** One set of constants for all sizes. No link is then faster than in `fastest`. */
-  fitOne(observations: Observation[], prior: RegimeFit, fastest?: Constants): Scored<RegimeFit> {
+  /** One set of parameters for all sizes. No link is then faster than in `fastest`. */
+  fitOne(observations: Observation[], prior: RegimeFit, fastest?: FitParameters): Scored<RegimeFit> {
     const hasChoice = observations.some(({ models }) => models.ring !== models.tree);
     const choices: NcclAlgo[] = hasChoice ? ['ring', 'tree'] : [prior.ncclAlgo];
     return bestOf(
       choices.map((ncclAlgo) => {
-        const { constants, loss } = this.fitConstants(observations, prior.constants, ncclAlgo, fastest);
-        return { constants, ncclAlgo, loss: loss + (ncclAlgo === prior.ncclAlgo ? 0 : CHANGE_LOSS) };
+        const { parameters, loss } = this.fitParameters(observations, prior.parameters, ncclAlgo, fastest);
+        return { parameters, ncclAlgo, loss: loss + (ncclAlgo === prior.ncclAlgo ? 0 : CHANGE_LOSS) };
       }),
     );
   }
@@ -91,7 +91,7 @@ export class Fitter {
         observations.filter((each) => !isSmall(each)),
         prior.large,
       );
-      const small = this.fitOne(observations.filter(isSmall), prior.small, large.constants);
+      const small = this.fitOne(observations.filter(isSmall), prior.small, large.parameters);
       const changeLoss = upToBytesPerRank === prior.upToBytesPerRank ? 0 : CHANGE_LOSS;
       return { upToBytesPerRank, small, large, loss: small.loss + large.loss + changeLoss };
     };
@@ -105,24 +105,24 @@ export class Fitter {
     return bestSplit([prior.upToBytesPerRank, ...thresholds.filter((_, i) => Math.abs(i - at) < THRESHOLD_STRIDE)]);
   }
 
-  private fitConstants(
+  private fitParameters(
     observations: Observation[],
-    prior: Constants,
+    prior: FitParameters,
     ncclAlgo: NcclAlgo,
-    fastest: Constants | undefined,
-  ): Scored<{ constants: Constants }> {
+    fastest: FitParameters | undefined,
+  ): Scored<{ parameters: FitParameters }> {
     const models = observations.map((each) => each.models[ncclAlgo]);
-    const free = range(CONSTANT_COUNT).filter((i) => prior[i] > 0 && models.some(({ formula }) => formula.uses(i)));
-    const constantsOf = (logChanges: number[]): Constants => {
-      const constants = [...prior];
-      free.forEach((index, i) => (constants[index] *= Math.exp(logChanges[i])));
-      return constants;
+    const free = range(PARAMETER_COUNT).filter((i) => prior[i] > 0 && models.some(({ formula }) => formula.uses(i)));
+    const parametersOf = (logChanges: number[]): FitParameters => {
+      const parameters = [...prior];
+      free.forEach((index, i) => (parameters[index] *= Math.exp(logChanges[i])));
+      return parameters;
     };
-    if (observations.length === 0) return { constants: prior, loss: 0 };
+    if (observations.length === 0) return { parameters: prior, loss: 0 };
     // In a call across servers, slow links inside them look just like slow links between them.
-    const doubtful = observations.every(({ call }) => call.spansServers) ? INSIDE_RATE : [];
+    const isDoubtful = observations.every(({ call }) => call.spansServers);
     const pulls = free.map((index) =>
-      Math.sqrt(doubtful.includes(index) ? DOUBTFUL_PRIOR_LOSS * observations.length : PRIOR_LOSS),
+      Math.sqrt(isDoubtful && index === INSIDE_RATE ? DOUBTFUL_PRIOR_LOSS * observations.length : PRIOR_LOSS),
     );
     const floors = free.map((index) =>
       fastest && RATES.includes(index) ? Math.log(fastest[index] / prior[index]) : -MAX_LOG_CHANGE,
@@ -134,11 +134,11 @@ export class Fitter {
     );
     // To the solver, each observation and then each prior is a point that should be 0.
     const residuals = (logChanges: number[]): ((point: number) => number) => {
-      const prices = pricesOf(constantsOf(logChanges));
+      const parameters = parametersOf(logChanges);
       return (point) => {
         if (point >= models.length) return pulls[point - models.length] * logChanges[point - models.length];
         const { formula, correction } = models[point];
-        return residualOf(Math.log((correction * formula.timeUs(prices)) / observations[point].timeUs));
+        return residualOf(Math.log((correction * formula.timeUs(parameters)) / observations[point].timeUs));
       };
     };
     const points = range(models.length + free.length);
@@ -151,7 +151,7 @@ export class Fitter {
       gradientDifference: 1e-3,
       maxIterations: ITERATIONS,
     });
-    return { constants: constantsOf(parameterValues), loss: parameterError };
+    return { parameters: parametersOf(parameterValues), loss: parameterError };
   }
 }
 

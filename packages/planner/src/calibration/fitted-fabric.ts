@@ -1,7 +1,7 @@
-// Writes fitted constants into a fabric. The large calls of all logs together give the figures of its levels, and all
+// Writes fitted parameters into a fabric. The large calls of all logs together give the figures of its levels, and all
 // else becomes regimes.
 import type { CallName, Fabric, Level, LevelName, Regime, Startup } from '@hccl/fabric';
-import { CALL_INDEX, indexOfTerm, usPerByteOf, type Constants, type LevelTerm } from './constants.js';
+import { CALL_INDEX, indexOfTerm, usPerByteOf, type FitParameters, type LevelTerm } from './parameters.js';
 import type { RegimeFit, TwoRegimes } from './fit.js';
 
 /** The fit of one collective, on some clusters or on all. */
@@ -12,17 +12,16 @@ export interface GroupFit extends TwoRegimes {
 const DIGITS = 4;
 const rounded = (value: number): number => Number(value.toPrecision(DIGITS));
 
-function startupOf(constants: Constants, level: LevelName): Startup {
-  const value = (term: LevelTerm): number => constants[indexOfTerm(level, term)];
+function startupOf(parameters: FitParameters, level: LevelName): Startup {
+  const value = (term: LevelTerm): number => parameters[indexOfTerm(level, term)];
   return {
     stepUs: rounded(value('stepUs')),
     peerUs: rounded(value('peerUs')),
-    rampBytes: Math.round(value('rampBytes')),
   };
 }
 
-const bandwidthOf = (constants: Constants, level: LevelName): number =>
-  usPerByteOf(constants[indexOfTerm(level, 'usPerByte')]);
+const bandwidthOf = (parameters: FitParameters, level: LevelName): number =>
+  usPerByteOf(parameters[indexOfTerm(level, 'usPerByte')]);
 
 /** `levels` are those that the logs have crossed. The others keep the base's figures. */
 export function fittedFabric(
@@ -32,15 +31,15 @@ export function fittedFabric(
   groups: GroupFit[],
   measured: CallName[],
 ): Fabric {
-  const usual = pooled.large.constants;
+  const usual = pooled.large.parameters;
   const inOneServer = levels.filter((level) => level === 'intraServer' || level === 'interGroup');
-  const regimeOf = ({ constants, ncclAlgo }: RegimeFit, { servers }: Regime): Regime => ({
-    callUs: rounded(constants[CALL_INDEX]),
+  const regimeOf = ({ parameters, ncclAlgo }: RegimeFit, { servers }: Regime): Regime => ({
+    callUs: rounded(parameters[CALL_INDEX]),
     ...(base.library === 'nccl' && servers !== 'one' && { ncclAlgo }),
     ...Object.fromEntries(
       (servers === 'one' ? inOneServer : levels).map((level) => {
-        const efficiency = rounded(bandwidthOf(constants, level) / bandwidthOf(usual, level));
-        return [level, { efficiency, ...startupOf(constants, level) }];
+        const efficiency = rounded(bandwidthOf(parameters, level) / bandwidthOf(usual, level));
+        return [level, { efficiency, ...startupOf(parameters, level) }];
       }),
     ),
   });
@@ -58,6 +57,7 @@ export function fittedFabric(
     ...base[level]!,
     bandwidthGBps: rounded(bandwidthOf(usual, level)),
     latencyUs: 0,
+    rampBytes: undefined,
     ...startupOf(usual, level),
   });
   return {

@@ -1,100 +1,89 @@
 // A fit tries hundreds of thousands of predictions, which no simulator could make. So each call is first reduced to a
-// closed formula in the constants, by the reasoning of port-times.ts: the busiest link, plus the other steps.
+// closed formula in the parameters, by the reasoning of the estimate: the busiest link, plus the other steps.
 import { getOrInsert, sum } from '@hccl/base';
 import { isUplink, LEVEL_NAMES, msPerByte, type Network, type NetworkLink } from '@hccl/fabric';
-import { longestCount, loweringStyleFor, roundOf, stepsOf, type Algorithm, type Problem } from '@hccl/schedule';
-import type { CallCosts } from '../call-costs.js';
-import { eachUse, sampleRanks, type Use } from '../sample.js';
-import { CALL_INDEX, CONSTANT_COUNT, indexOfTerm, type Constants } from './constants.js';
+import { type Algorithm, longestCount, loweringStyleFor, type Problem, roundOf } from '@hccl/schedule';
+import { outlineOf, walkLinks } from '../link-walk.js';
+import type { ResolvedCall } from '../predictor.js';
+import { sampleRanks } from '../sample.js';
+import { CALL_INDEX, indexOfTerm, PARAMETER_COUNT, type FitParameters } from './parameters.js';
 
-/** How often a time counts each constant. For `rampBytes` it holds √bytes, which then goes with √rampBytes × usPerByte. */
-type Form = number[];
+/** A time, as a coefficient for each parameter. */
+type Row = number[];
 
-const blank = (): Form => new Array<number>(CONSTANT_COUNT).fill(0);
+const blank = (): Row => new Array<number>(PARAMETER_COUNT).fill(0);
 
-function addTo(total: Form, form: Form, times: number = 1): Form {
-  form.forEach((value, i) => (total[i] += times * value));
+function addTo(total: Row, row: Row, times: number = 1): Row {
+  row.forEach((value, i) => (total[i] += times * value));
   return total;
 }
 
-interface Tally {
-  /** Of all that passes the link. */
-  whole: Form;
-  /** By step, of its first chunks, and how far out the outermost level of those is. */
-  firsts: Map<number, { form: Form; rank: number }>;
+/** A step's first chunks on one link, and how far out the outermost level of those is. */
+interface FirstChunks {
+  row: Row;
+  depth: number;
 }
 
-/** The forms of one round, whose startup costs count `starts` times and whose bytes `rounds` times. */
-function formsOf(algorithm: Algorithm, round: Problem, network: Network, starts: number, rounds: number): Form[] {
+/** The rows of one round, whose startup costs count `starts` times and whose bytes `rounds` times. */
+function rowsOf(algorithm: Algorithm, round: Problem, network: Network, starts: number, rounds: number): Row[] {
   const { chunkBytes } = loweringStyleFor(network);
-  const tallies = new Map<NetworkLink, Tally>();
-  const add = ({ step, route, hop, bytes, weight, paysStep, paysPeer, isFenced }: Use): void => {
-    const { level } = route;
-    const tally = getOrInsert(tallies, hop.link, () => ({ whole: blank(), firsts: new Map() }));
-    const first = getOrInsert(tally.firsts, step, () => ({ form: blank(), rank: 0 }));
-    const slowness = (weight * hop.msPerByte) / msPerByte(network.fabric[level]!.bandwidthGBps);
-    const count = (form: Form, share: number): void => {
-      if (paysStep) form[indexOfTerm(level, 'stepUs')] += starts;
-      if (paysPeer) form[indexOfTerm(level, 'peerUs')] += starts;
-      form[indexOfTerm(level, 'usPerByte')] += rounds * slowness * share * bytes;
-      if (!isUplink(hop)) form[indexOfTerm(level, 'rampBytes')] += starts * slowness * share * Math.sqrt(bytes);
-    };
-    count(tally.whole, 1);
-    count(first.form, isFenced ? 1 : Math.min(1, chunkBytes / bytes));
-    // Which first chunks take longest depends on the constants. It is taken to be those that an outer level sends.
-    if (paysPeer) first.rank = Math.max(first.rank, 1 + LEVEL_NAMES.indexOf(level));
-  };
-  for (const entry of sampleRanks(round, network))
-    eachUse(round, network, entry, stepsOf(algorithm, round, entry[0]), add);
-
-  const slowest = new Map<number, { form: Form; rank: number }>();
+  const tallies = new Map<NetworkLink, { whole: Row; firsts: Map<number, FirstChunks> }>();
+  for (const [rank, weight] of sampleRanks(round, network)) {
+    const outline = outlineOf(algorithm, round, rank);
+    walkLinks(network, round.topology, outline, ({ step, bytes, isFenced }, { level }, hop, paysStep, paysPeer) => {
+      const tally = getOrInsert(tallies, hop.link, () => ({ whole: blank(), firsts: new Map() }));
+      const first = getOrInsert(tally.firsts, step, () => ({ row: blank(), depth: 0 }));
+      const slowness = ((isUplink(hop) ? weight : 1) * hop.msPerByte) / msPerByte(network.fabric[level]!.bandwidthGBps);
+      const count = (row: Row, share: number): void => {
+        if (paysStep) row[indexOfTerm(level, 'stepUs')] += starts;
+        if (paysPeer) row[indexOfTerm(level, 'peerUs')] += starts;
+        row[indexOfTerm(level, 'usPerByte')] += rounds * slowness * share * bytes;
+      };
+      count(tally.whole, 1);
+      count(first.row, isFenced ? 1 : Math.min(1, chunkBytes / bytes));
+      // Which first chunks take longest depends on the parameters. They are taken to be those of an outer level.
+      if (paysPeer) first.depth = Math.max(first.depth, 1 + LEVEL_NAMES.indexOf(level));
+    });
+  }
+  const slowest = new Map<number, FirstChunks>();
   for (const { firsts } of tallies.values())
-    for (const [step, first] of firsts) if (first.rank > (slowest.get(step)?.rank ?? -1)) slowest.set(step, first);
-  const path = [...slowest.values()].reduce((total, { form }) => addTo(total, form), blank());
-  const withOtherSteps = ({ whole, firsts }: Tally): Form =>
-    [...firsts.keys()].reduce((total, step) => addTo(total, slowest.get(step)!.form, -1), addTo([...whole], path));
-  return [path, ...[...tallies.values()].map(withOtherSteps)];
+    for (const [step, first] of firsts) if (first.depth > (slowest.get(step)?.depth ?? -1)) slowest.set(step, first);
+  const path = [...slowest.values()].reduce((total, { row }) => addTo(total, row), blank());
+  const withOtherSteps = [...tallies.values()].map(({ whole, firsts }) =>
+    [...firsts.keys()].reduce((total, step) => addTo(total, slowest.get(step)!.row, -1), addTo([...whole], path)),
+  );
+  return [path, ...withOtherSteps];
 }
 
 const ROUNDING = 1e-6;
-const covers = (form: Form, other: Form): boolean =>
-  form.every((value, i) => value >= other[i] * (1 - ROUNDING) - ROUNDING);
+
+const covers = (row: Row, other: Row): boolean =>
+  row.every((value, i) => value >= other[i] * (1 - ROUNDING) - ROUNDING);
 
 export class Formula {
   /** The call takes the longest of these. */
-  private readonly forms: Form[] = [];
+  private readonly rows: Row[] = [];
 
   /** `network` gives the routes, and must have no regimes. */
-  constructor(algorithm: Algorithm, problem: Problem, network: Network, costs: CallCosts, perRound: number) {
+  constructor({ algorithm, problem, costs, perRound }: ResolvedCall, network: Network) {
     const rounds = Math.max(1, longestCount(problem.counts) / perRound);
-    const all = formsOf(algorithm, roundOf(problem, 0, perRound), network, costs.startsIn(Math.ceil(rounds)), rounds);
-    for (const form of all.sort((a, b) => sum(b) - sum(a)))
-      if (!this.forms.some((kept) => covers(kept, form))) this.forms.push(form);
+    const all = rowsOf(algorithm, roundOf(problem, 0, perRound), network, costs.startsIn(Math.ceil(rounds)), rounds);
+    for (const row of all.sort((a, b) => sum(b) - sum(a)))
+      if (!this.rows.some((kept) => covers(kept, row))) this.rows.push(row);
   }
 
-  /** Whether the constant has any effect on it. */
+  /** Whether a parameter has any effect on the time. */
   uses(index: number): boolean {
-    return index === CALL_INDEX || this.forms.some((form) => form[index] > ROUNDING);
+    return index === CALL_INDEX || this.rows.some((row) => row[index] > ROUNDING);
   }
 
-  /** `prices` come from `pricesOf`. */
-  timeUs(prices: readonly number[]): number {
+  timeUs(parameters: FitParameters): number {
     let longestUs = 0;
-    for (const form of this.forms) {
+    for (const row of this.rows) {
       let us = 0;
-      for (let i = 1; i < CONSTANT_COUNT; i++) us += form[i] * prices[i];
+      for (let i = 1; i < PARAMETER_COUNT; i++) us += row[i] * parameters[i];
       longestUs = Math.max(longestUs, us);
     }
-    return prices[CALL_INDEX] + longestUs;
+    return parameters[CALL_INDEX] + longestUs;
   }
-}
-
-/** What one of each count in a form costs. */
-export function pricesOf(constants: Constants): number[] {
-  const prices = [...constants];
-  for (const level of LEVEL_NAMES) {
-    const ramp = indexOfTerm(level, 'rampBytes');
-    prices[ramp] = Math.sqrt(constants[ramp]) * constants[indexOfTerm(level, 'usPerByte')];
-  }
-  return prices;
 }

@@ -1,10 +1,10 @@
 // One sweep as a fabric would run it: the call that each of its points stands for, and what that call would take.
 import { networkOf, type CallClass, type Fabric, type Leaf } from '@hccl/fabric';
-import { patternOf, type Algorithm, type Catalog, type Problem } from '@hccl/schedule';
-import { classOf, classOfSend, costsOfSend } from '../call-costs.js';
-import { ClusterModel, type ResolvedCall } from '../cluster-model.js';
+import { patternOf, type Algorithm, type Catalog, type Collective, type Problem } from '@hccl/schedule';
+import { classOf, classOfSend } from '../call-costs.js';
+import { ClusterModel } from '../cluster-model.js';
 import type { Measurement, Sweep } from '../logs/sweep.js';
-import { sendRecvProblem, shift } from '../send-recv.js';
+import type { ResolvedCall } from '../predictor.js';
 import { problemOfBytes } from '../sizes.js';
 import { Formula } from './formula.js';
 
@@ -26,7 +26,7 @@ export class Subject {
   classOf(point: Measurement): CallClass {
     return this.sweep.operation === 'sendRecv'
       ? classOfSend(this.model.topology, point.bytes)
-      : classOf(this.problemOf(point));
+      : classOf(this.problemOf(this.sweep.operation, point));
   }
 
   algorithmFor(point: Measurement): Algorithm {
@@ -35,37 +35,24 @@ export class Subject {
 
   /** As `plan` predicts it, or for sendrecv as `bench` does. */
   predictedUs(point: Measurement): number {
-    const { predictor, topology } = this.model;
-    if (this.sweep.operation === 'sendRecv') return predictor.predictSendRecv(topology, point.bytes).predictedUs;
-    const { algorithm, problem } = this.callOf(point);
-    return predictor.predict(algorithm, problem).predictedUs;
+    return this.model.predictor.predict(this.callOf(point)).predictedUs;
   }
 
   formulaFor(point: Measurement): Formula {
-    const { algorithm, problem, costs, perRound } = this.callOf(point);
-    return new Formula(algorithm, problem, this.model.network, costs, perRound);
+    return new Formula(this.callOf(point), this.model.network);
   }
 
   private callOf(point: Measurement): ResolvedCall {
     const { model, sweep } = this;
-    const { network, topology, sizes } = model;
-    const problem = this.problemOf(point);
-    if (sweep.operation === 'sendRecv')
-      return {
-        problem,
-        algorithm: shift,
-        perRound: sizes.roundBytes,
-        costs: costsOfSend(network, topology, point.bytes),
-      };
+    if (sweep.operation === 'sendRecv') return model.resolveSend(point.bytes);
+    const problem = this.problemOf(sweep.operation, point);
     // A log is of the vendor's library, which runs a mean as it does a sum.
     const { dtype, op } = point.data;
     return model.resolveCall({ problem, dtype, op: op === 'avg' ? 'sum' : op, algorithm: sweep.algorithm });
   }
 
-  private problemOf({ bytes, elementBytes }: Measurement): Problem {
-    const { operation } = this.sweep;
+  private problemOf(operation: Collective, { bytes, elementBytes }: Measurement): Problem {
     const { topology } = this.model;
-    if (operation === 'sendRecv') return sendRecvProblem(topology, bytes);
     const problem = problemOfBytes(patternOf(operation), topology, bytes, elementBytes, 0);
     // The tests give the V forms equal blocks, and some releases print sizes whose blocks we would round down to nothing.
     return { ...problem, collective: operation, counts: Math.max(1, problem.counts as number) };

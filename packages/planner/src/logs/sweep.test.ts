@@ -111,7 +111,7 @@ test.each([
   [CSV.replace('1048576', '1,048,576'), /line 3: it has 7 cells/],
   [CSV.replaceAll('allreduce', 'scan'), /"scan" is not a collective/],
   [CSV.replaceAll('2,2', '1,1'), /of one rank/],
-  [CSV.replaceAll('2,2', '1000,8'), /the limit for allReduce is 4096/],
+  [CSV.replaceAll('2,2', '4000,8'), /the limit for allReduce is 16384/],
 ])('bad log %# is refused', (text, message) => expect(() => read(text)).toThrow(message));
 
 test('a log that forces an algorithm gets a note, unless the algorithm is given', () => {

@@ -4,7 +4,7 @@ import { clamp, messageOf, printable, range, show } from '@hccl/base';
 import { parseShape, shapeOf, type Topology } from '@hccl/cluster';
 import { CALL_NAMES } from '@hccl/fabric';
 import type { Collective } from '@hccl/schedule';
-import { maxRanksPredicted } from '../predictor.js';
+import { maxRanksPredicted } from '../sizes.js';
 import { busFactor } from '../sizes.js';
 import type { DataKind } from '../vendors/call.js';
 import { findCsvHeader, readCsvLog } from './csv-log.js';

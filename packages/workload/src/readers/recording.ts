@@ -4,7 +4,7 @@ import { Source } from '@hccl/files';
 import { ascending, range } from '@hccl/base';
 import { interleave, joinAlike } from '../interleave.js';
 import { Program, roundedUs, type Action, type Envelope } from '../program.js';
-import { isEagerSend } from '../simulation/call-shapes.js';
+import { isEagerSend } from '@hccl/planner';
 import { checkWorkload } from '../workload-checks.js';
 import {
   callNamed,

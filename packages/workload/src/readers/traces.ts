@@ -4,7 +4,7 @@ import { getOrInsert, nameRanks, plural, range } from '@hccl/base';
 import { wrap } from '@hccl/schedule';
 import { interleave, joinAlike } from '../interleave.js';
 import { Program, type Action, type Envelope } from '../program.js';
-import { isEagerSend } from '../simulation/call-shapes.js';
+import { isEagerSend } from '@hccl/planner';
 import { checkRankCount, checkWorkload } from '../workload-checks.js';
 import { collectiveOp, MAIN_STREAM, pairsOf, type CollectiveOp, type Workload, type WorkloadOp } from '../workload.js';
 import { placeOfKernel, tracedCallOf, type TracedCall } from './trace-call.js';

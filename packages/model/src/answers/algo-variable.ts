@@ -1,11 +1,10 @@
 // The best value of HCCL_ALGO or NCCL_ALGO for a workload. It has one part for each operator, which then holds for every
 // call of that operator, so what it gains on large calls is set against what it loses on small ones.
 import { getOrInsert, groupBy, sum } from '@hccl/base';
-import { algoLines, algoVariableOf, type ClusterModel } from '@hccl/planner';
-import { dataOfOp } from '../calls.js';
+import { algoLines, algoVariableOf, type ClusterModel, QUICK_BUDGET } from '@hccl/planner';
+import { dataOfOp, labelOf, type Workload } from '@hccl/workload';
 import { bytesOfCall, CallTable } from '../simulation/call-table.js';
 import { SimulatedStep } from '../simulation/step.js';
-import { labelOf, type Workload } from '../workload.js';
 import { heaviestOf, type Kind, kindsOf, modelDuring, totalMsOf } from './kinds.js';
 
 /** Only one of the two is for the fabric's library. */
@@ -22,21 +21,19 @@ const NO_ADVICE: VariableAdvice = { hcclAlgo: null, hcclAlgoSavesUs: 0, ncclAlgo
 
 /** A value must save this share of the step, and each of its parts half as much of the time of all calls. */
 const MIN_SAVED_SHARE = 0.01;
-/** Tasks that one prediction may take. */
-const PREDICTION_WORK = 40_000;
 
 /** What each line that the library would heed saves on some kinds, which differ little in size. The heaviest stands for all. */
 function savingsOn(kinds: Kind[], step: SimulatedStep): { line: string; us: number }[] {
   const kind = heaviestOf(kinds);
-  const { problem, algorithm } = kind.call.shape.collective!;
+  const { problem, algorithm } = kind.call.shape.call;
   const { network, catalog, sizes } = step.table.setting.model;
   const lines = algoLines(problem, dataOfOp(kind.op), network, sizes);
   if (lines.length === 0) return [];
-  const { predictor } = modelDuring(kind, step);
+  const model = modelDuring(kind, step);
   const [libraryUs, ...times] = [algorithm, ...lines.map((each) => catalog.get(each.algorithm))].map(
-    (each) => predictor.predict(each, problem, PREDICTION_WORK).predictedUs,
+    (each) => model.predictor.predict(model.callBy(each, problem), QUICK_BUDGET).predictedUs,
   );
-  const count = totalMsOf(kinds) / kind.call.shape.aloneMs();
+  const count = totalMsOf(kinds) / kind.call.shape.aloneMs;
   return lines.map(({ line }, i) => ({ line, us: count * (libraryUs - times[i]) }));
 }
 

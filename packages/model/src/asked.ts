@@ -2,8 +2,7 @@
 // for all others. A value of HCCL_ALGO or NCCL_ALGO may stand for the latter, and then the library runs under it.
 import { choiceUnder, type ClusterModel, readAlgoLine } from '@hccl/planner';
 import { isChoice, offers, type Problem } from '@hccl/schedule';
-import { dataOfOp } from './calls.js';
-import { type CollectiveOp, labelOf } from './workload.js';
+import { type CollectiveOp, dataOfOp, labelOf } from '@hccl/workload';
 
 export interface Asked {
   names: { group: string | undefined; name: string }[];

@@ -1,8 +1,8 @@
 // Exposed communication: the time in which the rank that computes most does not compute, by what it waits for.
 import { clamp, firstIndex, groupBy, largest, range } from '@hccl/base';
+import { isCompute, isSend, labelOf } from '@hccl/workload';
 import { bytesOfCall, type CallTable } from '../simulation/call-table.js';
 import type { PartSpan, SimulatedStep } from '../simulation/step.js';
-import { isCompute, isSend, labelOf } from '../workload.js';
 import { EPSILON_MS } from './critical-path.js';
 
 export interface GroupSummary {

@@ -1,10 +1,9 @@
 // The best algorithm for each kind of call. Each is judged with the calls that the step has beside it on its links.
 import { groupBy } from '@hccl/base';
-import { Advisor, type SizePlan } from '@hccl/planner';
-import { dataOfOp } from '../calls.js';
+import { Advisor, BUDGET, type SizePlan } from '@hccl/planner';
+import { dataOfOp, labelOf } from '@hccl/workload';
 import { bytesOfCall } from '../simulation/call-table.js';
 import type { SimulatedStep } from '../simulation/step.js';
-import { labelOf } from '../workload.js';
 import { heaviestOf, type Kind, kindsOf, modelDuring, totalMsOf } from './kinds.js';
 
 export interface TimedAlgorithm {
@@ -39,8 +38,8 @@ const BETTER_SHARE = 0.995;
 
 function adviceOn(kind: Kind, share: number, step: SimulatedStep): CallAdvice {
   const { call } = kind;
-  const { algorithm, problem } = call.shape.collective!;
-  const plan = new Advisor(modelDuring(kind, step), dataOfOp(kind.op)).plan(problem, [algorithm, 'auto']);
+  const { algorithm, problem } = call.shape.call;
+  const plan = new Advisor(modelDuring(kind, step), dataOfOp(kind.op)).plan(problem, [algorithm, 'auto'], BUDGET);
   const timed = (each: TimedAlgorithm): TimedAlgorithm => ({
     algorithm: each.algorithm,
     predictedUs: each.predictedUs,
@@ -52,7 +51,7 @@ function adviceOn(kind: Kind, share: number, step: SimulatedStep): CallAdvice {
   return {
     group: labelOf(kind.op),
     collective: problem.collective.toLowerCase(),
-    ranks: call.ranks.length,
+    ranks: problem.topology.length,
     bytes: Math.round(bytesOfCall(kind.op, call)),
     count: kind.count,
     isOpen: kind.op.algorithm === undefined,

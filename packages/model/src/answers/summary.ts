@@ -1,9 +1,9 @@
 // All that `hccl replay` says of one simulated step.
 import { groupBy, largest, median, sum } from '@hccl/base';
 import { type Evidence, evidenceFor } from '@hccl/planner';
+import { isSend } from '@hccl/workload';
 import type { CallTable } from '../simulation/call-table.js';
 import type { Method, SimulatedStep } from '../simulation/step.js';
-import { isSend } from '../workload.js';
 import { adviceFor, type CallAdvice } from './advice.js';
 import { type VariableAdvice, variableAdviceFor } from './algo-variable.js';
 import { criticalComputeMs, EPSILON_MS } from './critical-path.js';

@@ -1,11 +1,12 @@
 // Simulates a workload, and gives access to what each rank did when.
-import { largest, range } from '@hccl/base';
+import { largest } from '@hccl/base';
 import { SimulatedClock } from '@hccl/planner';
-import { isCompute, type WorkloadOp } from '../workload.js';
+import { type WorkloadOp } from '@hccl/workload';
 import { ByCalls } from './by-calls.js';
 import { byChunks } from './by-chunks.js';
 import type { CallTable } from './call-table.js';
-import { execute, type Lane, placeIn, type RankRun } from './execution.js';
+import { Execution, type Lane, type PreparedOp, type RankRun } from './execution.js';
+import { folded, type Folding, unfolded } from './folding.js';
 
 /** `chunks` is exact. `calls` takes each call as one flow, and so its cost does not grow with the bytes. */
 export type Method = 'chunks' | 'calls';
@@ -15,6 +16,7 @@ const MAX_EXACT_CHUNKS = 600_000;
 
 /** One rank's part in one op. */
 export interface PartSpan {
+  /** The first of its symmetry class. */
   rank: number;
   index: number;
   op: WorkloadOp;
@@ -30,6 +32,8 @@ export const methodFor = (tables: readonly CallTable[]): Method =>
 export class SimulatedStep {
   readonly method: Method;
   readonly ranks: RankRun[];
+  readonly ops: PreparedOp[];
+  readonly folding: Folding;
   readonly ms: number;
 
   constructor(
@@ -39,15 +43,26 @@ export class SimulatedStep {
     const clock = new SimulatedClock();
     // Links that are not paced have only an estimate for each call.
     this.method = table.setting.model.network.paced ? method : 'calls';
-    this.ranks = execute(table, clock, this.method === 'chunks' ? byChunks(clock) : new ByCalls(clock));
+    const isExact = this.method === 'chunks';
+    this.folding = isExact ? unfolded(table) : folded(table);
+    const execution = new Execution(table, this.folding, clock, isExact ? byChunks(clock) : new ByCalls(clock));
+    execution.run();
+    this.ranks = execution.ranks;
+    this.ops = execution.ops;
     this.ms = largest(this.ranks.map(({ endMs }) => endMs));
   }
 
   /** Stream by stream, without the computes that take no time. */
-  spansOf(rank: number): PartSpan[] {
-    return [...this.ranks[rank].lanes.values()]
-      .flatMap((lane) => range(lane.ops.length).map((place) => this.spanAt(lane, place)))
-      .filter(({ op, startMs, endMs }) => !isCompute(op) || endMs > startMs);
+  spansOf(rank: number, isWanted: (op: PreparedOp) => boolean = () => true): PartSpan[] {
+    const spans: PartSpan[] = [];
+    for (const lane of this.ranks[rank].lanes.values()) {
+      lane.ops.forEach((index, place) => {
+        const op = this.ops[index];
+        if (isWanted(op) && (op.placement || lane.ends[place] > lane.starts[place]))
+          spans.push(this.spanAt(lane, place));
+      });
+    }
+    return spans;
   }
 
   spanAt({ rank, stream, ops, starts, ends }: Lane, place: number): PartSpan {
@@ -56,11 +71,16 @@ export class SimulatedStep {
   }
 
   /** When each of the ranks that a call was made with was ready for it. */
-  arrivalsAt({ rank, index, stream }: PartSpan): { rank: number; ms: number }[] {
-    const { calls, byRank } = this.table.byOp[index]!;
-    const peers = byRank.get(rank)!.flatMap(({ call }) => calls[call].ranks);
-    const lanes = peers.map((peer) => this.ranks[peer].lanes.get(stream)!);
-    return lanes.map((lane) => ({ rank: lane.rank, ms: lane.starts[placeIn(lane, index)] }));
+  arrivalsAt({ rank, index }: PartSpan): { rank: number; ms: number }[] {
+    const { lanes, placement } = this.ops[index];
+    const arrivals = [];
+    for (const { call } of placement!.byRank.get(rank)!) {
+      for (const peer of placement!.calls[call].ranks) {
+        const lane = lanes.get(peer)!;
+        arrivals.push({ rank: peer, ms: lane.starts[lane.placeOf(index)] });
+      }
+    }
+    return arrivals;
   }
 
   gatheredAt(span: PartSpan): number {

@@ -1,15 +1,14 @@
-// The numbers that a fit is free to change, for one regime: the cost of a call, and four for each level.
-import { KIB } from '@hccl/base';
+// The numbers that a fit is free to change, for one regime: the cost of a call, and three for each level.
 import { LEVEL_NAMES, type Fabric, type LevelName } from '@hccl/fabric';
 
-const LEVEL_TERMS = ['stepUs', 'peerUs', 'usPerByte', 'rampBytes'] as const;
+const LEVEL_TERMS = ['stepUs', 'peerUs', 'usPerByte'] as const;
 export type LevelTerm = (typeof LEVEL_TERMS)[number];
 
 /** The cost of a call, and then the terms of each level in turn. None is negative. */
-export type Constants = readonly number[];
+export type FitParameters = readonly number[];
 
 export const CALL_INDEX = 0;
-export const CONSTANT_COUNT = 1 + LEVEL_NAMES.length * LEVEL_TERMS.length;
+export const PARAMETER_COUNT = 1 + LEVEL_NAMES.length * LEVEL_TERMS.length;
 
 export const indexOfTerm = (level: LevelName, term: LevelTerm): number =>
   1 + LEVEL_NAMES.indexOf(level) * LEVEL_TERMS.length + LEVEL_TERMS.indexOf(term);
@@ -19,13 +18,12 @@ export const usPerByteOf = (bandwidthGBps: number): number => 1e-3 / bandwidthGB
 
 // Where a fit starts, and where it stays if the logs cannot tell two terms apart.
 const TYPICAL_CALL_US = 10;
-const TYPICAL_RAMP_BYTES = 16 * KIB;
 const MIN_DELAY_US = 1;
 
-export type Omission = 'callUs' | 'stepUs' | 'peerUs' | 'rampBytes' | 'regimes';
+export type Omission = 'callUs' | 'stepUs' | 'peerUs' | 'regimes';
 
-/** A fit changes constants only by factors, so one that starts at 0 stays there. */
-export function startingConstants(base: Fabric, omitted: Omission | undefined): Constants {
+/** A fit changes parameters only by factors, so one that starts at 0 stays there. */
+export function startingParameters(base: Fabric, omitted: Omission | undefined): FitParameters {
   const ofLevels = LEVEL_NAMES.flatMap((name) => {
     const { bandwidthGBps, latencyUs, stepUs = 0, peerUs = 0 } = base[name] ?? base.interServer;
     // A ring cannot tell a step's cost from a peer's. Were it all the step's, a mesh would seem to cost only one.
@@ -34,7 +32,6 @@ export function startingConstants(base: Fabric, omitted: Omission | undefined): 
       stepUs: halfDelayUs,
       peerUs: halfDelayUs,
       usPerByte: usPerByteOf(bandwidthGBps),
-      rampBytes: TYPICAL_RAMP_BYTES,
     };
     return LEVEL_TERMS.map((term) => (term === omitted ? 0 : terms[term]));
   });

@@ -5,14 +5,14 @@ import type { CallModel } from './execution.js';
 
 export function byChunks(clock: SimulatedClock): CallModel {
   return {
-    open({ topology, members, shape }, onDone) {
+    open({ topology, members, shape, planOf }, onDone) {
       /** Those that some member has begun, and how many have not ended each. */
       const rounds = new Map<number, { simulator: Simulator; left: number }>();
 
       function createRound(round: number): { simulator: Simulator; left: number } {
-        const simulator = new Simulator(topology, shape.costs.termsOf(round).network, clock);
+        const simulator = new Simulator(topology, shape.call.costs.termsOf(round).network, clock);
         members.forEach((member, position) =>
-          simulator.addRank(member, shape.planOf(round, member), (time) =>
+          simulator.addRank(member, planOf(round, member), (time) =>
             clock.at(Math.max(time, clock.now), () => endRound(round, position)),
           ),
         );
@@ -21,7 +21,7 @@ export function byChunks(clock: SimulatedClock): CallModel {
 
       function startRound(round: number, position: number): void {
         const { simulator } = getOrInsert(rounds, round, () => createRound(round));
-        simulator.start(members[position], shape.costs.termsOf(round).callMs);
+        simulator.start(members[position], shape.call.costs.termsOf(round).callMs);
       }
 
       function endRound(round: number, position: number): void {

@@ -1,7 +1,7 @@
 // The chain of computes and calls that a step's end waited for, which passes from rank to rank.
 import { firstIndex, largest } from '@hccl/base';
+import { isCompute } from '@hccl/workload';
 import type { PartSpan, SimulatedStep } from '../simulation/step.js';
-import { isCompute } from '../workload.js';
 
 /** Times that differ by less than this are the same. */
 export const EPSILON_MS = 1e-5;

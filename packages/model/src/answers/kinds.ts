@@ -1,0 +1,81 @@
+// The calls of one collective, size and group are one kind, however the workload spreads them over its ops. Advice weighs
+// each kind by the time that it takes a rank, and judges it beside the calls that the simulated step had it run with.
+import { firstIndex, getOrInsert, groupBy, sum } from '@hccl/base';
+import type { ClusterModel } from '@hccl/planner';
+import { callKeyOf, type CollectiveOp, labelOf } from '@hccl/workload';
+import type { OpCalls, PlacedCall } from '../simulation/call-table.js';
+import type { Placement } from '../simulation/folding.js';
+import { type Flow, Sharing } from '../simulation/sharing.js';
+import type { SimulatedStep } from '../simulation/step.js';
+
+/** As the rank that spends longest in such calls makes them. */
+export interface Kind {
+  op: CollectiveOp;
+  rank: number;
+  /** That rank's call, and those of the ops in which it makes it. */
+  call: PlacedCall;
+  placements: Set<Placement | undefined>;
+  count: number;
+  /** What those take, each by itself. */
+  ms: number;
+}
+
+function kindOf(alike: OpCalls[], { folding }: SimulatedStep): Kind {
+  const byRank = new Map<number, Kind>();
+  for (const each of alike) {
+    const [op, placement] = [each.op as CollectiveOp, folding.placements.get(each)!];
+    for (const call of placement.calls) {
+      for (const rank of call.ranks) {
+        const kind = getOrInsert(byRank, rank, (): Kind => ({
+          op,
+          rank,
+          call,
+          placements: new Set(),
+          count: 0,
+          ms: 0,
+        }));
+        kind.placements.add(placement);
+        kind.count += each.count;
+        kind.ms += each.count * call.shape.aloneMs;
+      }
+    }
+  }
+  return heaviestOf([...byRank.values()].sort((a, b) => a.rank - b.rank));
+}
+
+/** The kinds that run an algorithm, and take any time. */
+export function kindsOf(step: SimulatedStep): Kind[] {
+  const collectives = step.table.distinct.filter(({ calls }) => calls[0].shape.requested);
+  return groupBy(collectives, ({ op }) => callKeyOf({ ...(op as CollectiveOp), group: labelOf(op) }))
+    .map((alike) => kindOf(alike, step))
+    .filter(({ ms }) => ms > 0);
+}
+
+export const heaviestOf = (kinds: Kind[]): Kind => kinds.reduce((most, kind) => (kind.ms > most.ms ? kind : most));
+export const totalMsOf = (kinds: Kind[]): number => sum(kinds.map(({ ms }) => ms));
+
+/** The calls that all their ranks had begun at a time, and that had not ended. */
+function callsUnderWay(step: SimulatedStep, time: number): PlacedCall[] {
+  const begun = new Map<PlacedCall, number>();
+  for (const lane of [...new Set(step.ranks)].flatMap(({ lanes }) => [...lanes.values()])) {
+    const place = firstIndex(lane.ends, (end) => end > time);
+    const { calls, byRank } = step.ops[lane.ops[place]]?.placement ?? {};
+    if (!calls || lane.starts[place] > time) continue;
+    for (const { call } of byRank!.get(lane.rank)!) begun.set(calls[call], (begun.get(calls[call]) ?? 0) + 1);
+  }
+  return [...begun].filter(([{ ranks }, count]) => count >= ranks.length).map(([call]) => call);
+}
+
+/** The kind's communicator, on links that are as busy as its middle call found them half way through. */
+export function modelDuring({ rank, call, placements }: Kind, step: SimulatedStep): ClusterModel {
+  const spans = step.spansOf(rank, ({ placement }) => placements.has(placement));
+  const middle = spans[Math.floor(spans.length / 2)];
+  const { calls, byRank } = step.ops[middle.index].placement!;
+  const own = calls[byRank.get(rank)![0].call];
+  const underWay = callsUnderWay(step, (step.gatheredAt(middle) + middle.endMs) / 2);
+  const flows = [...new Set([own, ...underWay])].map((each) => ({ call: each, boundMs: each.shape.aloneMs }));
+  const sharing = new Sharing<Flow>();
+  for (const flow of flows) sharing.add(flow);
+  sharing.settle();
+  return call.shape.communicator.model.contended(sharing.contentionOf(flows[0]).contention);
+}

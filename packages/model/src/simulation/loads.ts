@@ -1,0 +1,86 @@
+// What a call puts on each link, which is the same however it is timed.
+import { getOrInsert, groupBy, mixed, range, sum } from '@hccl/base';
+import type { Topology } from '@hccl/cluster';
+import { type Network, type NetworkLink, occupancyMs, stretchOf } from '@hccl/fabric';
+import { axesOf, findSymmetry, type Outline, outlineOf, type SizedTransfer, walkLinks } from '@hccl/planner';
+import type { Algorithm, Problem } from '@hccl/schedule';
+
+/** All that one member sends to another, or receives from it, as one transfer. */
+export interface PairTraffic extends SizedTransfer {
+  /** In how many steps, and what share those are of the steps in which the sender sends at all. */
+  count: number;
+  activity: number;
+}
+
+/** One call's use of one link. */
+export interface Load {
+  link: NetworkLink;
+  bytes: number;
+  /** How long its bytes hold the link. */
+  ms: number;
+  /** How many turns the call gets there, for each turn of a lone transfer. */
+  weight: number;
+  /** For how many calls on that link it stands. */
+  copies: number;
+}
+
+/** On more ranks than this, writing the steps of every one would take long. */
+const MAX_RANKS_WRITTEN = 64;
+
+function sendsOf(algorithm: Algorithm, problem: Problem, rank: number): PairTraffic[] {
+  const sends = outlineOf(algorithm, problem, rank).transfers.filter(({ action }) => action === 'send');
+  const steps = new Set(sends.map(({ step }) => step)).size;
+  return groupBy(sends, ({ peer }) => peer).map((some) => ({
+    ...some[0],
+    bytes: sum(some.map(({ bytes }) => bytes)),
+    count: some.length,
+    activity: some.length / steps,
+  }));
+}
+
+/** By member. `isRegular` says that the algorithm is built in, and that the call has no root and equal blocks. */
+export function trafficOf(algorithm: Algorithm, problem: Problem, isRegular: boolean): Outline<PairTraffic>[] {
+  const size = problem.topology.length;
+  const written: PairTraffic[][] = [];
+  const sendsBy = (rank: number): PairTraffic[] => (written[rank] ??= sendsOf(algorithm, problem, rank));
+  const axes = isRegular && size > MAX_RANKS_WRITTEN ? axesOf(problem.topology) : [];
+  const symmetry = findSymmetry(size, axes, (rank, seen) =>
+    sendsBy(rank).reduce((hash, { peer, count }) => mixed(mixed(hash, seen(peer)), count), 0),
+  );
+  const outlines = range(size).map((rank): Outline<PairTraffic> => ({ rank, steps: 1, transfers: [] }));
+  for (const { rank, transfers } of outlines) {
+    for (const send of sendsBy(symmetry.representativeOf(rank))) {
+      const peer = symmetry.seenFrom(rank, send.peer, -1);
+      transfers.push({ ...send, peer });
+      outlines[peer].transfers.push({ ...send, action: 'recv', peer: rank });
+    }
+  }
+  return outlines;
+}
+
+/** `scale` multiplies the traffic's bytes, and `rounds` is how often the call goes through its steps. */
+export function loadsOf(
+  traffic: Outline<PairTraffic>[],
+  topology: Topology,
+  network: Network,
+  scale: number,
+  rounds: number,
+): Load[] {
+  const loads = new Map<NetworkLink, Load>();
+  for (const outline of traffic) {
+    const sharedLinks = new Set<Load>();
+    walkLinks(network, topology, outline, ({ bytes: unscaled, count, activity }, route, hop) => {
+      const { link } = hop;
+      const bytes = unscaled * scale;
+      const load = getOrInsert(loads, link, () => ({ link, bytes: 0, ms: 0, weight: 0, copies: 1 }));
+      load.bytes += bytes;
+      load.ms += occupancyMs(hop, { bytes, stretch: stretchOf(route, bytes / count / rounds) });
+      // At a port the peers take turns, and at a shared link the ranks behind it.
+      if (link.kind === 'port') load.weight += activity;
+      else sharedLinks.add(load);
+    });
+    for (const load of sharedLinks) load.weight++;
+  }
+  for (const load of loads.values()) load.weight = Math.max(1, load.weight);
+  return [...loads.values()];
+}

@@ -1,0 +1,68 @@
+// The one walk from a rank's steps to the links that they load. The estimate, the formulas of a fit and the flows of a
+// replay each add up what it visits.
+import type { Topology } from '@hccl/cluster';
+import type { Hop, Network, NetworkLink, Route } from '@hccl/fabric';
+import { type Algorithm, countOf, type Problem, type Step, stepsOf } from '@hccl/schedule';
+
+/** A transfer, with only the size of its data. */
+export interface SizedTransfer {
+  step: number;
+  action: Step['transfers'][number]['action'];
+  peer: number;
+  bytes: number;
+  slices: number;
+  /** Whether later steps must wait for all of it, and not only for its first chunk. */
+  isFenced: boolean;
+}
+
+/** One rank's schedule, in outline. */
+export interface Outline<T extends SizedTransfer = SizedTransfer> {
+  rank: number;
+  steps: number;
+  transfers: T[];
+}
+
+export function outlineOf(algorithm: Algorithm, problem: Problem, rank: number): Outline {
+  const steps = stepsOf(algorithm, problem, rank);
+  const transfers: SizedTransfer[] = [];
+  steps.forEach(({ transfers: own, fenced: isFenced }, step) => {
+    for (const { action, peer, slices } of own)
+      transfers.push({
+        step,
+        action,
+        peer,
+        bytes: countOf(slices) * problem.elementBytes,
+        slices: slices.length,
+        isFenced,
+      });
+  });
+  return { rank, steps: steps.length, transfers };
+}
+
+/** Only the sender's own port pays for steps and peers, and only for the first transfer of each. */
+export type Visit<T> = (transfer: T, route: Route, hop: Hop, paysStep: boolean, paysPeer: boolean) => void;
+
+/** Visits each transfer of one rank, on each link at its own end of the route. */
+export function walkLinks<T extends SizedTransfer>(
+  network: Network,
+  topology: Topology,
+  { rank, transfers }: Outline<T>,
+  visit: Visit<T>,
+): void {
+  const lastPaid = new Map<NetworkLink | number, number>();
+  const pays = (payee: NetworkLink | number, step: number): boolean => {
+    if (lastPaid.get(payee) === step) return false;
+    lastPaid.set(payee, step);
+    return true;
+  };
+  for (const transfer of transfers) {
+    const { action, peer, step } = transfer;
+    const isSend = action === 'send';
+    const route = network.route(topology[isSend ? rank : peer], topology[isSend ? peer : rank]);
+    for (const hop of route.hops) {
+      if (isSend !== (hop.link.direction === 'out')) continue;
+      const isOwnPort = isSend && hop.link.kind === 'port';
+      visit(transfer, route, hop, isOwnPort && pays(hop.link, step), isOwnPort && pays(peer, step));
+    }
+  }
+}

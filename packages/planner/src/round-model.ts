@@ -1,0 +1,168 @@
+// The time of one round of one algorithm. This is the one place that picks a method for it: a simulation of one rank of
+// each symmetry class, with chunks as near to the real ones as the budget allows, or else the estimate.
+import { getOrInsert, groupBy, hash32, largest, mean, mixed, sum } from '@hccl/base';
+import { MAX_RANKS } from '@hccl/cluster';
+import { type Network, sendHop } from '@hccl/fabric';
+import { ALIGNMENT_BYTES, type Algorithm, loweringStyleFor, type Problem, traitsOf, wrap } from '@hccl/schedule';
+import { type Estimate, estimateOf } from './estimate.js';
+import { type Outline, outlineOf } from './link-walk.js';
+import { loopbackMs } from './loopback.js';
+import { type Sample, sampleRanks } from './sample.js';
+import { simulatedPlan, simulateRound } from './simulator.js';
+import { axesOf, findSymmetry, Symmetry } from './symmetry.js';
+
+/** The tasks that the prediction of a call may simulate: those of a full round on 128 ranks, or some tenths of a second. */
+export const BUDGET = 300_000;
+/** For an algorithm that was asked for by name, and for a first look at one of many. */
+export const THOROUGH_BUDGET = 16 * BUDGET;
+export const QUICK_BUDGET = BUDGET / 8;
+
+/** In tasks: writing one step, and what a rank's algorithm spends on each rank of its team. */
+const STEP_WORK = 0.25;
+const MEMBER_WORK = 1 / 32;
+/** The search for a symmetry takes about as long as simulating this many ranks. */
+const PROBES = 3;
+/** The multiples of the real size of a chunk that are tried. */
+const COARSENINGS = [1, 2, 4, 8, 16, 32];
+/** Larger chunks overlap less. The estimate says by how much, and past this the result counts as an estimate too. */
+const MAX_COARSENING_SLOWDOWN = 1.15;
+/** A vector may lose this share of its elements, so that all its parts are equal. */
+const MAX_TRIMMED_SHARE = 0.005;
+
+export interface RoundTime {
+  ms: number;
+  simulated: boolean;
+  /** About how many tasks it takes to work out. */
+  work: number;
+}
+
+/** What is simulated: a problem that is the round's or a little smaller, and how many of its ranks. */
+interface Folding {
+  problem: Problem;
+  symmetry: Symmetry;
+  ranks: number;
+}
+
+export class RoundModel {
+  readonly steps: number;
+  private readonly sample: Sample;
+  private readonly outlines: Outline[];
+  private readonly chunkBytes: number;
+  /** By network, and then also by method. */
+  private readonly estimates = new Map<string, Estimate>();
+  private readonly times = new Map<string, number>();
+  private folding: Folding | undefined;
+
+  /** Its methods take any variant of `network`. */
+  constructor(
+    readonly algorithm: Algorithm,
+    readonly problem: Problem,
+    private readonly network: Network,
+    private readonly isBuiltIn: boolean,
+  ) {
+    this.sample = sampleRanks(problem, network);
+    this.outlines = [...this.sample.keys()].map((rank) => outlineOf(algorithm, problem, rank));
+    this.steps = largest(this.outlines.map(({ steps }) => steps));
+    this.chunkBytes = loweringStyleFor(network).chunkBytes;
+  }
+
+  /** Equal for algorithms that send the same amounts to the same peers here. */
+  get digest(): number {
+    let hash = 0;
+    for (const { steps, transfers } of this.outlines) {
+      transfers.forEach(({ step, action, peer, bytes, isFenced }, i) => {
+        if (i === 0 || step !== transfers[i - 1].step) hash = mixed(hash, isFenced && steps > 1 ? 1 : 2);
+        if (action === 'send') hash = mixed(mixed(hash, peer + MAX_RANKS), bytes);
+      });
+    }
+    return hash;
+  }
+
+  estimate(network: Network): Estimate {
+    return getOrInsert(this.estimates, network.key, () => {
+      const estimate = this.estimateWith(network, this.chunkBytes);
+      if (network.paced) return estimate;
+      const ms = loopbackMs(this.outlines, this.problem);
+      return { ...estimate, ms, optimisticMs: ms };
+    });
+  }
+
+  /** It depends on the budget, and never on what was asked before, since all ranks must get the same. */
+  predict(network: Network, budget: number): RoundTime {
+    const estimate = this.estimate(network);
+    const rough = { ms: estimate.ms, simulated: false, work: this.outlines.length * this.workOfRank(Infinity) };
+    if (!network.paced) return rough;
+    const { problem, symmetry, ranks } = this.foldingWithin(budget);
+    const coarsening = COARSENINGS.find((each) => ranks * this.workOfRank(each * this.chunkBytes) <= budget);
+    if (coarsening === undefined) return rough;
+    const chunkBytes = coarsening * this.chunkBytes;
+    const slowdown = coarsening > 1 ? this.estimateWith(network, chunkBytes).optimisticMs / estimate.optimisticMs : 1;
+    const untrimmed = problem === this.problem ? 1 : (this.problem.counts as number) / (problem.counts as number);
+    const ms = getOrInsert(this.times, `${network.key} ${ranks} ${coarsening}`, () =>
+      simulateRound(this.algorithm, problem, network, chunkBytes, symmetry),
+    );
+    return {
+      ms: coarsening > 1 ? Math.max(estimate.busiest.ms, (ms * untrimmed) / slowdown) : ms * untrimmed,
+      simulated: slowdown <= MAX_COARSENING_SLOWDOWN,
+      work: ranks * this.workOfRank(chunkBytes),
+    };
+  }
+
+  private estimateWith(network: Network, chunkBytes: number): Estimate {
+    return estimateOf(network, this.problem.topology, this.sample, this.outlines, chunkBytes);
+  }
+
+  private workOfRank(chunkBytes: number): number {
+    const chunksOf = ({ transfers }: Outline): number =>
+      sum(transfers.map(({ bytes, slices }) => slices * Math.max(1, Math.ceil(bytes / slices / chunkBytes))));
+    return mean(this.outlines.map(chunksOf)) + STEP_WORK * this.steps + MEMBER_WORK * this.problem.topology.length;
+  }
+
+  private foldingWithin(budget: number): Folding {
+    const { problem } = this;
+    const { collective, counts, topology } = problem;
+    const whole = { problem, symmetry: new Symmetry(), ranks: topology.length };
+    const couldFold = this.isBuiltIn && typeof counts === 'number' && !traitsOf(collective).rooted;
+    const isWorthIt = topology.length > PROBES && PROBES * this.workOfRank(this.chunkBytes) <= budget;
+    return couldFold && isWorthIt ? (this.folding ??= this.findFolding() ?? whole) : whole;
+  }
+
+  private findFolding(): Folding | undefined {
+    const { algorithm, network } = this;
+    const problem = this.trimmed();
+    const { topology } = problem;
+    const symmetry = findSymmetry(topology.length, axesOf(topology, network), (rank, seen) => {
+      const plan = simulatedPlan(algorithm, problem, rank, network);
+      const [sends, receives] = [plan.sends, plan.receives].map((traffic, side) => {
+        const ends = traffic.map(({ peer }) => ({
+          peer: seen(peer),
+          route: network.route(topology[rank], topology[peer]),
+          distance: wrap(side === 0 ? peer - rank : rank - peer, topology.length),
+        }));
+        // Peers that share a port take turns by their distance.
+        const turns = groupBy(ends, ({ route }) => sendHop(route).link.role).flatMap((some) =>
+          some.toSorted((a, b) => a.distance - b.distance),
+        );
+        const costs = ends.map(({ route }) => [route.level, route.hops.map(({ msPerByte }) => msPerByte)]);
+        return [...ends, ...turns].reduce((hash, { peer }) => mixed(hash, peer), hash32(String(costs)));
+      });
+      return mixed(mixed(plan.digest, sends), receives);
+    });
+    const ranks = symmetry.representativesAmong(topology.length).length;
+    return ranks < topology.length ? { problem, symmetry, ranks } : undefined;
+  }
+
+  /** A short last part breaks every symmetry, and hardly changes the time. It stays where the round is small anyway. */
+  private trimmed(): Problem {
+    const { algorithm, problem, outlines } = this;
+    const { collective, topology, elementBytes } = problem;
+    const count = problem.counts as number;
+    const excess = count % ((topology.length * ALIGNMENT_BYTES) / elementBytes);
+    const isSmall = topology.length * this.workOfRank(this.chunkBytes) <= QUICK_BUDGET;
+    if (isSmall || traitsOf(collective).dimensions > 0 || excess > MAX_TRIMMED_SHARE * count) return problem;
+    const trimmed = { ...problem, counts: count - excess };
+    // Some algorithms have other steps below a certain size.
+    const [{ rank, transfers }] = outlines;
+    return outlineOf(algorithm, trimmed, rank).transfers.length === transfers.length ? trimmed : problem;
+  }
+}

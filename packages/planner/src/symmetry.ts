@@ -1,0 +1,83 @@
+// Most schedules look the same from every device of a server, or from every server, leaf or pod. Then one of those can
+// stand for all, exactly: each chunk that leaves it has a twin that comes into it at the same time.
+import { ascending, range } from '@hccl/base';
+import { groupsOf, spans, type Tier, type Topology } from '@hccl/cluster';
+import type { Network, Route } from '@hccl/fabric';
+import { wrap } from '@hccl/schedule';
+
+/** Runs of `stride` ranks, of which `length` make up one group of the next tier. */
+interface Axis {
+  stride: number;
+  length: number;
+}
+
+/** Gives a digest of what a rank does, in which each peer is as `seenFrom` that rank. */
+export type Signature = (rank: number, seen: (peer: number) => number) => number;
+
+const placeOn = ({ stride, length }: Axis, rank: number): number => Math.floor(rank / stride) % length;
+
+/** The rotations that leave a schedule as it is. With no axes, each rank stands only for itself. */
+export class Symmetry {
+  constructor(private readonly axes: readonly Axis[] = []) {}
+
+  /** One rank of each class. */
+  representativesAmong(size: number): number[] {
+    return range(size).filter((rank) => this.representativeOf(rank) === rank);
+  }
+
+  representativeOf(rank: number): number {
+    return this.seenFrom(rank, rank);
+  }
+
+  /** Where `rank` goes in the rotation that takes `origin` to its representative or, with -1, back from there. */
+  seenFrom(origin: number, rank: number, direction: 1 | -1 = 1): number {
+    let moved = rank;
+    for (const axis of this.axes) {
+      const place = placeOn(axis, rank);
+      moved += (wrap(place - direction * placeOn(axis, origin), axis.length) - place) * axis.stride;
+    }
+    return moved;
+  }
+}
+
+/** The way out that a chunk takes, and then the way in that its twin takes. */
+export const spliced = (leaving: Route, coming: Route): Route => ({
+  ...leaving,
+  hops: leaving.hops.map((hop, i) => (hop.link.direction === 'out' ? hop : coming.hops[i])),
+});
+
+/** The size of a tier's groups, if they are all of one size and each is a run of ranks. Else NaN. */
+function runLengthOf(topology: Topology, tier: Tier): number {
+  const groups = groupsOf(topology, tier);
+  const { length } = groups[0];
+  return groups.every((ranks, i) => ranks.length === length && ranks.at(-1) === (i + 1) * length - 1) ? length : NaN;
+}
+
+/** With a `network`, only those along which ranks share no link, as the twins of a chunk would meet it there. */
+export function axesOf(topology: Topology, network?: Network): Axis[] {
+  const [server, leaf, pod] = (['server', 'leaf', 'pod'] as const).map((tier) => runLengthOf(topology, tier));
+  const strides = ascending(new Set([1, server, leaf, pod, topology.length]));
+  const axes = strides.slice(1).map((next, i) => ({ stride: strides[i], length: next / strides[i] }));
+  if (!axes.every(({ length }) => Number.isInteger(length)) || network?.degradesAnyOf(topology)) return [];
+  const sharers = network?.hasSharedLinksOn(topology) ? (spans(topology, 'leaf') ? leaf : server) : 1;
+  return axes.filter(({ stride }) => stride >= sharers);
+}
+
+/**
+ * Keeps the axes along which a few ranks have one signature. A built-in algorithm with no root has its special cases at
+ * the ends and in the middle, so those are the ranks to try. A plug-in may have them anywhere.
+ */
+export function findSymmetry(size: number, axes: readonly Axis[], signatureOf: Signature): Symmetry {
+  const holdsAlong = (axis: Axis): boolean => {
+    const rotation = new Symmetry([axis]);
+    const signature = (rank: number): number => signatureOf(rank, (peer) => rotation.seenFrom(rank, peer));
+    const [ofFirst, last] = [signature(0), size - 1];
+    const others = [...new Set([1, axis.length >> 1])].map((place) => place * axis.stride);
+    const lastsTwin = rotation.representativeOf(last);
+    return (
+      others.every((rank) => signature(rank) === ofFirst) &&
+      signature(last) === (lastsTwin === 0 ? ofFirst : signature(lastsTwin))
+    );
+  };
+  return new Symmetry(axes.filter(holdsAlong));
+}
