@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { random } from '../../../test/support/random.js';
-import { KIB, MIB } from '@hccl/base';
+import { KIB, MIB, range } from '@hccl/base';
 import { parseShape } from '@hccl/cluster';
 import { loadFabric, networkOf } from '@hccl/fabric';
 import { Catalog, COLLECTIVES, PATTERNS } from '@hccl/schedule';
@@ -60,6 +60,33 @@ test('slowing a link never makes the best prediction more than 2% faster, and no
       expect
         .soft(candidates[0].predictedUs * (1 + 1e-9), `the bound of seed ${seed}`)
         .toBeGreaterThanOrEqual(lowerBoundUs);
+  }
+});
+
+test('on up to 128 ranks, auto is within 5% of the best that plan finds, and no time is below the bound', () => {
+  const shapes = ['8', '3x2', '5x1', '3+2', '2x8', '2x2x2', '8x2', '4x4'];
+  const cases = range(Number(process.env.RUNS ?? 60)).map((seed) => {
+    const below = random(seed);
+    const pick = (items) => items[below(items.length)];
+    const fabric = pick(['a2', 'a3', '910a', 'gpu', randomCase(seed).slower]);
+    return [fabric, pick(COLLECTIVES), pick(shapes), Math.round(KIB * 2 ** (below(1400) / 100)), [], below(5)];
+  });
+  for (const each of [...cases, ['gpu', 'allReduce', '10x8', 2 ** 30], ['a2', 'allGather', '16x8', 5 * MIB]]) {
+    const { chosen, candidates, lowerBoundUs } = planOn(...each);
+    const { predictedUs } = candidates.find(({ algorithm }) => algorithm === chosen);
+    expect.soft(predictedUs / candidates[0].predictedUs, JSON.stringify(each)).toBeLessThan(1.05);
+    expect.soft(candidates[0].predictedUs * (1 + 1e-9), JSON.stringify(each)).toBeGreaterThanOrEqual(lowerBoundUs);
+  }
+});
+
+test("NCCL's tree takes a little longer on each larger cluster, and is simulated on all", () => {
+  const fabric = { extends: 'gpu', regimes: [{ ncclAlgo: 'tree' }] };
+  const plans = ['10x8', '32x8', '128x8'].map((shape) => planOn(fabric, 'allReduce', shape, 2 ** 28, ['library']));
+  const [small, middling, large] = plans.map(({ candidates }) => candidates[0]);
+  expect([small, middling, large]).toMatchObject(Array(3).fill({ algorithm: 'ring+tree', simulated: true }));
+  for (const ratio of [middling.predictedUs / small.predictedUs, large.predictedUs / middling.predictedUs]) {
+    expect(ratio).toBeGreaterThan(0.99);
+    expect(ratio).toBeLessThan(1.15);
   }
 });
 
