@@ -1,7 +1,21 @@
 // Are timings to be trusted? Parts: textbook, uplink, hostBound, published, planning, model.
 import { runRanks } from 'hccl-node/testing';
 import { compiled } from '../test/support/compile.js';
-import { digits, hcclJson, KiB, median, MiB, pathOf, printTable, runParts, sizeName, verdict } from './common.js';
+import {
+  CLI,
+  digits,
+  hcclJson,
+  KiB,
+  median,
+  MiB,
+  pathOf,
+  printTable,
+  run,
+  runParts,
+  sizeName,
+  usageOf,
+  verdict,
+} from './common.js';
 
 const FABRICS = {
   a2: 'a2',
@@ -118,24 +132,44 @@ async function published() {
   console.log(`mean error (%): ${verdict(rows.reduce((sum, row) => sum + Number(row[4]), 0) / rows.length, 10)}`);
 }
 
+/** In a new process, as in a rank's first call. It includes the prediction of the choice. */
+async function firstChoiceSeconds(bytes) {
+  const script = `import { simulate } from 'hccl-node/algorithms';
+    const before = process.cpuUsage();
+    simulate('auto', { collective: 'allreduce', shape: 8, bytes: ${bytes} });
+    const { user, system } = process.cpuUsage(before);
+    console.log((user + system) / 1e6);`;
+  const times = [];
+  for (let i = 0; i < 5; i++) times.push(Number(await run(process.execPath, ['--input-type=module', '-e', script])));
+  return median(times);
+}
+
 async function planning() {
   const calls = [
-    ['allreduce', '8x8', '64M', 'a2'],
-    ['allreduce', '16x8', '1G', 'leaf-spine'],
-    ['allreduce', '128x8', '64M', 'a2'],
-    ['allreduce', '128x8', '1G', 'leaf-spine'],
-    ['allreduce', '1024x1', '64M', 'a2'],
-    ['allgather', '128x8', '1G', 'leaf-spine'],
-    ['alltoallv', '128x8', '1G', 'leaf-spine'],
-    ['reduce', '4x16x16', '64M', 'a3'],
+    ['allreduce --shape 16x8 --bytes 64M', 'a2', 0.5],
+    ['allreduce --shape 16x8 -b 1M -e 1G', 'a2', 2],
+    ['alltoall --shape 128x8 --bytes 64M --algo mesh', 'a2', 3],
+    ['allreduce --shape 16x8 --bytes 1G', 'leaf-spine', 10],
+    ['allreduce --shape 128x8 --bytes 64M', 'a2', 10],
+    ['allreduce --shape 128x8 --bytes 1G', 'leaf-spine', 10],
+    ['allreduce --shape 1024x1 --bytes 64M', 'a2', 10],
+    ['allgather --shape 128x8 --bytes 1G', 'leaf-spine', 10],
+    ['alltoallv --shape 128x8 --bytes 1G', 'leaf-spine', 10],
+    ['reduce --shape 4x16x16 --bytes 64M', 'a3', 10],
+    ['allreduce --shape 2048x8 --bytes 1G', 'a2', 60],
   ];
   const rows = [];
-  for (const [collective, shape, bytes, name] of calls) {
-    const start = performance.now();
-    await hcclJson('plan', collective, '--shape', shape, '--bytes', bytes, '--fabric', FABRICS[name]);
-    rows.push([collective, shape, bytes, name, verdict((performance.now() - start) / 1000, 10)]);
+  for (const [flags, name, aim] of calls) {
+    const { seconds } = await usageOf(CLI, 'plan', ...flags.split(' '), '--fabric', FABRICS[name]);
+    rows.push([`plan ${flags}`, name, verdict(seconds, aim)]);
   }
-  printTable(['plan', 'shape', 'size', 'fabric', 'seconds'], rows);
+  for (const bytes of [MiB, 64 * MiB])
+    rows.push([
+      `the first choice of auto on 8 ranks, at ${sizeName(bytes)}`,
+      'a2',
+      verdict(await firstChoiceSeconds(bytes), 0.02),
+    ]);
+  printTable(['case', 'fabric', 'processor seconds'], rows);
 }
 
 await runParts({ textbook, uplink, hostBound, published, planning, model });

@@ -48,3 +48,21 @@ export async function runParts(parts) {
   printMachine();
   for (const name of named.length > 0 ? named : Object.keys(parts)) await parts[name]();
 }
+
+/** The processor time and the peak memory of a whole Node process, in the median of a few runs. */
+export async function usageOf(...args) {
+  const report = `process.on('exit', () => console.log('\\n' + JSON.stringify(process.resourceUsage())))`;
+  const runs = [];
+  for (let i = 0; i < 3; i++) {
+    const output = await run(process.execPath, [
+      '--import',
+      `data:text/javascript,${encodeURIComponent(report)}`,
+      ...args,
+    ]);
+    runs.push(JSON.parse(output.trim().split('\n').at(-1)));
+  }
+  return {
+    seconds: median(runs.map((each) => each.userCPUTime + each.systemCPUTime)) / 1e6,
+    mib: median(runs.map(({ maxRSS }) => maxRSS)) / 1024,
+  };
+}

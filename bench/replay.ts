@@ -1,8 +1,8 @@
 // What `hccl replay` costs, and how near its two methods and real ranks are to each other.
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { CLI, digits, hcclJson, printTable, run, runParts, verdict } from './common.js';
+import { CLI, digits, hcclJson, printTable, run, runParts, usageOf, verdict } from './common.js';
 
 const directory = mkdtempSync(join(tmpdir(), 'hccl-bench-'));
 let files = 0;
@@ -18,29 +18,29 @@ const spines = (preset, servers) => saved(JSON.stringify({ extends: preset, leaf
 const percentOff = (us, expectedUs) => 100 * Math.abs(us / expectedUs - 1);
 
 /** The whole command: reading the file, the simulation and the advice. */
-async function costOf(flags, shape) {
-  const usage = saved('');
-  const onExit = `process.on('exit', () => fs.writeFileSync(${JSON.stringify(usage)}, String(process.resourceUsage().maxRSS)))`;
-  const preload = `data:text/javascript,${encodeURIComponent(`import fs from 'node:fs'; ${onExit}`)}`;
-  const args = ['--import', preload, CLI, 'replay', await stepOf(flags), '--shape', shape, '--fabric', spines('a2', 4)];
-  const start = performance.now();
-  await run(process.execPath, args);
-  return { seconds: (performance.now() - start) / 1000, mib: Number(readFileSync(usage, 'utf8')) / 1024 };
-}
-
 async function cost() {
-  const model = '--model llama2-70b --tp 8 --pp 2';
-  const small = await costOf(`${model} --dp 8`, '16x8');
-  const long = await costOf(`${model} --dp 8 --micro-batches 80`, '16x8');
-  const large = await costOf(`${model} --dp 64`, '128x8');
-  printTable(
-    ['Step', 'Seconds', 'MiB'],
-    [
-      ['128 ranks', verdict(small.seconds, 20), digits(small.mib)],
-      ['ten times the ops, over that', verdict(long.seconds / small.seconds, 10), digits(long.mib)],
-      ['1,024 ranks', verdict(large.seconds, 120), verdict(large.mib, 2048)],
-    ],
-  );
+  const guide = '--model llama2-70b --tp 8 --pp 2 --dp 8';
+  const huawei = '--model llama2-70b --tp 8 --pp 4 --dp 1 --micro-batches 1024 --sequence-parallel';
+  const cases = [
+    ["the guide's, on 128 ranks", guide, '16x8', 0.7],
+    ['the same with 128 micro-batches', `${guide} --micro-batches 128`, '16x8', 1.5],
+    ["Huawei's recipe, of 1,162,240 ops", huawei, '4x8', 5],
+    ['Llama 3 405B on 16,384 ranks', '--model llama3-405b --tp 8 --pp 16 --dp 128 --sequence-parallel', '2048x8', 60],
+  ];
+  const rows = [];
+  for (const [name, flags, shape, aim] of cases) {
+    const { seconds, mib } = await usageOf(
+      CLI,
+      'replay',
+      await stepOf(flags),
+      '--shape',
+      shape,
+      '--fabric',
+      spines('a2', 4),
+    );
+    rows.push([name, verdict(seconds, aim), verdict(mib, 2048)]);
+  }
+  printTable(['Step', 'Processor seconds', 'MiB'], rows);
 }
 
 async function methods() {

@@ -30,8 +30,8 @@ export class VirtualJob {
   private readonly env;
 
   /**
-   * It takes the options of `runRanks`, and four more. There is a `seed`, with `instant` nothing is delayed,
-   * `clocksAheadMs` sets each rank's clock, and `hosts` its address.
+   * It takes the options of `runRanks`, and five more. There is a `seed`, with `instant` nothing is delayed,
+   * `clocksAheadMs` sets each rank's clock, `hosts` its address, and `cores` how many its machine has.
    */
   constructor({
     shape,
@@ -39,6 +39,7 @@ export class VirtualJob {
     instant = false,
     clocksAheadMs = [],
     hosts = [],
+    cores,
     faults = [],
     env = {},
     args,
@@ -63,7 +64,8 @@ export class VirtualJob {
       ...settings,
     };
     this.processes = topology.map(
-      (_, rank) => new VirtualProcess(this.timeline, network, `process ${rank}`, clocksAheadMs[rank] ?? 0, hosts[rank]),
+      (_, rank) =>
+        new VirtualProcess(this.timeline, network, `process ${rank}`, clocksAheadMs[rank] ?? 0, hosts[rank], cores),
     );
     for (const { rank, call, action } of faults)
       this.processes[rank].host.device.bridge.rpc.remote(FAULT_SERVICE).tell.trap(call, SIGNALS[action]);

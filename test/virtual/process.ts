@@ -27,6 +27,8 @@ export class VirtualProcess {
     name,
     aheadMs,
     host,
+    // A rank with a core to itself would poll, and virtual time does not pass while anything runs.
+    cores = 0,
   ) {
     this.hostClock = new VirtualClock(timeline, aheadMs);
     this.deviceClock = new VirtualClock(timeline, aheadMs);
@@ -38,8 +40,7 @@ export class VirtualProcess {
       clock: this.deviceClock,
       transport: this.transport,
       hostname: aheadMs === 0 ? 'machine' : name,
-      // A rank with a core would poll, and virtual time does not pass while anything runs.
-      cores: 0,
+      cores,
       processId: name,
       log,
       signalSelf: (signal) => this.deviceClock.afterInput(() => (signal === 'SIGKILL' ? this.kill() : this.pause())),

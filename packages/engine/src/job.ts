@@ -7,6 +7,7 @@ import { type Network, networkOf } from '@hccl/fabric';
 import type { DialError, IncomingConnection } from '@hccl/link';
 import type { Catalog } from '@hccl/schedule';
 import type { JobContext } from './calls/job-context.js';
+import { SharedSearches } from './calls/shared-searches.js';
 import type { CallRecord } from './comms/call-record.js';
 import { CommTable } from './comms/comm-table.js';
 import type { DeviceComm, JobView } from './comms/device-comm.js';
@@ -59,6 +60,7 @@ export class Job implements JobContext {
   /** This rank's share of its machine's cores. */
   readonly cores: number;
   readonly canPoll: boolean;
+  readonly searches: SharedSearches;
   private readonly network: Network;
   private readonly watchdog: Watchdog;
   private ticker: Timer | undefined;
@@ -109,6 +111,7 @@ export class Job implements JobContext {
     this.census = new Census(this.membership, this.comms, thread.activity, log);
     this.watchdog = new Watchdog(this.membership, this.comms, this.census);
     this.tickets = new Tickets(this.loop, this.membership);
+    this.searches = new SharedSearches(this.membership.peers, this.loop, this.comms, thread.platform.cores);
     new Arbiter(this.loop, this.membership.peers, network);
   }
 

@@ -28,6 +28,11 @@ export class CallCosts {
     this.continuing = { network: network.withStartup(0), callMs: 0 };
   }
 
+  /** Equal for calls on one communicator that cost the same. */
+  get key(): string {
+    return `${this.network.key} ${this.buffersPerRound}`;
+  }
+
   /** Where other calls take a share of the links. */
   contended(contention: Contention): CallCosts {
     return new CallCosts(this.network.contended(contention), this.size, this.buffersPerRound);

@@ -14,10 +14,10 @@ import {
   strict,
   traitsOf,
 } from '@hccl/schedule';
-import { costsOfSend, divide } from './call-costs.js';
+import { costsOfSend, divide, type DividedCall } from './call-costs.js';
 import { Predictor, type ResolvedCall } from './predictor.js';
 import { direct, problemOfSend } from './sends.js';
-import { Selector } from './selector.js';
+import { type OpenSearch, Selector } from './selector.js';
 import type { DataKind } from './vendors/call.js';
 
 /** The settings that bear on what a call runs. */
@@ -95,10 +95,10 @@ export class ClusterModel {
 
   /** As `resolveCall`, but any proof is left to `use`. If that throws for a plug-in that was not named, it picks again. */
   resolveCallInto<T extends object>(request: CallRequest, use: (call: ResolvedCall) => T): T {
-    const { catalog, selector, network } = this;
-    const { problem, algorithm: asked, isBundle } = request;
+    const { catalog, selector } = this;
+    const { problem, algorithm: asked } = request;
     const { collective, topology } = problem;
-    const call = divide(problem, network, isBundle ? roundSizesOf(Infinity) : this.sizes);
+    const call = this.divide(request);
     const run = (algorithm: Algorithm): T => use({ ...call, algorithm });
     const isStrict = this.isStrict(collective, request);
     if (asked === undefined || isChoice(asked)) {
@@ -109,9 +109,17 @@ export class ClusterModel {
     return run(isStrict ? strict : named);
   }
 
+  /** The search by `auto` that resolving a call would begin with, unless it has been made. */
+  openSearch(request: CallRequest): OpenSearch | undefined {
+    const { problem, algorithm } = request;
+    if ((algorithm !== undefined && !isChoice(algorithm)) || this.isStrict(problem.collective, request))
+      return undefined;
+    return this.selector.openSearch(algorithm, this.divide(request), request);
+  }
+
   /** The call that an algorithm would make of a problem, whatever the settings say. */
   callBy(algorithm: Algorithm, problem: Problem): ResolvedCall {
-    return { ...divide(problem, this.network, this.sizes), algorithm };
+    return { ...this.divide({ problem }), algorithm };
   }
 
   /** A send from each rank to the next or, with `pair`, from one rank to another. */
@@ -124,5 +132,9 @@ export class ClusterModel {
   /** By the name that a call has reported. */
   algorithmNamed(name: string): Algorithm {
     return name === strict.name ? strict : this.catalog.get(name);
+  }
+
+  private divide({ problem, isBundle }: Pick<CallRequest, 'problem' | 'isBundle'>): DividedCall {
+    return divide(problem, this.network, isBundle ? { ...this.sizes, bufferBytes: Infinity } : this.sizes);
   }
 }

@@ -18,3 +18,4 @@ export { timelineOf } from './timeline.js';
 export { PlanCosts } from './plan-costs.js';
 export { allSubjects, fitsNothing, proveSubject, subjectOf, topologiesOf, usualShapes } from './verification.js';
 export { isEagerSend } from './sends.js';
+export type { OpenSearch } from './selector.js';

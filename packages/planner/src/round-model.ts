@@ -14,7 +14,7 @@ import { axesOf, findSymmetry, Symmetry } from './symmetry.js';
 /** The tasks that the prediction of a call may simulate: those of a full round on 128 ranks, or some tenths of a second. */
 export const BUDGET = 300_000;
 /** For an algorithm that was asked for by name, and for a first look at one of many. */
-export const THOROUGH_BUDGET = 16 * BUDGET;
+export const THOROUGH_BUDGET = 20 * BUDGET;
 export const QUICK_BUDGET = BUDGET / 8;
 
 /** In tasks: writing one step, and what a rank's algorithm spends on each rank of its team. */

@@ -1,7 +1,6 @@
 // `auto`: picks an algorithm for each call. Every rank picks for itself, and all must pick the same. So the choice
 // depends only on the call's signature and on what `init` compares, and never on a clock or on the machine.
-import { ignore, memoize } from '@hccl/base';
-import { spans } from '@hccl/cluster';
+import { fingerprint, ignore, memoize } from '@hccl/base';
 import type { Network } from '@hccl/fabric';
 import {
   type Algorithm,
@@ -20,13 +19,14 @@ import type { AlgoSetting, Levels, RoundSizes } from '@hccl/settings';
 import type { DividedCall } from './call-costs.js';
 import { Candidates, type Cluster } from './candidates.js';
 import { inOrderOfTime, type Shortlist, shortlistOf } from './shortlist.js';
-import { bytesOf } from './sizes.js';
+import { bytesOf, problemOfBytes } from './sizes.js';
 import { type DataKind, FP32_SUM } from './vendors/call.js';
 import { libraryChoice } from './vendors/library.js';
 
-/** So many are predicted for the call itself. The shortlist is for equal blocks, and so says less of unequal ones. */
+/** So many are predicted closely. The shortlist is for equal blocks, and so says less of unequal ones. */
 const MAX_FINALISTS = { even: 4, uneven: 10 };
-const SIZES_PER_DOUBLING = 4;
+/** Calls share a shortlist if their sizes are within a fifth, and a choice if they are within a twentieth. */
+const SIZES_PER_DOUBLING = { shortlist: 4, choice: 16 };
 /** Below this many bytes in a block, latency decides alone. Unpaced, frames do, and data this small is never split. */
 const MIN_BLOCK_BYTES = { paced: 256, unpaced: 128 };
 const TYPICAL_ELEMENT_BYTES = 4;
@@ -35,9 +35,15 @@ const REMEMBERED_CHOICES = 4096;
 const isFreeOf = (plugins: readonly string[], { name }: Algorithm): boolean =>
   !levelsIn(name).some((level) => plugins.includes(level));
 
+/** A choice that has yet to be made, and the means to take it from a rank that has made it. */
+export interface OpenSearch {
+  learn(name: string): void;
+}
+
 /** Chooses algorithms for one communicator. */
 export class Selector {
   readonly candidates: Candidates;
+  private readonly choices = new Map<string, Algorithm>();
   private readonly shortlists = new Map<string, Shortlist>();
 
   constructor(
@@ -54,49 +60,43 @@ export class Selector {
     return this.candidates.allowedBy(this.levelsFor(collective), collective).length === 0;
   }
 
-  /**
-   * With no `choice`, it is HCCL_ALGO's algorithm if that fits, and else the automatic one. Without the vendor's rule,
-   * `library` is `auto`. `flawed` names plug-ins to pass over.
-   */
+  /** With no `choice`, it is HCCL_ALGO's algorithm if that fits, and else the automatic one. It passes over `flawed` plug-ins. */
   resolve(choice: Choice | undefined, call: DividedCall, data: DataKind, flawed: readonly string[] = []): Algorithm {
-    const { catalog, network, sizes } = this.cluster;
-    const { problem } = call;
-    const name = choice ?? this.setting.name;
-    const theirs = name === 'library' && libraryChoice(problem, data, network, sizes);
-    if (theirs) return catalog.get(theirs.algorithm);
-    if (isChoice(name)) return this.rank(call, flawed)[0];
-    const named = this.named(problem.collective);
-    return named && isFreeOf(flawed, named) ? named : this.rank(call, flawed, this.levelsFor(problem.collective))[0];
+    const levels = this.narrow(choice, call.problem, data, flawed);
+    if (!Array.isArray(levels)) return levels;
+    const key = this.keyOfChoice(call, flawed, levels);
+    return memoize(this.choices, key, REMEMBERED_CHOICES, () => this.rank(call, flawed, levels)[0]);
+  }
+
+  openSearch(choice: Choice | undefined, call: DividedCall, data: DataKind): OpenSearch | undefined {
+    const levels = this.narrow(choice, call.problem, data, []);
+    const key = Array.isArray(levels) && this.keyOfChoice(call, [], levels);
+    if (!key || this.choices.has(key)) return undefined;
+    return { learn: (name) => memoize(this.choices, key, REMEMBERED_CHOICES, () => this.cluster.catalog.get(name)) };
   }
 
   /** All that `auto` weighs within HCCL_ALGO's `levels`, best first. */
   rank(call: DividedCall, flawed: readonly string[] = [], levels: Levels = []): Algorithm[] {
     const { candidates, cluster } = this;
-    const { ranking, contenders } = this.shortlist(call, flawed, levels);
-    const finalists = Math.min(contenders, MAX_FINALISTS[typeof call.problem.counts === 'number' ? 'even' : 'uneven']);
+    const typical = this.typicalCall(call);
+    const { ranking, contenders } = this.shortlist(
+      typical,
+      this.extrasFor(call),
+      this.passedOver(call, flawed),
+      levels,
+    );
+    const finalists = Math.min(
+      contenders,
+      MAX_FINALISTS[typeof typical.problem.counts === 'number' ? 'even' : 'uneven'],
+    );
     if (finalists <= 1) return ranking;
     const timeOf = (algorithm: Algorithm): number | undefined =>
-      candidates.tryOn(call.problem, algorithm, () => cluster.predictor.predict({ ...call, algorithm }).predictedUs);
+      candidates.tryOn(
+        typical.problem,
+        algorithm,
+        () => cluster.predictor.predict({ ...typical, algorithm }).predictedUs,
+      );
     return [...inOrderOfTime(ranking.slice(0, finalists), timeOf), ...ranking.slice(finalists)];
-  }
-
-  /** Calls of nearly the same size share one. */
-  private shortlist(call: DividedCall, flawed: readonly string[], levels: Levels): Shortlist {
-    const { candidates, cluster } = this;
-    const [typical, network] = [this.typical(call), networkOfMeanRound(call)];
-    // A plug-in's range may end among sizes that would share a shortlist.
-    const passedOver = [...flawed, ...cluster.catalog.pluginsUnsuitedTo(bytesOf(call.problem))];
-    // The vendor's choice is not always among the usual candidates.
-    const theirs = network.fabric.library && libraryChoice(call.problem, FP32_SUM, cluster.network, cluster.sizes);
-    const extras = theirs ? [theirs.algorithm] : [];
-    const key = [typical.collective, typical.counts, typical.root, network.key, extras, levels, passedOver].join(' ');
-    return memoize(this.shortlists, key, REMEMBERED_CHOICES, () => {
-      const allowed = candidates.allowedBy(levels, typical.collective).filter((each) => isFreeOf(passedOver, each));
-      if (allowed.length === 1) return { ranking: allowed, contenders: 1 };
-      const preferred = candidates.ranked(typical, network, allowed);
-      const rounds = preferred.length > 0 ? preferred : candidates.promising(typical, network, extras, passedOver);
-      return shortlistOf(rounds, network, candidates);
-    });
   }
 
   /** Gives what `use` makes of the algorithm that `pick` gives. If that throws for a plug-in, it picks again without. */
@@ -110,22 +110,78 @@ export class Selector {
     }
   }
 
-  /** One round of about the same size. */
-  private typical({ problem, perRound }: DividedCall): Problem {
-    const { network } = this.cluster;
-    const { collective, elementBytes, topology, root } = problem;
-    const areRootsAlike = !spans(topology, 'server') && !network.degradesAnyOf(topology);
-    const count = Math.min(meanCount(problem), perRound);
-    const blockBytes = Math.max(count * elementBytes, MIN_BLOCK_BYTES[network.paced ? 'paced' : 'unpaced']);
-    const blocks = widthOf(collective, topology.length);
-    const doublings = Math.round(Math.log2(blockBytes * blocks) * SIZES_PER_DOUBLING) / SIZES_PER_DOUBLING;
+  /** The algorithm, if rules settle it, and else the levels within which to search. Without the vendor's rule, `library` is `auto`. */
+  private narrow(
+    choice: Choice | undefined,
+    problem: Problem,
+    data: DataKind,
+    flawed: readonly string[],
+  ): Algorithm | Levels {
+    const { catalog, network, sizes } = this.cluster;
+    const name = choice ?? this.setting.name;
+    const theirs = name === 'library' && libraryChoice(problem, data, network, sizes);
+    if (isChoice(name)) return theirs ? catalog.get(theirs.algorithm) : [];
+    const named = this.named(problem.collective);
+    return named && isFreeOf(flawed, named) ? named : this.levelsFor(problem.collective);
+  }
+
+  private keyOfChoice(call: DividedCall, flawed: readonly string[], levels: Levels): string {
+    const { problem, costs } = this.typicalCall(call);
+    const { collective, counts, elementBytes, root } = problem;
+    const rules = [this.extrasFor(call), this.passedOver(call, flawed), levels];
+    return [collective, fingerprint(counts), elementBytes, root, costs.key, ...rules].join(' ');
+  }
+
+  private shortlist(call: DividedCall, extras: string[], passedOver: string[], levels: Levels): Shortlist {
+    const { candidates } = this;
+    const { problem, perRound } = call;
+    const round = this.typical(problem, Math.min(meanCount(problem), perRound), SIZES_PER_DOUBLING.shortlist);
+    const network = networkOfMeanRound(call);
+    const key = [round.collective, round.counts, round.root, network.key, extras, passedOver, levels].join(' ');
+    return memoize(this.shortlists, key, REMEMBERED_CHOICES, () => {
+      const allowed = candidates.allowedBy(levels, round.collective).filter((each) => isFreeOf(passedOver, each));
+      if (allowed.length === 1) return { ranking: allowed, contenders: 1 };
+      const preferred = candidates.ranked(round, network, allowed);
+      const rounds = preferred.length > 0 ? preferred : candidates.promising(round, network, extras, passedOver);
+      return shortlistOf(rounds, network, candidates);
+    });
+  }
+
+  /** The call that stands for all that share a choice. An allToAllV, whose counts may differ each time, goes by their mean. */
+  private typicalCall(call: DividedCall): DividedCall {
+    const { problem, perRound, costs } = call;
+    if (costs.network.paced && typeof problem.counts !== 'number' && problem.collective !== 'allToAllV') return call;
     return {
-      topology,
-      collective: patternOf(collective),
-      counts: Math.floor(2 ** doublings / blocks / TYPICAL_ELEMENT_BYTES),
-      elementBytes: TYPICAL_ELEMENT_BYTES,
-      root: traitsOf(collective).rooted && network.paced && !areRootsAlike ? root : 0,
+      problem: this.typical(problem, meanCount(problem), SIZES_PER_DOUBLING.choice),
+      perRound: Math.ceil((perRound * problem.elementBytes) / TYPICAL_ELEMENT_BYTES),
+      costs,
     };
+  }
+
+  /** With equal blocks of about `count` elements. */
+  private typical(
+    { collective, elementBytes, topology, root }: Problem,
+    count: number,
+    sizesPerDoubling: number,
+  ): Problem {
+    const { network } = this.cluster;
+    const blockBytes = Math.max(count * elementBytes, MIN_BLOCK_BYTES[network.paced ? 'paced' : 'unpaced']);
+    const doublings = Math.log2(blockBytes * widthOf(collective, topology.length));
+    const bytes = 2 ** (Math.round(doublings * sizesPerDoubling) / sizesPerDoubling);
+    const typicalRoot = traitsOf(collective).rooted && network.paced ? root : 0;
+    return problemOfBytes(patternOf(collective), topology, bytes, TYPICAL_ELEMENT_BYTES, typicalRoot);
+  }
+
+  /** The vendor's choice is not always among the usual candidates. */
+  private extrasFor({ problem }: DividedCall): string[] {
+    const { network, sizes } = this.cluster;
+    const theirs = network.fabric.library && libraryChoice(problem, FP32_SUM, network, sizes);
+    return theirs ? [theirs.algorithm] : [];
+  }
+
+  /** By the call's own size, since a plug-in's range may end among sizes that would share a choice. */
+  private passedOver({ problem }: DividedCall, flawed: readonly string[]): string[] {
+    return [...flawed, ...this.cluster.catalog.pluginsUnsuitedTo(bytesOf(problem))];
   }
 
   private named(collective: Collective): Algorithm | undefined {

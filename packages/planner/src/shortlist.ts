@@ -15,8 +15,8 @@ export interface Shortlist {
 export const CONTENDER_RATIO = 1.2;
 /** For all the quick simulations together. */
 const SEARCH_BUDGET = 32 * QUICK_BUDGET;
-/** Data that is not reduced need not wait for earlier steps, so even the optimistic estimate may be twice too long. */
-const UNREDUCED_OVERESTIMATE = 2;
+/** Unless all ranks reduce, some data need not wait for earlier steps, and the optimistic estimate is too long. */
+const MAX_OVERESTIMATE = 2.5;
 /** A later candidate wins only if its time is below this share of an earlier one's, so that rounding never decides. */
 const WINNING_SHARE = 0.999;
 
@@ -35,7 +35,8 @@ export function inOrderOfTime<T>(items: T[], timeOf: (item: T, best: number) => 
 /** A time that a round is all but sure to take. */
 function floorMsOf(round: RoundModel, network: Network): number {
   const { optimisticMs, busiest } = round.estimate(network);
-  return Math.max(busiest.ms, optimisticMs / (traitsOf(round.problem.collective).reduces ? 1 : UNREDUCED_OVERESTIMATE));
+  const { reduces, rooted } = traitsOf(round.problem.collective);
+  return Math.max(busiest.ms, optimisticMs / (reduces && !rooted ? 1 : MAX_OVERESTIMATE));
 }
 
 /** `rounds` are best first by estimate, which is all there is to go by on a network that is not paced. */

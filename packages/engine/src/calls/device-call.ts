@@ -51,7 +51,9 @@ export class DeviceCall implements CallWork {
   }
 
   start(): void {
-    this.prepareRound(this.op.readyAt);
+    const { plans, context, comm } = this.prepared;
+    const request = plans.openRequest;
+    if (!request || !context.searches.ask(comm, request, this.onChosen.bind(this))) this.prepareRound(this.op.readyAt);
   }
 
   /** For a call that has not started. It still runs its first round, in which all ranks hear of the refusal. */
@@ -137,6 +139,10 @@ export class DeviceCall implements CallWork {
 
   protected fail(error: ErrorRecord): void {
     this.op.fail(error);
+  }
+
+  private onChosen(): void {
+    if (!this.prepared.comm.failure) this.prepareRound(this.op.readyAt);
   }
 
   private onRoundEnded(time: number): void {

@@ -7,6 +7,7 @@ import type { EventLoop } from '../loop/event-loop.js';
 import type { ThreadMemory } from '../loop/thread-memory.js';
 import type { Fault } from '../membership/fault.js';
 import type { Membership } from '../membership/membership.js';
+import type { SharedSearches } from './shared-searches.js';
 
 export interface JobContext {
   readonly loop: EventLoop;
@@ -16,6 +17,7 @@ export interface JobContext {
   readonly census: Census;
   readonly tickets: Tickets;
   readonly throttles: Throttles;
+  readonly searches: SharedSearches;
   /** False where the settings forbid it, or this machine's ranks alone outnumber its cores. */
   readonly canPoll: boolean;
   /** A fault cancels calls, which must not happen beneath one of their own methods. So it is raised a little later. */

@@ -1,6 +1,6 @@
 // Chooses the algorithm for one spec, and builds this rank's plans, each only once.
 import { elementBytesOf, fingerprint, getOrInsert, largest, memoize, range } from '@hccl/base';
-import { type CallSpec, isControlCall, isPointToPoint } from '@hccl/device';
+import { type CallSpec, isCollective, isControlCall, isPointToPoint } from '@hccl/device';
 import { type CallCosts, type CallRequest, costsOfSend, type ResolvedCall } from '@hccl/planner';
 import {
   barrierPlan,
@@ -41,6 +41,11 @@ export class PlanCache {
     /** Whether a scan must fold all its terms at once. */
     private readonly isStrict: boolean,
   ) {}
+
+  /** What `forSpec` would ask the model, until it has. */
+  get openRequest(): (CallRequest & { algorithm?: string }) | undefined {
+    return this.fixed || !isCollective(this.spec.kind) ? undefined : this.requestOf(this.spec.counts);
+  }
 
   /** For a call whose spec says all, which is any but an allToAllV. Throws if a plug-in fails its proof. */
   forSpec(): RoundPlans {

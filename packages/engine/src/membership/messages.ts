@@ -1,6 +1,8 @@
 // What ranks say to each other on control connections, once they have joined. All ranks in here are world ranks.
 import * as v from 'valibot';
+import { DTYPES } from '@hccl/base';
 import { finite, uint32 } from '@hccl/link';
+import { COLLECTIVES } from '@hccl/schedule';
 import { faultSchema } from './fault.js';
 
 const rank = uint32;
@@ -39,6 +41,15 @@ const ticket = v.object({
   holdsMs: v.array(finite),
 });
 
+const searchedCall = v.object({
+  collective: v.picklist(COLLECTIVES),
+  counts: v.union([finite, v.array(finite)]),
+  root: rank,
+  dtype: v.picklist(DTYPES),
+  op: v.string(),
+  algorithm: v.nullable(v.string()),
+});
+
 /** News reaches every rank, as each passes it on. */
 const news = v.variant('type', [
   v.object({ type: v.literal('fault'), fault: faultSchema }),
@@ -69,6 +80,9 @@ export const controlMessageSchema = v.variant('type', [
   // To the arbiter of shared links, and its answer: how long it held up each ticket's chunk.
   v.object({ type: v.literal('tickets'), tickets: v.array(ticket) }),
   v.object({ type: v.literal('passed'), delays: v.array(v.tuple([finite, finite])) }),
+  // Asks what `auto` chooses for a call. The answer is null from a rank that lacks the communicator.
+  v.object({ type: v.literal('search'), id: finite, comm: finite, call: searchedCall }),
+  v.object({ type: v.literal('found'), id: finite, algorithm: v.nullable(v.string()) }),
   // About a stalled call. `closed` says that the peer destroyed the communicator without making it.
   v.object({ type: v.literal('ask'), call: callId }),
   v.object({ type: v.literal('status'), call: callId, digest: v.nullable(finite), closed: v.boolean() }),
