@@ -37,7 +37,9 @@ function describeCandidates(plan: SizePlan, busBytes: number): string[] {
     ['  algorithm', 'time(us)', 'busbw(GB/s)', 'steps', 'slowest link', 'over bound'],
     ...rows,
   ]);
-  return candidates.some((each) => !each.simulated) ? [...lines, '  ~ estimated by steps, not simulated'] : lines;
+  return candidates.some((each) => !each.simulated)
+    ? [...lines, '  ~ estimated, as it is too large to simulate in full']
+    : lines;
 }
 
 function describeCloseRace({ winner, tooCloseToCall, bytes }: SizePlan): string[] {

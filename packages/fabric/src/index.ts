@@ -16,6 +16,7 @@ export {
 } from './fabric.js';
 export { type Direction, type NetworkLink, titleOfLink } from './links.js';
 export { Network, networkOf, regimeMatches, type CallClass, type Contention } from './network.js';
+export { hasQuickHops, outrunsMachine } from './outrunning.js';
 export { crossingOf, Pacer, type Crossing } from './pacing.js';
 export { PRESETS } from './presets.js';
 export type { Receiver } from './receive-port.js';

@@ -1,4 +1,5 @@
 // Chooses the algorithm for one spec, and builds this rank's plans, each only once.
+import { hasQuickHops } from '@hccl/fabric';
 import { elementBytesOf, fingerprint, getOrInsert, largest, memoize, range } from '@hccl/base';
 import { type CallSpec, isCollective, isControlCall, isPointToPoint } from '@hccl/device';
 import { type CallCosts, type CallRequest, costsOfSend, type ResolvedCall } from '@hccl/planner';
@@ -22,7 +23,6 @@ import {
   UNPACED_STYLE,
 } from '@hccl/schedule';
 import type { DeviceComm } from '../comms/device-comm.js';
-import { hasQuickHops } from '../links/outrunning.js';
 import { type Division, endingAt, evenly, RoundPlans } from './round-plans.js';
 
 /** Of an allToAllV or a bundle, whose rounds may differ from call to call. */

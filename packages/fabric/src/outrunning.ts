@@ -2,7 +2,9 @@
 // paced in full saves that work. All ranks must agree on when, so these rules go by the fabric and never by a clock.
 import { largest } from '@hccl/base';
 import type { Link, Topology } from '@hccl/cluster';
-import { LEVEL_NAMES, linkOf, type Network } from '@hccl/fabric';
+import { LEVEL_NAMES } from './fabric.js';
+import type { Network } from './network.js';
+import { linkOf } from './route.js';
 
 /** No machine moves bytes between two processes faster than this, or makes a hop in less time. */
 const MACHINE = { bandwidthGBps: 12, hopUs: 10 };
