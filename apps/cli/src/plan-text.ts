@@ -55,7 +55,7 @@ function excuseFor(chosen: PlannedCandidate, winner: PlannedCandidate): string {
   if (chosen.algorithm === 'strict') return 'as only that sums a mean in a wider type';
   return winner.outsideItsRange
     ? `as this size is outside the range that ${winner.algorithm} gives it`
-    : 'as it must choose quickly';
+    : 'as it looks closely only at a few, for calls of about this size';
 }
 
 function describeWinner({ model, plans, lastProblem }: FabricPlans, wereNamed: boolean): string[] {
