@@ -2,7 +2,7 @@
 // finds, rounded. The times cannot tell a step's cost from a peer's, so a cost that grows with the ranks is put on the
 // peers, where it gives a mesh no unproven gain. Rows for up to 11 ranks lie midway between those for 4 and for 16.
 import { KIB, MIB } from '@hccl/base';
-import type { CallName, FittedLog, LevelInRegime, Regime } from './fabric.js';
+import type { CallName, FittedLog, Regime } from './fabric-schema.js';
 
 type Row = [
   upToRanks: number | 'one server' | 'any',
@@ -64,7 +64,7 @@ const ROWS: [CallName, Row[]][] = [
   ]],
 ];
 
-const figuresOf = ([efficiency, stepUs, peerUs]: Figures): LevelInRegime => ({ efficiency, stepUs, peerUs });
+const figuresOf = ([efficiency, stepUs, peerUs]: Figures): Regime['intraServer'] => ({ efficiency, stepUs, peerUs });
 
 export const A3_REGIMES: Regime[] = ROWS.flatMap(([name, rows]) =>
   rows.map(([ranks, bytes, callUs, inside, across]) => ({

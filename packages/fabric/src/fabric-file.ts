@@ -2,7 +2,7 @@
 import { existsSync } from 'node:fs';
 import { readFields, readJson, Source } from '@hccl/files';
 import { badSetting, MIB, printable, show } from '@hccl/base';
-import { fabricSchema, NOTE_KEYS } from './fabric-schema.js';
+import { fabricSchema, NOTE_KEYS, PRESET_NAMES } from './fabric-schema.js';
 import type { Fabric } from './fabric.js';
 import { digestOf, inheritedBy, merge } from './inheritance.js';
 import { PRESETS } from './presets.js';
@@ -22,10 +22,8 @@ export function loadFabric(input: string | object = 'a2'): Fabric {
   if (typeof input !== 'string') return read(new Source('fabric'), input);
   const name = input.toLowerCase();
   if (Object.hasOwn(PRESETS, name)) return read(new Source('fabric'), { extends: name }, name);
-  if (!existsSync(input)) {
-    const presets = Object.keys(PRESETS).join(', ');
-    throw badSetting(`the fabric ${show(input)} is no preset (${presets}), and there is no such file`);
-  }
+  if (!existsSync(input))
+    throw badSetting(`the fabric ${show(input)} is no preset (${PRESET_NAMES.join(', ')}), and there is no such file`);
   const source = new Source('fabric', input);
   return read(source, readJson(source, input, MAX_FABRIC_BYTES));
 }

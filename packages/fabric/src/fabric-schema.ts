@@ -1,8 +1,29 @@
 // The keys of a fabric file, and what each may hold.
 import * as v from 'valibot';
 import { anyList, closedObject, decimal, type Field, label, list, whole } from '@hccl/files';
-import { CALL_NAMES, LEVEL_NAMES, LIBRARIES, type Leaf } from './fabric.js';
-import { PRESETS } from './presets.js';
+
+/** Innermost first. */
+export const LEVEL_NAMES = ['intraServer', 'interGroup', 'interServer', 'interPod'] as const;
+export type LevelName = (typeof LEVEL_NAMES)[number];
+
+/** How a fabric names calls. The V forms go with their plain ones. */
+export const CALL_NAMES = [
+  'allreduce',
+  'reducescatter',
+  'allgather',
+  'broadcast',
+  'reduce',
+  'scatter',
+  'gather',
+  'alltoall',
+  'sendrecv',
+] as const;
+export type CallName = (typeof CALL_NAMES)[number];
+
+/** HCCL as it runs on one of three products, or NCCL. */
+export const LIBRARIES = ['a2', 'a3', '910a', 'nccl'] as const;
+
+export const PRESET_NAMES = ['a2', '910a', 'a3', 'gpu', 'none'] as const;
 
 const ONE_OR_TWO = 'a list of one or two ranks';
 const MAX_REGIMES = 256;
@@ -18,33 +39,43 @@ const link = { link: v.optional(label), ...rates, wiring: v.optional(v.literal('
 const level = { ...link, ...startup };
 
 const leaf = closedObject({
-  servers: v.optional(v.lazy((input): Field<Leaf['servers']> => (Array.isArray(input) ? list(list(label)) : whole(1)))),
+  servers: v.optional(
+    v.lazy((input): Field<number | string[][]> => (Array.isArray(input) ? list(list(label)) : whole(1))),
+  ),
   uplinkGBps: rate,
   oversubscription: v.optional(decimal(1e-3, 1e6)),
   latencyUs: time,
 });
 
+/** A degraded pair or, with one rank, all of its ports. */
 const override = closedObject({
   ranks: v.pipe(anyList(whole(0)), v.minLength(1, ONE_OR_TWO), v.maxLength(2, ONE_OR_TWO)),
   level: v.optional(choice(LEVEL_NAMES)),
   ...rates,
 });
+export type Override = v.InferOutput<typeof override>;
 
+/** `efficiency` is the share of the level's bandwidth that the regime's calls get. */
 const levelInRegime = v.optional(closedObject({ efficiency: v.optional(decimal(1e-6, 1e3)), ...startup }));
 
+/** A library runs other code for small calls than for large ones, and for each collective. A regime has its figures. */
 const regime = closedObject({
   collectives: v.optional(list(choice(CALL_NAMES))),
+  /** How many servers the communicator spans. */
   servers: v.optional(choice(['one', 'several'] as const)),
   upToRanks: v.optional(whole(1)),
   upToBytesPerRank: v.optional(decimal(0, 1e15)),
   callUs: time,
+  /** What stands in for NCCL's all-reduce. */
   ncclAlgo: v.optional(choice(['ring', 'tree'] as const)),
   intraServer: levelInRegime,
   interGroup: levelInRegime,
   interServer: levelInRegime,
   interPod: levelInRegime,
 });
+export type Regime = v.InferOutput<typeof regime>;
 
+/** One sweep of sizes on real hardware, to which a fabric was fitted. */
 const fittedLog = closedObject({
   file: label,
   collective: choice(CALL_NAMES),
@@ -53,13 +84,14 @@ const fittedLog = closedObject({
   maxBytes: whole(0),
   errorPercent: decimal(0, 1e12),
 });
+export type FittedLog = v.InferOutput<typeof fittedLog>;
 
 const anything = v.optional(v.unknown());
 export const NOTE_KEYS = { name: anything, description: anything, $schema: anything };
 
 export const fabricSchema = closedObject({
   ...NOTE_KEYS,
-  extends: v.optional(choice(Object.keys(PRESETS))),
+  extends: v.optional(choice(PRESET_NAMES)),
   library: v.optional(choice(LIBRARIES)),
   callUs: time,
   intraServer: v.optional(

@@ -1,27 +1,6 @@
 // What a fabric is: the figures of the hardware that is emulated. It has the shape of a fabric file, with all that the
 // file leaves to a preset filled in.
-
-/** Innermost first. */
-export const LEVEL_NAMES = ['intraServer', 'interGroup', 'interServer', 'interPod'] as const;
-export type LevelName = (typeof LEVEL_NAMES)[number];
-
-/** How a fabric names calls. The V forms go with their plain ones. */
-export const CALL_NAMES = [
-  'allreduce',
-  'reducescatter',
-  'allgather',
-  'broadcast',
-  'reduce',
-  'scatter',
-  'gather',
-  'alltoall',
-  'sendrecv',
-] as const;
-export type CallName = (typeof CALL_NAMES)[number];
-
-/** HCCL as it runs on one of three products, or NCCL. */
-export const LIBRARIES = ['a2', 'a3', '910a', 'nccl'] as const;
-export type Library = (typeof LIBRARIES)[number];
+import type { CallName, FittedLog, LIBRARIES, Override, Regime } from './fabric-schema.js';
 
 export interface Rates {
   /** 10⁹ bytes a second, each way. */
@@ -44,46 +23,13 @@ export interface Level extends Rates, Startup {
   link: string;
 }
 
-/** A degraded pair or, with one rank, all of its ports. */
-export interface Override extends Partial<Rates> {
-  ranks: number[];
-  level?: LevelName;
-}
-
 export interface Leaf {
   /** How many servers share a leaf switch, or the `server_id`s on each. */
   servers: number | string[][];
-  /** It has one of these two. */
+  /** A leaf has one of these two. */
   uplinkGBps?: number;
   oversubscription?: number;
   latencyUs?: number;
-}
-
-export interface LevelInRegime extends Startup {
-  /** The share of the level's bandwidth that such calls get. */
-  efficiency?: number;
-}
-
-/** A library runs other code for small calls than for large ones, and for each collective. A regime has its figures. */
-export interface Regime extends Partial<Record<LevelName, LevelInRegime>> {
-  collectives?: CallName[];
-  /** How many servers the communicator spans. */
-  servers?: 'one' | 'several';
-  upToRanks?: number;
-  upToBytesPerRank?: number;
-  callUs?: number;
-  /** What stands in for NCCL's all-reduce. */
-  ncclAlgo?: 'ring' | 'tree';
-}
-
-/** One sweep of sizes on real hardware, to which a fabric was fitted. */
-export interface FittedLog {
-  file: string;
-  collective: CallName;
-  shape: string;
-  minBytes: number;
-  maxBytes: number;
-  errorPercent: number;
 }
 
 export interface Fabric {
@@ -91,7 +37,7 @@ export interface Fabric {
   name: string;
   /** False for `none`, whose figures only serve estimates. */
   paced: boolean;
-  library?: Library;
+  library?: (typeof LIBRARIES)[number];
   callUs?: number;
   /** With `onePort`, traffic to other servers on the same kind of link leaves by the same port. */
   intraServer: Level & { wiring: 'mesh' | 'switch'; onePort?: boolean };

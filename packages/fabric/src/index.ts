@@ -1,24 +1,13 @@
 // What the packages above may use of this one.
 export { costOf, EAGER_LIMIT } from './eager.js';
 export { fileOf, loadFabric, withValues } from './fabric-file.js';
-export {
-  CALL_NAMES,
-  type CallName,
-  type Fabric,
-  type FittedLog,
-  type Leaf,
-  type Level,
-  LEVEL_NAMES,
-  type LevelName,
-  type Override,
-  type Regime,
-  type Startup,
-} from './fabric.js';
+export { CALL_NAMES, LEVEL_NAMES, PRESET_NAMES } from './fabric-schema.js';
+export type { CallName, FittedLog, LevelName, Override, Regime } from './fabric-schema.js';
+export type { Fabric, Leaf, Level, Startup } from './fabric.js';
 export { type Direction, type NetworkLink, titleOfLink } from './links.js';
 export { Network, networkOf, regimeMatches, type CallClass, type Contention } from './network.js';
 export { hasQuickHops, outrunsMachine } from './outrunning.js';
 export { crossingOf, Pacer, type Crossing } from './pacing.js';
-export { PRESETS } from './presets.js';
 export type { Receiver } from './receive-port.js';
 export {
   hasSharedHops,

@@ -1,8 +1,8 @@
 // Lays the keys of a fabric file over the fabric that it extends.
 import { createHash } from 'node:crypto';
 import type { Source } from '@hccl/files';
-import { NOTE_KEYS, type FabricFile } from './fabric-schema.js';
-import { LEVEL_NAMES, type Fabric, type Leaf, type Level, type Override, type Rates, type Regime } from './fabric.js';
+import { type FabricFile, LEVEL_NAMES, NOTE_KEYS, type Override, type Regime } from './fabric-schema.js';
+import type { Fabric, Leaf, Level, Rates } from './fabric.js';
 
 const DEFAULT_LINKS = {
   intraServer: 'hccs',
@@ -34,7 +34,7 @@ const isOtherHardware = (level: Partial<Rates> | undefined): boolean =>
   level?.bandwidthGBps !== undefined && level.latencyUs !== undefined;
 
 /** What of a preset still holds for a file that extends it. A level with both its figures is other hardware. */
-export function inheritedBy(file: FabricFile, preset: Fabric): Fabric {
+export function inheritedBy(file: FabricFile, preset: Omit<Fabric, 'name'>): Omit<Fabric, 'name'> {
   const base = structuredClone(preset);
   for (const name of LEVEL_NAMES.filter((each) => isOtherHardware(file[each]))) {
     for (const key of STARTUP_KEYS) delete base[name]?.[key];
@@ -72,7 +72,7 @@ function checkOverride(source: Source, fabric: Fabric, override: Override, place
   if (level && !fabric[level]) throw source.refuse(`${place}.level is ${level}, but the fabric has no such level`);
 }
 
-export function merge(source: Source, name: string, file: FabricFile, base: Fabric | undefined): Fabric {
+export function merge(source: Source, name: string, file: FabricFile, base: Omit<Fabric, 'name'> | undefined): Fabric {
   const givenKeys = Object.keys(defined(file));
   if (base?.paced === false && givenKeys.some((key) => key !== 'extends' && !(key in NOTE_KEYS)))
     throw source.refuse('it is based on "none", which paces nothing, so its figures would have no effect');

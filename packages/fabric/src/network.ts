@@ -2,15 +2,8 @@
 // lower bound all learn about a fabric from here, so they cannot read it differently.
 import { getOrInsert } from '@hccl/base';
 import { serversOf, spans, type Link, type Seat, type Topology } from '@hccl/cluster';
-import {
-  type CallName,
-  type Fabric,
-  LEVEL_NAMES,
-  type LevelName,
-  type Override,
-  type Rates,
-  type Regime,
-} from './fabric.js';
+import { type CallName, LEVEL_NAMES, type LevelName, type Override, type Regime } from './fabric-schema.js';
+import type { Fabric, Rates } from './fabric.js';
 import type { Direction, NetworkLink } from './links.js';
 import { linkOf, msPerByte, type Hop, type Route } from './route.js';
 import { Wiring } from './wiring.js';
@@ -52,6 +45,7 @@ export class Network {
   readonly topology: Topology;
   /** The world ranks that each override slows down. */
   readonly degraded: readonly (readonly number[])[];
+  readonly degradedRanks: ReadonlySet<number>;
   readonly regime: Regime;
   readonly callMs: number;
   /** Tells the variants of one network apart. */
@@ -69,6 +63,7 @@ export class Network {
     this.paced = fabric.paced;
     this.topology = wiring.topology;
     this.degraded = fabric.overrides.map(({ ranks }) => ranks);
+    this.degradedRanks = new Set(this.degraded.flat());
     this.regime = fabric.regimes[regimeIndex] ?? {};
     this.callMs = (this.regime.callUs ?? fabric.callUs ?? 0) / 1000;
     this.key = `${regimeIndex} ${startupShare} ${Object.entries(contention)}`;
@@ -76,10 +71,8 @@ export class Network {
 
   /** With the costs of the call's regime. */
   forCall(call: CallClass): Network {
-    return this.variant(
-      this.fabric.regimes.findIndex((regime) => regimeMatches(regime, call)),
-      1,
-    );
+    const index = this.fabric.regimes.findIndex((regime) => regimeMatches(regime, call));
+    return this.variant(index, 1);
   }
 
   /** With this share of the startup costs, which not every round of a call pays. */
@@ -89,9 +82,10 @@ export class Network {
     return this.variant(this.regimeIndex, hasStartup ? share : 1);
   }
 
-  /** The same network with no link degraded. */
-  healthy(): Network {
-    return this.withOverrides([]);
+  /** The same network with these links degraded, in place of the fabric's own. */
+  withOverrides(overrides: Override[]): Network {
+    const { fabric, wiring, regimeIndex, startupShare, contention } = this;
+    return new Network({ ...fabric, overrides }, wiring, new Map(), regimeIndex, startupShare, contention);
   }
 
   /** The same network with more links degraded. */
@@ -108,7 +102,6 @@ export class Network {
   symmetryClassOf(topology: Topology): string {
     const { sharedNics, uplinksGBps } = this.wiring;
     const { groupSize = Infinity } = this.fabric;
-    const degraded = new Set(this.degraded.flat());
     const numbers = new Map<string, number>();
     const numberOf = (part: string): number => getOrInsert(numbers, part, () => numbers.size);
     const describe = ({ worldRank, server, pod, leaf, device }: Seat): unknown[] => [
@@ -118,7 +111,7 @@ export class Network {
       numberOf(`group ${server} ${Math.floor(device / groupSize)}`),
       sharedNics[worldRank] === undefined ? '' : numberOf(`nic ${server} ${sharedNics[worldRank]}`),
       leaf === undefined ? '' : uplinksGBps[leaf],
-      degraded.has(worldRank) ? worldRank : '',
+      this.degradedRanks.has(worldRank) ? worldRank : '',
     ];
     return topology.map(describe).join(';');
   }
@@ -130,8 +123,7 @@ export class Network {
   }
 
   degradesAnyOf(topology: Topology): boolean {
-    const degraded = new Set(this.degraded.flat());
-    return topology.some(({ worldRank }) => degraded.has(worldRank));
+    return topology.some(({ worldRank }) => this.degradedRanks.has(worldRank));
   }
 
   sharesNic({ worldRank }: Seat): boolean {
@@ -150,11 +142,6 @@ export class Network {
     return getOrInsert(this.routes, key, () =>
       this.findRoute(this.topology[from.worldRank], this.topology[to.worldRank]),
     );
-  }
-
-  private withOverrides(overrides: Override[]): Network {
-    const { fabric, wiring, regimeIndex, startupShare, contention } = this;
-    return new Network({ ...fabric, overrides }, wiring, new Map(), regimeIndex, startupShare, contention);
   }
 
   private findRoute(from: Seat, to: Seat): Route {

@@ -1,5 +1,6 @@
 // The fabrics that have names. docs/fabrics.md says which of their figures are fitted, published or assumed.
 import { A3_LOGS, A3_REGIMES } from './a3-regimes.js';
+import type { PRESET_NAMES } from './fabric-schema.js';
 import type { Fabric, Level } from './fabric.js';
 
 const level = (link: string, bandwidthGBps: number, latencyUs: number): Level => ({ link, bandwidthGBps, latencyUs });
@@ -9,10 +10,9 @@ const roce = (bandwidthGBps: number): Level => ({ ...level('roce', bandwidthGBps
 
 const PLAIN = { paced: true, overrides: [], regimes: [], fittedTo: [], isAltered: false };
 
-export const PRESETS: Readonly<Record<string, Fabric>> = {
+export const PRESETS: Readonly<Record<(typeof PRESET_NAMES)[number], Omit<Fabric, 'name'>>> = {
   a2: {
     ...PLAIN,
-    name: 'a2',
     library: 'a2',
     intraServer: { ...level('hccs', 18.3, 5), wiring: 'mesh' },
     groupSize: 8,
@@ -37,7 +37,6 @@ export const PRESETS: Readonly<Record<string, Fabric>> = {
   },
   '910a': {
     ...PLAIN,
-    name: '910a',
     library: '910a',
     intraServer: { ...level('hccs', 10, 5), wiring: 'mesh' },
     groupSize: 4,
@@ -47,7 +46,6 @@ export const PRESETS: Readonly<Record<string, Fabric>> = {
   },
   a3: {
     ...PLAIN,
-    name: 'a3',
     library: 'a3',
     callUs: 3,
     intraServer: { ...level('hccs', 196, 0), stepUs: 0.5, peerUs: 0.15, wiring: 'switch', onePort: true },
@@ -60,14 +58,12 @@ export const PRESETS: Readonly<Record<string, Fabric>> = {
   // Where a fit to NCCL's logs starts. Its servers are fast, so that a slow log is blamed on the network.
   gpu: {
     ...PLAIN,
-    name: 'gpu',
     library: 'nccl',
     intraServer: { ...level('nvlink', 300, 0), stepUs: 2, wiring: 'switch' },
     interServer: { ...level('rdma', 25, 0), stepUs: 6 },
   },
   none: {
     ...PLAIN,
-    name: 'none',
     paced: false,
     intraServer: { ...level('hccs', 4, 5), wiring: 'switch' },
     interServer: level('roce', 4, 5),

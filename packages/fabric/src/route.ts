@@ -1,7 +1,7 @@
 // A route: the links that a chunk passes between two ranks, and what each costs it. Times are in emulated
 // milliseconds.
 import type { Link } from '@hccl/cluster';
-import type { LevelName } from './fabric.js';
+import type { LevelName } from './fabric-schema.js';
 import type { NetworkLink } from './links.js';
 
 /** A route's use of one link. */

@@ -8,39 +8,31 @@ import { classOf } from './call-costs.js';
 /** Innermost first. */
 const LINK_KINDS = ['port', 'nic', 'uplink'] as const;
 
-/** The ranks of a cluster that between them show every kind of route to it. */
-class Destinations {
-  private readonly servers: Map<number, number[]>;
-  private readonly far: number[];
-
-  constructor(
-    private readonly topology: Topology,
-    network: Network,
-  ) {
-    const servers = serversOf(topology);
-    const degraded = new Set(network.degraded.flat());
-    const zones = groupBy(servers, ([first]) => `${topology[first].pod} ${topology[first].leaf}`);
-    this.servers = new Map(servers.map((ranks) => [topology[ranks[0]].server, ranks]));
-    this.far = [
-      // One server of a zone may be the sender's own.
-      ...zones.flatMap((zone) =>
-        zone.slice(0, 2).flatMap((ranks) => ranks.find((rank) => !degraded.has(topology[rank].worldRank)) ?? []),
-      ),
-      ...range(topology.length).filter((rank) => degraded.has(topology[rank].worldRank)),
-    ];
-  }
-
-  from(rank: number): number[] {
-    return [...this.servers.get(this.topology[rank].server)!, ...this.far];
-  }
+/** Gives, for a sender, a few ranks that between them show every kind of route from it. */
+function destinationsIn(topology: Topology, network: Network): (rank: number) => number[] {
+  const servers = serversOf(topology);
+  const byServer = new Map(servers.map((ranks) => [topology[ranks[0]].server, ranks]));
+  const isDegraded = (rank: number): boolean => network.degradedRanks.has(topology[rank].worldRank);
+  const zones = groupBy(servers, ([first]) => `${topology[first].pod} ${topology[first].leaf}`);
+  // One server of a zone may be the sender's own.
+  const sound = zones
+    .flatMap((zone) => zone.slice(0, 2))
+    .flatMap((ranks) => ranks.find((rank) => !isDegraded(rank)) ?? []);
+  const far = [...sound, ...range(topology.length).filter(isDegraded)];
+  return (rank) => [...byServer.get(topology[rank].server)!, ...far];
 }
 
 /** Bytes a millisecond that can leave a set of ranks: through their ports, their NICs or their uplink, whichever is least. */
-function capacityOf(group: number[], topology: Topology, network: Network, destinations: Destinations): number {
+function capacityOf(
+  group: number[],
+  topology: Topology,
+  network: Network,
+  peersOf: (rank: number) => number[],
+): number {
   const inside = new Set(group);
   const cuts = LINK_KINDS.map(() => new Map<NetworkLink, number>());
   for (const rank of group) {
-    for (const peer of destinations.from(rank).filter((each) => !inside.has(each))) {
+    for (const peer of peersOf(rank).filter((each) => !inside.has(each))) {
       const outbound = network
         .route(topology[rank], topology[peer])
         .hops.filter(({ link }) => link.direction === 'out');
@@ -69,8 +61,8 @@ function bytesAcross(group: number[], problem: Problem): number {
 function crossingMs(groups: number[][], problem: Problem, network: Network): number {
   if (groups.length === 1) return 0;
   const { topology, root } = problem;
-  const destinations = new Destinations(topology, network);
-  const rateOf = (ranks: number[]): number => capacityOf(ranks, topology, network, destinations);
+  const peersOf = destinationsIn(topology, network);
+  const rateOf = (ranks: number[]): number => capacityOf(ranks, topology, network, peersOf);
   const blockBytes = meanCount(problem) * problem.elementBytes;
   const isEven = typeof problem.counts === 'number';
   const group =
@@ -103,7 +95,7 @@ export function lowerBoundUs(problem: Problem, whole: Network): number {
   if (topology.length === 1 || meanCount(problem) === 0 || !whole.paced) return 0;
   const network = whole.forCall(classOf(problem));
   // An algorithm may route round a degraded link, so its latency sets no bound.
-  const healthy = network.healthy();
+  const healthy = network.withOverrides([]);
   const leastDelayMs = (tier: Tier | 'worldRank'): number => {
     const routes = topology
       .filter((seat) => seat[tier] !== topology[root][tier])

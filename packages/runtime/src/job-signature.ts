@@ -4,7 +4,7 @@ import { describeAlgoSetting, type Settings } from '@hccl/settings';
 import { fingerprint } from '@hccl/base';
 import { type RankTable, shapeOf } from '@hccl/cluster';
 import type { Signature } from '@hccl/device';
-import { type Fabric, loadFabric, PRESETS } from '@hccl/fabric';
+import { type Fabric, loadFabric, PRESET_NAMES } from '@hccl/fabric';
 import { WIRE_VERSION } from '@hccl/link';
 import type { Catalog } from '@hccl/schedule';
 import { dilationOn } from './host-comm.js';
@@ -20,7 +20,7 @@ function describeTable(table: RankTable | undefined): string {
 function describeFabric(fabric: Fabric): string {
   const digestOf = (each: Fabric): string => fingerprint({ ...each, name: undefined });
   const digest = digestOf(fabric);
-  return Object.keys(PRESETS).find((name) => digestOf(loadFabric(name)) === digest) ?? `custom (digest ${digest})`;
+  return PRESET_NAMES.find((name) => digestOf(loadFabric(name)) === digest) ?? `custom (digest ${digest})`;
 }
 
 function describePlugins(urls: readonly string[], { plugins }: Catalog): string {

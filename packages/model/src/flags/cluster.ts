@@ -11,7 +11,7 @@ import {
 import { parseJson, Source } from '@hccl/files';
 import { badArgument, range, show } from '@hccl/base';
 import { MAX_RANKS, parseShape, readRankTable, serversOf, tableFor, type RankTable } from '@hccl/cluster';
-import { loadFabric, networkOf, PRESETS, type Network } from '@hccl/fabric';
+import { loadFabric, networkOf, PRESET_NAMES, type Network } from '@hccl/fabric';
 import { text, type Flags, type FlagTable } from './flags.js';
 
 export const CLUSTER_FLAGS: FlagTable = {
@@ -25,7 +25,7 @@ export const PLUGIN_FLAG: FlagTable = {
 };
 
 export const FABRIC_FLAGS: FlagTable = {
-  fabric: text(`${Object.keys(PRESETS).join(', ')}, or a fabric file; a2 by default`),
+  fabric: text(`${PRESET_NAMES.join(', ')}, or a fabric file; a2 by default`),
   ...PLUGIN_FLAG,
 };
 

@@ -2,14 +2,14 @@
 import { readSettings, variable } from '@hccl/settings';
 import { badArgument, show } from '@hccl/base';
 import type { RankTable } from '@hccl/cluster';
-import { loadFabric, networkOf, PRESETS, withValues, type Fabric } from '@hccl/fabric';
+import { loadFabric, networkOf, PRESET_NAMES, withValues, type Fabric } from '@hccl/fabric';
 import { ClusterModel, loadCatalog } from '@hccl/planner';
 import { type Algorithm, Catalog, defineAlgorithm } from '@hccl/schedule';
 import { pluginVariable } from './cluster.js';
 import { text, type Flags, type FlagTable, type Listener } from './flags.js';
 
 export const VARIANT_FLAGS: FlagTable = {
-  fabric: text(`${Object.keys(PRESETS).join(', ')}, or a fabric file; a2 by default. Repeat it to compare several`),
+  fabric: text(`${PRESET_NAMES.join(', ')}, or a fabric file; a2 by default. Repeat it to compare several`),
   set: text('KEY=VALUE,VALUE... gives a key of the fabric each value in turn, as in interServer.bandwidthGBps=25,50'),
 };
 
