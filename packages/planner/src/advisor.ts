@@ -26,12 +26,6 @@ export interface PlannedCandidate {
   outsideItsRange?: true;
 }
 
-export interface PlannedLibrary {
-  algorithm: string;
-  reason: string;
-  predictedUs: number;
-}
-
 export interface SizePlan {
   bytes: number;
   /** What ranks run if a call names no algorithm or, if algorithms were named, the fastest of those. */
@@ -44,7 +38,7 @@ export interface SizePlan {
   tooCloseToCall: string[];
   lowerBoundUs: number;
   /** What the vendor's library runs; null where it has no such call. */
-  library: PlannedLibrary | null;
+  library: { algorithm: string; reason: string; predictedUs: number } | null;
   /** The best that HCCL_ALGO can select on a real cluster; null where HCCL ignores that variable. */
   hcclAlgo: (AlgoLine & { predictedUs: number }) | null;
   /** The same for NCCL_ALGO, on a fabric of NCCL. */
@@ -53,6 +47,8 @@ export interface SizePlan {
   expectedErrorPercent: number;
   basis: string;
 }
+
+type Ranking = Pick<SizePlan, 'chosen' | 'candidates'>;
 
 /** Candidates whose times are within this ratio do the same, under different names. */
 export const SAME_TIME_RATIO = 1.005;
@@ -74,7 +70,7 @@ export class Advisor {
   }
 
   /** Every bare name that fits, and the best compositions. `wanted` is predicted closely even if it cannot win. */
-  candidates(problem: Problem, wanted?: string): { chosen: string; candidates: PlannedCandidate[] } {
+  candidates(problem: Problem, wanted?: string): Ranking {
     const { model, data } = this;
     const { selector, catalog } = model;
     const call = this.resolve(undefined, problem);
@@ -141,11 +137,7 @@ export class Advisor {
     return this.model.resolveCall({ ...this.data, problem, algorithm });
   }
 
-  private named(
-    problem: Problem,
-    names: readonly (string | Algorithm)[],
-    budget: number,
-  ): { chosen: string; candidates: PlannedCandidate[] } {
+  private named(problem: Problem, names: readonly (string | Algorithm)[], budget: number): Ranking {
     const all = names.flatMap((name) => {
       if (name === 'all') return this.candidates(problem).candidates;
       return {

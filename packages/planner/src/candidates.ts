@@ -36,24 +36,14 @@ const composeNames = (inner: readonly string[], outer: readonly string[]): strin
 
 /** Lists the candidates on one communicator. A plug-in that throws is passed over, with one warning. */
 export class Candidates {
-  private readonly catalog: Catalog;
-  private readonly topology: Topology;
-  private readonly predictor: Predictor;
   private readonly isOneServer: boolean;
-  private readonly hasPods: boolean;
-  private readonly hasLeaves: boolean;
   private readonly warned = new Set<string>();
 
   constructor(
-    { catalog, topology, predictor }: Cluster,
+    private readonly cluster: Cluster,
     private readonly warn: (message: string) => void,
   ) {
-    this.catalog = catalog;
-    this.topology = topology;
-    this.predictor = predictor;
-    this.isOneServer = serversOf(topology).length === 1;
-    this.hasPods = spans(topology, 'pod');
-    this.hasLeaves = spans(topology, 'leaf');
+    this.isOneServer = serversOf(cluster.topology).length === 1;
   }
 
   /** The bare algorithms that fit, the promising compositions and `extras`, best first. `flawed` names plug-ins to leave out. */
@@ -61,9 +51,9 @@ export class Candidates {
     const isSound = (name: string): boolean => !flawed.includes(name);
     const ranked = (names: string[]): RoundModel[] =>
       this.ranked(problem, network, this.fitting(names, problem.collective));
-    const bare = this.catalog.bare.map(({ name }) => name).filter(isSound);
+    const bare = this.cluster.catalog.bare.map(({ name }) => name).filter(isSound);
     if (!network.paced || this.isOneServer) return ranked([...bare, ...extras]);
-    const flat = this.catalog.flatNames.filter(isSound);
+    const flat = this.cluster.catalog.flatNames.filter(isSound);
     const bestInner = ranked(composeNames(flat, ['mesh']))
       .slice(0, INNER_LEVELS_TRIED)
       .map(({ algorithm }) => levelsIn(algorithm.name)[0]);
@@ -81,11 +71,12 @@ export class Candidates {
     flat: string[],
     ranked: (names: string[]) => RoundModel[],
   ): string[] {
-    if (!this.hasLeaves) return this.hasPods ? composeNames(composeNames([inner], flat), flat) : [];
+    const hasPods = spans(this.cluster.topology, 'pod');
+    if (!spans(this.cluster.topology, 'leaf')) return hasPods ? composeNames(composeNames([inner], flat), flat) : [];
     // HCCL's order would send each part over an uplink once for every rank of the leaf.
     const variant = ['allGather', 'reduceScatter'].includes(patternOf(collective)) ? '@lanes' : '';
     let prefixes = [inner];
-    for (let levelsLeft = this.hasPods ? 2 : 1; levelsLeft > 0; levelsLeft--) {
+    for (let levelsLeft = hasPods ? 2 : 1; levelsLeft > 0; levelsLeft--) {
       const rest = '+mesh'.repeat(levelsLeft) + variant;
       const best = ranked(composeNames(prefixes, flat).map((prefix) => prefix + rest)).slice(0, MIDDLE_LEVELS_TRIED);
       prefixes = best.map(({ algorithm }) => algorithm.name.slice(0, -rest.length));
@@ -96,28 +87,30 @@ export class Candidates {
   /** What HCCL_ALGO's levels leave open; nothing if they say nothing about this cluster or do not fit the call. */
   allowedBy([inner, outer, top]: Levels, collective: Collective): Algorithm[] {
     if (this.isOneServer) return inner ? this.fitting([inner], collective) : [];
-    const betweenPods = this.hasPods ? top : undefined;
+    const hasPods = spans(this.cluster.topology, 'pod');
+    const betweenPods = hasPods ? top : undefined;
     if (!inner && !outer && !betweenPods) return [];
     const tiered = [outer, betweenPods].find((name) => name && isTiered(name));
     if (tiered) return this.fitting([tiered], collective);
     if (outer === 'pairwise' && !inner) return this.fitting([outer], collective);
-    const optionsFor = (name: string | undefined): readonly string[] => (name ? [name] : this.catalog.flatNames);
+    const optionsFor = (name: string | undefined): readonly string[] =>
+      name ? [name] : this.cluster.catalog.flatNames;
     const pairs = composeNames(optionsFor(inner), optionsFor(outer));
-    return this.fitting(this.hasPods ? composeNames(pairs, optionsFor(betweenPods)) : pairs, collective);
+    return this.fitting(hasPods ? composeNames(pairs, optionsFor(betweenPods)) : pairs, collective);
   }
 
   /** Those of the names that can run the collective here. */
   fitting(names: readonly string[], collective: Collective): Algorithm[] {
     const composable = names.filter((name) => !name.includes('+') || !levelsIn(name).some(isTiered));
     return composable
-      .map((name) => this.catalog.get(name))
-      .filter((each) => this.unlessFlawed(each, () => offers(each, collective, this.topology)));
+      .map((name) => this.cluster.catalog.get(name))
+      .filter((each) => this.unlessFlawed(each, () => offers(each, collective, this.cluster.topology)));
   }
 
   /** Best first by estimate. Of algorithms that do the same here, only the first is kept. */
   ranked(problem: Problem, network: Network, algorithms: Algorithm[]): RoundModel[] {
     const rounds = algorithms.flatMap(
-      (algorithm) => this.tryOn(problem, algorithm, () => this.predictor.roundOf(algorithm, problem)) ?? [],
+      (algorithm) => this.tryOn(problem, algorithm, () => this.cluster.predictor.roundOf(algorithm, problem)) ?? [],
     );
     // Single precision turns differences of rounding into ties, which keep the catalog's order.
     const msOf = (round: RoundModel): number => Math.fround(round.estimate(network).optimisticMs);
@@ -131,7 +124,7 @@ export class Candidates {
     try {
       return use();
     } catch (error) {
-      const plugins = this.catalog.pluginsIn(algorithm.name).join(' and ');
+      const plugins = this.cluster.catalog.pluginsIn(algorithm.name).join(' and ');
       if (plugins === '') throw error;
       if (!this.warned.has(plugins))
         this.warn(`the plug-in ${plugins} is passed over wherever it is flawed: ${messageOf(error)}`);

@@ -16,7 +16,7 @@ import {
 } from '@hccl/schedule';
 import { costsOfSend, divide, type DividedCall } from './call-costs.js';
 import { Predictor, type ResolvedCall } from './predictor.js';
-import { direct, problemOfSend } from './sends.js';
+import { direct } from './sends.js';
 import { type OpenSearch, Selector } from './selector.js';
 import type { DataKind } from './vendors/call.js';
 
@@ -125,7 +125,10 @@ export class ClusterModel {
   /** A send from each rank to the next or, with `pair`, from one rank to another. */
   resolveSend(bytes: number, pair?: readonly [from: number, to: number]): ResolvedCall {
     const { network, topology, sizes } = this;
-    const problem = problemOfSend(pair ? 'pair' : 'ring', pair?.map((rank) => topology[rank]) ?? topology, bytes);
+    const seats = pair?.map((rank) => topology[rank]) ?? topology;
+    // The collective only picks a method of `direct`.
+    const collective = pair ? 'broadcast' : 'allReduce';
+    const problem: Problem = { collective, topology: seats, counts: bytes, elementBytes: 1, root: 0 };
     return { problem, algorithm: direct, perRound: sizes.roundBytes, costs: costsOfSend(network, topology, bytes) };
   }
 

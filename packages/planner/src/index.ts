@@ -1,21 +1,20 @@
 // What the packages above may use of this one.
 export { Advisor, type PlannedCandidate, SAME_TIME_RATIO, type SizePlan } from './advisor.js';
 export { CallCosts, callNameOf, costsOfSend, type RoundTerms } from './call-costs.js';
-export { type CallRequest, ClusterModel, type ModelSettings } from './cluster-model.js';
+export { type CallRequest, ClusterModel } from './cluster-model.js';
 export { CLOSE_RACE_PERCENT, evidenceFor, type Evidence } from './evidence.js';
 export { lowerBoundUs } from './lower-bound.js';
 export { loadCatalog } from './plugins.js';
 export type { ResolvedCall } from './predictor.js';
 export { BUDGET, QUICK_BUDGET, THOROUGH_BUDGET } from './round-model.js';
 export { type Outline, outlineOf, type SizedTransfer, walkLinks } from './link-walk.js';
-export { axesOf, findSymmetry, Symmetry } from './symmetry.js';
+export { axesOf, findSymmetry } from './symmetry.js';
 export { simulate } from './public.js';
 export { SimulatedClock, Simulator } from './simulator.js';
 export { busFactor, bytesOf, leastBytesOf, maxRanksPredicted, problemOfBytes } from './sizes.js';
-export { type DataKind, FP32_SUM } from './vendors/call.js';
+export { FP32_SUM } from './vendors/call.js';
 export { algoLines, algoVariableOf, choiceUnder, libraryChoice, readAlgoLine } from './vendors/library.js';
 export { timelineOf } from './timeline.js';
 export { PlanCosts } from './plan-costs.js';
 export { allSubjects, fitsNothing, proveSubject, subjectOf, topologiesOf, usualShapes } from './verification.js';
 export { isEagerSend } from './sends.js';
-export type { OpenSearch } from './selector.js';

@@ -1,9 +1,8 @@
 // A send is a schedule of one step, so it is predicted as any other call is.
-import type { Topology } from '@hccl/cluster';
 import { costOf, EAGER_LIMIT } from '@hccl/fabric';
-import { type Algorithm, loweringStyleFor, type Problem } from '@hccl/schedule';
+import { type Algorithm, loweringStyleFor } from '@hccl/schedule';
 
-/** The methods stand for the two patterns below, and not for the collectives of their names. */
+/** In `allReduce` each rank sends to the next, as in nccl-tests' `sendrecv`, and in `broadcast` only the root does. */
 export const direct: Algorithm = {
   name: 'direct',
   allReduce(team, data) {
@@ -16,15 +15,6 @@ export const direct: Algorithm = {
     team[team.rank === root ? 'send' : 'recv'](team.rank + 1, data);
   },
 };
-
-/** In a `ring` each rank sends to the next, as in nccl-tests' `sendrecv`. In a `pair` only the first does. */
-export const problemOfSend = (pattern: 'ring' | 'pair', topology: Topology, bytes: number): Problem => ({
-  collective: pattern === 'ring' ? 'allReduce' : 'broadcast',
-  topology,
-  counts: bytes,
-  elementBytes: 1,
-  root: 0,
-});
 
 /** Whether a send is so small that its rank may go on before the receive is made. */
 export function isEagerSend(bytes: number): boolean {

@@ -2,12 +2,12 @@
 // with that as its prior. The fit is of closed formulas, which the simulator then corrects. The errors are the simulator's.
 import { badArgument, KIB, mean, show } from '@hccl/base';
 import { shapeOf } from '@hccl/cluster';
-import { LEVEL_NAMES, loadFabric, regimeMatches, type Fabric, type LevelName } from '@hccl/fabric';
+import { LEVEL_NAMES, loadFabric, regimeMatches, type Fabric, type FittedLog, type LevelName } from '@hccl/fabric';
 import type { Catalog } from '@hccl/schedule';
 import { callNameOf } from '../call-costs.js';
 import type { Sweep } from '../logs/sweep.js';
 import { fitCollectives } from './collective-fits.js';
-import { indexOfTerm, startingParameters, type Omission } from './parameters.js';
+import { indexOfTerm, startingParameters, type FitParameters, type Omission } from './parameters.js';
 import { bestOf, Fitter, type Model, type Observation, type TwoRegimes } from './fit.js';
 import { fittedFabric, type GroupFit } from './fitted-fabric.js';
 import { Subject } from './subject.js';
@@ -59,95 +59,44 @@ function observationsOf(sweep: Sweep, base: Fabric, catalog: Catalog): Observati
   return sweep.points.map((point) => {
     const modelOf = (subject: Subject): Model => ({ formula: subject.formulaFor(point), correction: 1 });
     const byRing = modelOf(ring);
-    const byTree = ring.algorithmFor(point) === tree.algorithmFor(point) ? byRing : modelOf(tree);
+    const byTree = ring.callOf(point).algorithm === tree.callOf(point).algorithm ? byRing : modelOf(tree);
     return { call: ring.classOf(point), timeUs: point.timeUs, models: { ring: byRing, tree: byTree } };
   });
 }
 
-class Calibrator {
-  private readonly observations: Observation[];
-  private readonly levels: LevelName[];
-  private readonly fitter: Fitter;
-  private pooled!: TwoRegimes;
-  private groups: GroupFit[] = [];
+/** The fit of all observations together. */
+function fitPooled(fitter: Fitter, observations: Observation[], base: Fabric, start: FitParameters): TwoRegimes {
+  // A library gives a lone send fewer channels than a collective, so sends would make the links seem slow.
+  const collectives = observations.filter(({ call }) => call.name !== 'sendrecv');
+  const all = collectives.length > 0 ? collectives : observations;
+  const { parameters } = fitter.fitOne(all, { parameters: start, ncclAlgo: 'ring' });
+  return fitter.fitTwo(all, {
+    upToBytesPerRank: USUAL_THRESHOLD_BYTES,
+    small: { parameters, ncclAlgo: base.library === 'nccl' ? 'tree' : 'ring' },
+    large: { parameters, ncclAlgo: 'ring' },
+  });
+}
 
-  constructor(
-    private readonly base: Fabric,
-    private readonly sweeps: Sweep[],
-    private readonly catalog: Catalog,
-    private readonly omitted: Omission | undefined,
-  ) {
-    this.observations = sweeps.flatMap((sweep) => observationsOf(sweep, base, catalog));
-    const isCrossed = (level: LevelName): boolean =>
-      this.observations.some(({ models }) => models.ring.formula.uses(indexOfTerm(level, 'usPerByte')));
-    this.levels = LEVEL_NAMES.filter(isCrossed);
-    this.fitter = new Fitter(omitted !== 'regimes');
-  }
+const logOf = ({ sweep: { file, operation, topology, points }, errorPercent }: FittedSweep): FittedLog => ({
+  file,
+  collective: callNameOf(operation),
+  shape: shapeOf(topology),
+  minBytes: points[0].bytes,
+  maxBytes: points.at(-1)!.bytes,
+  errorPercent: Number(errorPercent.toFixed(1)),
+});
 
-  run(): Calibration {
-    const passes: Calibration[] = [];
-    do {
-      this.fit();
-      passes.push(this.evaluate());
-    } while (passes.length < MAX_PASSES && this.correct(passes.at(-1)!) > MAX_MEAN_CORRECTION);
-
-    return passes.sort((a, b) => a.errorPercent - b.errorPercent)[0];
-  }
-
-  private fit(): void {
-    const { fitter, observations } = this;
-    // A library gives a lone send fewer channels than a collective, so sends would make the links seem slow.
-    const collectives = observations.filter(({ call }) => call.name !== 'sendrecv');
-    const all = collectives.length > 0 ? collectives : observations;
-    const { parameters } = fitter.fitOne(all, {
-      parameters: startingParameters(this.base, this.omitted),
-      ncclAlgo: 'ring',
-    });
-    const smallAlgo = this.base.library === 'nccl' ? 'tree' : 'ring';
-    const pooled = fitter.fitTwo(all, {
-      upToBytesPerRank: USUAL_THRESHOLD_BYTES,
-      small: { parameters, ncclAlgo: smallAlgo },
-      large: { parameters, ncclAlgo: 'ring' },
-    });
-    this.pooled = pooled;
-    this.groups = this.sweeps.length > 1 ? fitCollectives(fitter, observations, pooled) : [];
-  }
-
-  private evaluate(): Calibration {
-    const { base, levels, sweeps } = this;
-    const fabric = fittedFabric(
-      base,
-      levels,
-      this.pooled,
-      this.groups,
-      this.observations.map(({ call }) => call.name),
-    );
-    const comparison = compareSweeps(fabric, sweeps, this.catalog);
-    const fittedTo = comparison.sweeps.map(({ sweep: { file, operation, topology, points }, errorPercent }) => ({
-      file,
-      collective: callNameOf(operation),
-      shape: shapeOf(topology),
-      minBytes: points[0].bytes,
-      maxBytes: points.at(-1)!.bytes,
-      errorPercent: Number(errorPercent.toFixed(1)),
-    }));
-    return { ...comparison, levels, fabric: { ...fabric, fittedTo } };
-  }
-
-  /** Makes each formula agree with the simulator at the present fit. Gives how far apart they were, on average. */
-  private correct({ sweeps }: Calibration): number {
-    const simulatedUs = sweeps.flatMap(({ predictedUs }) => predictedUs);
-    const gaps = this.observations.map(({ call, models }, i) => {
-      const { upToBytesPerRank, small, large } =
-        this.groups.find(({ matches }) => regimeMatches(matches, call)) ?? this.pooled;
-      const { parameters, ncclAlgo } = call.bytesPerRank <= upToBytesPerRank ? small : large;
-      const model = models[ncclAlgo];
-      const before = model.correction;
-      model.correction = simulatedUs[i] / model.formula.timeUs(parameters);
-      return Math.abs(model.correction / before - 1);
-    });
-    return mean(gaps);
-  }
+/** Makes each formula agree with the simulator at the present fit. Gives how far apart they were, on average. */
+function correct(observations: Observation[], simulatedUs: number[], pooled: TwoRegimes, groups: GroupFit[]): number {
+  const gaps = observations.map(({ call, models }, i) => {
+    const { upToBytesPerRank, small, large } = groups.find(({ matches }) => regimeMatches(matches, call)) ?? pooled;
+    const { parameters, ncclAlgo } = call.bytesPerRank <= upToBytesPerRank ? small : large;
+    const model = models[ncclAlgo];
+    const before = model.correction;
+    model.correction = simulatedUs[i] / model.formula.timeUs(parameters);
+    return Math.abs(model.correction / before - 1);
+  });
+  return mean(gaps);
 }
 
 /** The product whose preset comes nearer to the largest call of each sweep. */
@@ -174,12 +123,29 @@ function baseFor(sweeps: Sweep[], given: Fabric | undefined, catalog: Catalog): 
   return { ...given, library: ofHccl && given.library === 'nccl' ? 'a2' : (given.library ?? 'a2') };
 }
 
-/** `base` gives the wiring, and the figures of levels that no sweep crosses. `omitted` shows what a term is worth. */
+/** `given` has the wiring, and the figures of levels that no sweep crosses. `omitted` shows what a term is worth. */
 export function calibrate(
   sweeps: Sweep[],
-  base: Fabric | undefined,
+  given: Fabric | undefined,
   catalog: Catalog,
   omitted?: Omission,
 ): Calibration {
-  return new Calibrator(baseFor(sweeps, base, catalog), sweeps, catalog, omitted).run();
+  const base = baseFor(sweeps, given, catalog);
+  const observations = sweeps.flatMap((sweep) => observationsOf(sweep, base, catalog));
+  const measured = observations.map(({ call }) => call.name);
+  const levels = LEVEL_NAMES.filter((level) =>
+    observations.some(({ models }) => models.ring.formula.uses(indexOfTerm(level, 'usPerByte'))),
+  );
+  const fitter = new Fitter(omitted !== 'regimes');
+  const passes: Calibration[] = [];
+  for (let gap = Infinity; gap > MAX_MEAN_CORRECTION && passes.length < MAX_PASSES;) {
+    const pooled = fitPooled(fitter, observations, base, startingParameters(base, omitted));
+    const groups = sweeps.length > 1 ? fitCollectives(fitter, observations, pooled) : [];
+    const fabric = fittedFabric(base, levels, pooled, groups, measured);
+    const comparison = compareSweeps(fabric, sweeps, catalog);
+    passes.push({ ...comparison, levels, fabric: { ...fabric, fittedTo: comparison.sweeps.map(logOf) } });
+    const simulatedUs = comparison.sweeps.flatMap(({ predictedUs }) => predictedUs);
+    gap = correct(observations, simulatedUs, pooled, groups);
+  }
+  return passes.sort((a, b) => a.errorPercent - b.errorPercent)[0];
 }

@@ -27,15 +27,6 @@ function splitByRanks(fitter: Fitter, observations: Observation[], together: Sco
   return loss < worthwhileLoss ? sides.flatMap(({ some, fit }) => splitByRanks(fitter, some, fit)) : [together];
 }
 
-function fitOneServer(
-  fitter: Fitter,
-  observations: Observation[],
-  prior: TwoRegimes,
-  matches: GroupFit['matches'],
-): ScoredGroup[] {
-  return splitByRanks(fitter, observations, { ...fitter.fitTwo(observations, prior), matches });
-}
-
 /** In the order in which they must be matched. */
 export function fitCollectives(fitter: Fitter, observations: Observation[], pooled: TwoRegimes): GroupFit[] {
   return groupBy(observations, ({ call }) => call.name).flatMap((all) => {
@@ -43,8 +34,10 @@ export function fitCollectives(fitter: Fitter, observations: Observation[], pool
     const [inside, across] = [false, true].map((spansServers) =>
       all.filter(({ call }) => call.spansServers === spansServers),
     );
-    if (across.length === 0) return fitOneServer(fitter, inside, pooled, { collectives });
-    const ofOne = inside.length > 0 ? fitOneServer(fitter, inside, pooled, { collectives, servers: 'one' }) : [];
+    const fitInside = (matches: GroupFit['matches']): ScoredGroup[] =>
+      splitByRanks(fitter, inside, { ...fitter.fitTwo(inside, pooled), matches });
+    if (across.length === 0) return fitInside({ collectives });
+    const ofOne = inside.length > 0 ? fitInside({ collectives, servers: 'one' }) : [];
     const ofSeveral = fitter.fitTwo(across, ofOne.at(-1) ?? pooled);
     return [...ofOne, { ...ofSeveral, matches: { collectives } }];
   });

@@ -1,7 +1,7 @@
 // Writes fitted parameters into a fabric. The large calls of all logs together give the figures of its levels, and all
 // else becomes regimes.
 import type { CallName, Fabric, Level, LevelName, Regime, Startup } from '@hccl/fabric';
-import { CALL_INDEX, indexOfTerm, usPerByteOf, type FitParameters, type LevelTerm } from './parameters.js';
+import { CALL_INDEX, indexOfTerm, usPerByteOf, type FitParameters } from './parameters.js';
 import type { RegimeFit, TwoRegimes } from './fit.js';
 
 /** The fit of one collective, on some clusters or on all. */
@@ -12,13 +12,10 @@ export interface GroupFit extends TwoRegimes {
 const DIGITS = 4;
 const rounded = (value: number): number => Number(value.toPrecision(DIGITS));
 
-function startupOf(parameters: FitParameters, level: LevelName): Startup {
-  const value = (term: LevelTerm): number => parameters[indexOfTerm(level, term)];
-  return {
-    stepUs: rounded(value('stepUs')),
-    peerUs: rounded(value('peerUs')),
-  };
-}
+const startupOf = (parameters: FitParameters, level: LevelName): Startup => ({
+  stepUs: rounded(parameters[indexOfTerm(level, 'stepUs')]),
+  peerUs: rounded(parameters[indexOfTerm(level, 'peerUs')]),
+});
 
 const bandwidthOf = (parameters: FitParameters, level: LevelName): number =>
   usPerByteOf(parameters[indexOfTerm(level, 'usPerByte')]);

@@ -2,7 +2,7 @@
 import { LEVEL_NAMES, type Fabric, type LevelName } from '@hccl/fabric';
 
 const LEVEL_TERMS = ['stepUs', 'peerUs', 'usPerByte'] as const;
-export type LevelTerm = (typeof LEVEL_TERMS)[number];
+type LevelTerm = (typeof LEVEL_TERMS)[number];
 
 /** The cost of a call, and then the terms of each level in turn. None is negative. */
 export type FitParameters = readonly number[];

@@ -1,6 +1,6 @@
 // One sweep as a fabric would run it: the call that each of its points stands for, and what that call would take.
 import { networkOf, type CallClass, type Fabric, type Leaf } from '@hccl/fabric';
-import { patternOf, type Algorithm, type Catalog, type Collective, type Problem } from '@hccl/schedule';
+import { patternOf, type Catalog, type Collective, type Problem } from '@hccl/schedule';
 import { classOf, classOfSend } from '../call-costs.js';
 import { ClusterModel } from '../cluster-model.js';
 import type { Measurement, Sweep } from '../logs/sweep.js';
@@ -29,10 +29,6 @@ export class Subject {
       : classOf(this.problemOf(this.sweep.operation, point));
   }
 
-  algorithmFor(point: Measurement): Algorithm {
-    return this.callOf(point).algorithm;
-  }
-
   /** As `plan` predicts it, or for sendrecv as `bench` does. */
   predictedUs(point: Measurement): number {
     return this.model.predictor.predict(this.callOf(point)).predictedUs;
@@ -42,7 +38,7 @@ export class Subject {
     return new Formula(this.callOf(point), this.model.network);
   }
 
-  private callOf(point: Measurement): ResolvedCall {
+  callOf(point: Measurement): ResolvedCall {
     const { model, sweep } = this;
     if (sweep.operation === 'sendRecv') return model.resolveSend(point.bytes);
     const problem = this.problemOf(sweep.operation, point);

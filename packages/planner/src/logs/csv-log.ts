@@ -63,19 +63,16 @@ export function readCsvLog(lines: string[], header: Header, reading: LogReading)
   for (const { record, info } of recordsOf(lines, header, reading)) {
     const refuse = (problem: string): HcclError => source.refuse(`line ${info.lines}: ${problem}`);
     const cell = (name: string): string | undefined => record[columns.indexOf(name)] || undefined;
-    const number = (name: string): number => {
+    const whole = (name: string): number => {
+      const text = cell(name) ?? '';
+      if (NUMBER.test(text) && Number.isSafeInteger(Number(text))) return Number(text);
+      throw refuse(mustBe(name, text, 'a plain whole number'));
+    };
+    const time = (given: string = ''): number => {
       // Where cells are not parted by commas, a comma is a decimal one. In a size it could also group thousands.
-      const text = delimiter !== ',' && name === 'timeus' ? cell(name)?.replace(',', '.') : cell(name);
-      const isValid =
-        NUMBER.test(text ?? '') && (name === 'timeus' ? Number(text) > 0 : Number.isSafeInteger(Number(text)));
-      if (isValid) return Number(text);
-      throw refuse(
-        mustBe(
-          name === 'timeus' ? 'timeUs' : name,
-          cell(name) ?? '',
-          name === 'timeus' ? 'a plain number above 0' : 'a plain whole number',
-        ),
-      );
+      const text = delimiter === ',' ? given : given.replace(',', '.');
+      if (NUMBER.test(text) && Number(text) > 0) return Number(text);
+      throw refuse(mustBe('timeUs', given, 'a plain number above 0'));
     };
     if (record.map(columnName).join() === columns.join()) continue;
     const lastColumn = columns.findLastIndex(Boolean);
@@ -85,11 +82,11 @@ export function readCsvLog(lines: string[], header: Header, reading: LogReading)
     }
     if (record.slice(lastColumn + 1).some(Boolean))
       throw refuse(`it has ${record.length} cells, and the header has ${lastColumn + 1}`);
-    const shape = columns.includes('servers') ? `${number('servers')}x${number('devices')}` : cell('shape');
+    const shape = columns.includes('servers') ? `${whole('servers')}x${whole('devices')}` : cell('shape');
     const labels = { collective: cell('collective'), shape, algo: cell('algo') ?? cell('algorithm') };
     const key = JSON.stringify({ ...labels, collective: operationNamed(labels.collective ?? '') ?? labels.collective });
     const table = getOrInsert(tables, key, (): Table => ({ ...labels, vendor: undefined, rows: [] }));
-    table.rows.push({ bytes: number('bytes'), timeUs: number('timeus'), dtype: cell('dtype') });
+    table.rows.push({ bytes: whole('bytes'), timeUs: time(cell('timeus')), dtype: cell('dtype') });
   }
   return [...tables.values()];
 }

@@ -4,8 +4,7 @@ import { clamp, messageOf, printable, range, show } from '@hccl/base';
 import { parseShape, shapeOf, type Topology } from '@hccl/cluster';
 import { CALL_NAMES } from '@hccl/fabric';
 import type { Collective } from '@hccl/schedule';
-import { maxRanksPredicted } from '../sizes.js';
-import { busFactor } from '../sizes.js';
+import { busFactor, maxRanksPredicted } from '../sizes.js';
 import type { DataKind } from '../vendors/call.js';
 import { findCsvHeader, readCsvLog } from './csv-log.js';
 import { operationNamed, type Labels, type LogReading, type Table, type TableRow } from './table.js';
@@ -66,12 +65,8 @@ function pointsOf(rows: TableRow[], { source, note }: LogReading): Measurement[]
   const count = Math.min(rows.length, MAX_POINTS);
   if (rows.length > count) note(`${count} of a table's ${rows.length} rows are used, spread over its sizes`);
   return range(count).map((i) => {
-    const {
-      bytes,
-      timeUs,
-      dtype: given = 'fp32',
-      op = 'sum',
-    } = sorted[Math.round((i * (rows.length - 1)) / Math.max(1, count - 1))];
+    const row = sorted[Math.round((i * (rows.length - 1)) / Math.max(1, count - 1))];
+    const { bytes, timeUs, dtype: given = 'fp32', op = 'sum' } = row;
     const dtype = Object.hasOwn(DTYPES, given) ? DTYPES[given] : given;
     const bits = Number(/64|32|16/.exec(dtype)?.[0] ?? 8);
     return { bytes, timeUs, elementBytes: Math.min(bits / 8, 2 ** Math.floor(Math.log2(bytes))), data: { dtype, op } };

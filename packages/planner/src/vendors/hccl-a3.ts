@@ -53,14 +53,8 @@ function smallAllGather(call: HcclCall): LibraryChoice | undefined {
     : undefined;
 }
 
-function smallReduceScatter({
-  bytes,
-  ranks,
-  servers,
-  devices,
-  pods,
-  reducesInFlight,
-}: HcclCall): LibraryChoice | undefined {
+function smallReduceScatter(call: HcclCall): LibraryChoice | undefined {
+  const { bytes, ranks, servers, devices, pods, reducesInFlight } = call;
   const halves = isPowerOfTwo(ranks);
   if (!reducesInFlight) {
     const isFlat = pods > 1 ? bytes <= FLAT_ACROSS_PODS_BYTES / (halves ? 1 : 2) : servers > 1;
