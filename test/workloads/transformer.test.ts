@@ -144,7 +144,7 @@ test.each([
   const participantsOf = participantsIn(workload);
   const expand = (op) => (op.repeat ? Array(op.repeat).fill(op.ops.flatMap(expand)).flat() : [op]);
   for (let stage = 0; stage < training.pp; stage++) {
-    const { actions, ranks } = new Stage(model, training, new Grid(training), new Map(), stage).step();
+    const { actions, ranks } = new Stage(model, training, new Grid(training), stage).step();
     const [expected, actual, ends, byId] = [new History(), new History(), [], {}];
     for (const { op, stream, after } of actions) {
       const needs = after.map((index) => ends[index]);

@@ -4,7 +4,8 @@ import { type DType, elementBytesOf, type ReduceOp } from '@hccl/base';
 import type { Topology } from '@hccl/cluster';
 import { problemOfBytes } from '@hccl/planner';
 import type { Collective, Problem } from '@hccl/schedule';
-import { isSend, matrixOf, type CollectiveOp, type SendOp, type Workload } from './workload.js';
+import type { CollectiveOp, SendOp } from './workload-schema.js';
+import { isSend, matrixOf, type Workload } from './workload.js';
 
 /** The type and the reduction of an op's calls. Blocks and matrices that name neither are kept to the byte. */
 export function dataOfOp({ dtype, op = 'sum', blocks, matrix }: CollectiveOp): { dtype: DType; op: ReduceOp } {

@@ -1,7 +1,8 @@
 // Ranks as a grid with an axis for each kind of parallelism, as Megatron lays them out.
 import { getOrInsert, groupBy, range } from '@hccl/base';
 import type { Envelope } from './program.js';
-import { type Pair, pairsOf, type Workload } from './workload.js';
+import type { Pair } from './workload-schema.js';
+import { pairsOf, type Workload } from './workload.js';
 
 /** In Megatron's order. Along the first, ranks are neighbours. */
 export const GRID_AXES = ['tp', 'ep', 'dp', 'pp'];
@@ -11,6 +12,8 @@ export const GROUP_AXES = { tp: ['tp'], ep: ['ep'], dp: ['ep', 'dp'], edp: ['dp'
 
 export class Grid {
   readonly size: number;
+  /** The lists of ranks that ops on this grid have used, by the names of their groups. */
+  readonly groups: Workload['groups'] = new Map();
   /** The lists that `pairsBetween` has given, by their names. */
   readonly pairs: Workload['pairs'] = new Map();
   private readonly axes: [name: string, length: number][];

@@ -3,10 +3,12 @@
 import { getOrInsert } from '@hccl/base';
 import type { Program } from './program.js';
 import { isRepeat, joinWithRepeats, mapOps, repeated } from './repeats.js';
-import { type Entry, MAIN_STREAM } from './workload.js';
+import type { Entry } from './workload-schema.js';
+import { MAIN_STREAM } from './workload.js';
 
 export interface OrderedOp {
   op: Entry;
+  index: number;
   stream: string;
   after: OrderedOp[];
   /** The programs that have a part in the op. */

@@ -12,19 +12,21 @@ export { scaled, withStragglers } from './variations.js';
 export { checkWorkload } from './workload-checks.js';
 export { formatForFile, formatWorkload, parseWorkload } from './workload-file.js';
 export {
+  MAX_WORKLOAD_RANKS,
+  type CollectiveOp,
+  type ComputeOp,
+  type SendOp,
+  type WorkloadOp,
+} from './workload-schema.js';
+export {
   computeUsOf,
   isCompute,
   isSend,
   labelOf,
   listsOf,
   matrixOf,
-  MAX_WORKLOAD_RANKS,
   participantsIn,
   streamOfOp,
   titleOfOp,
-  type CollectiveOp,
-  type ComputeOp,
-  type SendOp,
   type Workload,
-  type WorkloadOp,
 } from './workload.js';

@@ -6,7 +6,7 @@ import { groupBy, sum } from '@hccl/base';
 import { entriesOf, type OrderedOp } from './ids.js';
 import { actionsOf, describeCall, matchPrograms, type MatchedCall, type Participant } from './matching.js';
 import type { Action, Program } from './program.js';
-import type { ComputeOp, Entry, WorkloadOp } from './workload.js';
+import type { ComputeOp, Entry, WorkloadOp } from './workload-schema.js';
 
 /** Gives the one op for the actions of a matched call, which come in the order of their programs. */
 export type JoinActions = (actions: Action<WorkloadOp>[]) => WorkloadOp;
@@ -20,10 +20,6 @@ export const joinAlike =
     if (odd) throw source.refuse(`${describeCall([first])} does not match ${describeCall([odd])}`);
     return first.op;
   };
-
-interface Written extends OrderedOp {
-  index: number;
-}
 
 /** A compute with no group is of the ranks of its program. */
 const isOwnCompute = (op: Entry): op is ComputeOp => 'computeUs' in op && op.group === undefined;
@@ -50,21 +46,21 @@ function computeOf(participants: Participant[], size: number): ComputeOp {
 export function interleave(source: Source, programs: Program[], join: JoinActions = joinAlike(source)): Entry[] {
   const size = sum(programs.map(({ ranks }) => ranks.length));
   const waits = new Map(programs.map((program) => [program, { computeUs: 0, ranks: program.ranks }]));
-  const all: Written[] = [];
-  const byCall = new Map<MatchedCall, Written>();
+  const all: OrderedOp[] = [];
+  const byCall = new Map<MatchedCall, OrderedOp>();
 
   /** The ops that a participant waits for, beyond those that the order of `stream` sees to. */
-  function neededBy({ needs }: Participant, stream: string): Written[] {
+  function neededBy({ needs }: Participant, stream: string): OrderedOp[] {
     const needed = [...new Set([...needs].map((call) => byCall.get(call)!))];
     return needed.filter((each) => each.stream !== stream).sort((a, b) => a.index - b.index);
   }
 
   function write(op: Entry, stream: string, participants: Participant[]): void {
     const needs = participants.map((each) => neededBy(each, stream));
-    const suitsAll = (needed: Written): boolean =>
+    const suitsAll = (needed: OrderedOp): boolean =>
       participants.every(({ program }, i) => needs[i].includes(needed) || !needed.programs.has(program));
     const common = [...new Set(needs.flat())].filter(suitsAll);
-    const push = (op: Entry, after: Written[], owners: Program[]): number =>
+    const push = (op: Entry, after: OrderedOp[], owners: Program[]): number =>
       all.push({ op, stream, after, programs: new Set(owners), index: all.length });
     const owners = participants.map(({ program }) => program);
     owners.forEach((program, i) => {

@@ -2,7 +2,8 @@
 import type { Source } from '@hccl/files';
 import { getOrInsert } from '@hccl/base';
 import type { Action, Program } from './program.js';
-import { titleOfOp, type WorkloadOp } from './workload.js';
+import type { WorkloadOp } from './workload-schema.js';
+import { titleOfOp } from './workload.js';
 
 /** One program's share in a matched call. */
 export interface Participant {

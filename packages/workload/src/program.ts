@@ -1,5 +1,6 @@
 // Most sources say what each rank does by itself. A program is that, before `interleave` makes one workload of them all.
-import { type Entry, MAIN_STREAM } from './workload.js';
+import type { Entry } from './workload-schema.js';
+import { MAIN_STREAM } from './workload.js';
 
 /** What a call is matched by, where several programs make it together, as with a send and its receive. */
 export interface Envelope {

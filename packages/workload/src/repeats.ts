@@ -1,6 +1,7 @@
 // Lists of ops in which a part is written once and run many times.
 import { getOrInsert, sum } from '@hccl/base';
-import type { Entry, Repeat, Workload, WorkloadOp } from './workload.js';
+import type { Entry, Repeat, WorkloadOp } from './workload-schema.js';
+import type { Workload } from './workload.js';
 
 /** A period is sought only up to this many occurrences of its first item, which bounds the cost of the search. */
 const MAX_OCCURRENCES = 64;

@@ -2,7 +2,8 @@
 import type { Source } from '@hccl/files';
 import { formatBytes, getOrInsert, range } from '@hccl/base';
 import { expand, mapOps } from './repeats.js';
-import { isCompute, isSend, MAX_CALL_BYTES, type ComputeOp, type Workload, type WorkloadOp } from './workload.js';
+import { MAX_CALL_BYTES, type ComputeOp, type WorkloadOp } from './workload-schema.js';
+import { isCompute, isSend, type Workload } from './workload.js';
 
 function varied(workload: Workload, assumptions: string[], change: (op: WorkloadOp) => WorkloadOp): Workload {
   const entries = mapOps(workload.entries, change);

@@ -6,10 +6,6 @@ import { maxRanksPredicted } from '@hccl/planner';
 import { dataOfOp } from './calls.js';
 import { countOps, expand, writtenOps } from './repeats.js';
 import {
-  isCompute,
-  isReduction,
-  isSend,
-  matrixOf,
   MAX_CALL_BYTES,
   MAX_COMPUTE_US,
   MAX_OPS,
@@ -17,9 +13,9 @@ import {
   type CollectiveOp,
   type ComputeOp,
   type Pair,
-  type Workload,
   type WorkloadOp,
-} from './workload.js';
+} from './workload-schema.js';
+import { isCompute, isReduction, isSend, matrixOf, type Workload } from './workload.js';
 
 const SIZE_KEYS = ['bytes', 'matrix', 'blocks'] as const;
 

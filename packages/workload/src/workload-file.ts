@@ -3,8 +3,8 @@ import { parseJson, readFields, Source } from '@hccl/files';
 import { formatBytes, show } from '@hccl/base';
 import { isRepeat, writtenOps } from './repeats.js';
 import { checkWorkload } from './workload-checks.js';
-import { workloadSchema } from './workload-schema.js';
-import { type Entry, isCompute, isSend, MAX_TEXT_BYTES, MAX_WRITTEN_OPS, type Workload } from './workload.js';
+import { type Entry, MAX_TEXT_BYTES, MAX_WRITTEN_OPS, workloadSchema } from './workload-schema.js';
+import { isCompute, isSend, type Workload } from './workload.js';
 
 export function parseWorkload(source: Source, text: string): Workload {
   const file = readFields(source, workloadSchema, parseJson(source, text, MAX_WRITTEN_OPS));

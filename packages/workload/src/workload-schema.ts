@@ -1,17 +1,26 @@
-// The keys of a workload file, and what each may hold.
+// The keys of a workload file and what each may hold, from which ops take their types.
 import * as v from 'valibot';
 import { anyList, byName, closedObject, decimal, type Field, label, list, whole } from '@hccl/files';
 import { DTYPE_ALIASES, DTYPES, formatBytes, OPS } from '@hccl/base';
-import {
-  callNamed,
-  CALLS,
-  type Entry,
-  MAX_CALL_BYTES,
-  MAX_COMPUTE_US,
-  MAX_WORKLOAD_RANKS,
-  MAX_WRITTEN_OPS,
-  type Pair,
-} from './workload.js';
+import { COLLECTIVES } from '@hccl/schedule';
+
+/** With repeats multiplied out, and as written. */
+export const MAX_OPS = 20_000_000;
+export const MAX_WRITTEN_OPS = 500_000;
+/** Of any file but a trace, which is read as a stream. */
+export const MAX_TEXT_BYTES = 64 * 2 ** 20;
+export const MAX_COMPUTE_US = 1e12;
+export const MAX_WORKLOAD_RANKS = 16_384;
+/** A larger call would have too many rounds to predict. */
+export const MAX_CALL_BYTES = 2 ** 40;
+
+const CALLS = [...COLLECTIVES, 'barrier'] as const;
+
+/** In any case, and with or without underscores and hyphens. */
+export const callNamed = (name: unknown): (typeof CALLS)[number] | undefined =>
+  CALLS.find((call) => call.toLowerCase() === String(name).replace(/[_-]/g, '').toLowerCase());
+
+export type Pair = [from: number, to: number];
 
 const bytes = v.pipe(whole(0), v.maxValue(MAX_CALL_BYTES, `at most ${formatBytes(MAX_CALL_BYTES)}`));
 const microseconds = decimal(0, MAX_COMPUTE_US);
@@ -34,10 +43,48 @@ const listOfOneId = v.pipe(label, v.transform(Array.of<string>));
 
 const common = {
   id: v.optional(label),
+  /** For timelines. */
   name: v.optional(label),
   stream: v.optional(label),
+  /** Each id means the latest earlier op that has it. A rank waits for its own part in that op. */
   after: v.optional(listOr(anyList(label), listOfOneId)),
 };
+
+const compute = closedObject({
+  /** A list has a time for each of `ranks` or, without those, for each rank of the world. */
+  computeUs: listOr(list(microseconds), microseconds),
+  group: v.optional(label),
+  ranks: v.optional(list(rank)),
+  ...common,
+});
+
+const collective = closedObject({
+  collective: oneOf(CALLS, callNamed),
+  group: v.optional(label),
+  /** The size of the larger buffer. A V form may have one of the next two in its place. */
+  bytes: v.optional(bytes),
+  /** Of an allToAllV: the bytes from each member to each, or the name of such a matrix. */
+  matrix: v.optional(listOr(matrix, label)),
+  /** Of a V form other than allToAllV: the bytes in each member's block. */
+  blocks: v.optional(list(bytes)),
+  /** A position in each list. */
+  root: v.optional(rank),
+  algorithm: v.optional(label),
+  /** `dataOfOp` has the defaults. */
+  dtype,
+  op: v.optional(oneOf(OPS)),
+  ...common,
+});
+
+const send = closedObject({ send: listOr(pairs, label), bytes, dtype, ...common });
+
+export type ComputeOp = v.InferOutput<typeof compute>;
+export type CollectiveOp = v.InferOutput<typeof collective>;
+/** Once its file is read, a send holds its list of pairs, and never the name of one. */
+export type SendOp = Omit<v.InferOutput<typeof send>, 'send'> & { send: Pair[] };
+export type WorkloadOp = ComputeOp | CollectiveOp | SendOp;
+export type Repeat = { repeat: number; ops: Entry[] };
+export type Entry = WorkloadOp | Repeat;
 
 const entry = v.lazy((input): Field<Entry> => {
   const [, schema = NO_ENTRY] = Object.entries(BY_KEY).find(([key]) => Object.hasOwn(input ?? {}, key)) ?? [];
@@ -45,29 +92,7 @@ const entry = v.lazy((input): Field<Entry> => {
 });
 const entries = v.pipe(anyList(entry, MAX_WRITTEN_OPS), v.minLength(1, 'a list that is not empty'));
 
-const BY_KEY: Record<string, Field<unknown>> = {
-  computeUs: closedObject({
-    computeUs: listOr(list(microseconds), microseconds),
-    group: v.optional(label),
-    ranks: v.optional(list(rank)),
-    ...common,
-  }),
-  collective: closedObject({
-    collective: oneOf(CALLS, callNamed),
-    group: v.optional(label),
-    bytes: v.optional(bytes),
-    matrix: v.optional(listOr(matrix, label)),
-    blocks: v.optional(list(bytes)),
-    root: v.optional(rank),
-    algorithm: v.optional(label),
-    dtype,
-    op: v.optional(oneOf(OPS)),
-    ...common,
-  }),
-  send: closedObject({ send: listOr(pairs, label), bytes, dtype, ...common }),
-  repeat: closedObject({ repeat: whole(1), ops: entries }),
-};
-
+const BY_KEY = { computeUs: compute, collective, send, repeat: closedObject({ repeat: whole(1), ops: entries }) };
 const NO_ENTRY = v.custom(() => false, 'an object with one of the keys computeUs, collective and send, or with repeat');
 
 const anything = v.optional(v.unknown());

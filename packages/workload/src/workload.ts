@@ -1,68 +1,9 @@
 // A workload: the ops of one training step, or of any other program.
-import { type DType, formatBytes, getOrInsert, range, type ReduceOp } from '@hccl/base';
-import { type Collective, COLLECTIVES, traitsOf } from '@hccl/schedule';
-
-/** With repeats multiplied out, and as written. */
-export const MAX_OPS = 20_000_000;
-export const MAX_WRITTEN_OPS = 500_000;
-/** Of any file but a trace, which is read as a stream. */
-export const MAX_TEXT_BYTES = 64 * 2 ** 20;
-export const MAX_COMPUTE_US = 1e12;
-export const MAX_WORKLOAD_RANKS = 16_384;
-/** A larger call would have too many rounds to predict. */
-export const MAX_CALL_BYTES = 2 ** 40;
+import { formatBytes, getOrInsert, range } from '@hccl/base';
+import { traitsOf } from '@hccl/schedule';
+import type { CollectiveOp, ComputeOp, Entry, Pair, SendOp, WorkloadOp } from './workload-schema.js';
 
 export const MAIN_STREAM = 'main';
-
-interface AnyOp {
-  id?: string;
-  /** For timelines. */
-  name?: string;
-  stream?: string;
-  /** Each id means the latest earlier op that has it. A rank waits for its own part in that op. */
-  after?: string[];
-}
-
-export interface ComputeOp extends AnyOp {
-  /** A list has a time for each of `ranks` or, without those, for each rank of the world. */
-  computeUs: number | number[];
-  group?: string;
-  ranks?: number[];
-}
-
-export interface CollectiveOp extends AnyOp {
-  collective: Collective | 'barrier';
-  group?: string;
-  /** The size of the larger buffer. A V form may have one of the next two in its place. */
-  bytes?: number;
-  /** Of an allToAllV: the bytes from each member to each, or the name of such a matrix. */
-  matrix?: number[][] | string;
-  /** Of a V form other than allToAllV: the bytes in each member's block. */
-  blocks?: number[];
-  /** A position in each list. */
-  root?: number;
-  algorithm?: string;
-  /** `dataOfOp` has the defaults. */
-  dtype?: DType;
-  op?: ReduceOp;
-}
-
-export type Pair = [from: number, to: number];
-
-export interface SendOp extends AnyOp {
-  send: Pair[];
-  bytes: number;
-  dtype?: DType;
-}
-
-export type WorkloadOp = ComputeOp | CollectiveOp | SendOp;
-
-export interface Repeat {
-  repeat: number;
-  ops: Entry[];
-}
-
-export type Entry = WorkloadOp | Repeat;
 
 export interface Workload {
   ranks: number;
@@ -78,12 +19,6 @@ export interface Workload {
   /** `entries` with all repeats multiplied out. An op that is repeated is the very same object each time. */
   ops: WorkloadOp[];
 }
-
-export const CALLS = [...COLLECTIVES, 'barrier'] as const;
-
-/** In any case, and with or without underscores and hyphens. */
-export const callNamed = (name: unknown): CollectiveOp['collective'] | undefined =>
-  CALLS.find((call) => call.toLowerCase() === String(name).replace(/[_-]/g, '').toLowerCase());
 
 export const isReduction = (call: CollectiveOp['collective']): boolean => call !== 'barrier' && traitsOf(call).reduces;
 

@@ -6,7 +6,8 @@ import { type Grid, GRID_AXES, GROUP_AXES } from '../grid.js';
 import { interleave } from '../interleave.js';
 import { Program } from '../program.js';
 import { checkWorkload } from '../workload-checks.js';
-import { callNamed, type CollectiveOp, type Workload } from '../workload.js';
+import { callNamed, type CollectiveOp } from '../workload-schema.js';
+import type { Workload } from '../workload.js';
 import { MEGATRON_ORDER, megatronGrid, NS_PER_US, numberIn } from './megatron.js';
 
 const callOfType = (type: string): CollectiveOp['collective'] | undefined =>
@@ -109,7 +110,6 @@ class StageReader {
   constructor(
     private readonly source: Source,
     private readonly grid: Grid,
-    private readonly groups: Workload['groups'],
     private readonly stage: number,
     private readonly stages: number,
   ) {
@@ -133,7 +133,7 @@ class StageReader {
     if (!axes) throw source.refuse(`${place}: ${show(row.cell('comm_group'))} is not a comm_group`);
     const isLocal = stages > 1 && !axes.includes('pp');
     const group = isLocal ? `${row.group}/${stage}` : row.group;
-    const lists = getOrInsert(this.groups, group, () =>
+    const lists = getOrInsert(grid.groups, group, () =>
       row.group === 'embedding' ? grid.listsOfEnds() : grid.listsAlong(axes, isLocal ? this.program.ranks : undefined),
     );
     if (lists[0].length !== row.number('comm_group_size'))
@@ -166,9 +166,8 @@ export function readAicb(source: Source, text: string, clusterRanks: number | un
   const steps = sections.map(firstStepOf);
   if (steps.flat().length === 0) throw source.refuse('it has no calls after its set-up');
   const grid = gridOfSections(source, sections, clusterRanks);
-  const groups: Workload['groups'] = new Map();
   const programs = steps.map((rows, stage) => {
-    const reader = new StageReader(source, grid, groups, stage, sections.length);
+    const reader = new StageReader(source, grid, stage, sections.length);
     for (const row of rows) reader.add(row);
     return reader.program;
   });
@@ -182,5 +181,5 @@ export function readAicb(source: Source, text: string, clusterRanks: number | un
     ...(isWhole ? [] : ['The file does not end with epoch_end, so part of the step may have been cut off.']),
   ];
   const entries = interleave(source, programs);
-  return checkWorkload(source, { ranks: grid.size, assumptions, groups, pairs: grid.pairs, entries });
+  return checkWorkload(source, { ranks: grid.size, assumptions, groups: grid.groups, pairs: grid.pairs, entries });
 }

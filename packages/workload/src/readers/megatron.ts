@@ -3,7 +3,7 @@ import type { Source } from '@hccl/files';
 import { mustBe, plural } from '@hccl/base';
 import { Grid } from '../grid.js';
 import { checkRankCount } from '../workload-checks.js';
-import { MAX_CALL_BYTES } from '../workload.js';
+import { MAX_CALL_BYTES } from '../workload-schema.js';
 
 export const MEGATRON_ORDER =
   "Groups are laid out in Megatron's order, tp-ep-dp-pp, so the ranks of a TP group are neighbours.";

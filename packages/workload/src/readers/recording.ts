@@ -6,14 +6,8 @@ import { interleave, joinAlike } from '../interleave.js';
 import { Program, roundedUs, type Action, type Envelope } from '../program.js';
 import { isEagerSend } from '@hccl/planner';
 import { checkWorkload } from '../workload-checks.js';
-import {
-  callNamed,
-  collectiveOp,
-  MAIN_STREAM,
-  type CollectiveOp,
-  type Workload,
-  type WorkloadOp,
-} from '../workload.js';
+import { callNamed, type CollectiveOp, type WorkloadOp } from '../workload-schema.js';
+import { collectiveOp, MAIN_STREAM, type Workload } from '../workload.js';
 
 type RecordedCall = Extract<RecordedOp, { kind: 'call' }>;
 type Overflow = Extract<RecordedOp, { kind: 'overflow' }>;

@@ -5,7 +5,8 @@ import { GROUP_AXES } from '../grid.js';
 import { interleave } from '../interleave.js';
 import { Program } from '../program.js';
 import { checkRankCount, checkWorkload } from '../workload-checks.js';
-import { callNamed, type CollectiveOp, MAIN_STREAM, type Workload } from '../workload.js';
+import { callNamed, type CollectiveOp } from '../workload-schema.js';
+import { MAIN_STREAM, type Workload } from '../workload.js';
 import { MEGATRON_ORDER, megatronGrid, NS_PER_US, numberIn } from './megatron.js';
 
 const CALL_WORDS = ['ALLREDUCE', 'ALLGATHER', 'REDUCESCATTER', 'ALLTOALL', 'BROADCAST'];
@@ -72,12 +73,11 @@ export function readSimai(source: Source, text: string, clusterRanks: number | u
   const grid = megatronGrid(source, ranks, { tp, ep: valueOf('ep') ?? 1, pp });
   const layers = rows.map(({ line, place }) => layerOf(source, line.split(/\s+/), place));
 
-  const groups: Workload['groups'] = new Map();
   const program = new Program(range(ranks));
   const add = (name: string, { computeUs, call }: Phase, isAside: boolean): void => {
     if (computeUs > 0) program.add({ computeUs, name });
     if (!call) return;
-    getOrInsert(groups, call.group, () => grid.listsAlong(GROUP_AXES_BY_NAME[call.group]));
+    getOrInsert(grid.groups, call.group, () => grid.listsAlong(GROUP_AXES_BY_NAME[call.group]));
     program.addOn({ ...call, name }, isAside ? GRADIENT_STREAM : MAIN_STREAM);
   };
   for (const { name, forward } of layers) add(name, forward, false);
@@ -94,5 +94,5 @@ export function readSimai(source: Source, text: string, clusterRanks: number | u
     ...(pp > 1 ? [`The file has no sends between its ${pp} stages, so all run side by side, with no bubble.`] : []),
     ...(valueOf('checkpoints') ? ['Its checkpoints are not recomputed.'] : []),
   ];
-  return checkWorkload(source, { ranks, assumptions, groups, entries: interleave(source, [program]) });
+  return checkWorkload(source, { ranks, assumptions, groups: grid.groups, entries: interleave(source, [program]) });
 }

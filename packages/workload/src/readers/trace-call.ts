@@ -11,7 +11,7 @@ import {
   sum,
   type HcclError,
 } from '@hccl/base';
-import { MAX_CALL_BYTES } from '../workload.js';
+import { MAX_CALL_BYTES } from '../workload-schema.js';
 import type { NcclKernel, Trace } from './trace-file.js';
 
 /** By PyTorch's names, in lower case. All floats of 8 bits begin with `float8`, and count as bytes. */

@@ -3,7 +3,7 @@ import { JSONParser, TokenType } from '@streamparser/json';
 import * as v from 'valibot';
 import { anyList, label, openObject, readFields, type Source, whole } from '@hccl/files';
 import { formatBytes, HcclError, messageOf, MIB, show } from '@hccl/base';
-import { MAX_WRITTEN_OPS } from '../workload.js';
+import { MAX_WRITTEN_OPS } from '../workload-schema.js';
 
 const MAX_KERNELS = 10_000_000;
 const MAX_NESTING = 64;
@@ -44,14 +44,8 @@ const infoSchema = openObject({
   pg_config: v.optional(v.fallback(anyList(openObject({ pg_name: label, ranks: v.optional(anyList(whole(0))) })), [])),
 });
 
-interface TraceEvent {
-  cat?: unknown;
-  name?: unknown;
-  tid?: unknown;
-  ts?: unknown;
-  dur?: unknown;
-  args?: Record<string, unknown>;
-}
+/** No schema checks an event, so its fields may hold anything. */
+type TraceEvent = Record<string, unknown> & { args?: Record<string, unknown> };
 
 export const isTrace = (head: string): boolean =>
   /"(traceEvents|schemaVersion|deviceProperties|distributedInfo)"\s*:/.test(head);

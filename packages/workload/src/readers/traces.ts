@@ -6,7 +6,8 @@ import { interleave, joinAlike } from '../interleave.js';
 import { Program, type Action, type Envelope } from '../program.js';
 import { isEagerSend } from '@hccl/planner';
 import { checkRankCount, checkWorkload } from '../workload-checks.js';
-import { collectiveOp, MAIN_STREAM, pairsOf, type CollectiveOp, type Workload, type WorkloadOp } from '../workload.js';
+import type { CollectiveOp, WorkloadOp } from '../workload-schema.js';
+import { collectiveOp, MAIN_STREAM, pairsOf, type Workload } from '../workload.js';
 import { placeOfKernel, tracedCallOf, type TracedCall } from './trace-call.js';
 import type { NcclKernel, Trace } from './trace-file.js';
 import { milestonesOf } from './trace-timeline.js';
@@ -46,12 +47,8 @@ class TraceReader {
     private readonly traces: Trace[],
     private readonly size: number,
   ) {
-    this.owners = range(size).map((rank) =>
-      Math.max(
-        0,
-        traces.findLastIndex((trace) => trace.rank <= rank),
-      ),
-    );
+    const lastUpTo = (rank: number): number => traces.findLastIndex((trace) => trace.rank <= rank);
+    this.owners = range(size).map((rank) => Math.max(0, lastUpTo(rank)));
   }
 
   programOf(index: number): Program {

@@ -4,14 +4,8 @@ import type { Collective } from '@hccl/schedule';
 import { type Grid, GROUP_AXES } from '../grid.js';
 import { Program, roundedUs } from '../program.js';
 import { repeated } from '../repeats.js';
-import {
-  type CollectiveOp,
-  type Entry,
-  MAIN_STREAM,
-  type Repeat,
-  type Workload,
-  type WorkloadOp,
-} from '../workload.js';
+import type { CollectiveOp, Entry, Repeat, WorkloadOp } from '../workload-schema.js';
+import { MAIN_STREAM } from '../workload.js';
 import { weightsOf, type Transformer, type Weights } from './models.js';
 import { GRADIENT_BYTES, VALUE_BYTES, type Training } from './training.js';
 
@@ -57,12 +51,11 @@ export class Stage {
   private readonly blocks = new Map<string, Repeat>();
   private readonly sends = new Map<string, WorkloadOp>();
 
-  /** The stages of one step share `groups`, and add those that they use. */
+  /** The stages of one step share `grid`, and add to it the groups that they use. */
   constructor(
     private readonly model: Transformer,
     private readonly training: Training,
     private readonly grid: Grid,
-    private readonly groups: Workload['groups'],
     private readonly index: number,
   ) {
     const layersBefore = (stage: number): number => Math.round((stage * model.layers) / training.pp);
@@ -202,7 +195,7 @@ export class Stage {
 
   private groupOf(name: string, lists: () => number[][]): string {
     const group = this.training.pp > 1 ? `${name}/${this.index}` : name;
-    getOrInsert(this.groups, group, lists);
+    getOrInsert(this.grid.groups, group, lists);
     return group;
   }
 
@@ -241,7 +234,7 @@ export class Stage {
   private syncTiedWeights(): void {
     if (this.model.head !== 'tied' || this.isFirst === this.isLast) return;
     const group = 'embedding';
-    getOrInsert(this.groups, group, () => this.grid.listsOfEnds());
+    getOrInsert(this.grid.groups, group, () => this.grid.listsOfEnds());
     const data = gradients(Math.round(this.weights.embedding / this.training.tp) * GRADIENT_BYTES);
     const envelope = { context: group, participants: 2 };
     this.program.addOn({ collective: 'allReduce', group, ...data }, GRADIENT_STREAM, { envelope });

@@ -22,12 +22,11 @@ export function trainingStep(model: Transformer, training: Training): Workload {
   checkTraining(model, training);
   const source = new Source('the training step');
   const grid = new Grid(training, training.order);
-  const groups: Workload['groups'] = new Map();
-  const programs = range(training.pp).map((index) => new Stage(model, training, grid, groups, index).step());
+  const programs = range(training.pp).map((index) => new Stage(model, training, grid, index).step());
   return checkWorkload(source, {
     ranks: grid.size,
     assumptions: assumptionsOf(model, training),
-    groups,
+    groups: grid.groups,
     matrices: routingMatrices(model, training),
     pairs: grid.pairs,
     entries: interleave(source, programs),

@@ -1,6 +1,6 @@
 // How a transformer is trained: its degrees of parallelism, and all else that decides a step's calls.
 import { badArgument, formatBytes, plural } from '@hccl/base';
-import { MAX_OPS, MAX_WORKLOAD_RANKS, MAX_WRITTEN_OPS } from '../workload.js';
+import { MAX_OPS, MAX_WORKLOAD_RANKS, MAX_WRITTEN_OPS } from '../workload-schema.js';
 import { parametersOf, type Transformer } from './models.js';
 
 export interface Training {
