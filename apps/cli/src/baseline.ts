@@ -1,7 +1,7 @@
 // `--baseline`: compares times with those of an earlier `--json`, so that CI can fail when one has grown.
 import * as v from 'valibot';
 import { decimal, type Field, label, list, openObject, readFields, readJson, Source, whole } from '@hccl/files';
-import { type Flags, type FlagTable, text } from '@hccl/model';
+import { type Flags, type FlagTable, type ReplayInputs, text } from '@hccl/model';
 import { badArgument, formatUs, MIB, plural, printable, show } from '@hccl/base';
 import { alignColumns, changeOf } from './output.js';
 import { printNote } from './tagged-output.js';
@@ -75,7 +75,7 @@ export class Baseline {
     private readonly thresholdPercent: number,
   ) {}
 
-  /** Those that its times were asked for. */
+  /** The algorithms that the earlier run was asked for. */
   get algorithms(): string[] {
     return this.figures.map(({ names }) => names.at(-1)!);
   }
@@ -110,7 +110,7 @@ export class Baseline {
   }
 }
 
-/** It is read before the run, so that a long one is not lost to a typo. */
+/** A baseline is read before the run, so that a long one is not lost to a typo. */
 function readBaseline<T>(
   flags: Flags,
   command: string,
@@ -142,10 +142,7 @@ export const benchBaselineOf = (flags: Flags, collective: string, ranks: number)
     return figuresOfBench(rows);
   });
 
-export const replayBaselineOf = (
-  flags: Flags,
-  now: { ranks: number; shape: string; scale: number },
-): Baseline | undefined =>
+export const replayBaselineOf = (flags: Flags, now: ReplayInputs): Baseline | undefined =>
   readBaseline(flags, 'replay', 'results', replaySchema, ({ inputs, results }, source) => {
     const { ranks = now.ranks, shape = now.shape, scale = now.scale } = inputs ?? {};
     checkRanks(source, ranks, now.ranks);

@@ -10,7 +10,6 @@ export {
   environmentOf,
   FABRIC_FLAGS,
   hasCluster,
-  PLUGIN_FLAG,
   pluginVariable,
   ranksOfServer,
   settingsFor,
@@ -20,14 +19,13 @@ export { dtypeOf, opOf, SIZE_FLAGS, sizesOf } from './flags/sizes.js';
 export { TRANSFORMER_FLAGS } from './flags/transformer.js';
 export { crossoversOf, type FabricPlans, PLAN_FLAGS, planCall } from './plan.js';
 export { readLog, titleOfSweep } from './read-log.js';
-export { prepareReplay, REPLAY_FLAGS, type StepResult } from './replay.js';
+export { prepareReplay, REPLAY_FLAGS, type ReplayInputs, type StepResult } from './replay.js';
 export { jsonOfShown, SHOW_FLAGS, showCall } from './show.js';
 export { isAtFault, type Rounds, type Shown, shownOf } from './shown-rounds.js';
 export { convertWorkload, generateWorkload } from './workloads.js';
 export type { TimedAlgorithm } from './answers/advice.js';
 export { linkUsageOf } from './answers/link-usage.js';
 export { summaryOf, type StepSummary } from './answers/summary.js';
-export { algorithmNameOf, checkAsked, parseAsked } from './asked.js';
-export type { ReplaySetting } from './simulation/call-table.js';
+export { algorithmNameOf } from './asked.js';
 export { CallTable } from './simulation/call-table.js';
-export { methodFor, SimulatedStep, type Method, type PartSpan } from './simulation/step.js';
+export { SimulatedStep, type Method, type PartSpan } from './simulation/step.js';

@@ -18,7 +18,7 @@ import {
   text,
 } from '@hccl/model';
 import { badArgument, OPS, ownFile } from '@hccl/base';
-import { collectiveOf, measure, type BenchEvent, type BenchJob } from '@hccl/bench';
+import { collectiveOf, measure, type BenchEvent, type BenchJob, type Row } from '@hccl/bench';
 import { MAX_RANKS, type Topology } from '@hccl/cluster';
 import { loadCatalog } from '@hccl/planner';
 import { adapterOf, initIn } from '@hccl/runtime';
@@ -26,13 +26,13 @@ import { type Catalog, isChoice, parseCollective, provePlugins } from '@hccl/sch
 import { BASELINE_FLAGS, benchBaselineOf, figuresOfBench } from '../baseline.js';
 import { FORMATS, type Setup } from '../bench/formats.js';
 import { translate, type Dialect } from '../bench/pasted.js';
-import { Printer } from '../bench/printer.js';
 import { JSON_FLAG, parseFlags } from '../flags.js';
 import { launch, LAUNCH_FLAGS } from '../launch.js';
 import { writeBenchReport } from '../report/bench-report.js';
 import { MAX_RANKS_DRAWN } from '../report/data.js';
 import { printNote } from '../tagged-output.js';
 import { outputFileOf } from '../output-files.js';
+import { showProgress } from '../output.js';
 
 const FORMAT_NAMES = Object.keys(FORMATS) as (keyof typeof FORMATS)[];
 
@@ -64,6 +64,11 @@ const NCCL_TESTS_STEP_BYTES = 2 ** 20;
 /** Only rank 0 speaks for the ranks that a launcher started. */
 function note(text: string): void {
   if (!launchedRank(process.env)?.rank) printNote(text);
+}
+
+function print(lines: string[] = []): void {
+  showProgress('');
+  if (lines.length > 0) console.log(lines.join('\n'));
 }
 
 function jobOf(flags: Flags, format: string, dialect: Dialect | undefined): BenchJob {
@@ -153,12 +158,21 @@ export default async function bench(given: string[]): Promise<number> {
   const baseline =
     isRank && launched.rank > 0 ? undefined : benchBaselineOf(flags, job.collective, network.topology.length);
   const setup: Setup = { job, network, table, pids: [] };
-  const printer = new Printer(setup, FORMATS[format]);
-  const { rows } = printer;
+  const { size, end, warnings } = FORMATS[format];
+  const rows: Row[] = [];
+  const onEvent = (event: BenchEvent): void => {
+    if (event.type === 'progress') return showProgress(event.text);
+    if (event.type === 'ranks') return void (setup.pids = event.pids);
+    print(size?.(setup, event.rows, rows.length === 0));
+    rows.push(...event.rows);
+  };
   // Also after a failure, so that what was measured is not lost.
-  const status = await run(job, (event) => printer.onEvent(event)).finally(async () => {
-    printer.end();
-    if (reportFile && rows.length > 0) await writeBenchReport(reportFile, setup, rows);
+  const status = await run(job, onEvent).finally(async () => {
+    // Where rank 0 is on another machine, there are no rows.
+    if (rows.length === 0) return;
+    print(end?.(setup, rows));
+    warnings?.(rows).forEach(printNote);
+    if (reportFile) await writeBenchReport(reportFile, setup, rows);
   });
   const isWrong = rows.some((row) => row.wrong || row.inPlace?.wrong);
   if (isWrong) printNote('some results were wrong');

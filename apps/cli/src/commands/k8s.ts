@@ -1,7 +1,7 @@
 // `hccl k8s`: writes a Kubernetes Indexed Job, with a pod for each server, and its headless Service.
 import { DEFAULT_PORT } from '@hccl/settings';
 import { type Flags, text } from '@hccl/model';
-import { badArgument, check, type Rule, rule, show } from '@hccl/base';
+import { badArgument, check, rule, show } from '@hccl/base';
 import { DEPLOY_FLAGS, deploymentOf, literal, writeYaml } from '../deployment.js';
 import { parseFlags } from '../flags.js';
 
@@ -24,9 +24,6 @@ const SECRET_NAME = rule<string>(
   (name) => name.length <= 253 && name.split('.').every((label) => /^[a-z0-9]([a-z0-9-]*[a-z0-9])?$/.test(label)),
 );
 
-const nameOf = (flags: Flags, flag: string, fallback: string, allowed: Rule<string>): string =>
-  check(`--${flag}`, flags.text(flag) ?? fallback, allowed);
-
 /** Requests equal limits, as timings need cores that the pod does not have to share. */
 function resourcesOf(flags: Flags): object | undefined {
   const amounts = flags.list('resources').map((item) => {
@@ -41,8 +38,8 @@ function resourcesOf(flags: Flags): object | undefined {
 export default async function k8s(args: string[]): Promise<number> {
   const flags = await parseFlags(args, 'k8s CLUSTER [OPTIONS] [SCRIPT [ARGS]]', FLAGS, true);
   const { servers, restarts, stopSeconds, command, script, args: scriptArgs, table, settings } = deploymentOf(flags);
-  const name = nameOf(flags, 'name', 'hccl', JOB_NAME);
-  const secret = nameOf(flags, 'secret', `${name}-token`, SECRET_NAME);
+  const name = check('--name', flags.text('name') ?? 'hccl', JOB_NAME);
+  const secret = check('--secret', flags.text('secret') ?? `${name}-token`, SECRET_NAME);
   const values = Object.entries({
     HCCL_ROOT: `${name}-0.${name}:${DEFAULT_PORT}`,
     JOB_ID: name,

@@ -7,7 +7,7 @@ import { JSON_FLAG, parseFlags } from '../flags.js';
 import { GRACE_FLAG } from '../launch.js';
 import { outputFileOf, writeOutput } from '../output-files.js';
 import { printJson } from '../output.js';
-import { LiveReplay } from '../replay/live.js';
+import { prepareLive } from '../replay/live.js';
 import type { ReplayResult } from '../replay/result.js';
 import { describeReplay } from '../replay/text.js';
 import { viewOf, writeStepReport, type StepView } from '../report/step-report.js';
@@ -39,15 +39,15 @@ export default async function replay(args: string[]): Promise<number> {
     return baseline?.algorithms;
   });
   if (traceFile && count > 1) throw badArgument('--trace takes one workload, one fabric and one algorithm');
-  const live = flags.has('live') ? new LiveReplay(flags, cluster, workloads) : undefined;
+  const runLive = flags.has('live') ? prepareLive(flags, cluster, workloads) : undefined;
 
   const results: ReplayResult[] = [];
   const views: StepView[] = [];
   let status = 0;
   for (const { step, result } of steps()) {
     if (reportFile) views.push(viewOf(step, result, cluster.table));
-    if (traceFile && !live) await writeOutput(traceFile, traceOfStep(step, printNote));
-    const measured = status === 0 ? await live?.measure(step.table, result.predictedUs) : undefined;
+    if (traceFile && !runLive) await writeOutput(traceFile, traceOfStep(step, printNote));
+    const measured = status === 0 ? await runLive?.(step.table, result.predictedUs) : undefined;
     status ||= measured?.status ?? 0;
     results.push({ ...result, ...measured?.timing });
   }

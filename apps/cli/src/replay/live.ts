@@ -9,27 +9,16 @@ import { formatWorkload, type NamedWorkload } from '@hccl/workload';
 import { launch } from '../launch.js';
 import { showProgress } from '../output.js';
 
-export class LiveReplay {
-  private readonly timing: Pick<ReplayJob, 'dilation' | 'iterations'>;
+/** There is no timing if the job failed. */
+type Measure = (table: CallTable, predictedUs: number) => Promise<{ status: number; timing: TimedRuns | undefined }>;
 
-  /** Refuses what this machine cannot run, before any time is spent on it. */
-  constructor(
-    private readonly flags: Flags,
-    private readonly cluster: Cluster,
-    workloads: NamedWorkload[],
-  ) {
-    this.timing = { dilation: dilationOrAutoOf(flags), iterations: flags.whole('iters', 1, 100_000) };
-    workloads.forEach(checkFitsMachine);
-  }
-
-  /** There is no timing if the job failed. */
-  async measure(
-    { workload, setting }: CallTable,
-    predictedUs: number,
-  ): Promise<{ status: number; timing: TimedRuns | undefined }> {
-    const { flags, cluster } = this;
+/** Refuses what this machine cannot run, before any time is spent on it. */
+export function prepareLive(flags: Flags, cluster: Cluster, workloads: NamedWorkload[]): Measure {
+  const runs = { dilation: dilationOrAutoOf(flags), iterations: flags.whole('iters', 1, 100_000) };
+  workloads.forEach(checkFitsMachine);
+  return async ({ workload, setting }, predictedUs) => {
     const { fabric } = setting.model.network;
-    const job: ReplayJob = { ...this.timing, algorithm: setting.algorithm, predictedUs };
+    const job: ReplayJob = { ...runs, algorithm: setting.algorithm, predictedUs };
     // The ranks must run the algorithms that were simulated, and set each run's dilation for themselves.
     const env = {
       ...process.env,
@@ -51,5 +40,5 @@ export class LiveReplay {
       },
     });
     return { status, timing };
-  }
+  };
 }

@@ -2,7 +2,8 @@
 import { range, sum } from '@hccl/base';
 import type { RankTable } from '@hccl/cluster';
 import type { FabricPlans } from '@hccl/model';
-import { countOf, stepsOf, type Algorithm, type Problem } from '@hccl/schedule';
+import { outlineOf } from '@hccl/planner';
+import type { Algorithm, Problem } from '@hccl/schedule';
 import { type OutputFile } from '../output-files.js';
 import { changeOf } from '../output.js';
 import { basesOfFabrics, conclusionOfPlans, fabricOf, winnerOf } from '../plan-text.js';
@@ -12,12 +13,8 @@ import { writeReport } from './write.js';
 function linkBytes(algorithm: Algorithm, problem: Problem): number[][] {
   const ranks = range(problem.topology.length);
   return ranks.map((rank) => {
-    const sends = stepsOf(algorithm, problem, rank).flatMap((step) =>
-      step.transfers.filter(({ action }) => action === 'send'),
-    );
-    return ranks.map(
-      (to) => problem.elementBytes * sum(sends.filter(({ peer }) => peer === to).map(({ slices }) => countOf(slices))),
-    );
+    const sends = outlineOf(algorithm, problem, rank).transfers.filter(({ action }) => action === 'send');
+    return ranks.map((to) => sum(sends.filter(({ peer }) => peer === to).map(({ bytes }) => bytes)));
   });
 }
 

@@ -12,7 +12,7 @@ export interface TimedAlgorithm {
 }
 
 /** For the calls of one collective in one group, at the size that takes most of their time. */
-export interface CallAdvice {
+export interface CallAdvice extends Pick<SizePlan, 'library' | 'hcclAlgo' | 'evidence' | 'basis'> {
   group: string;
   collective: string;
   ranks: number;
@@ -23,11 +23,6 @@ export interface CallAdvice {
   isOpen: boolean;
   ran: TimedAlgorithm;
   best: TimedAlgorithm;
-  /** As in a plan. */
-  library: SizePlan['library'];
-  hcclAlgo: SizePlan['hcclAlgo'];
-  evidence: SizePlan['evidence'];
-  basis: string;
   /** This kind's part in the time that all kinds take, each by itself. */
   share: number;
 }
@@ -40,10 +35,7 @@ function adviceOn(kind: Kind, share: number, step: SimulatedStep): CallAdvice {
   const { call } = kind;
   const { algorithm, problem } = call.shape.call;
   const plan = new Advisor(modelDuring(kind, step), dataOfOp(kind.op)).plan(problem, [algorithm, 'auto'], BUDGET);
-  const timed = (each: TimedAlgorithm): TimedAlgorithm => ({
-    algorithm: each.algorithm,
-    predictedUs: each.predictedUs,
-  });
+  const timed = ({ algorithm, predictedUs }: TimedAlgorithm): TimedAlgorithm => ({ algorithm, predictedUs });
   const ran = plan.candidates.find(({ requested }) => requested === algorithm.name)!;
   const rivals: TimedAlgorithm[] = [plan.candidates, plan.library ?? [], plan.hcclAlgo ?? plan.ncclAlgo ?? []].flat();
   const best = rivals.reduce((best, each) => (each.predictedUs < BETTER_SHARE * best.predictedUs ? each : best), ran);

@@ -1,5 +1,5 @@
 // A command's flags, from a command line or from the options of `hccl-node/model`. Each is checked as it is read.
-import { badArgument, didYouMean, show } from '@hccl/base';
+import { badArgument, check, mustBe, oneOf, show } from '@hccl/base';
 
 export interface Flag {
   type: 'string' | 'boolean';
@@ -35,7 +35,7 @@ export class Flags {
     this.words = this.all('_');
   }
 
-  /** Those that were given. */
+  /** The names of the flags that were given. */
   get names(): string[] {
     return Object.keys(this.values).filter((name) => name !== '_');
   }
@@ -55,7 +55,7 @@ export class Flags {
     return others.length === 0 && typeof value === 'object' ? value : this.text(name);
   }
 
-  /** Those that are text. */
+  /** The values of a flag that are text. */
   all(name: string): string[] {
     return this.inputs(name).flatMap((value) => (typeof value === 'object' ? [] : String(value)));
   }
@@ -77,7 +77,7 @@ export class Flags {
     if (given === undefined) return undefined;
     if (/^\d+(\.\d+)?(e-?\d+)?$/i.test(given) && Number.isFinite(Number(given)) && accept(Number(given)))
       return Number(given);
-    throw badArgument(`--${name} is ${show(given)}, but must be ${expected}`);
+    throw badArgument(mustBe(`--${name}`, given, expected));
   }
 
   whole(name: string, min: number, max: number = 1e9): number | undefined {
@@ -90,11 +90,8 @@ export class Flags {
 
   choice<T extends string>(name: string, choices: readonly T[], aliases: Record<string, T> = {}): T | undefined {
     const given = this.text(name)?.toLowerCase();
-    if (given === undefined || choices.includes(given as T)) return given as T | undefined;
-    if (Object.hasOwn(aliases, given)) return aliases[given];
-    throw badArgument(
-      `--${name} is ${show(given)}, but must be one of ${choices.join(', ')}${didYouMean(given, choices)}`,
-    );
+    if (given === undefined) return undefined;
+    return Object.hasOwn(aliases, given) ? aliases[given] : check(`--${name}`, given, oneOf(choices));
   }
 
   /** K, M, G and T are powers of 1024. */
