@@ -2,7 +2,7 @@
 // paced in full saves that work. All ranks must agree on when, so these rules go by the fabric and never by a clock.
 import { largest } from '@hccl/base';
 import type { Link, Topology } from '@hccl/cluster';
-import { LEVEL_NAMES } from './fabric.js';
+import { LEVEL_NAMES } from './fabric-schema.js';
 import type { Network } from './network.js';
 import { linkOf } from './route.js';
 
