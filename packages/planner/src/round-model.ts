@@ -1,6 +1,6 @@
 // The time of one round of one algorithm. This is the one place that picks a method for it: a simulation of one rank of
 // each symmetry class, with chunks as near to the real ones as the budget allows, or else the estimate.
-import { getOrInsert, groupBy, hash32, largest, mean, mixed, sum } from '@hccl/base';
+import { getOrInsert, groupBy, hash32, KIB, largest, mean, mixed, sum } from '@hccl/base';
 import { MAX_RANKS } from '@hccl/cluster';
 import { type Network, sendHop } from '@hccl/fabric';
 import { ALIGNMENT_BYTES, type Algorithm, loweringStyleFor, type Problem, traitsOf, wrap } from '@hccl/schedule';
@@ -26,8 +26,12 @@ const PROBES = 3;
 const COARSENINGS = [1, 2, 4, 8, 16, 32];
 /** Larger chunks overlap less. The estimate says by how much, and past this the result counts as an estimate too. */
 const MAX_COARSENING_SLOWDOWN = 1.15;
+/** A round of fewer tasks than this is simulated whole, which takes no longer. */
+const MIN_FOLDED_WORK = 4000;
 /** A vector may lose this share of its elements, so that all its parts are equal. */
 const MAX_TRIMMED_SHARE = 0.005;
+/** Slices are rounded to 128 bytes, so that changes the time of slices of this size by under half a percent. */
+const LARGE_SLICE_BYTES = 32 * KIB;
 
 export interface RoundTime {
   ms: number;
@@ -51,7 +55,8 @@ export class RoundModel {
   /** By network, and then also by method. */
   private readonly estimates = new Map<string, Estimate>();
   private readonly times = new Map<string, number>();
-  private folding: Folding | undefined;
+  /** By whether the vector may be trimmed. */
+  private readonly foldings = new Map<boolean, Folding>();
 
   /** Its methods take any variant of `network`. */
   constructor(
@@ -98,7 +103,7 @@ export class RoundModel {
     const chunkBytes = coarsening * this.chunkBytes;
     const slowdown = coarsening > 1 ? this.estimateWith(network, chunkBytes).optimisticMs / estimate.optimisticMs : 1;
     const untrimmed = problem === this.problem ? 1 : (this.problem.counts as number) / (problem.counts as number);
-    const ms = getOrInsert(this.times, `${network.key} ${ranks} ${coarsening}`, () =>
+    const ms = getOrInsert(this.times, `${network.key} ${ranks} ${untrimmed} ${coarsening}`, () =>
       simulateRound(this.algorithm, problem, network, chunkBytes, symmetry),
     );
     return {
@@ -123,13 +128,15 @@ export class RoundModel {
     const { collective, counts, topology } = problem;
     const whole = { problem, symmetry: new Symmetry(), ranks: topology.length };
     const couldFold = this.isBuiltIn && typeof counts === 'number' && !traitsOf(collective).rooted;
-    const isWorthIt = topology.length > PROBES && PROBES * this.workOfRank(this.chunkBytes) <= budget;
-    return couldFold && isWorthIt ? (this.folding ??= this.findFolding() ?? whole) : whole;
+    const workOfRank = this.workOfRank(this.chunkBytes);
+    if (!couldFold || whole.ranks * workOfRank < MIN_FOLDED_WORK || PROBES * workOfRank > budget) return whole;
+    const sliceBytes = mean(this.outlines[0].transfers.map(({ bytes, slices }) => bytes / slices));
+    const mayTrim = whole.ranks * workOfRank > budget || sliceBytes >= LARGE_SLICE_BYTES;
+    return getOrInsert(this.foldings, mayTrim, () => this.findFolding(mayTrim ? this.trimmed() : problem) ?? whole);
   }
 
-  private findFolding(): Folding | undefined {
+  private findFolding(problem: Problem): Folding | undefined {
     const { algorithm, network } = this;
-    const problem = this.trimmed();
     const { topology } = problem;
     const symmetry = findSymmetry(topology.length, axesOf(topology, network), (rank, seen) => {
       const plan = simulatedPlan(algorithm, problem, rank, network);
@@ -152,14 +159,13 @@ export class RoundModel {
     return ranks < topology.length ? { problem, symmetry, ranks } : undefined;
   }
 
-  /** A short last part breaks every symmetry, and hardly changes the time. It stays where the round is small anyway. */
+  /** A short last part breaks every symmetry, and hardly changes the time. */
   private trimmed(): Problem {
     const { algorithm, problem, outlines } = this;
     const { collective, topology, elementBytes } = problem;
     const count = problem.counts as number;
     const excess = count % ((topology.length * ALIGNMENT_BYTES) / elementBytes);
-    const isSmall = topology.length * this.workOfRank(this.chunkBytes) <= QUICK_BUDGET;
-    if (isSmall || traitsOf(collective).dimensions > 0 || excess > MAX_TRIMMED_SHARE * count) return problem;
+    if (excess === 0 || traitsOf(collective).dimensions > 0 || excess > MAX_TRIMMED_SHARE * count) return problem;
     const trimmed = { ...problem, counts: count - excess };
     // Some algorithms have other steps below a certain size.
     const [{ rank, transfers }] = outlines;

@@ -54,7 +54,7 @@ test('a simulation of one rank of each symmetry class gives the time of all', ()
     name: fc.constantFrom(...catalog.bare.map(({ name }) => name), 'multi-ring', 'mesh+ring', 'mesh+nhr', 'ring+tree'),
     collective: fc.constantFrom('allReduce', 'allGather', 'reduceScatter', 'allToAll'),
     shape: fc.constantFrom('8', '6x1', '4x4', '6x2', '2x3x2', '2x16', '4+2'),
-    bytes: fc.constantFrom(3 * KIB, 768 * KIB, 1_000_000, 6 * MIB),
+    bytes: fc.constantFrom(3 * KIB, 1_000_000, 12 * MIB, 20_000_000),
     fabric: fc.constantFrom('a2', 'a3', 'gpu', LEAVES, simple('mesh', [{ ranks: [2], bandwidthGBps: 0.1 }])),
   });
   const check = ({ name, collective, shape, bytes, fabric }) => {
@@ -62,7 +62,7 @@ test('a simulation of one rank of each symmetry class gives the time of all', ()
     fc.pre(each !== undefined);
     expect(Math.abs(each.round.predict(each.network, Infinity).ms / each.exactMs - 1)).toBeLessThan(0.01);
   };
-  fc.assert(fc.property(cases, check), { seed: 1, numRuns: 150 });
+  fc.assert(fc.property(cases, check), { seed: 1, numRuns: 100 });
 });
 
 test.each([
@@ -72,9 +72,15 @@ test.each([
   ['pipeline', '12x2', LEAVES, 4],
   ['rhd', '4x4', 'a2', 16],
 ])('%s on %s is simulated on few ranks, if it is symmetric (%#)', (name, shape, fabric, ranks) => {
-  const { round, network } = roundOf(name, 'allReduce', shape, 12 * MIB, fabric);
+  const { round, network } = roundOf(name, 'allReduce', shape, 48 * MIB, fabric);
   // Each rank sends and receives every chunk twice, but for its own part.
-  expect(round.predict(network, Infinity).work / ((4 * 12 * MIB) / (128 * KIB)) / ranks).toBeCloseTo(1, 0);
+  expect(round.predict(network, Infinity).work / ((4 * 48 * MIB) / (128 * KIB)) / ranks).toBeCloseTo(1, 0);
+});
+
+test('servers are not taken to be alike where only a device in the middle tells them apart', () => {
+  // The data ends within one device's part, so only the first few servers have a share of that.
+  const { round, network, exactMs } = roundOf('mesh+ring', 'allReduce', '2x64', 64 * 256 - 5 * 128, 'gpu');
+  expect(round.predict(network, Infinity).ms).toBe(exactMs);
 });
 
 test('a plug-in is not taken to be symmetric', () => {

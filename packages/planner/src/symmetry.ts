@@ -64,20 +64,27 @@ export function axesOf(topology: Topology, network?: Network): Axis[] {
 }
 
 /**
- * Keeps the axes along which a few ranks have one signature. A built-in algorithm with no root has its special cases at
- * the ends and in the middle, so those are the ranks to try. A plug-in may have them anywhere.
+ * Keeps the axes along which ranks have one signature. A built-in algorithm with no root has its special cases at the ends
+ * and in the middle, so those places are tried, and then each representative against its farthest twin. A plug-in may
+ * have special cases anywhere.
  */
 export function findSymmetry(size: number, axes: readonly Axis[], signatureOf: Signature): Symmetry {
-  const holdsAlong = (axis: Axis): boolean => {
+  const signatureIn = (symmetry: Symmetry, rank: number): number =>
+    signatureOf(rank, (peer) => symmetry.seenFrom(rank, peer));
+  const seemsToHold = (axis: Axis): boolean => {
     const rotation = new Symmetry([axis]);
-    const signature = (rank: number): number => signatureOf(rank, (peer) => rotation.seenFrom(rank, peer));
-    const [ofFirst, last] = [signature(0), size - 1];
-    const others = [...new Set([1, axis.length >> 1])].map((place) => place * axis.stride);
-    const lastsTwin = rotation.representativeOf(last);
-    return (
-      others.every((rank) => signature(rank) === ofFirst) &&
-      signature(last) === (lastsTwin === 0 ? ofFirst : signature(lastsTwin))
-    );
+    const ofFirst = signatureIn(rotation, 0);
+    const places = new Set([1, axis.length >> 1, axis.length - 1]);
+    return [...places].every((place) => signatureIn(rotation, place * axis.stride) === ofFirst);
   };
-  return new Symmetry(axes.filter(holdsAlong));
+  const holdsForAll = (symmetry: Symmetry): boolean =>
+    symmetry
+      .representativesAmong(size)
+      .every(
+        (rank) =>
+          rank === 0 || signatureIn(symmetry, rank) === signatureIn(symmetry, symmetry.seenFrom(size - 1, rank, -1)),
+      );
+  const likely = axes.filter(seemsToHold);
+  const symmetry = new Symmetry(likely);
+  return likely.length === 0 || holdsForAll(symmetry) ? symmetry : new Symmetry();
 }
