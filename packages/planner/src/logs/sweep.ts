@@ -1,6 +1,6 @@
 // Turns the text of a benchmark's log into sweeps: times of one collective on one cluster, over a range of sizes.
 import { linesOf } from '@hccl/files';
-import { clamp, messageOf, printable, range, show } from '@hccl/base';
+import { DTYPE_ALIASES, clamp, messageOf, printable, range, show } from '@hccl/base';
 import { parseShape, shapeOf, type Topology } from '@hccl/cluster';
 import { CALL_NAMES } from '@hccl/fabric';
 import type { Collective } from '@hccl/schedule';
@@ -35,7 +35,6 @@ const BUS_FACTOR_TOLERANCE = 0.05;
 /** A time that gives this many times the printed rate is in another unit. */
 const MAX_RATE_RATIO = 100;
 const FORCED_ALGORITHM = /\b([HN]CCL_ALGO)(?:=["']?\w| set by environment)/;
-const DTYPES: Record<string, string> = { float: 'fp32', half: 'fp16', double: 'fp64', bfloat16: 'bf16' };
 const EXAMPLES = { collective: 'allreduce', shape: '2x8' };
 
 /** Such as `polaris-2x4-all_reduce.log`. The longest name wins, as "reduce" is part of others. */
@@ -67,7 +66,7 @@ function pointsOf(rows: TableRow[], { source, note }: LogReading): Measurement[]
   return range(count).map((i) => {
     const row = sorted[Math.round((i * (rows.length - 1)) / Math.max(1, count - 1))];
     const { bytes, timeUs, dtype: given = 'fp32', op = 'sum' } = row;
-    const dtype = Object.hasOwn(DTYPES, given) ? DTYPES[given] : given;
+    const dtype = Object.hasOwn(DTYPES, given) ? DTYPE_ALIASES[given] : given;
     const bits = Number(/64|32|16/.exec(dtype)?.[0] ?? 8);
     return { bytes, timeUs, elementBytes: Math.min(bits / 8, 2 ** Math.floor(Math.log2(bytes))), data: { dtype, op } };
   });
