@@ -1,6 +1,6 @@
 // Turns the text of a benchmark's log into sweeps: times of one collective on one cluster, over a range of sizes.
 import { linesOf } from '@hccl/files';
-import { DTYPE_ALIASES, clamp, messageOf, printable, range, show } from '@hccl/base';
+import { clamp, DTYPE_ALIASES, messageOf, printable, range, show } from '@hccl/base';
 import { parseShape, shapeOf, type Topology } from '@hccl/cluster';
 import { CALL_NAMES } from '@hccl/fabric';
 import type { Collective } from '@hccl/schedule';
@@ -66,7 +66,7 @@ function pointsOf(rows: TableRow[], { source, note }: LogReading): Measurement[]
   return range(count).map((i) => {
     const row = sorted[Math.round((i * (rows.length - 1)) / Math.max(1, count - 1))];
     const { bytes, timeUs, dtype: given = 'fp32', op = 'sum' } = row;
-    const dtype = Object.hasOwn(DTYPES, given) ? DTYPE_ALIASES[given] : given;
+    const dtype = Object.hasOwn(DTYPE_ALIASES, given) ? DTYPE_ALIASES[given] : given;
     const bits = Number(/64|32|16/.exec(dtype)?.[0] ?? 8);
     return { bytes, timeUs, elementBytes: Math.min(bits / 8, 2 ** Math.floor(Math.log2(bytes))), data: { dtype, op } };
   });
