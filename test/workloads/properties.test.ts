@@ -26,7 +26,9 @@ function randomStep(seed) {
     () => ({ computeUs: pick([50, 700]) }),
     () => ({ computeUs: 300, ranks: pick([[below(RANKS)], GROUPS.half[0], GROUPS.dp[1]]) }),
     () => ({ send: range(pick([2, RANKS])).map((rank) => [rank, (rank + 2 * DEVICES) % RANKS]), bytes: bytes() }),
-    ...Array(4).fill(() => ({
+    () => ({ collective: 'barrier', group: pick(Object.keys(GROUPS)) }),
+    () => ({ send: range(RANKS - 1).map((rank) => [0, rank + 1]), bytes: bytes() }),
+    ...Array(5).fill(() => ({
       collective: pick(['allreduce', 'allgather', 'reducescatter', 'alltoall', 'broadcast']),
       group: pick(Object.keys(GROUPS)),
       bytes: bytes(),

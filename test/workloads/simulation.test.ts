@@ -166,7 +166,8 @@ describe('advice on one step', () => {
     const under = (algorithm) => summaryOf(stepOf(workload, { shape: '16x1', fabric: 'gpu', algorithm }));
     const { hcclAlgo, ncclAlgo, ncclAlgoSavesUs, predictedUs } = under('library');
     expect([hcclAlgo, ncclAlgo]).toEqual([null, 'allreduce:tree']);
-    expect(under(ncclAlgo).predictedUs).toBeCloseTo(predictedUs - ncclAlgoSavesUs);
+    for (const line of [ncclAlgo, 'NCCL_ALGO=Tree'])
+      expect(under(line).predictedUs).toBeCloseTo(predictedUs - ncclAlgoSavesUs);
   });
 });
 
@@ -180,3 +181,17 @@ test.each(['chunks', 'calls'])("by %s, a wait for other ranks' compute is told f
   expect(partsOf([stage(0), send(0), stage(1), send(1), stage(2)])).toEqual([5000, 4000, 10_000]);
   expect(partsOf([send(0), send(1), { computeUs: 100 }])).toEqual([100, 4000, 0]);
 });
+
+test.each(['chunks', 'calls'])(
+  'by %s, computes that are ready at one instant go in the order of their ops',
+  (method) => {
+    const ops = [
+      ...range(3).map(() => ({ collective: 'barrier' })),
+      { computeUs: 100, id: 'first' },
+      { computeUs: 700, stream: 'side' },
+      { send: [[0, 1]], bytes: 2e6, after: 'first' },
+    ];
+    const step = stepOf(workloadOf({ ranks: 2, ops }), { shape: '2x1', fabric: PLAIN_FABRIC }, method);
+    expect(1000 * step.ms).toBeCloseTo(100 + 2000, 0);
+  },
+);

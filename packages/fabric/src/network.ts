@@ -166,7 +166,7 @@ export class Network {
       latencyMs: latencyUs / 1000,
       stepMs: (setupShare * (inRegime?.stepUs ?? level.stepUs ?? 0)) / 1000,
       peerMs: (setupShare * (inRegime?.peerUs ?? level.peerUs ?? 0)) / 1000,
-      // Its cost goes with its square root.
+      // A ramp's cost goes with the square root of `rampBytes`.
       rampBytes: startupShare ** 2 * (inRegime?.rampBytes ?? level.rampBytes ?? 0),
     };
   }

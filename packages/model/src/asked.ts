@@ -13,10 +13,12 @@ export interface Asked {
 /** As it is printed for a shell. */
 const ASSIGNMENT = /^[HN]CCL_ALGO=(["']?)([^"']*)\1/;
 
+/** NCCL's own names, which are not our algorithms of the same names. Only its all-reduce has a choice. */
+const NCCL_WORD = /^NCCL_ALGO=(["']?)(\w+)\1(?=\/|$)/;
 const isOfVariable = (part: string): boolean => /level\d:|^\w+:\w+$/.test(part);
 
 export function parseAsked(asked: string): Asked {
-  const parts = asked.replace(ASSIGNMENT, '$2').split('/');
+  const parts = asked.replace(NCCL_WORD, 'allreduce:$2').replace(ASSIGNMENT, '$2').split('/');
   const names = parts
     .filter((part) => !isOfVariable(part))
     .map((part) => {

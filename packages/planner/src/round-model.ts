@@ -1,6 +1,6 @@
 // The time of one round of one algorithm. This is the one place that picks a method for it: a simulation of one rank of
 // each symmetry class, with chunks as near to the real ones as the budget allows, or else the estimate.
-import { getOrInsert, groupBy, hash32, KIB, largest, mean, mixed, sum } from '@hccl/base';
+import { getOrInsert, groupBy, hash32, largest, mean, mixed, sum } from '@hccl/base';
 import { MAX_RANKS } from '@hccl/cluster';
 import { type Network, sendHop } from '@hccl/fabric';
 import { ALIGNMENT_BYTES, type Algorithm, loweringStyleFor, type Problem, traitsOf, wrap } from '@hccl/schedule';
@@ -28,10 +28,8 @@ const COARSENINGS = [1, 2, 4, 8, 16, 32];
 const MAX_COARSENING_SLOWDOWN = 1.15;
 /** A round of fewer tasks than this is simulated whole, which takes no longer. */
 const MIN_FOLDED_WORK = 4000;
-/** A vector may lose this share of its elements, so that all its parts are equal. */
-const MAX_TRIMMED_SHARE = 0.005;
-/** Slices are rounded to 128 bytes, so that changes the time of slices of this size by under half a percent. */
-const LARGE_SLICE_BYTES = 32 * KIB;
+/** Where chunks would be this many times too large, a vector may lose a small share of its elements instead. */
+const TRIMMING = { coarsening: 4, share: 0.005 };
 
 export interface RoundTime {
   ms: number;
@@ -41,7 +39,7 @@ export interface RoundTime {
 }
 
 /** What is simulated: a problem that is the round's or a little smaller, and how many of its ranks. */
-interface Folding {
+interface FoldedRound {
   problem: Problem;
   symmetry: Symmetry;
   ranks: number;
@@ -55,8 +53,9 @@ export class RoundModel {
   /** By network, and then also by method. */
   private readonly estimates = new Map<string, Estimate>();
   private readonly times = new Map<string, number>();
-  /** By whether the vector may be trimmed. */
-  private readonly foldings = new Map<boolean, Folding>();
+  /** Of the round itself, and of its vector trimmed to equal parts. */
+  private exact: FoldedRound | undefined;
+  private evened: FoldedRound | undefined;
 
   /** Its methods take any variant of `network`. */
   constructor(
@@ -92,7 +91,7 @@ export class RoundModel {
     });
   }
 
-  /** It depends on the budget, and never on what was asked before, since all ranks must get the same. */
+  /** The time depends on the budget, and never on what was asked before, since all ranks must get the same. */
   predict(network: Network, budget: number): RoundTime {
     const estimate = this.estimate(network);
     const rough = { ms: estimate.ms, simulated: false, work: this.outlines.length * this.workOfRank(Infinity) };
@@ -108,7 +107,7 @@ export class RoundModel {
     );
     return {
       ms: coarsening > 1 ? Math.max(estimate.busiest.ms, (ms * untrimmed) / slowdown) : ms * untrimmed,
-      simulated: slowdown <= MAX_COARSENING_SLOWDOWN,
+      simulated: untrimmed === 1 && slowdown <= MAX_COARSENING_SLOWDOWN,
       work: ranks * this.workOfRank(chunkBytes),
     };
   }
@@ -123,19 +122,23 @@ export class RoundModel {
     return mean(this.outlines.map(chunksOf)) + STEP_WORK * this.steps + MEMBER_WORK * this.problem.topology.length;
   }
 
-  private foldingWithin(budget: number): Folding {
+  private foldingWithin(budget: number): FoldedRound {
     const { problem } = this;
     const { collective, counts, topology } = problem;
     const whole = { problem, symmetry: new Symmetry(), ranks: topology.length };
     const couldFold = this.isBuiltIn && typeof counts === 'number' && !traitsOf(collective).rooted;
     const workOfRank = this.workOfRank(this.chunkBytes);
     if (!couldFold || whole.ranks * workOfRank < MIN_FOLDED_WORK || PROBES * workOfRank > budget) return whole;
-    const sliceBytes = mean(this.outlines[0].transfers.map(({ bytes, slices }) => bytes / slices));
-    const mayTrim = whole.ranks * workOfRank > budget || sliceBytes >= LARGE_SLICE_BYTES;
-    return getOrInsert(this.foldings, mayTrim, () => this.findFolding(mayTrim ? this.trimmed() : problem) ?? whole);
+    const exact = (this.exact ??= this.findFolding(problem));
+    if (exact.ranks * this.workOfRank(TRIMMING.coarsening * this.chunkBytes) <= budget) return exact;
+    if (!this.evened) {
+      const trimmed = this.trimmed();
+      this.evened = trimmed ? this.findFolding(trimmed) : exact;
+    }
+    return this.evened.ranks < exact.ranks ? this.evened : exact;
   }
 
-  private findFolding(problem: Problem): Folding | undefined {
+  private findFolding(problem: Problem): FoldedRound {
     const { algorithm, network } = this;
     const { topology } = problem;
     const symmetry = findSymmetry(topology.length, axesOf(topology, network), (rank, seen) => {
@@ -156,19 +159,19 @@ export class RoundModel {
       return mixed(mixed(plan.digest, sends), receives);
     });
     const ranks = symmetry.representativesAmong(topology.length).length;
-    return ranks < topology.length ? { problem, symmetry, ranks } : undefined;
+    return { problem, symmetry, ranks };
   }
 
-  /** A short last part breaks every symmetry, and hardly changes the time. */
-  private trimmed(): Problem {
+  /** A short last part breaks the symmetry between servers. Without it, NHR and its kin can be a fifth faster. */
+  private trimmed(): Problem | undefined {
     const { algorithm, problem, outlines } = this;
     const { collective, topology, elementBytes } = problem;
     const count = problem.counts as number;
     const excess = count % ((topology.length * ALIGNMENT_BYTES) / elementBytes);
-    if (excess === 0 || traitsOf(collective).dimensions > 0 || excess > MAX_TRIMMED_SHARE * count) return problem;
+    if (excess === 0 || traitsOf(collective).dimensions > 0 || excess > TRIMMING.share * count) return undefined;
     const trimmed = { ...problem, counts: count - excess };
     // Some algorithms have other steps below a certain size.
     const [{ rank, transfers }] = outlines;
-    return outlineOf(algorithm, trimmed, rank).transfers.length === transfers.length ? trimmed : problem;
+    return outlineOf(algorithm, trimmed, rank).transfers.length === transfers.length ? trimmed : undefined;
   }
 }

@@ -6,6 +6,7 @@ import {
   type Algorithm,
   type Choice,
   type Collective,
+  elementsPerRound,
   isChoice,
   levelsIn,
   meanCount,
@@ -149,13 +150,12 @@ export class Selector {
 
   /** The call that stands for all that share a choice. An allToAllV, whose counts may differ each time, goes by their mean. */
   private typicalCall(call: DividedCall): DividedCall {
-    const { problem, perRound, costs } = call;
+    const { problem, costs } = call;
     if (costs.network.paced && typeof problem.counts !== 'number' && problem.collective !== 'allToAllV') return call;
-    return {
-      problem: this.typical(problem, meanCount(problem), SIZES_PER_DOUBLING.choice),
-      perRound: Math.ceil((perRound * problem.elementBytes) / TYPICAL_ELEMENT_BYTES),
-      costs,
-    };
+    const typical = this.typical(problem, meanCount(problem), SIZES_PER_DOUBLING.choice);
+    const { collective, topology, elementBytes } = typical;
+    const perRound = elementsPerRound(collective, topology.length, elementBytes, this.cluster.sizes.roundBytes);
+    return { problem: typical, perRound, costs };
   }
 
   /** With equal blocks of about `count` elements. */

@@ -7,6 +7,7 @@ import { Catalog, defineAlgorithm, offers } from '@hccl/schedule';
 import { parseAlgoSetting } from '@hccl/settings';
 import { ClusterModel } from './cluster-model.js';
 import { simulate } from './public.js';
+import { BUDGET } from './round-model.js';
 import { simulateRound } from './simulator.js';
 import { problemOfBytes } from './sizes.js';
 import { FP32_SUM } from './vendors/call.js';
@@ -75,6 +76,24 @@ test.each([
   const { round, network } = roundOf(name, 'allReduce', shape, 48 * MIB, fabric);
   // Each rank sends and receives every chunk twice, but for its own part.
   expect(round.predict(network, Infinity).work / ((4 * 48 * MIB) / (128 * KIB)) / ranks).toBeCloseTo(1, 0);
+});
+
+test.each([
+  ['nhr', '27x1', 8 * MIB],
+  ['mesh+nhr', '12x8', 16 * MIB],
+])('%s on %s, whose last part is short, keeps its time', (name, shape, bytes) => {
+  const { round, network, exactMs } = roundOf(name, 'allReduce', shape, bytes);
+  expect(round.predict(network, BUDGET).ms / exactMs).toBeCloseTo(1, 3);
+});
+
+test('a choice does not depend on the calls before it', () => {
+  const choose = (model, dtype, elementBytes) => {
+    const problem = problemOfBytes('reduceScatter', model.topology, 9 * 465_984, elementBytes, 0);
+    return model.resolveCall({ problem, dtype, op: 'sum' }).algorithm.name;
+  };
+  const [fresh, used] = [0, 1].map(() => modelOf('a2', '3x3', { bufferSizeMiB: 1 }));
+  choose(used, 'int8', 1);
+  expect(choose(used, 'fp64', 8)).toBe(choose(fresh, 'fp64', 8));
 });
 
 test('servers are not taken to be alike where only a device in the middle tells them apart', () => {

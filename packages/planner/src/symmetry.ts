@@ -12,7 +12,7 @@ interface Axis {
 }
 
 /** Gives a digest of what a rank does, in which each peer is as `seenFrom` that rank. */
-export type Signature = (rank: number, seen: (peer: number) => number) => number;
+export type DigestOfRank = (rank: number, seen: (peer: number) => number) => number;
 
 const placeOn = ({ stride, length }: Axis, rank: number): number => Math.floor(rank / stride) % length;
 
@@ -64,25 +64,24 @@ export function axesOf(topology: Topology, network?: Network): Axis[] {
 }
 
 /**
- * Keeps the axes along which ranks have one signature. A built-in algorithm with no root has its special cases at the ends
+ * Keeps the axes along which ranks have one digest. A built-in algorithm with no root has its special cases at the ends
  * and in the middle, so those places are tried, and then each representative against its farthest twin. A plug-in may
  * have special cases anywhere.
  */
-export function findSymmetry(size: number, axes: readonly Axis[], signatureOf: Signature): Symmetry {
-  const signatureIn = (symmetry: Symmetry, rank: number): number =>
-    signatureOf(rank, (peer) => symmetry.seenFrom(rank, peer));
+export function findSymmetry(size: number, axes: readonly Axis[], digestOf: DigestOfRank): Symmetry {
+  const digestIn = (symmetry: Symmetry, rank: number): number =>
+    digestOf(rank, (peer) => symmetry.seenFrom(rank, peer));
   const seemsToHold = (axis: Axis): boolean => {
     const rotation = new Symmetry([axis]);
-    const ofFirst = signatureIn(rotation, 0);
+    const ofFirst = digestIn(rotation, 0);
     const places = new Set([1, axis.length >> 1, axis.length - 1]);
-    return [...places].every((place) => signatureIn(rotation, place * axis.stride) === ofFirst);
+    return [...places].every((place) => digestIn(rotation, place * axis.stride) === ofFirst);
   };
   const holdsForAll = (symmetry: Symmetry): boolean =>
     symmetry
       .representativesAmong(size)
       .every(
-        (rank) =>
-          rank === 0 || signatureIn(symmetry, rank) === signatureIn(symmetry, symmetry.seenFrom(size - 1, rank, -1)),
+        (rank) => rank === 0 || digestIn(symmetry, rank) === digestIn(symmetry, symmetry.seenFrom(size - 1, rank, -1)),
       );
   const likely = axes.filter(seemsToHold);
   const symmetry = new Symmetry(likely);

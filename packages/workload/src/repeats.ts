@@ -53,13 +53,16 @@ export function joinWithRepeats(lists: Entry[][]): Entry[] {
   const seenAt = new Map<Entry[], number>();
   for (let at = lists.length - 1; at >= 0; seenAt.set(lists[at], at--)) nextOf[at] = seenAt.get(lists[at]) ?? -1;
   const joined: Entry[][] = [];
+  /** By period, the first list that differs from the one a period later, so that no run is compared twice. */
+  const alikeUntil = new Map<number, number>();
   for (let at = 0; at < lists.length;) {
     let best = { period: 1, times: 1 };
     for (let next = nextOf[at], tries = 0; next >= 0 && tries < MAX_OCCURRENCES; next = nextOf[next], tries++) {
       const period = next - at;
-      let alike = 0;
-      while (lists[next + alike] === lists[at + alike]) alike++;
-      const times = 1 + Math.floor(alike / period);
+      let end = Math.max(at, alikeUntil.get(period) ?? 0);
+      while (lists[end + period] === lists[end]) end++;
+      alikeUntil.set(period, end);
+      const times = 1 + Math.floor((end - at) / period);
       if ((times - 1) * period > (best.times - 1) * best.period) best = { period, times };
     }
     const { period, times } = best;

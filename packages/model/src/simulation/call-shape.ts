@@ -20,7 +20,7 @@ import {
   stepsOf,
   traitsOf,
 } from '@hccl/schedule';
-import { type Load, loadsOf, type PairTraffic, trafficOf } from './loads.js';
+import { type CallLoad, loadsOf, type PairTraffic, trafficOf } from './loads.js';
 
 /** Plans are the bulk of an exact simulation's memory, and rounds come in order, so only those of the last are kept. */
 const REMEMBERED_ROUNDS = 3;
@@ -90,7 +90,7 @@ export class CallShape {
     return (this.alone ??= this.communicator.timesMs([this.call], BUDGET)[0]);
   }
 
-  loadsOn(topology: Topology): Load[] {
+  loadsOn(topology: Topology): CallLoad[] {
     return loadsOf(this.traffic, topology, this.call.costs.network, this.scale, this.rounds);
   }
 

@@ -19,7 +19,7 @@ import {
 } from '@hccl/workload';
 import { algorithmNameOf } from '../asked.js';
 import { CallShape, CommunicatorClass } from './call-shape.js';
-import type { Load } from './loads.js';
+import type { CallLoad } from './loads.js';
 
 export interface ReplaySetting {
   model: ClusterModel;
@@ -32,7 +32,7 @@ export interface PlacedCall {
   /** World ranks. */
   ranks: readonly number[];
   shape: CallShape;
-  loads: Load[];
+  loads: CallLoad[];
   /** Whether the first of its ranks need not wait for the other. */
   isEager: boolean;
   /** Of its communicator, and the place there of each of `ranks`. */

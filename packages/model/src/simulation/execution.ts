@@ -3,7 +3,7 @@ import { firstIndex, getOrInsert, sum } from '@hccl/base';
 import type { SimulatedClock } from '@hccl/planner';
 import { type ComputeOp, computeUsOf, participantsIn, streamOfOp, type WorkloadOp } from '@hccl/workload';
 import type { CallTable, PlacedCall } from './call-table.js';
-import type { Folding, Placement } from './folding.js';
+import type { FoldedStep, Placement } from './folding.js';
 
 /** One call that is under way. Each of its ranks joins it once, by its position, when it is ready. */
 export type JoinCall = (position: number) => void;
@@ -15,6 +15,9 @@ export interface CallModel {
 
 /** A part is one simulated rank's share in one op, and takes 20 bytes. */
 const MAX_PARTS = 40_000_000;
+
+/** Computes begin this much after they are ready, so that all those of one instant go in the workload's order. */
+const INSTANT_MS = 1e-7;
 
 /** One stream of one rank: the indexes of its ops, and when each began and ended. */
 export class Lane {
@@ -45,6 +48,9 @@ export class RankRun {
   freeAt = 0;
   /** The lanes whose next op waits for another lane. */
   blocked: Lane[] = [];
+  /** The streams that it computes on, and the lanes whose computes have become ready at this instant. */
+  readonly computeStreams = new Set<string>();
+  readonly ready: Lane[] = [];
 }
 
 /** What is the same for all turns of a repeated op. */
@@ -61,14 +67,15 @@ export class Execution {
   readonly ranks: RankRun[] = [];
   /** By index. */
   readonly ops: PreparedOp[];
-  /** For the ops that are after others, the indexes of those. */
-  private readonly needs = new Map<number, number[]>();
+  /** The indexes of the ops that each op is after, and by op, where its own begin among those. */
+  private readonly needs: Int32Array;
+  private readonly firstNeeds: Int32Array;
   /** The calls of each op that some rank is in, and how many ranks have yet to join. */
   private readonly open = new Map<number, { joins: JoinCall[]; ranksLeft: number }>();
 
   constructor(
     { workload, byOp, source }: CallTable,
-    { representatives, placements }: Folding,
+    { representatives, placements }: FoldedStep,
     private readonly clock: SimulatedClock,
     private readonly model: CallModel,
   ) {
@@ -86,14 +93,20 @@ export class Execution {
         () =>
           new Map(participants.filter((rank) => representatives[rank] === rank).map((rank) => [rank, laneOf(rank)])),
       );
+      if (!calls) for (const rank of lanes.keys()) ranks[rank].computeStreams.add(stream);
       prepared.set(op, { op, lanes, placement: calls && placements.get(calls) });
     }
     this.ops = workload.ops.map((op) => prepared.get(op)!);
     const parts = sum(this.ops.map(({ lanes }) => lanes.size));
+    const waits = sum(workload.ops.map(({ after }) => after?.length ?? 0));
+    if (waits > MAX_PARTS)
+      throw source.refuse(`its ops are after ${waits} others in all, and the limit is ${MAX_PARTS}`);
     if (parts > MAX_PARTS)
       throw source.refuse(
         `the ranks that must be simulated apart run ${parts} ops in all, and the limit is ${MAX_PARTS}`,
       );
+    this.needs = new Int32Array(waits);
+    this.firstNeeds = new Int32Array(this.ops.length + 1);
     this.fillLanes();
   }
 
@@ -121,11 +134,9 @@ export class Execution {
     const indexes = new Map<string, number>();
     this.ops.forEach(({ op: { id, after }, lanes }, index) => {
       for (const lane of lanes.values()) lane.ops[lane.done++] = index;
-      if (after)
-        this.needs.set(
-          index,
-          after.map((each) => indexes.get(each)!),
-        );
+      let at = this.firstNeeds[index];
+      for (const each of after ?? []) this.needs[at++] = indexes.get(each)!;
+      this.firstNeeds[index + 1] = at;
       if (id !== undefined) indexes.set(id, index);
     });
     for (const lane of all) lane.done = 0;
@@ -146,9 +157,9 @@ export class Execution {
   }
 
   private isReady({ ops, done, rank }: Lane): boolean {
-    const needs = this.needs.get(ops[done]);
-    if (!needs) return true;
-    for (const needed of needs) {
+    const { needs, firstNeeds } = this;
+    for (let at = firstNeeds[ops[done]]; at < firstNeeds[ops[done] + 1]; at++) {
+      const needed = needs[at];
       const lane = this.ops[needed].lanes.get(rank);
       if (lane && lane.done < lane.ops.length && lane.ops[lane.done] <= needed) return false;
     }
@@ -161,13 +172,21 @@ export class Execution {
     const { op, placement } = this.ops[index];
     lane.starts[lane.done] = clock.now;
     if (placement) return this.join(index, lane, placement);
-    const ms = computeUsOf(op as ComputeOp, lane.rank) / 1000;
     // A compute of no time only waits for its `after`, and not for the rank to be free.
-    if (ms === 0) return clock.at(clock.now, () => this.finish(lane));
-    lane.starts[lane.done] = Math.max(clock.now, rank.freeAt);
+    if (computeUsOf(op as ComputeOp, lane.rank) === 0) return clock.at(clock.now, () => this.finish(lane));
+    if (rank.computeStreams.size === 1) return this.compute(rank, lane);
+    if (rank.ready.push(lane) > 1) return;
+    clock.at(clock.now + INSTANT_MS, () => {
+      for (const each of rank.ready.splice(0).sort((a, b) => a.ops[a.done] - b.ops[b.done])) this.compute(rank, each);
+    });
+  }
+
+  private compute(rank: RankRun, lane: Lane): void {
+    const ms = computeUsOf(this.ops[lane.ops[lane.done]].op as ComputeOp, lane.rank) / 1000;
+    lane.starts[lane.done] = Math.max(lane.starts[lane.done], rank.freeAt);
     rank.freeAt = lane.starts[lane.done] + ms;
     rank.computeMs += ms;
-    clock.at(rank.freeAt, () => this.finish(lane));
+    this.clock.at(Math.max(rank.freeAt, this.clock.now), () => this.finish(lane));
   }
 
   private join(index: number, lane: Lane, { calls, byRank }: Placement): void {

@@ -13,7 +13,7 @@ export interface Placement {
   byRank: Map<number, { call: number; position: number }[]>;
 }
 
-export interface Folding {
+export interface FoldedStep {
   /** By rank, the first of its class. */
   representatives: ArrayLike<number>;
   placements: Map<OpCalls, Placement>;
@@ -27,7 +27,7 @@ function placementOf(calls: PlacedCall[]): Placement {
   return { calls, byRank };
 }
 
-export const unfolded = ({ workload, distinct }: CallTable): Folding => ({
+export const unfolded = ({ workload, distinct }: CallTable): FoldedStep => ({
   representatives: range(workload.ranks),
   placements: new Map(distinct.map((each) => [each, placementOf(each.calls)])),
 });
@@ -66,7 +66,7 @@ function graphOf({ workload, distinct, byOp }: CallTable): {
   return { graph, nodes };
 }
 
-export function folded(table: CallTable): Folding {
+export function folded(table: CallTable): FoldedStep {
   const { graph, nodes } = graphOf(table);
   const classes = graph.classes();
   const placements = table.distinct.map((each): [OpCalls, Placement] => {

@@ -13,12 +13,12 @@ export interface PairTraffic extends SizedTransfer {
 }
 
 /** One call's use of one link. */
-export interface Load {
+export interface CallLoad {
   link: NetworkLink;
   bytes: number;
   /** How long its bytes hold the link. */
   ms: number;
-  /** How many turns the call gets there, for each turn of a lone transfer. */
+  /** Its weight in fair sharing there, where a lone transfer has 1. */
   weight: number;
   /** For how many calls on that link it stands. */
   copies: number;
@@ -65,10 +65,10 @@ export function loadsOf(
   network: Network,
   scale: number,
   rounds: number,
-): Load[] {
-  const loads = new Map<NetworkLink, Load>();
+): CallLoad[] {
+  const loads = new Map<NetworkLink, CallLoad>();
   for (const outline of traffic) {
-    const sharedLinks = new Set<Load>();
+    const sharedLinks = new Set<CallLoad>();
     walkLinks(network, topology, outline, ({ bytes: unscaled, count, activity }, route, hop) => {
       const { link } = hop;
       const bytes = unscaled * scale;

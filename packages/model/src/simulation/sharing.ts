@@ -4,7 +4,7 @@
 import { getOrInsert } from '@hccl/base';
 import type { Contention, NetworkLink } from '@hccl/fabric';
 import type { PlacedCall } from './call-table.js';
-import type { Load } from './loads.js';
+import type { CallLoad } from './loads.js';
 
 /** A call that is under way, as its links see it. */
 export interface Flow {
@@ -15,7 +15,7 @@ export interface Flow {
 
 interface User<F> {
   flow: F;
-  load: Load;
+  load: CallLoad;
 }
 
 /** Shares depend on each other, and settle within a few passes. */
@@ -28,11 +28,11 @@ const byNeed = (a: User<Flow>, b: User<Flow>): number =>
   utilisationOf(a) / a.load.weight - utilisationOf(b) / b.load.weight;
 
 /** How many flows a user stands for, besides the one that asks. */
-const rivalsIn = (user: User<Flow>, flow: Flow, load: Load): number =>
+const rivalsIn = (user: User<Flow>, flow: Flow, load: CallLoad): number =>
   user.load.copies - (user.flow === flow && user.load === load ? 1 : 0);
 
 /** The share of a link's time that one flow can have. */
-function fairShare(flow: Flow, load: Load, users: readonly User<Flow>[]): number {
+function fairShare(flow: Flow, load: CallLoad, users: readonly User<Flow>[]): number {
   let free = 1;
   let weightLeft = load.weight;
   for (const user of users) weightLeft += rivalsIn(user, flow, load) * user.load.weight;
@@ -47,7 +47,8 @@ function fairShare(flow: Flow, load: Load, users: readonly User<Flow>[]): number
 
 function roundedFactor(factor: number): number {
   const step = 2 ** Math.floor(Math.log2(factor)) / STEPS_PER_DOUBLING;
-  return Math.round(factor / step) * step;
+  // Single precision keeps the order of a sum from deciding a tie.
+  return Math.round(Math.fround(factor / step)) * step;
 }
 
 export class Sharing<F extends Flow> {

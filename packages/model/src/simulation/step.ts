@@ -6,7 +6,7 @@ import { ByCalls } from './by-calls.js';
 import { byChunks } from './by-chunks.js';
 import type { CallTable } from './call-table.js';
 import { Execution, type Lane, type PreparedOp, type RankRun } from './execution.js';
-import { folded, type Folding, unfolded } from './folding.js';
+import { folded, type FoldedStep, unfolded } from './folding.js';
 
 /** `chunks` is exact. `calls` takes each call as one flow, and so its cost does not grow with the bytes. */
 export type Method = 'chunks' | 'calls';
@@ -33,7 +33,7 @@ export class SimulatedStep {
   readonly method: Method;
   readonly ranks: RankRun[];
   readonly ops: PreparedOp[];
-  readonly folding: Folding;
+  readonly folding: FoldedStep;
   readonly ms: number;
 
   constructor(
