@@ -195,3 +195,24 @@ test.each(['chunks', 'calls'])(
     expect(1000 * step.ms).toBeCloseTo(100 + 2000, 0);
   },
 );
+
+test('a mean of integers, which always runs as strict, is advised nothing else', () => {
+  const workload = workloadOf({
+    version: 2,
+    ranks: 8,
+    ops: [{ collective: 'allreduce', bytes: 2 ** 24, dtype: 'int32', op: 'avg' }],
+  });
+  const { advice, hcclAlgo } = summaryOf(stepOf(workload, { shape: '2x4', fabric: 'a2', algorithm: 'library' }));
+  expect([advice[0].best.algorithm, advice[0].library, hcclAlgo]).toEqual(['strict', null, null]);
+});
+
+test.each(['chunks', 'calls'])("by %s, small calls on two streams wait for each other's startup costs", (method) => {
+  const fabric = { ...PLAIN_FABRIC, interServer: { ...PLAIN_FABRIC.interServer, stepUs: 100 } };
+  const ops = ['main', 'side'].map((stream) => ({ collective: 'allgather', algorithm: 'ring', bytes: 2048, stream }));
+  const step = stepOf(
+    workloadOf({ version: 2, ranks: 2, ops: [{ repeat: 10, ops }] }),
+    { shape: '2x1', fabric },
+    method,
+  );
+  expect((1000 * step.ms) / (20 * (100 + 1.024))).toBeCloseTo(1, 2);
+});

@@ -76,11 +76,15 @@ function describeWinner({ model, plans, lastProblem }: FabricPlans, wereNamed: b
     );
   if (winner !== chosen)
     lines.push(
-      `${chooses} ${chosen.algorithm}, at ${ratio(chosen.predictedUs, winner.predictedUs)} the time${isAutomatic ? `, ${excuseFor(chosen, winner)}` : ''}. So pass ${winner.algorithm} as the algorithm.`,
+      `${chooses} ${chosen.algorithm}, at ${ratio(chosen.predictedUs, winner.predictedUs)} the time${isAutomatic ? `, ${excuseFor(chosen, winner)}` : ''}.${winner.simulated || !model.network.paced ? ` So pass ${winner.algorithm} as the algorithm.` : ''}`,
     );
   else if (next)
     lines.push(
       `Next is ${next.algorithm}, at ${ratio(next.predictedUs, winner.predictedUs)} the time: ${plural(next.steps, 'step')}, and ${load(next)}.`,
+    );
+  if (!winner.simulated && model.network.paced && candidates.length > 1)
+    lines.push(
+      `The time of ${winner.algorithm} is only an estimate, which is often too low, so this ranking is not sure.`,
     );
   return [...lines, ...describeCloseRace(plan)];
 }

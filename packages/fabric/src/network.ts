@@ -95,7 +95,9 @@ export class Network {
 
   /** The network as one call finds it among others. */
   contended(contention: Contention): Network {
-    return new Network(this.fabric, this.wiring, new Map(), this.regimeIndex, this.startupShare, contention);
+    const combined = { ...this.contention };
+    for (const [role, factor = 1] of Object.entries(contention)) combined[role] = factor * (combined[role] ?? 1);
+    return new Network(this.fabric, this.wiring, new Map(), this.regimeIndex, this.startupShare, combined);
   }
 
   /** Equal for communicators whose ranks are linked alike, wherever in the cluster they are. */

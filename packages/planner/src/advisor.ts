@@ -6,7 +6,7 @@ import type { ClusterModel } from './cluster-model.js';
 import { CLOSE_RACE_PERCENT, evidenceFor, type Evidence } from './evidence.js';
 import { lowerBoundUs } from './lower-bound.js';
 import type { ResolvedCall } from './predictor.js';
-import { QUICK_BUDGET, THOROUGH_BUDGET } from './round-model.js';
+import { BUDGET, QUICK_BUDGET, THOROUGH_BUDGET } from './round-model.js';
 import { CONTENDER_RATIO } from './shortlist.js';
 import { bytesOf } from './sizes.js';
 import type { DataKind } from './vendors/call.js';
@@ -54,6 +54,10 @@ type Ranking = Pick<SizePlan, 'chosen' | 'candidates'>;
 export const SAME_TIME_RATIO = 1.005;
 
 const COMPOSITIONS_SHOWN = 6;
+/** On more ranks, the usual budget may leave the leader only roughly timed. So each new leader gets a closer look. */
+const EXACT_RANKS = 128;
+const CLOSER_LOOKS = 4;
+const CLOSER_BUDGET = 4 * BUDGET;
 
 /** Single precision turns differences of rounding into ties. */
 const byTime = (a: { predictedUs: number }, b: { predictedUs: number }): number =>
@@ -89,7 +93,18 @@ export class Advisor {
     const bare = catalog.offering(problem.collective, problem.topology);
     const composed = [...new Set([chosen, ...selector.rank(call)])].filter((algorithm) => !bare.includes(algorithm));
     const candidates = [...bare, ...composed.slice(0, COMPOSITIONS_SHOWN)].flatMap(predictSound);
-    return { chosen: chosen.name, candidates: candidates.sort((a, b) => byTime(a, b) || isChosen(b) - isChosen(a)) };
+    const sorted = (): PlannedCandidate[] => candidates.sort((a, b) => byTime(a, b) || isChosen(b) - isChosen(a));
+    const seenClosely = new Set<string>();
+    while (problem.topology.length > EXACT_RANKS && seenClosely.size < CLOSER_LOOKS) {
+      const [{ algorithm, requested }] = sorted();
+      if (seenClosely.has(algorithm)) break;
+      seenClosely.add(algorithm);
+      candidates[0] = {
+        ...this.predict(model.callBy(model.algorithmNamed(algorithm), problem), CLOSER_BUDGET),
+        requested,
+      };
+    }
+    return { chosen: chosen.name, candidates: sorted() };
   }
 
   /** With `names`, only those are candidates, within `budget`. `all` among them stands for the usual ones. */
@@ -154,7 +169,8 @@ export class Advisor {
   /** Looks closely only at a call that could match `rivalUs`. */
   private predictBeside(call: ResolvedCall, rivalUs: number): PlannedCandidate {
     const quick = rivalUs < Infinity && this.predict(call, QUICK_BUDGET);
-    return quick && quick.predictedUs > CONTENDER_RATIO * rivalUs ? quick : this.predict(call);
+    const doubt = quick && !quick.simulated ? CONTENDER_RATIO ** 2 : CONTENDER_RATIO;
+    return quick && quick.predictedUs > doubt * rivalUs ? quick : this.predict(call);
   }
 
   private predict(call: ResolvedCall, budget?: number): PlannedCandidate {

@@ -1,5 +1,5 @@
 // A time that no algorithm can beat: that of the bytes which must cross into or out of a rank, a server or a leaf.
-import { ascending, groupBy, largest, range, sum } from '@hccl/base';
+import { ascending, getOrInsert, groupBy, largest, range, sum } from '@hccl/base';
 import { groupsOf, serversOf, type Tier, type Topology } from '@hccl/cluster';
 import type { Network, NetworkLink } from '@hccl/fabric';
 import { blockCount, meanCount, patternOf, traitsOf, type Problem } from '@hccl/schedule';
@@ -18,8 +18,17 @@ function destinationsIn(topology: Topology, network: Network): (rank: number) =>
   const sound = zones
     .flatMap((zone) => zone.slice(0, 2))
     .flatMap((ranks) => ranks.find((rank) => !isDegraded(rank)) ?? []);
-  const far = [...sound, ...range(topology.length).filter(isDegraded)];
-  return (rank) => [...byServer.get(topology[rank].server)!, ...far];
+  const degraded = range(topology.length).filter(isDegraded);
+  const peersOf = (own: number[]): number[] => {
+    const { pod, leaf } = topology[own[0]];
+    const kinds = groupBy(
+      sound,
+      (rank) => Number(topology[rank].pod === pod) + 2 * Number(topology[rank].leaf === leaf),
+    );
+    return [...own, ...kinds.flatMap((ranks) => ranks.slice(0, 2)), ...degraded];
+  };
+  const known = new Map<number, number[]>();
+  return (rank) => getOrInsert(known, topology[rank].server, () => peersOf(byServer.get(topology[rank].server)!));
 }
 
 /** Bytes a millisecond that can leave a set of ranks: through their ports, their NICs or their uplink, whichever is least. */

@@ -1,7 +1,7 @@
 // The time of one round of one algorithm. This is the one place that picks a method for it: a simulation of one rank of
 // each symmetry class, with chunks as near to the real ones as the budget allows, or else the estimate.
 import { getOrInsert, groupBy, hash32, largest, mean, mixed, sum } from '@hccl/base';
-import { MAX_RANKS } from '@hccl/cluster';
+import { groupsOf, MAX_RANKS, spans } from '@hccl/cluster';
 import { type Network, sendHop } from '@hccl/fabric';
 import { ALIGNMENT_BYTES, type Algorithm, loweringStyleFor, type Problem, traitsOf, wrap } from '@hccl/schedule';
 import { type Estimate, estimateOf } from './estimate.js';
@@ -9,12 +9,12 @@ import { type Outline, outlineOf } from './link-walk.js';
 import { loopbackMs } from './loopback.js';
 import { type Sample, sampleRanks } from './sample.js';
 import { simulatedPlan, simulateRound } from './simulator.js';
-import { axesOf, findSymmetry, Symmetry } from './symmetry.js';
+import { axesOf, type DigestOfRank, holdsForAll, likelySymmetry, Symmetry } from './symmetry.js';
 
 /** The tasks that the prediction of a call may simulate: those of a full round on 128 ranks, or some tenths of a second. */
 export const BUDGET = 300_000;
 /** For an algorithm that was asked for by name, and for a first look at one of many. */
-export const THOROUGH_BUDGET = 20 * BUDGET;
+export const THOROUGH_BUDGET = 12 * BUDGET;
 export const QUICK_BUDGET = BUDGET / 8;
 
 /** In tasks: writing one step, and what a rank's algorithm spends on each rank of its team. */
@@ -43,6 +43,8 @@ interface FoldedRound {
   problem: Problem;
   symmetry: Symmetry;
   ranks: number;
+  /** For how many a simulated rank stands on its uplink. It finds that so many times slower, which is right to about 3%. */
+  uplinkSharers: number;
 }
 
 export class RoundModel {
@@ -53,9 +55,9 @@ export class RoundModel {
   /** By network, and then also by method. */
   private readonly estimates = new Map<string, Estimate>();
   private readonly times = new Map<string, number>();
-  /** Of the round itself, and of its vector trimmed to equal parts. */
-  private exact: FoldedRound | undefined;
-  private evened: FoldedRound | undefined;
+  private readonly soundMethods = new Map<string, boolean>();
+  private readonly whole: FoldedRound;
+  private readonly foldings: FoldedRound[] = [];
 
   /** Its methods take any variant of `network`. */
   constructor(
@@ -67,6 +69,7 @@ export class RoundModel {
     this.sample = sampleRanks(problem, network);
     this.outlines = [...this.sample.keys()].map((rank) => outlineOf(algorithm, problem, rank));
     this.steps = largest(this.outlines.map(({ steps }) => steps));
+    this.whole = { problem, symmetry: new Symmetry(), ranks: problem.topology.length, uplinkSharers: 1 };
     this.chunkBytes = loweringStyleFor(network).chunkBytes;
   }
 
@@ -93,20 +96,41 @@ export class RoundModel {
 
   /** The time depends on the budget, and never on what was asked before, since all ranks must get the same. */
   predict(network: Network, budget: number): RoundTime {
-    const estimate = this.estimate(network);
-    const rough = { ms: estimate.ms, simulated: false, work: this.outlines.length * this.workOfRank(Infinity) };
-    if (!network.paced) return rough;
-    const { problem, symmetry, ranks } = this.foldingWithin(budget);
-    const coarsening = COARSENINGS.find((each) => ranks * this.workOfRank(each * this.chunkBytes) <= budget);
-    if (coarsening === undefined) return rough;
-    const chunkBytes = coarsening * this.chunkBytes;
-    const slowdown = coarsening > 1 ? this.estimateWith(network, chunkBytes).optimisticMs / estimate.optimisticMs : 1;
-    const untrimmed = problem === this.problem ? 1 : (this.problem.counts as number) / (problem.counts as number);
-    const ms = getOrInsert(this.times, `${network.key} ${ranks} ${untrimmed} ${coarsening}`, () =>
-      simulateRound(this.algorithm, problem, network, chunkBytes, symmetry),
+    const simulated =
+      network.paced &&
+      (this.simulate(this.foldingWithin(budget), network, budget) ?? this.simulate(this.whole, network, budget));
+    return (
+      simulated || {
+        ms: this.estimate(network).ms,
+        simulated: false,
+        work: this.outlines.length * this.workOfRank(Infinity),
+      }
     );
+  }
+
+  /** Undefined if the budget is too small, or the symmetry does not hold after all. */
+  private simulate(folded: FoldedRound, network: Network, budget: number): RoundTime | undefined {
+    const { problem, symmetry, ranks, uplinkSharers: uplink } = folded;
+    const coarsening = COARSENINGS.find((each) => ranks * this.workOfRank(each * this.chunkBytes) <= budget);
+    if (coarsening === undefined) return undefined;
+    const chunkBytes = coarsening * this.chunkBytes;
+    const untrimmed = problem === this.problem ? 1 : (this.problem.counts as number) / (problem.counts as number);
+    const method = `${ranks} ${untrimmed} ${coarsening}`;
+    const holds = (): boolean => holdsForAll(symmetry, problem.topology.length, this.digestsOf(problem, chunkBytes));
+    if (!getOrInsert(this.soundMethods, method, holds)) return undefined;
+    const ms = getOrInsert(this.times, `${network.key} ${method}`, () =>
+      simulateRound(
+        this.algorithm,
+        problem,
+        uplink > 1 ? network.contended({ uplink }) : network,
+        chunkBytes,
+        symmetry,
+      ),
+    );
+    const { optimisticMs, busiest } = this.estimate(network);
+    const slowdown = coarsening > 1 ? this.estimateWith(network, chunkBytes).optimisticMs / optimisticMs : 1;
     return {
-      ms: coarsening > 1 ? Math.max(estimate.busiest.ms, (ms * untrimmed) / slowdown) : ms * untrimmed,
+      ms: coarsening > 1 ? Math.max(busiest.ms, (ms * untrimmed) / slowdown) : ms * untrimmed,
       simulated: untrimmed === 1 && slowdown <= MAX_COARSENING_SLOWDOWN,
       work: ranks * this.workOfRank(chunkBytes),
     };
@@ -123,26 +147,43 @@ export class RoundModel {
   }
 
   private foldingWithin(budget: number): FoldedRound {
-    const { problem } = this;
-    const { collective, counts, topology } = problem;
-    const whole = { problem, symmetry: new Symmetry(), ranks: topology.length };
+    const { problem, whole } = this;
+    const { collective, counts } = problem;
     const couldFold = this.isBuiltIn && typeof counts === 'number' && !traitsOf(collective).rooted;
     const workOfRank = this.workOfRank(this.chunkBytes);
     if (!couldFold || whole.ranks * workOfRank < MIN_FOLDED_WORK || PROBES * workOfRank > budget) return whole;
-    const exact = (this.exact ??= this.findFolding(problem));
-    if (exact.ranks * this.workOfRank(TRIMMING.coarsening * this.chunkBytes) <= budget) return exact;
-    if (!this.evened) {
-      const trimmed = this.trimmed();
-      this.evened = trimmed ? this.findFolding(trimmed) : exact;
-    }
-    return this.evened.ranks < exact.ranks ? this.evened : exact;
+    // Each is tried only where the one before it would need chunks of over so many times the real size.
+    const ways: [coarsening: number, find: () => FoldedRound | undefined][] = [
+      [0, () => this.findFolding(problem, false)],
+      [1, () => (spans(problem.topology, 'leaf') ? this.findFolding(problem, true) : undefined)],
+      [TRIMMING.coarsening, () => this.findFolding(this.trimmed(), true)],
+    ];
+    return ways.reduce((best, [coarsening, find], way) => {
+      if (coarsening > 0 && best.ranks * this.workOfRank(coarsening * this.chunkBytes) <= budget) return best;
+      const next = (this.foldings[way] ??= find() ?? whole);
+      return next.ranks < best.ranks ? next : best;
+    }, whole);
   }
 
-  private findFolding(problem: Problem): FoldedRound {
+  private findFolding(problem: Problem | undefined, sharesUplinks: boolean): FoldedRound | undefined {
+    if (!problem) return undefined;
+    const { topology } = problem;
+    const symmetry = likelySymmetry(
+      axesOf(topology, this.network, sharesUplinks),
+      this.digestsOf(problem, this.chunkBytes),
+    );
+    const ranks = symmetry.representativesAmong(topology.length);
+    const [firstLeaf] = groupsOf(topology, 'leaf');
+    const uplinkSharers =
+      firstLeaf.length / firstLeaf.filter((rank) => symmetry.representativeOf(rank) === rank).length;
+    return { problem, symmetry, ranks: ranks.length, uplinkSharers: spans(topology, 'leaf') ? uplinkSharers : 1 };
+  }
+
+  private digestsOf(problem: Problem, chunkBytes: number): DigestOfRank {
     const { algorithm, network } = this;
     const { topology } = problem;
-    const symmetry = findSymmetry(topology.length, axesOf(topology, network), (rank, seen) => {
-      const plan = simulatedPlan(algorithm, problem, rank, network);
+    return (rank, seen) => {
+      const plan = simulatedPlan(algorithm, problem, rank, network, chunkBytes);
       const [sends, receives] = [plan.sends, plan.receives].map((traffic, side) => {
         const ends = traffic.map(({ peer }) => ({
           peer: seen(peer),
@@ -157,9 +198,7 @@ export class RoundModel {
         return [...ends, ...turns].reduce((hash, { peer }) => mixed(hash, peer), hash32(String(costs)));
       });
       return mixed(mixed(plan.digest, sends), receives);
-    });
-    const ranks = symmetry.representativesAmong(topology.length).length;
-    return { problem, symmetry, ranks };
+    };
   }
 
   /** A short last part breaks the symmetry between servers. Without it, NHR and its kin can be a fifth faster. */

@@ -86,6 +86,16 @@ test.each([
   expect(round.predict(network, BUDGET).ms / exactMs).toBeCloseTo(1, 3);
 });
 
+test.each(['mesh+tree', 'mesh+mesh+nhr'])(
+  'on a small budget, one device stands for its server on the uplink in %s',
+  (name) => {
+    const fabric = { extends: 'a2', leaf: { servers: 4, oversubscription: 4 } };
+    const { round, network, exactMs } = roundOf(name, 'allReduce', '12x4', 16 * MIB, fabric);
+    const { ms } = round.predict(network, 7000);
+    expect(Math.abs(ms / exactMs - 1)).toBeLessThan(0.03);
+  },
+);
+
 test('a choice does not depend on the calls before it', () => {
   const choose = (model, dtype, elementBytes) => {
     const problem = problemOfBytes('reduceScatter', model.topology, 9 * 465_984, elementBytes, 0);

@@ -53,37 +53,41 @@ function runLengthOf(topology: Topology, tier: Tier): number {
   return groups.every((ranks, i) => ranks.length === length && ranks.at(-1) === (i + 1) * length - 1) ? length : NaN;
 }
 
-/** With a `network`, only those along which ranks share no link, as the twins of a chunk would meet it there. */
-export function axesOf(topology: Topology, network?: Network): Axis[] {
+/**
+ * With a `network`, only those along which ranks share no link, as the twins of a chunk would meet it there. With
+ * `sharesUplinks`, they may share an uplink.
+ */
+export function axesOf(topology: Topology, network?: Network, sharesUplinks: boolean = false): Axis[] {
   const [server, leaf, pod] = (['server', 'leaf', 'pod'] as const).map((tier) => runLengthOf(topology, tier));
   const strides = ascending(new Set([1, server, leaf, pod, topology.length]));
   const axes = strides.slice(1).map((next, i) => ({ stride: strides[i], length: next / strides[i] }));
   if (!axes.every(({ length }) => Number.isInteger(length)) || network?.degradesAnyOf(topology)) return [];
-  const sharers = network?.hasSharedLinksOn(topology) ? (spans(topology, 'leaf') ? leaf : server) : 1;
+  const sharesNic = spans(topology, 'server') && topology.some((seat) => network?.sharesNic(seat));
+  const sharers = network && !sharesUplinks && spans(topology, 'leaf') ? leaf : sharesNic ? server : 1;
   return axes.filter(({ stride }) => stride >= sharers);
 }
 
+const digestIn = (symmetry: Symmetry, rank: number, digestOf: DigestOfRank): number =>
+  digestOf(rank, (peer) => symmetry.seenFrom(rank, peer));
+
 /**
- * Keeps the axes along which ranks have one digest. A built-in algorithm with no root has its special cases at the ends
- * and in the middle, so those places are tried, and then each representative against its farthest twin. A plug-in may
- * have special cases anywhere.
+ * Keeps the axes along which the first rank's digest recurs. A built-in algorithm with no root has its special cases at the
+ * ends and in the middle, so those places are tried. A plug-in may have them anywhere.
  */
-export function findSymmetry(size: number, axes: readonly Axis[], digestOf: DigestOfRank): Symmetry {
-  const digestIn = (symmetry: Symmetry, rank: number): number =>
-    digestOf(rank, (peer) => symmetry.seenFrom(rank, peer));
+export function likelySymmetry(axes: readonly Axis[], digestOf: DigestOfRank): Symmetry {
   const seemsToHold = (axis: Axis): boolean => {
     const rotation = new Symmetry([axis]);
-    const ofFirst = digestIn(rotation, 0);
+    const ofFirst = digestIn(rotation, 0, digestOf);
     const places = new Set([1, axis.length >> 1, axis.length - 1]);
-    return [...places].every((place) => digestIn(rotation, place * axis.stride) === ofFirst);
+    return [...places].every((place) => digestIn(rotation, place * axis.stride, digestOf) === ofFirst);
   };
-  const holdsForAll = (symmetry: Symmetry): boolean =>
-    symmetry
-      .representativesAmong(size)
-      .every(
-        (rank) => rank === 0 || digestIn(symmetry, rank) === digestIn(symmetry, symmetry.seenFrom(size - 1, rank, -1)),
-      );
-  const likely = axes.filter(seemsToHold);
-  const symmetry = new Symmetry(likely);
-  return likely.length === 0 || holdsForAll(symmetry) ? symmetry : new Symmetry();
+  return new Symmetry(axes.filter(seemsToHold));
+}
+
+/** Tries each representative against the farthest rank that it stands for. */
+export function holdsForAll(symmetry: Symmetry, size: number, digestOf: DigestOfRank): boolean {
+  return symmetry.representativesAmong(size).every((rank) => {
+    const farthest = symmetry.seenFrom(size - 1, rank, -1);
+    return farthest === rank || digestIn(symmetry, rank, digestOf) === digestIn(symmetry, farthest, digestOf);
+  });
 }

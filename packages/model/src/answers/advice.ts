@@ -34,7 +34,11 @@ const BETTER_SHARE = 0.995;
 function adviceOn(kind: Kind, share: number, step: SimulatedStep): CallAdvice {
   const { call } = kind;
   const { algorithm, problem } = call.shape.call;
-  const plan = new Advisor(modelDuring(kind, step), dataOfOp(kind.op)).plan(problem, [algorithm, 'auto'], BUDGET);
+  const [model, data] = [modelDuring(kind, step), dataOfOp(kind.op)];
+  const full = new Advisor(model, data).plan(problem, [algorithm, 'auto'], BUDGET);
+  // Where no name can change what runs, the library's algorithms are no rivals.
+  const isFixed = model.isStrict(problem.collective, { ...data, algorithm });
+  const plan = isFixed ? { ...full, library: null, hcclAlgo: null, ncclAlgo: null } : full;
   const timed = ({ algorithm, predictedUs }: TimedAlgorithm): TimedAlgorithm => ({ algorithm, predictedUs });
   const ran = plan.candidates.find(({ requested }) => requested === algorithm.name)!;
   const rivals: TimedAlgorithm[] = [plan.candidates, plan.library ?? [], plan.hcclAlgo ?? plan.ncclAlgo ?? []].flat();

@@ -27,10 +27,10 @@ const DIGITS_COMPARED = 3;
 export function linkUsageOf(table: CallTable): LinkUsage[] {
   const byLink = new Map<NetworkLink, LinkUsage>();
   for (const { count, calls } of table.distinct) {
-    for (const { link, bytes, ms } of calls.flatMap(({ loads }) => loads)) {
+    for (const { link, bytes, wireMs } of calls.flatMap(({ loads }) => loads)) {
       const usage = getOrInsert(byLink, link, () => ({ link, bytes: 0, ms: 0 }));
       usage.bytes += count * bytes;
-      usage.ms += count * ms;
+      usage.ms += count * wireMs;
     }
   }
   return [...byLink.values()].sort((a, b) => Math.fround(b.ms) - Math.fround(a.ms));

@@ -91,7 +91,8 @@ export class CallShape {
   }
 
   loadsOn(topology: Topology): CallLoad[] {
-    return loadsOf(this.traffic, topology, this.call.costs.network, this.scale, this.rounds);
+    const { costs } = this.call;
+    return loadsOf(this.traffic, topology, costs.network, this.scale, this.rounds, costs.startsIn(this.rounds));
   }
 
   planOf(round: number, member: number): Plan {
