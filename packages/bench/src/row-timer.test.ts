@@ -25,3 +25,20 @@ test.each([
 
 test('the automatic dilation doubles until calls end on time', async () =>
   expect(await measure('auto', 100, [20])).toMatchObject({ dilation: 8, hostBound: false, timeUs: 102_500 }));
+
+test.each([
+  ['has lost its turn', 20, { dilation: 8, timeUs: 102_500 }],
+  ['has cost nothing', 0, { dilation: 2, timeUs: 100_000 }],
+])('where a late chunk %s, a call at twice the dilation shows that', async (_, lostMs, expected) => {
+  let current = 0;
+  const time = async () => ({
+    dueMs: 100 * current + lostMs,
+    wallMs: 100 * current + lostMs,
+    hadLateChunk: true,
+    wrong: 0,
+  });
+  const stopwatch = { setDilation: async (value) => void (current = value), time };
+  const job = { dilation: 'auto', iterations: 3, warmups: 0, check: 0 };
+  const row = { call: undefined, unpacedMs: 1, predictedUs: 100_000, isPaced: true };
+  expect(await new RowTimer(stopwatch, job, row).measure(ignore)).toMatchObject({ ...expected, hostBound: false });
+});

@@ -31,7 +31,7 @@ function roundUp(value: number): number {
   return Math.ceil(value / unit) * unit;
 }
 
-/** Only the end counts: deadlines are absolute, so a call makes up for chunks that were late on its way. */
+/** Deadlines are absolute, so a call may make up for chunks that were late on its way. */
 const isLate = ({ wallMs, dueMs }: Sample): boolean => wallMs > (1 + LATE_SHARE) * dueMs;
 
 export class RowTimer {
@@ -92,14 +92,23 @@ export class RowTimer {
 
     const times = samples.map(usOf);
     const timeUs = median(times);
+    const isDoubtful = 2 * samples.filter((sample) => isLate(sample) || sample.hadLateChunk).length >= iterations;
+    const hostBound = isHostBound() || (isDoubtful && !(await this.recursAt(2 * dilation, timeUs)));
     return {
       dilation,
       timeUs,
       spread: times.length > 1 ? (largest(times) - Math.min(...times)) / timeUs : null,
       wrong: job.check > 0 ? this.wrong : null,
-      hostBound: isHostBound(),
+      hostBound,
       iterations,
       warmups,
     };
+  }
+
+  /** The fabric's time is the same at any dilation, and the machine's share of it is not. */
+  private async recursAt(dilation: number, timeUs: number): Promise<boolean> {
+    await this.stopwatch.setDilation(dilation);
+    const { wallMs } = await this.stopwatch.time(this.row.call, false);
+    return Math.abs((1000 * wallMs) / dilation / timeUs - 1) <= LATE_SHARE / 2;
   }
 }

@@ -25,6 +25,8 @@ export interface Sample {
   wallMs: number;
   /** How long it would have taken, had every rank met its deadlines. Unpaced, this is `wallMs`. */
   dueMs: number;
+  /** Whether a chunk was so late that it may have lost its turn at a link, which would move the deadlines too. */
+  hadLateChunk: boolean;
   wrong: number;
 }
 
@@ -67,10 +69,16 @@ export class Stopwatch {
       const own = await (isPaced ? this.fromAgreedTime(call) : this.fromBarrier(call));
       // No rank may spend processor time on checking while another is still in the call.
       await comm.barrier();
-      const row = [own.wallMs, own.dueMs, checks ? call.check() : 0, Number(own.missedStart)];
+      const hadLateChunk = isPaced && (await comm.stats()).hostBound;
+      const row = [own.wallMs, own.dueMs, Number(hadLateChunk), checks ? call.check() : 0, Number(own.missedStart)];
       const rows = await this.adapter.exchange(row);
-      const [wallMs, dueMs, wrong, missed] = row.map((_, column) => rows.map((each) => each[column]));
-      const sample = { wallMs: largest(wallMs), dueMs: largest(dueMs), wrong: sum(wrong) };
+      const [wallMs, dueMs, late, wrong, missed] = row.map((_, column) => rows.map((each) => each[column]));
+      const sample = {
+        wallMs: largest(wallMs),
+        dueMs: largest(dueMs),
+        hadLateChunk: late.includes(1),
+        wrong: sum(wrong),
+      };
       if (!missed.includes(1) || sample.wrong > 0) return sample;
       this.marginMs *= 2;
     }
