@@ -19,17 +19,17 @@ import {
 import type { AlgoSetting, Levels, RoundSizes } from '@hccl/settings';
 import type { DividedCall } from './call-costs.js';
 import { Candidates, type Cluster } from './candidates.js';
-import { inOrderOfTime, type Shortlist, shortlistOf } from './shortlist.js';
-import { bytesOf, problemOfBytes } from './sizes.js';
+import { CONTENDER_RATIO, inOrderOfTime, type Shortlist, shortlistOf } from './shortlist.js';
+import { bytesOf, leastBytesOf, problemOfBytes } from './sizes.js';
 import { type DataKind, FP32_SUM } from './vendors/call.js';
 import { libraryChoice } from './vendors/library.js';
 
-/** So many are predicted closely. The shortlist is for equal blocks, and so says less of unequal ones. */
-const MAX_FINALISTS = { even: 4, uneven: 10 };
+/** Which are predicted closely. The shortlist is for equal blocks, and so says less of unequal ones. */
+const FINALISTS = { even: { most: 4, ratio: CONTENDER_RATIO }, uneven: { most: 10, ratio: CONTENDER_RATIO ** 3 } };
 /** Calls share a shortlist if their sizes are within a fifth, and a choice if they are within a twentieth. */
 const SIZES_PER_DOUBLING = { shortlist: 4, choice: 16 };
-/** Below this many bytes in a block, latency decides alone. Unpaced, frames do, and data this small is never split. */
-const MIN_BLOCK_BYTES = { paced: 256, unpaced: 128 };
+/** Smaller blocks share the choice for this size. Unpaced, data this small is never split, and frames decide alone. */
+const MIN_BLOCK_BYTES = { paced: 16, unpaced: 128 };
 const TYPICAL_ELEMENT_BYTES = 4;
 const REMEMBERED_CHOICES = 4096;
 
@@ -80,16 +80,9 @@ export class Selector {
   rank(call: DividedCall, flawed: readonly string[] = [], levels: Levels = []): Algorithm[] {
     const { candidates, cluster } = this;
     const typical = this.typicalCall(call);
-    const { ranking, contenders } = this.shortlist(
-      typical,
-      this.extrasFor(call),
-      this.passedOver(call, flawed),
-      levels,
-    );
-    const finalists = Math.min(
-      contenders,
-      MAX_FINALISTS[typeof typical.problem.counts === 'number' ? 'even' : 'uneven'],
-    );
+    const { ranking, ratios } = this.shortlist(typical, this.extrasFor(call), this.passedOver(call, flawed), levels);
+    const { most, ratio } = FINALISTS[typeof typical.problem.counts === 'number' ? 'even' : 'uneven'];
+    const finalists = Math.min(most, ratios.filter((each) => each <= ratio).length);
     if (finalists <= 1) return ranking;
     const timeOf = (algorithm: Algorithm): number | undefined =>
       candidates.tryOn(
@@ -141,7 +134,7 @@ export class Selector {
     const key = [round.collective, round.counts, round.root, network.key, extras, passedOver, levels].join(' ');
     return memoize(this.shortlists, key, REMEMBERED_CHOICES, () => {
       const allowed = candidates.allowedBy(levels, round.collective).filter((each) => isFreeOf(passedOver, each));
-      if (allowed.length === 1) return { ranking: allowed, contenders: 1 };
+      if (allowed.length === 1) return { ranking: allowed, ratios: [] };
       const preferred = candidates.ranked(round, network, allowed);
       const rounds = preferred.length > 0 ? preferred : candidates.promising(round, network, extras, passedOver);
       return shortlistOf(rounds, network, candidates);
@@ -167,7 +160,8 @@ export class Selector {
     const { network } = this.cluster;
     const blockBytes = Math.max(count * elementBytes, MIN_BLOCK_BYTES[network.paced ? 'paced' : 'unpaced']);
     const doublings = Math.log2(blockBytes * widthOf(collective, topology.length));
-    const bytes = 2 ** (Math.round(doublings * sizesPerDoubling) / sizesPerDoubling);
+    const rounded = 2 ** (Math.round(doublings * sizesPerDoubling) / sizesPerDoubling);
+    const bytes = Math.max(rounded, leastBytesOf(collective, topology.length, TYPICAL_ELEMENT_BYTES));
     const typicalRoot = traitsOf(collective).rooted && network.paced ? root : 0;
     return problemOfBytes(patternOf(collective), topology, bytes, TYPICAL_ELEMENT_BYTES, typicalRoot);
   }

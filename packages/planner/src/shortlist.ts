@@ -7,8 +7,8 @@ import { QUICK_BUDGET, type RoundModel } from './round-model.js';
 export interface Shortlist {
   /** Best first. */
   ranking: Algorithm[];
-  /** How many of those could win. */
-  contenders: number;
+  /** For the first few, which were simulated, their times over the best. */
+  ratios: number[];
 }
 
 /** An algorithm that is within this ratio of another in a quick look may still beat it in a close one. */
@@ -50,9 +50,9 @@ export function shortlistOf(rounds: RoundModel[], network: Network, candidates: 
     if (time) times.set(round, time.ms);
     return time?.ms;
   });
-  const contenders = timed.filter((round) => times.get(round)! <= CONTENDER_RATIO * times.get(timed[0])!);
+  const ratios = timed.map((round) => times.get(round)! / times.get(timed[0])!);
   return {
     ranking: [...new Set([...timed, ...rounds])].map(({ algorithm }) => algorithm),
-    contenders: contenders.length,
+    ratios,
   };
 }
