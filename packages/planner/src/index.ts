@@ -8,7 +8,7 @@ export { loadCatalog } from './plugins.js';
 export type { ResolvedCall } from './predictor.js';
 export { BUDGET, QUICK_BUDGET, THOROUGH_BUDGET } from './round-model.js';
 export { type Outline, outlineOf, type SizedTransfer, walkLinks } from './link-walk.js';
-export { axesOf, type DigestOfRank, holdsForAll, likelySymmetry, Symmetry } from './symmetry.js';
+export { axesOf, type DigestOfRank, holdsForAll, likelySymmetry, mayBeSymmetric, Symmetry } from './symmetry.js';
 export { simulate } from './public.js';
 export { SimulatedClock, Simulator } from './simulator.js';
 export { busFactor, bytesOf, leastBytesOf, maxRanksPredicted, problemOfBytes } from './sizes.js';

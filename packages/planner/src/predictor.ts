@@ -5,6 +5,7 @@ import { type Algorithm, type Catalog, meanCount, type Problem, roundCountOf, ro
 import type { DividedCall } from './call-costs.js';
 import type { LinkLoad } from './estimate.js';
 import { BUDGET, RoundModel } from './round-model.js';
+import { mayBeSymmetric } from './symmetry.js';
 
 export interface ResolvedCall extends DividedCall {
   algorithm: Algorithm;
@@ -76,7 +77,7 @@ export class Predictor {
   roundOf(algorithm: Algorithm, problem: Problem): RoundModel {
     const { collective, counts, elementBytes, root } = problem;
     const create = (): RoundModel =>
-      new RoundModel(algorithm, problem, this.network, this.catalog.isBuiltIn(algorithm));
+      new RoundModel(algorithm, problem, this.network, mayBeSymmetric(this.catalog, algorithm, problem));
     if (typeof counts !== 'number') return create();
     const key = [algorithm.name, collective, counts, elementBytes, root].join();
     return memoize(this.rounds, key, REMEMBERED_ROUNDS, create);

@@ -57,14 +57,14 @@ export class RoundModel {
   private readonly times = new Map<string, number>();
   private readonly soundMethods = new Map<string, boolean>();
   private readonly whole: FoldedRound;
-  private readonly foldings: FoldedRound[] = [];
+  private readonly foldings = new Map<string, FoldedRound>();
 
   /** Its methods take any variant of `network`. */
   constructor(
     readonly algorithm: Algorithm,
     readonly problem: Problem,
     private readonly network: Network,
-    private readonly isBuiltIn: boolean,
+    private readonly mayBeSymmetric: boolean,
   ) {
     this.sample = sampleRanks(problem, network);
     this.outlines = [...this.sample.keys()].map((rank) => outlineOf(algorithm, problem, rank));
@@ -148,25 +148,27 @@ export class RoundModel {
 
   private foldingWithin(budget: number): FoldedRound {
     const { problem, whole } = this;
-    const { collective, counts } = problem;
-    const couldFold = this.isBuiltIn && typeof counts === 'number' && !traitsOf(collective).rooted;
     const workOfRank = this.workOfRank(this.chunkBytes);
-    if (!couldFold || whole.ranks * workOfRank < MIN_FOLDED_WORK || PROBES * workOfRank > budget) return whole;
-    // Each is tried only where the one before it would need chunks of over so many times the real size.
-    const ways: [coarsening: number, find: () => FoldedRound | undefined][] = [
-      [0, () => this.findFolding(problem, false)],
-      [1, () => (spans(problem.topology, 'leaf') ? this.findFolding(problem, true) : undefined)],
-      [TRIMMING.coarsening, () => this.findFolding(this.trimmed(), true)],
-    ];
-    return ways.reduce((best, [coarsening, find], way) => {
-      if (coarsening > 0 && best.ranks * this.workOfRank(coarsening * this.chunkBytes) <= budget) return best;
-      const next = (this.foldings[way] ??= find() ?? whole);
-      return next.ranks < best.ranks ? next : best;
-    }, whole);
+    if (!this.mayBeSymmetric || whole.ranks * workOfRank < MIN_FOLDED_WORK || PROBES * workOfRank > budget)
+      return whole;
+    let best = whole;
+    const consider = (way: string, find: () => FoldedRound): void => {
+      const folded = getOrInsert(this.foldings, way, find);
+      if (folded.ranks < best.ranks) best = folded;
+    };
+    const fits = (coarsening: number): boolean => best.ranks * this.workOfRank(coarsening * this.chunkBytes) <= budget;
+    consider('exact', () => this.findFolding(problem, false));
+    if (!fits(1) && spans(problem.topology, 'leaf')) consider('sharing uplinks', () => this.findFolding(problem, true));
+    if (!fits(TRIMMING.coarsening)) {
+      consider('trimmed', () => {
+        const trimmed = this.trimmed();
+        return trimmed ? this.findFolding(trimmed, true) : whole;
+      });
+    }
+    return best;
   }
 
-  private findFolding(problem: Problem | undefined, sharesUplinks: boolean): FoldedRound | undefined {
-    if (!problem) return undefined;
+  private findFolding(problem: Problem, sharesUplinks: boolean): FoldedRound {
     const { topology } = problem;
     const symmetry = likelySymmetry(
       axesOf(topology, this.network, sharesUplinks),

@@ -1,6 +1,6 @@
 // A send is a schedule of one step, so it is predicted as any other call is.
 import { costOf, EAGER_LIMIT } from '@hccl/fabric';
-import { type Algorithm, loweringStyleFor } from '@hccl/schedule';
+import { type Algorithm, loweringStyleFor, star } from '@hccl/schedule';
 
 /** In `allReduce` each rank sends to the next, as in nccl-tests' `sendrecv`, and in `broadcast` only the root does. */
 export const direct: Algorithm = {
@@ -10,10 +10,7 @@ export const direct: Algorithm = {
     team.send(team.rank + 1, data);
     team.recv(team.rank - 1, data);
   },
-  broadcast(team, data, root) {
-    team.step();
-    team[team.rank === root ? 'send' : 'recv'](team.rank + 1, data);
-  },
+  broadcast: star.broadcast,
 };
 
 /** Whether a send is so small that its rank may go on before the receive is made. */

@@ -3,7 +3,7 @@
 import { ascending, range } from '@hccl/base';
 import { groupsOf, spans, type Tier, type Topology } from '@hccl/cluster';
 import type { Network, Route } from '@hccl/fabric';
-import { wrap } from '@hccl/schedule';
+import { type Algorithm, type Catalog, type Problem, traitsOf, wrap } from '@hccl/schedule';
 
 /** Runs of `stride` ranks, of which `length` make up one group of the next tier. */
 interface Axis {
@@ -66,6 +66,10 @@ export function axesOf(topology: Topology, network?: Network, sharesUplinks: boo
   const sharers = network && !sharesUplinks && spans(topology, 'leaf') ? leaf : sharesNic ? server : 1;
   return axes.filter(({ stride }) => stride >= sharers);
 }
+
+/** Only a few ranks are compared, which would miss a root, an odd block or a plug-in's special case. */
+export const mayBeSymmetric = (catalog: Catalog, algorithm: Algorithm, { collective, counts }: Problem): boolean =>
+  catalog.isBuiltIn(algorithm) && typeof counts === 'number' && !traitsOf(collective).rooted;
 
 const digestIn = (symmetry: Symmetry, rank: number, digestOf: DigestOfRank): number =>
   digestOf(rank, (peer) => symmetry.seenFrom(rank, peer));

@@ -1,5 +1,6 @@
 // What the packages above may use of this one.
 export { defineAlgorithm, type Algorithm } from './algorithm.js';
+export { star } from './algorithms/star.js';
 export { strict } from './algorithms/strict.js';
 export { examine, offers, scheduleOf, stepsOf } from './build.js';
 export { Catalog, isChoice, isTiered, type Choice } from './catalog.js';

@@ -5,21 +5,13 @@ import type { Contention } from '@hccl/fabric';
 import {
   BUDGET,
   type ClusterModel,
+  mayBeSymmetric,
   type Outline,
   QUICK_BUDGET,
   type ResolvedCall,
   THOROUGH_BUDGET,
 } from '@hccl/planner';
-import {
-  lower,
-  loweringStyleFor,
-  type Plan,
-  provePlugins,
-  roundCountOf,
-  roundOf,
-  stepsOf,
-  traitsOf,
-} from '@hccl/schedule';
+import { lower, loweringStyleFor, type Plan, provePlugins, roundCountOf, roundOf, stepsOf } from '@hccl/schedule';
 import { type CallLoad, loadsOf, type PairTraffic, trafficOf } from './loads.js';
 
 /** Plans are the bulk of an exact simulation's memory, and rounds come in order, so only those of the last are kept. */
@@ -49,9 +41,9 @@ export class CommunicatorClass {
     const { collective, counts, elementBytes, root } = problem;
     if (typeof counts !== 'number' || counts === 0) return { traffic: trafficOf(algorithm, problem, false), scale: 1 };
     const rounded = 2 ** Math.ceil(Math.log2(counts));
-    const isRegular = this.model.catalog.isBuiltIn(algorithm) && !traitsOf(collective).rooted;
+    const seeksSymmetry = mayBeSymmetric(this.model.catalog, algorithm, problem);
     const traffic = getOrInsert(this.traffics, [algorithm.name, collective, rounded, elementBytes, root].join(), () =>
-      trafficOf(algorithm, { ...problem, counts: rounded }, isRegular),
+      trafficOf(algorithm, { ...problem, counts: rounded }, seeksSymmetry),
     );
     return { traffic, scale: counts / rounded };
   }

@@ -54,12 +54,12 @@ function sendsOf(algorithm: Algorithm, problem: Problem, rank: number): PairTraf
   }));
 }
 
-/** By member. `isRegular` says that the algorithm is built in, and that the call has no root and equal blocks. */
-export function trafficOf(algorithm: Algorithm, problem: Problem, isRegular: boolean): Outline<PairTraffic>[] {
+/** By member. */
+export function trafficOf(algorithm: Algorithm, problem: Problem, seeksSymmetry: boolean): Outline<PairTraffic>[] {
   const size = problem.topology.length;
   const written: PairTraffic[][] = [];
   const sendsBy = (rank: number): PairTraffic[] => (written[rank] ??= sendsOf(algorithm, problem, rank));
-  const axes = isRegular && size > MAX_RANKS_WRITTEN ? axesOf(problem.topology) : [];
+  const axes = seeksSymmetry && size > MAX_RANKS_WRITTEN ? axesOf(problem.topology) : [];
   const digestOf: DigestOfRank = (rank, seen) =>
     sendsBy(rank).reduce((hash, { peer, count }) => mixed(mixed(hash, seen(peer)), count), 0);
   const likely = likelySymmetry(axes, digestOf);
