@@ -22,6 +22,15 @@ export function median(values) {
 export const sizeName = (bytes) =>
   bytes >= MiB ? `${bytes / MiB} MiB` : bytes >= KiB ? `${bytes / KiB} KiB` : `${bytes} B`;
 
+/** Those of `all` that a variable lists, as in `SIZES=32B,1MiB`, or all of them if it is not set. */
+export function picked<T>(variable: string, all: T[], nameOf: (item: T) => string = String): T[] {
+  const names = all.map((item) => nameOf(item).replaceAll(' ', ''));
+  const wanted = process.env[variable]?.split(',') ?? names;
+  const unknown = wanted.find((name) => !names.includes(name));
+  if (unknown !== undefined) throw new Error(`${variable} has "${unknown}"; there are ${names.join(', ')}`);
+  return all.filter((_, i) => wanted.includes(names[i]));
+}
+
 export const digits = (value) => String(value >= 1000 ? Math.round(value) : Number(value.toPrecision(3)));
 
 export function printTable(head, rows) {
@@ -30,8 +39,9 @@ export function printTable(head, rows) {
   );
 }
 
-/** Describes how a figure stands against its target. A miss makes the exit status 1. */
+/** Describes how a figure stands against its target, if it has one. A miss makes the exit status 1. */
 export function verdict(value, limit, direction = 'at most') {
+  if (limit === undefined) return digits(value);
   const met = direction === 'at most' ? value <= limit : value >= limit;
   if (!met) process.exitCode = 1;
   return `${digits(value)} (${met ? '' : 'MISSED: '}${direction} ${limit})`;

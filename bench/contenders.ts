@@ -1,5 +1,5 @@
 // How each library is built and launched. A launcher takes the number of ranks and the referee's port.
-import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, rmSync, statSync } from 'node:fs';
 import { availableParallelism, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { runRanks } from 'hccl-node/testing';
@@ -10,9 +10,12 @@ import { CLI, pathOf, run } from './common.js';
 /** As in the README's `--shape 2x4`. */
 const DEVICES_PER_SERVER = 4;
 
+const changed = (path) => statSync(pathOf(path), { throwIfNoEntry: false })?.mtimeMs ?? 0;
+
 export async function buildDrivers() {
   mkdirSync(pathOf('build'), { recursive: true });
   const compile = (compiler, name, ...libraries) =>
+    changed(`build/${name}`) > Math.max(changed(`drivers/${name}.cc`), changed('drivers/driver.h')) ||
     run(compiler, ['-O3', '-std=c++17', '-o', pathOf(`build/${name}`), pathOf(`drivers/${name}.cc`), ...libraries]);
   try {
     await Promise.all([
@@ -69,10 +72,20 @@ export const readme =
       timeoutMs: 0,
     });
 
-export async function floor(_, port) {
-  const { port: peerPort, release } = await reservePort();
-  const start = (rank) => run(process.execPath, [compiled('bench/drivers/floor.ts'), rank, peerPort, port].map(String));
-  await Promise.all([0, 1].map(start)).finally(release);
+async function buildFloorSum(): Promise<string> {
+  const [source, output] = ['drivers/floor-sum.ts', 'build/floor-sum.wasm'];
+  const memory = ['--importMemory', '--sharedMemory', '--maximumMemory', '65536', '--runtime', 'stub'];
+  if (changed(output) < changed(source))
+    await run('npx', ['asc', pathOf(source), '-o', pathOf(output), '-O3', '--enable', 'simd,threads', ...memory]);
+  return pathOf(output);
+}
+
+export async function floor(ranks, port) {
+  const program = [compiled('bench/drivers/floor.ts'), await buildFloorSum()];
+  const reserved = await Promise.all(Array.from({ length: ranks }, reservePort));
+  const ports = reserved.map((each) => each.port);
+  const start = (_, rank) => run(process.execPath, [...program, rank, port, ...ports].map(String));
+  await Promise.all(ports.map(start)).finally(() => reserved.forEach(({ release }) => release()));
 }
 
 export const bareTcp = (_, port) => run(pathOf('build/tcp'), [String(port)]);

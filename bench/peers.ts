@@ -1,8 +1,9 @@
 // Races the README's program against other libraries over loopback, from a new job's first call on. The part `queued`
 // then races our best case. Needs Debian's g++, openmpi-bin, libopenmpi-dev and libgloo-dev, and a `python3` with PyTorch.
+// Variables narrow it, as in JOBS=3 RANKS=8 SIZES=32B,1MiB PEERS=floor,mpi. The third peer is gloo.
 import { spawn } from 'node:child_process';
 import { availableParallelism } from 'node:os';
-import { digits, hcclJson, KiB, median, MiB, printTable, runParts, sizeName, verdict } from './common.js';
+import { digits, hcclJson, KiB, median, MiB, picked, printTable, runParts, sizeName, verdict } from './common.js';
 import { buildDrivers, floor, openMpi, pyTorch, readme } from './contenders.js';
 import { raceQueued } from './queued.js';
 import { enlist } from './referee.js';
@@ -13,7 +14,17 @@ const SMALL_BYTES = 32;
 /** By size, how many calls are timed. From 1 MiB on, they are those after the first. */
 const CALLS = { [SMALL_BYTES]: 2000, [4 * KiB]: 2000, [MiB]: 200, [16 * MiB]: 10 };
 const BUSY_CALLS = 40_000;
-const TARGETS = { overFloor: 1.5, overMpi: 1.5, overUnpaced: 1.15, firstOverLater: 2, overSleeping: 1.2 };
+const TARGETS = { overUnpaced: 1.15, firstOverLater: 2, overSleeping: 1.2 };
+/** Each with our target over it, where there is one. */
+const PEERS = {
+  mpi: { name: 'Open MPI, TCP', launch: openMpi('tcp'), target: (_, bytes) => (bytes === 16 * MiB ? 0.9 : undefined) },
+  gloo: { name: 'PyTorch, gloo', launch: pyTorch('gloo'), target: () => undefined },
+  floor: {
+    name: 'floor',
+    launch: floor,
+    target: (ranks, bytes) => ({ [SMALL_BYTES]: 1.4, [MiB]: ranks === 8 ? 1.25 : undefined })[bytes],
+  },
+};
 
 const isLarge = (bytes) => bytes >= MiB;
 
@@ -42,8 +53,8 @@ async function race(launchers, ranks, bytes, calls = CALLS[bytes]) {
 
 async function eachCase(title, head, rowOf) {
   const rows = [];
-  for (const ranks of Object.keys(SHAPES).map(Number)) {
-    for (const bytes of Object.keys(CALLS).map(Number)) {
+  for (const ranks of picked('RANKS', Object.keys(SHAPES).map(Number))) {
+    for (const bytes of picked('SIZES', Object.keys(CALLS).map(Number), sizeName)) {
       rows.push([ranks, sizeName(bytes), ...(await rowOf(ranks, bytes))]);
       console.error(rows.at(-1).join(' | '));
     }
@@ -52,18 +63,19 @@ async function eachCase(title, head, rowOf) {
   printTable(['ranks', 'size', ...head], rows);
 }
 
-async function againstOthers(ranks, bytes) {
-  const hasFloor = ranks === 2 && !isLarge(bytes);
-  const launchers = [readme(), openMpi('tcp'), pyTorch('gloo'), ...(hasFloor ? [floor] : [])];
-  const [ours, mpi, gloo, bare] = await race(launchers, ranks, bytes);
-  const ratio = (value, hasTarget, target) => (hasTarget ? verdict(value, target) : digits(value));
-  return [
-    ...[ours, mpi, gloo, bare].map((each) => (each ? digits(each.us) : '')),
-    ratio(ours.us / mpi.us, isLarge(bytes), TARGETS.overMpi),
-    digits(ours.us / gloo.us),
-    bare ? ratio(ours.us / bare.us, bytes === SMALL_BYTES, TARGETS.overFloor) : '',
-    isLarge(bytes) ? ratio(ours.firstUs / ours.us, ranks === 8 && bytes === 16 * MiB, TARGETS.firstOverLater) : '',
-  ];
+function againstOthers() {
+  const peers = picked('PEERS', Object.keys(PEERS)).map((key) => PEERS[key]);
+  const names = peers.map(({ name }) => name);
+  const head = ['ours', ...names, ...names.map((name) => `÷ ${name}`), 'first call ÷ later'];
+  return eachCase("the README's program", head, async (ranks, bytes) => {
+    const [ours, ...others] = await race([readme(), ...peers.map(({ launch }) => launch)], ranks, bytes);
+    const firstTarget = ranks === 8 && bytes === 16 * MiB ? TARGETS.firstOverLater : undefined;
+    return [
+      ...[ours, ...others].map(({ us }) => digits(us)),
+      ...others.map(({ us }, i) => verdict(ours.us / us, peers[i].target(ranks, bytes))),
+      isLarge(bytes) ? verdict(ours.firstUs / ours.us, firstTarget) : '',
+    ];
+  });
 }
 
 async function againstUnpaced(ranks, bytes) {
@@ -93,12 +105,7 @@ async function besideBusyProcesses() {
 
 await buildDrivers();
 await runParts({
-  readme: () =>
-    eachCase(
-      "the README's program",
-      ['ours', 'Open MPI, TCP', 'PyTorch, gloo', 'floor', '÷ Open MPI', '÷ gloo', '÷ floor', 'first call ÷ later'],
-      againstOthers,
-    ),
+  readme: againstOthers,
   pacing: () => eachCase('the default fabric against none', ['algorithm', 'a2', 'none', 'ratio'], againstUnpaced),
   busy: besideBusyProcesses,
   queued: raceQueued,

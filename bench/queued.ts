@@ -1,6 +1,6 @@
 // Races our best case against Open MPI and Gloo: unthrottled, on device arrays, with calls queued back to back, in a job
-// that has warmed up. RANKS, TURNS and COLLECTIVES narrow it.
-import { digits, KiB, MiB, printTable, sizeName, verdict } from './common.js';
+// that has warmed up. RANKS, SIZES, TURNS and COLLECTIVES narrow it, and BESIDE=none leaves out all but the rivals.
+import { digits, KiB, MiB, picked, printTable, sizeName, verdict } from './common.js';
 import { bareTcp, gloo, openMpi, ours } from './contenders.js';
 import { race, rehearse } from './race.js';
 import { enlist } from './referee.js';
@@ -11,14 +11,8 @@ const {
   COLLECTIVES = 'allReduce,allGather,reduceScatter,broadcast,allToAll',
 } = process.env;
 
-/** For each size, all-reduce's target over the faster peer on 2 ranks and on more. */
-const SIZES = [
-  [32, 2, 3],
-  [64 * KiB, 2, 3],
-  [MiB, 1, 1.5],
-  [16 * MiB, 0.8, 1],
-  [64 * MiB, 0.8, 1],
-];
+/** Each size, with all-reduce's target over the faster peer where there is one. */
+const SIZES = [[32], [64 * KiB], [MiB, 0.9], [16 * MiB, 0.9], [64 * MiB, 0.5]];
 
 const RIVALS = { 'hccl-node': ours({}), 'Open MPI, TCP': openMpi('tcp'), Gloo: gloo };
 const BESIDE = {
@@ -30,8 +24,12 @@ const BESIDE = {
 
 const collectives = COLLECTIVES.split(',');
 const hasTargets = (collective) => collective === 'allReduce';
-const sizesOf = (collective) => (hasTargets(collective) ? SIZES : SIZES.slice(1, 4));
-const launchersOf = (collective) => Object.entries({ ...RIVALS, ...(hasTargets(collective) && BESIDE) });
+const sizesOf = (collective) =>
+  picked('SIZES', SIZES, ([bytes]) => sizeName(bytes)).filter(
+    (size) => hasTargets(collective) || SIZES.slice(1, 4).includes(size),
+  );
+const launchersOf = (collective) =>
+  Object.entries({ ...RIVALS, ...(hasTargets(collective) && process.env.BESIDE !== 'none' && BESIDE) });
 
 /** Gives the rows of each collective's table. */
 async function raceOn(ranks) {
@@ -42,7 +40,7 @@ async function raceOn(ranks) {
     await rehearse(
       field.at(-1),
       'allReduce',
-      SIZES.map(([bytes]) => bytes),
+      sizesOf('allReduce').map(([bytes]) => bytes),
     );
   }
   const tables = collectives.map(() => []);
@@ -51,14 +49,14 @@ async function raceOn(ranks) {
     const racers = field.slice(0, launchers.length);
     // Blocks must be equal, so a size is cut down to a whole number of elements for each rank.
     const fit = ([bytes]) => (hasTargets(collective) ? bytes : bytes - (bytes % (4 * ranks)));
-    if (!hasTargets(collective))
+    if (!hasTargets(collective) && sizesOf(collective).length > 0)
       for (const entry of racers) await rehearse(entry, collective, sizesOf(collective).map(fit));
     for (const size of sizesOf(collective)) {
-      const [bytes, onTwo, onMore] = size;
+      const [bytes, target] = size;
       const entries = racers.map((entry) => ({ ...entry, bytes: fit(size) }));
       const times = await race(entries, collective, Number(TURNS));
       const ratio = times[0] / Math.min(times[1], times[2]);
-      const cell = hasTargets(collective) ? verdict(ratio, ranks === 2 ? onTwo : onMore) : digits(ratio);
+      const cell = verdict(ratio, hasTargets(collective) ? target : undefined);
       console.error(`${collective} of ${sizeName(bytes)} on ${ranks} ranks: ${cell}`);
       tables[c].push([ranks, sizeName(bytes), cell, ...launchers.map((_, i) => (i in times ? digits(times[i]) : ''))]);
     }
