@@ -50,6 +50,7 @@ export class DataSocket {
       onHeader: handler.onHeader,
     });
     this.connection = context.transport.connect(dial.address, {
+      inbox: this.reader.longRead,
       nextBuffer: () => this.reader.nextBuffer(),
       onRead: (bytes) => this.onRead(bytes),
     });

@@ -62,11 +62,12 @@ export class FrameReader {
   sink: ChunkSink | undefined = undefined;
   /** Whether the next read goes to the memory of the chunk that is partly read. */
   readsDirectly = false;
+  /** The part of the inbox that reads go to, for as long as nobody asks for `nextBuffer`. */
+  readonly longRead: Uint8Array;
   private phase: 'response' | 'handshake' | 'chunks' = 'response';
   private readonly header = emptyHeader();
   private readonly inbox: Buffer;
   private readonly view: DataView;
-  private readonly longRead: Uint8Array;
   private readonly openingRead: Uint8Array;
   /** The end of the last read, which was too short to parse. */
   private unparsed: Buffer | undefined;

@@ -13,6 +13,8 @@ export interface Connection extends Duplex {
 
 /** Takes a connection's bytes in place of its `data` events, in buffers of its own choice. */
 export interface DirectReader {
+  /** Where to read for a transport that never asks for `nextBuffer`. Between events it holds nothing of value. */
+  readonly inbox: Uint8Array;
   /** Asked at the start, and after each read. The answer is kept until the next bytes come, however long that is. */
   nextBuffer(): Uint8Array;
   onRead(bytes: number): void;
