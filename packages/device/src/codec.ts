@@ -1,4 +1,5 @@
-// Converts between numbers and arrays of any dtype. JavaScript has no array for 16-bit floats, so they are done by hand.
+// Converts between numbers and arrays of any dtype. They pass through a tile of doubles, as V8 runs a loop that has met
+// many classes of array several times more slowly.
 import {
   ARRAY_CLASSES,
   type ArrayOf,
@@ -10,52 +11,104 @@ import {
   show,
   type TypedArray,
 } from '@hccl/base';
+import { HALF_FORMATS } from './half-formats.js';
 import { checkHalfType, keepHalfType } from './half-types.js';
+import { checkAttached } from './held-array.js';
 
-const MANTISSA_BITS = { fp16: 10, bf16: 7 };
+type Numbers = ArrayLike<number | bigint>;
 
-/** Rounds straight from the double, to nearest even. Going through fp32 would round twice. */
-function toHalf(value: number, mantissaBits: number): number {
-  const bias = 2 ** (14 - mantissaBits) - 1;
-  const infinity = (2 * bias + 1) << mantissaBits;
-  if (Number.isNaN(value)) return infinity | (1 << (mantissaBits - 1));
-  const sign = value < 0 || Object.is(value, -0) ? 0x8000 : 0;
-  const magnitude = Math.abs(value);
-  if (magnitude >= 2 ** (bias + 1)) return sign | infinity;
-  let exponent = Math.max(1 - bias, Math.floor(Math.log2(magnitude)));
-  if (exponent > 1 - bias && 2 ** exponent > magnitude) exponent--;
-  // Adding 2^52 makes the hardware round to a whole number. A carry runs on into the exponent, as it should.
-  const units = magnitude / 2 ** (exponent - mantissaBits) + 2 ** 52 - 2 ** 52;
-  return sign | (((exponent + bias - 1) << mantissaBits) + units);
+const TILE_LENGTH = 2048;
+const tile = new Float64Array(TILE_LENGTH);
+const tileWords = new Int32Array(tile.buffer);
+const tileBigints = new BigInt64Array(tile.buffer);
+
+const isWide = (dtype: DType | undefined): boolean => dtype === 'int64' || dtype === 'uint64';
+
+const notANumber = (value: unknown, index: number): Error =>
+  badArgument(`encode: item ${index} is ${show(value)}, not a number`);
+
+/** Fills the tile as far as the items are numbers, and gives how far that is. */
+function readNumbers(numbers: Numbers, at: number, count: number): number {
+  const dtype = dtypeOf(numbers);
+  if (dtype && !isWide(dtype)) {
+    const array = numbers as Float64Array;
+    tile.set(count === array.length ? array : array.subarray(at, at + count));
+    return count;
+  }
+  return dtype ? 0 : readList(numbers, at, count);
 }
 
-function fromHalf(bits: number, mantissaBits: number): number {
-  const bias = 2 ** (14 - mantissaBits) - 1;
-  const exponent = (bits & 0x7fff) >> mantissaBits;
-  const mantissa = bits & ((1 << mantissaBits) - 1);
-  const sign = bits & 0x8000 ? -1 : 1;
-  if (exponent === 2 * bias + 1) return mantissa ? NaN : sign * Infinity;
-  return (
-    sign * (exponent ? mantissa + (1 << mantissaBits) : mantissa) * 2 ** (Math.max(exponent, 1) - bias - mantissaBits)
-  );
+function readList(list: Numbers, at: number, count: number): number {
+  for (let i = 0; i < count; i++) {
+    const value = list[at + i];
+    if (typeof value !== 'number') return i;
+    tile[i] = value;
+  }
+  return count;
+}
+
+function readAsDoubles(numbers: Numbers, at: number, count: number): void {
+  for (let i = readNumbers(numbers, at, count); i < count; i++) {
+    const value = numbers[at + i];
+    if (typeof value !== 'number' && typeof value !== 'bigint') throw notANumber(value, at + i);
+    tile[i] = Number(value);
+  }
+}
+
+/** Writes a number as the two little-endian words of a 64-bit integer, which makes no bigint. */
+function putWide(index: number, value: number): void {
+  const whole = Math.trunc(value);
+  tileWords[2 * index] = whole;
+  tileWords[2 * index + 1] = Math.floor(whole / 2 ** 32);
+}
+
+function readAsWide(numbers: Numbers, at: number, count: number): void {
+  const read = readNumbers(numbers, at, count);
+  for (let i = 0; i < read; i++) putWide(i, tile[i]);
+  for (let i = read; i < count; i++) {
+    const value = numbers[at + i];
+    if (typeof value === 'bigint') tileBigints[i] = value;
+    else if (typeof value === 'number') putWide(i, value);
+    else throw notANumber(value, at + i);
+  }
+}
+
+function encodeTile(dtype: DType, numbers: Numbers, at: number, count: number, array: TypedArray): void {
+  if (isWide(dtype)) {
+    readAsWide(numbers, at, count);
+    return (array as BigInt64Array).set(tileBigints.subarray(0, count), at);
+  }
+  readAsDoubles(numbers, at, count);
+  if (isHalf(dtype)) HALF_FORMATS[dtype].narrow(tile, tileWords, count, array as Uint16Array, at);
+  else (array as Float64Array).set(tile.subarray(0, count), at);
 }
 
 /** Numbers as an array of `dtype`. Floats round to nearest even; integers truncate and wrap. */
 export function encode<D extends DType>(dtype: D, numbers: ArrayLike<number | bigint>): ArrayOf[D] {
   checkDtype(dtype, 'encode');
-  if (!Array.isArray(numbers) && !dtypeOf(numbers))
-    throw badArgument(`encode: ${show(numbers)} is not a list of numbers`);
-  const array = new ARRAY_CLASSES[dtype](numbers.length);
-  const wide = dtype === 'int64' || dtype === 'uint64';
-  for (let i = 0; i < array.length; i++) {
-    const value = numbers[i];
-    if (typeof value !== 'number' && typeof value !== 'bigint')
-      throw badArgument(`encode: item ${i} is ${show(value)}, not a number`);
-    if (!wide) array[i] = isHalf(dtype) ? toHalf(Number(value), MANTISSA_BITS[dtype as 'fp16']) : Number(value);
-    else array[i] = typeof value === 'bigint' ? value : BigInt(Number.isFinite(value) ? Math.trunc(value) : 0);
+  const given = dtypeOf(numbers);
+  if (!Array.isArray(numbers) && !given) throw badArgument(`encode: ${show(numbers)} is not a list of numbers`);
+  const { length } = numbers;
+  const array = new ARRAY_CLASSES[dtype](length);
+  const convertsItself = given && length > 0 && !isHalf(dtype) && isWide(given) === isWide(dtype);
+  if (convertsItself) (array as Float64Array).set(numbers as Float64Array);
+  else {
+    for (let at = 0; at < length; at += TILE_LENGTH)
+      encodeTile(dtype, numbers, at, Math.min(TILE_LENGTH, length - at), array);
   }
   if (isHalf(dtype)) keepHalfType(array.buffer, dtype);
   return array;
+}
+
+/** Apart from the lists of numbers, which V8 would otherwise also make with an object for each item. */
+function listBigints(array: TypedArray): bigint[] {
+  const list = new Array<bigint>(array.length);
+  for (let i = 0; i < list.length; i++) list[i] = array[i] as bigint;
+  return list;
+}
+
+function listTile(list: number[], at: number, count: number): void {
+  for (let i = 0; i < count; i++) list[at + i] = tile[i];
 }
 
 /** The values in an array of `dtype`. 64-bit integers come as bigints. */
@@ -68,5 +121,15 @@ export function decode(dtype: DType, array: TypedArray): (number | bigint)[] {
   if (dtypeOf(array) !== (isHalf(dtype) ? 'uint16' : dtype)) {
     throw badArgument(`decode: ${dtype} is held in a ${ARRAY_CLASSES[dtype].name}, not in ${show(array)}`);
   }
-  return isHalf(dtype) ? Array.from(array as Uint16Array, (bits) => fromHalf(bits, MANTISSA_BITS[dtype])) : [...array];
+  checkAttached('decode', 'the array', array);
+  const { length } = array;
+  if (isWide(dtype)) return listBigints(array);
+  const list = new Array<number>(length);
+  for (let at = 0; at < length; at += TILE_LENGTH) {
+    const count = Math.min(TILE_LENGTH, length - at);
+    if (isHalf(dtype)) HALF_FORMATS[dtype].widen(array as Uint16Array, at, count, tile);
+    else readNumbers(array, at, count);
+    listTile(list, at, count);
+  }
+  return list;
 }
