@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { ARRAY_CLASSES, bytesIn, DTYPES, elementBytesOf, OPS } from '@hccl/base';
+import { ARRAY_CLASSES, bytesIn, DTYPES, elementBytesOf, OPS, range } from '@hccl/base';
 import { decode, encode } from './codec.js';
 import { loadKernels, Reducer, scaleForMeanOf } from './kernels.js';
 import { HEAP_START } from './memory.js';
@@ -90,5 +90,79 @@ test('the largest fp16, scaled and summed one term after another, has a finite m
     for (let rank = 1; rank < ranks; rank++) reducer.reduce(total, total, term, 2);
     reducer.divide(total, 2, ranks / scaleForMeanOf(ranks));
     expect(valuesOf('fp16', heap.subarray(total, total + 2))[0]).toBeLessThanOrEqual(65504);
+  }
+});
+
+const AREA_BYTES = 2 ** 17 + 64;
+const areaAt = (index) => HEAP_START + index * AREA_BYTES;
+
+/** Lays the arrays in areas of their own, and gives the first place where `run` leaves other bytes than `expected`. */
+function firstWrongByte(arrays, expected, run) {
+  const sources = range(arrays.length).map((i) => areaAt(i + 1));
+  arrays.forEach((array, i) => heap.set(bytesIn(array), sources[i]));
+  heap[areaAt(0) + expected.byteLength] = 0xaa;
+  run(areaAt(0), sources, expected.byteLength);
+  expect(heap[areaAt(0) + expected.byteLength]).toBe(0xaa);
+  return bytesIn(expected).findIndex((byte, i) => heap[areaAt(0) + i] !== byte);
+}
+
+test.each(['fp16', 'bf16'])('every %s is combined with near, opposite and far ones, to the right bits', (dtype) => {
+  const ops = { sum: (a, b) => a + b, prod: (a, b) => a * b, max: Math.max, min: Math.min };
+  const left = Uint16Array.from(range(65536));
+  const xs = decode(dtype, left);
+  for (const partner of [
+    (bits) => bits + 1,
+    (bits) => bits ^ 0x8000,
+    (bits) => bits + 0x6c03,
+    (bits) => bits * 40503,
+  ]) {
+    const right = left.map(partner);
+    const ys = decode(dtype, right);
+    for (const [op, combine] of Object.entries(ops)) {
+      const reducer = new Reducer(kernels, dtype, op);
+      const expected = encode(
+        dtype,
+        xs.map((x, i) => combine(x, ys[i])),
+      );
+      const reduce = (out, [a, b], bytes) => reducer.reduce(out, a, b, bytes);
+      expect(firstWrongByte([left, right], expected, reduce), op).toBe(-1);
+    }
+  }
+});
+
+test.each(['fp16', 'bf16'])('a mean of %s is taken in fp32, and rounded once', (dtype) => {
+  const terms = range(3).map((term) => Uint16Array.from(range(4099), (i) => i * 16 + term * (i % 700)));
+  const [xs, ys, zs] = terms.map((term) => decode(dtype, term).map((value) => value / 4));
+  const expected = encode(
+    dtype,
+    xs.map((x, i) => Math.fround(Math.fround(Math.fround(x + ys[i]) + zs[i]) / 0.75)),
+  );
+  const reducer = new Reducer(kernels, dtype, 'avg');
+  expect(firstWrongByte(terms, expected, (...args) => reducer.fold(...args))).toBe(-1);
+});
+
+test.each(DTYPES.filter((dtype) => dtype.includes('int')))('a mean of %s is exact for any number of ranks', (dtype) => {
+  const bits = BigInt(8 * elementBytesOf(dtype));
+  const lowest = dtype.startsWith('u') ? 0n : -(1n << (bits - 1n));
+  const highest = lowest + (1n << bits) - 1n;
+  const reducer = new Reducer(kernels, dtype, 'avg');
+  for (const [ranks, count] of [
+    [3, 4099],
+    [7, 51],
+    [65535, 13],
+    [65536, 13],
+  ]) {
+    // One rank's term differs from the others', so that totals fall just beside multiples of their number.
+    const edges = [lowest, highest, 0n, lowest + 1n, highest - 1n, highest / 3n];
+    const most = range(count).map((i) => (i % 7 < 6 ? edges[i % 7] : (BigInt(i) * 0x9e3779b97f4a7c15n) % highest));
+    const last = most.map((value, i) =>
+      i % 3 === 0 ? edges[i % 5] : value + (value === highest || (i % 2 && value > lowest) ? -1n : 1n),
+    );
+    const expected = encode(
+      dtype,
+      most.map((value, i) => (value * BigInt(ranks - 1) + last[i]) / BigInt(ranks)),
+    );
+    const fold = (out, [a, b], bytes) => reducer.fold(out, [...new Array(ranks - 1).fill(a), b], bytes);
+    expect(firstWrongByte([encode(dtype, most), encode(dtype, last)], expected, fold), `${ranks} ranks`).toBe(-1);
   }
 });
