@@ -1,11 +1,10 @@
-// A compute worker: runs blocks of users' kernels, one logical thread after another.
+// A compute worker: loads users' kernels, and runs the batches of blocks that it is given.
 import { types } from 'node:util';
 import { parentPort, workerData } from 'node:worker_threads';
 import { importModule, messageOf } from '@hccl/base';
-import { type KernelThread, unpackArguments } from '@hccl/device';
+import { unpackArguments } from '@hccl/device';
+import { type Kernel, runBlocks } from './block-runner.js';
 import type { Batch } from './compute-pool.js';
-
-type Kernel = (thread: KernelThread, ...args: unknown[]) => unknown;
 
 const modules = new Map<string, Record<string, unknown>>();
 
@@ -18,34 +17,6 @@ async function kernelOf({ url, exportName }: Batch): Promise<Kernel> {
   return kernel as Kernel;
 }
 
-/** Every thread runs to its next `yield` before any goes past it. One that has returned no longer takes part. */
-function runWithBarriers(kernel: Kernel, block: KernelThread, args: unknown[]): void {
-  let threads = Array.from(
-    { length: block.blockSize },
-    (_, threadId) => kernel({ ...block, threadId }, ...args) as Generator,
-  );
-  while (threads.length > 0) threads = threads.filter((thread) => !thread.next().done);
-}
-
-function runBatch(kernel: Kernel, { firstBlock, endBlock, grid, block, sharedBytes, args }: Batch): void {
-  const shared = new Uint8Array(sharedBytes);
-  const hasBarriers = types.isGeneratorFunction(kernel);
-  // One object serves all threads, which saves an allocation for each.
-  const thread: KernelThread = { blockId: 0, threadId: 0, blockSize: block, gridSize: grid, shared: shared.buffer };
-  const run = kernel.bind(undefined, thread, ...args);
-  for (let blockId = firstBlock; blockId < endBlock; blockId++) {
-    thread.blockId = blockId;
-    if (sharedBytes > 0) shared.fill(0);
-    if (hasBarriers) runWithBarriers(kernel, thread, args);
-    else {
-      for (let threadId = 0; threadId < block; threadId++) {
-        thread.threadId = threadId;
-        run();
-      }
-    }
-  }
-}
-
 /** The first line of an error's stack that is in the kernel's module. */
 function placeOf(error: unknown, { url }: Batch): string | undefined {
   const lines = error instanceof Error ? (error.stack ?? '').split('\n') : [];
@@ -55,7 +26,7 @@ function placeOf(error: unknown, { url }: Batch): string | undefined {
 parentPort!.on('message', async (batch: Batch) => {
   try {
     const args = unpackArguments(batch.args, (workerData as WebAssembly.Memory).buffer);
-    runBatch(await kernelOf(batch), { ...batch, args });
+    runBlocks(await kernelOf(batch), batch, args);
     parentPort!.postMessage(null);
   } catch (error) {
     const place = placeOf(error, batch);
