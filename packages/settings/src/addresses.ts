@@ -30,7 +30,8 @@ function checkHost(host: string, name: string): string {
 }
 
 function parseAddress(text: string, name: string, defaultPort: number): Address {
-  if (isIP(text)) return { host: text, port: defaultPort };
+  // Only IPv6 has two colons. Asking `isIP` of any other text would compile its pattern for that, which takes 5 ms.
+  if (/:.*:/.test(text) && isIP(text)) return { host: text, port: defaultPort };
   const match = /^(?:\[(.+)\]|([^:]+))(?::(\d+))?$/.exec(text);
   if (!match) throw badSetting(`${name} is ${show(text)}, but must be host:port, with an IPv6 address in brackets`);
   return { host: checkHost(match[1] ?? match[2], name), port: checkPort(Number(match[3] ?? defaultPort), name) };
