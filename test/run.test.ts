@@ -21,6 +21,21 @@ test('TypeScript with top-level await runs in a CommonJS package, with its argum
   expect([status, stdout.trim().split('\n').sort()]).toEqual([0, ['[0] 0 --ranks,007,a b', '[1] 1 --ranks,007,a b']]);
 });
 
+test("a TypeScript script has tsconfig's paths, CommonJS, its own URL and its own lines in a stack", async () => {
+  const file = scratch({
+    'package.json': '{}',
+    'tsconfig.json': '{ "compilerOptions": { "paths": { "@own/*": ["./own-*.ts"] } } }',
+    'own-kinds.ts': 'export enum Kind { Small = 3 }\nawait 0;',
+    'own-double.ts': 'module.exports = (x: number) => 2 * x;',
+    'main.ts': `import { Kind } from '@own/kinds';
+      import { createRequire } from 'node:module';
+      const answer: number = createRequire(import.meta.url)('@own/double')(21);
+      console.log(Kind.Small, answer, import.meta.url, /main.ts:\\d+/.exec(new Error().stack!)![0]);`,
+  });
+  const { stdout, stderr } = await hccl(['run', '--ranks', 1, 'main.ts'], { cwd: file() });
+  expect([stdout, stderr]).toEqual([`[0] 3 42 file://${file('main.ts')} main.ts:4\n`, '']);
+});
+
 test('a mismatch gives one diagnosis, not one for each rank', async () => {
   const { status, stderr } = await hccl(['run', '--ranks', 4, fixture('loop'), 'mismatch']);
   expect([status, stderr.match(/ranks disagree/g).length]).toEqual([1, 1]);

@@ -1,6 +1,6 @@
 // Node's module hooks that go with tsx, for users' TypeScript.
 import { readFileSync } from 'node:fs';
-import type { ResolveFnOutput, ResolveHook, ResolveHookContext } from 'node:module';
+import { createRequire, type ResolveFnOutput, type ResolveHook, type ResolveHookContext } from 'node:module';
 
 /** Rank programs use top-level await, so a `.ts` file with imports is a module even in a CommonJS package. */
 function asModule(found: ResolveFnOutput): ResolveFnOutput {
@@ -9,8 +9,21 @@ function asModule(found: ResolveFnOutput): ResolveFnOutput {
   return isModule ? { ...found, format: 'module' } : found;
 }
 
-/** For `module.register`, which runs it on a thread of its own. */
-export const resolve: ResolveHook = async (specifier, context, next) => asModule(await next(specifier, context));
+/** A module with the exports of a CommonJS package. Node 20 would find them by scanning its text, which is far slower. */
+function required(name: string, parentURL: string): ResolveFnOutput {
+  const names = Object.keys(createRequire(parentURL)(name)).filter((each) => each !== 'default');
+  const source = `import { createRequire } from 'node:module';
+    const all = createRequire(${JSON.stringify(parentURL)})(${JSON.stringify(name)});
+    export const { ${names.join()} } = all;
+    export default all;`;
+  return { url: `data:text/javascript,${encodeURIComponent(source)}`, shortCircuit: true };
+}
+
+/** For `module.register`, which runs it on a thread of its own. It comes before tsx, and so also sees tsx's imports. */
+export const resolve: ResolveHook = async (specifier, context, next) =>
+  specifier === 'esbuild' && context.parentURL?.includes('/node_modules/tsx/')
+    ? required(specifier, context.parentURL)
+    : asModule(await next(specifier, context));
 
 /** For `module.registerHooks`, which also runs it for `require`. That must go on getting CommonJS. */
 export function resolveNow(

@@ -8,6 +8,9 @@ const SMALL_CODE_RANGE_MIB = 32;
 const PRELOAD =
   /(?<=^|\s)(?:-r|--require|--import|--loader|--experimental[-_]loader)[=\s]+(?:"(?:\\.|[^"\\])*"|[^\s"])+/g;
 
+/** As it was before a TypeScript script's loader turned it on, which is for the script's own files. */
+const WANTS_SOURCE_MAPS = process.sourceMapsEnabled;
+
 /** A preload is meant to run once in a process. Yarn's is the exception, as no package can be found without it. */
 const withoutPreloads = (options: string): string =>
   options.replace(PRELOAD, (preload) => (preload.includes('.pnp.') ? preload : ''));
@@ -18,7 +21,7 @@ export function startThread(script: URL, options: WorkerOptions): Worker {
   if (room < THREAD_BYTES) throw outOfAddressSpace('there is no room for another thread');
   const { NODE_OPTIONS } = process.env;
   return new Worker(script, {
-    execArgv: process.sourceMapsEnabled ? ['--enable-source-maps'] : [],
+    execArgv: WANTS_SOURCE_MAPS ? ['--enable-source-maps'] : [],
     ...options,
     env: { ...process.env, ...(NODE_OPTIONS && { NODE_OPTIONS: withoutPreloads(NODE_OPTIONS) }) },
     resourceLimits: { ...options.resourceLimits, ...(room < Infinity && { codeRangeSizeMb: SMALL_CODE_RANGE_MIB }) },

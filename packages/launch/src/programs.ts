@@ -18,7 +18,9 @@ export const pythonPath = (): string => fileURLToPath(ownFile('python'));
 export function commandOf({ script, args, python }: RankScript): string[] {
   if (python !== undefined) return [python, '-u', resolve(script), ...args];
   const preloads = ['--require', fileURLToPath(ownFile('blocking-output.cjs'))];
-  if (/\.[cm]?ts$/.test(script)) preloads.push('--import', ownFile('typescript.js').href);
+  // The library goes first, or the loader of TypeScript would scan all of it, and Node would read its source maps.
+  if (/\.[cm]?ts$/.test(script))
+    for (const name of ['index.js', 'typescript.js']) preloads.push('--import', ownFile(name).href);
   return [process.execPath, ...preloads, resolve(script), ...args];
 }
 
