@@ -53,18 +53,38 @@ function writeNotices(metafiles) {
   writeFileSync('dist/THIRD-PARTY-NOTICES.txt', notices.join('\n\n'));
 }
 
-/** Importing a CommonJS or built-in module scans it and runs all its lazy getters, which slows every rank's start. */
+/**
+ * Importing a CommonJS or built-in module scans it and runs all its lazy getters, which slows every rank's start. So it is
+ * required, and only the exports that a bundle uses are read.
+ */
 const requireDirectly = {
   name: 'require-directly',
   setup(plugin) {
-    plugin.onResolve({ filter: /^(node:.*|ws|msgpack-lite|@js-sdsl\/ordered-map)$/ }, ({ path, kind }) =>
+    plugin.onResolve({ filter: /^(node:.*|ws)$/ }, ({ path, kind }) =>
       kind === 'import-statement' ? { path, namespace: 'required', sideEffects: false } : undefined,
     );
-    plugin.onLoad({ filter: /./, namespace: 'required' }, ({ path }) => ({
-      contents: `module.exports = require('${path}')`,
-    }));
+    plugin.onLoad({ filter: /./, namespace: 'required' }, ({ path }) => {
+      const lines = [...new Set([...Object.keys(require(path)), 'default'])].map(
+        (name) => `const _${name} = /* @__PURE__ */ read('${name}'); export { _${name} as ${name} };`,
+      );
+      const read = `const read = (name) => (name === 'default' ? require('${path}') : require('${path}')[name]);`;
+      return { contents: [read, ...lines].join('\n') };
+    });
   },
 };
+
+/**
+ * Every job needs these, and a copy in a bundle loads much sooner than the package. `ws` faces the network, so it stays a
+ * package that users can update. `p-limit` has no CommonJS form.
+ */
+const BUNDLED_DEPENDENCIES = [
+  '@js-sdsl/ordered-map',
+  'fastest-levenshtein',
+  'msgpack-lite',
+  'p-limit',
+  'valibot',
+  'yargs-parser',
+];
 
 const NODE_BUNDLE = {
   bundle: true,
@@ -73,7 +93,9 @@ const NODE_BUNDLE = {
   target: 'node20.19',
   // Class fields become plain assignments, which V8 runs several times faster.
   tsconfigRaw: { compilerOptions: { useDefineForClassFields: false } },
-  external: Object.keys({ ...dependencies, ...peerDependencies }),
+  external: Object.keys({ ...dependencies, ...peerDependencies }).filter(
+    (name) => !BUNDLED_DEPENDENCIES.includes(name),
+  ),
   metafile: true,
   logLevel: 'warning',
 };
@@ -98,9 +120,9 @@ const SHARING_GROUPS = [
     'replay-rank': 'packages/bench/src/replay-rank.ts',
     'bench-rank': 'packages/bench/src/rank-main.ts',
   },
-  { cli: 'apps/cli/src/main.ts' },
+  { 'cli-run': 'apps/cli/src/cli-run.ts' },
+  { 'cli-dispatch': 'apps/cli/src/cli-dispatch.ts' },
   { 'torch-sidecar': 'packages/torch/src/sidecar.ts' },
-  { 'device-thread': 'packages/engine/src/device-thread.ts' },
   { 'compute-worker': 'packages/engine/src/loop/compute-worker.ts' },
   { typescript: 'packages/base/src/typescript.ts' },
   { 'typescript-hooks': 'packages/base/src/typescript-hooks.ts' },
@@ -111,29 +133,47 @@ const MODULE_BANNER = `import { createRequire as requireFrom } from 'node:module
 if (!import.meta.url) throw new Error('hccl-node has been bundled. Keep it external, as with --external:hccl-node in esbuild');
 const require = requireFrom(import.meta.url);`;
 
-/** These have no CommonJS form, so the CommonJS bundle holds a copy. */
-const MODULE_ONLY_DEPENDENCIES = ['p-limit'];
+const COMMON_JS_BUNDLE = {
+  ...NODE_BUNDLE,
+  format: 'cjs',
+  outdir: 'dist',
+  outExtension: { '.js': '.cjs' },
+  define: { 'import.meta.url': 'ownUrl' },
+  banner: { js: "'use strict'; const ownUrl = require('node:url').pathToFileURL(__filename).href;" },
+};
+
+/** Code from V8's cache cannot use `import()`, so the one file that does is a bundle of its own. */
+const keepImportApart = {
+  name: 'keep-import-apart',
+  setup(plugin) {
+    plugin.onResolve({ filter: /\/native-import\.js$/ }, () => ({
+      path: './native-import.cjs',
+      external: true,
+      sideEffects: false,
+    }));
+  },
+};
+
+/** These start a rank or its device thread, which is quicker in CommonJS. Only that can run from V8's cache, too. */
+const buildStarters = () =>
+  build({
+    ...COMMON_JS_BUNDLE,
+    entryPoints: {
+      'blocking-output': 'packages/launch/src/blocking-output.cts',
+      'cached-thread': 'packages/device/src/cached-thread-main.ts',
+      'device-thread': 'packages/engine/src/device-thread.ts',
+      'native-import': 'packages/base/src/native-import.ts',
+    },
+    plugins: [requireDirectly, keepImportApart],
+  });
 
 /** For loaders that cannot require a module, such as jest's. It is one bundle, so that the entry points share a device. */
-async function buildCommonJs() {
+function buildCommonJs() {
   const entries = Object.entries(ENTRY_POINTS);
   const contents = entries.map(([name, path]) => `exports.${name} = () => require('./${path}');`).join('\n');
   for (const [name] of entries)
     writeFileSync(`dist/${name}.cjs`, `module.exports = require('./common.cjs').${name}();\n`);
-  await build({
-    ...NODE_BUNDLE,
-    entryPoints: ['packages/launch/src/blocking-output.cts'],
-    outfile: 'dist/blocking-output.cjs',
-  });
-  return build({
-    ...NODE_BUNDLE,
-    stdin: { contents, resolveDir: '.' },
-    outfile: 'dist/common.cjs',
-    format: 'cjs',
-    external: NODE_BUNDLE.external.filter((name) => !MODULE_ONLY_DEPENDENCIES.includes(name)),
-    define: { 'import.meta.url': 'ownUrl' },
-    banner: { js: "'use strict'; const ownUrl = require('node:url').pathToFileURL(__filename).href;" },
-  });
+  return build({ ...COMMON_JS_BUNDLE, stdin: { contents, resolveDir: '.' }, entryNames: 'common' });
 }
 
 async function buildBundles() {
@@ -160,8 +200,9 @@ async function buildBundles() {
     metafile: true,
     logLevel: 'warning',
   });
+  await build({ entryPoints: { cli: 'apps/cli/src/main.ts' }, outdir: 'dist', logLevel: 'warning' });
   chmodSync('dist/cli.js', 0o755);
-  writeNotices([...node, page, await buildCommonJs()].map(({ metafile }) => metafile));
+  writeNotices([...node, page, await buildStarters(), await buildCommonJs()].map(({ metafile }) => metafile));
 }
 
 const resolveWorkspaces = {

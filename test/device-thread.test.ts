@@ -1,4 +1,5 @@
 // The device thread at its limits, and in processes that are set up in unusual ways.
+import { readdirSync, statSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { CLI, fixture, onRanks, range, scratch, start, startOnRanks, valuesOf } from './support/index.js';
 
@@ -58,6 +59,20 @@ test.each(['--require', '--import'])('a preload by %s runs once, and not again i
   expect((await start(process.execPath, ['--input-type=module', '-e', program], { env }).done).stdout).toBe(
     'preloaded\n4\n',
   );
+});
+
+test('the first process to end saves the code of the device thread, and the next runs from that', async () => {
+  const file = scratch();
+  const folder = file(`hccl-node-${process.geteuid()}.cache`);
+  const env = { TMPDIR: file(), NODE_V8_COVERAGE: '', NODE_DISABLE_COMPILE_CACHE: '' };
+  async function filesAfterRun() {
+    const { stdout, stderr } = await start(process.execPath, [fixture('sum')], { env }).done;
+    expect([stdout, stderr]).toEqual([expect.stringMatching(/"sum":1/), '']);
+    return readdirSync(folder).map((name) => statSync(`${folder}/${name}`).ino);
+  }
+  const first = await filesAfterRun();
+  expect(first).toHaveLength(1);
+  expect(await filesAfterRun()).toEqual(first);
 });
 
 // Which of the two depends on how much address space this version of Node reserves for WebAssembly.

@@ -21,9 +21,7 @@ import { variable } from '@hccl/settings';
 import { STOP_SIGNALS } from '@hccl/launch';
 import type { Flags } from '@hccl/model';
 import { badArgument, isSystemError, KIB, messageOf, printable, show } from '@hccl/base';
-
-/** A file could not be written. The input was good, so the exit status is that of a failure. */
-export class WriteError extends Error {}
+import { WriteError } from './exit-status.js';
 
 /** By flag, how an earlier output of that kind begins. A document replaces nothing, as people edit those. */
 const KINDS = {

@@ -3,6 +3,7 @@ import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { badArgument, HcclError } from './errors.js';
+import { nativeImport } from './native-import.js';
 import { show } from './text.js';
 
 /** One of the files that the build lays beside the bundles. A user's bundler copies the code, and leaves those behind. */
@@ -26,10 +27,10 @@ export function moduleUrl(module: string | URL): string {
 export const pathOf = (file: string | URL): string =>
   file instanceof URL || file.startsWith('file:') ? fileURLToPath(file) : file;
 
-let typeScript: Promise<void> | undefined;
+let typeScript: Promise<unknown> | undefined;
 
 /** Imports a user's module. TypeScript support is loaded on first need, as it slows a rank's start. */
 export async function importModule(url: string): Promise<Record<string, unknown>> {
-  if (/\.[cm]?ts$/.test(new URL(url).pathname)) await (typeScript ??= import(ownFile('typescript.js').href));
-  return import(url);
+  if (/\.[cm]?ts$/.test(new URL(url).pathname)) await (typeScript ??= nativeImport(ownFile('typescript.js').href));
+  return nativeImport(url);
 }

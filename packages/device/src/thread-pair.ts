@@ -1,10 +1,10 @@
 // Sets up what the host and the device thread share, from either side.
 import { Bridge } from './bridge.js';
+import { startCachedThread } from './cached-thread.js';
 import type { MailReader, MailWriter } from './mailbox.js';
 import type { SharedHeap } from './memory.js';
 import { type Command, COMMAND_LAYOUTS, type Notice, NOTICE_LAYOUTS } from './protocol/commands.js';
 import { createMailbox, type MailboxEnd, SharedMailReader, SharedMailWriter } from './shared-mailbox.js';
-import { startThread } from './threads.js';
 
 /** The device thread's `workerData`. */
 export interface DeviceThreadData {
@@ -25,7 +25,7 @@ const YOUNG_GENERATION_MIB = 12;
 export function startDeviceThread(script: URL, heap: SharedHeap): Bridge {
   const commands = createMailbox();
   const notices = createMailbox();
-  const worker = startThread(script, {
+  const worker = startCachedThread(script, {
     workerData: { heap, commands: commands.reader, notices: notices.writer } satisfies DeviceThreadData,
     transferList: [commands.reader, notices.writer].flatMap(({ port, bell }) => [port, bell]),
     resourceLimits: { maxYoungGenerationSizeMb: YOUNG_GENERATION_MIB },

@@ -15,7 +15,7 @@ let reportsErrors = false;
 export function processHost(): Host {
   if (host) return host;
   const heap = reserveHeap();
-  const bridge = startDeviceThread(ownFile('device-thread.js'), heap);
+  const bridge = startDeviceThread(ownFile('device-thread.cjs'), heap);
   const started = new Host(new Device(heap, bridge), { log: logToStderr, isIdle: () => isThreadIdle(bridge) });
   process.on('exit', (code) => code === 0 && leaveJobs(started));
   host = started;
