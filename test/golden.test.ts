@@ -57,7 +57,8 @@ function describePlan(plan) {
   const { sends, receives, scratchBytes } = plan;
   const waitersFrom = (edge) => (edge ? [plan.waiterAt(edge), ...waitersFrom(plan.edgeAfter(edge))] : []);
   const place = ({ region, offset }) => `${region}:${offset}`;
-  const lines = plan.writtenOut().map((task) => {
+  const lines = range(plan.size).map((index) => {
+    const task = plan.taskAt(index);
     const peer = (task.kind === 'send' ? sends : receives)[task.traffic]?.peer;
     const places = [task.from, task.to, ...(task.sources ?? [])].map(place);
     return [

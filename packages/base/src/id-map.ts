@@ -20,15 +20,13 @@ export class IdMap<T> {
   }
 
   take(id: number): T | undefined {
-    const item = this.get(id);
-    const slot = id & (this.ids.length - 1);
-    if (item === undefined) return undefined;
+    const { ids, items } = this;
+    const slot = id & (ids.length - 1);
+    if (ids[slot] !== id) return this.stragglers && this.takeStraggler(id);
+    const item = items[slot];
+    ids[slot] = -1;
+    items[slot] = undefined;
     this.size--;
-    if (this.ids[slot] !== id) this.stragglers!.delete(id);
-    else {
-      this.ids[slot] = -1;
-      this.items[slot] = undefined;
-    }
     return item;
   }
 
@@ -40,6 +38,12 @@ export class IdMap<T> {
 
   values(): T[] {
     return this.entries().map(([, item]) => item);
+  }
+
+  private takeStraggler(id: number): T | undefined {
+    const item = this.stragglers!.get(id);
+    if (this.stragglers!.delete(id)) this.size--;
+    return item;
   }
 
   private place(id: number, item: T): void {

@@ -4,30 +4,25 @@
 const MAX_SPENT_SLOTS = 1024;
 
 export class Queue<T> {
+  length = 0;
   private items: (T | undefined)[] = [];
   private head = 0;
-  private tail = 0;
-
-  get length(): number {
-    return this.tail - this.head;
-  }
 
   push(item: T): void {
-    this.items[this.tail++] = item;
+    this.items[this.head + this.length++] = item;
   }
 
   peek(): T | undefined {
-    return this.head < this.tail ? this.items[this.head] : undefined;
+    return this.length > 0 ? this.items[this.head] : undefined;
   }
 
   shift(): T | undefined {
-    if (this.head === this.tail) return undefined;
+    if (this.length === 0) return undefined;
     const item = this.items[this.head];
     this.items[this.head++] = undefined;
-    if (this.head === this.tail) this.head = this.tail = 0;
+    if (--this.length === 0) this.head = 0;
     else if (this.head > MAX_SPENT_SLOTS && this.head > this.length) {
-      this.items = this.items.slice(this.head, this.tail);
-      this.tail -= this.head;
+      this.items = this.items.slice(this.head, this.head + this.length);
       this.head = 0;
     }
     return item;

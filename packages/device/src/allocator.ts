@@ -1,12 +1,14 @@
 // Allocation of device memory, which both threads do without a lock.
-import { formatBytes, HcclError, MIB } from '@hccl/base';
+import { formatBytes, HcclError, KIB, MIB, range } from '@hccl/base';
 import { Holes } from './holes.js';
-import { HEAP_START, heapEnd, type SharedHeap } from './memory.js';
+import { HEAP_START, heapEnd, type SharedHeap, SLOT_AREAS } from './memory.js';
 
 /** Sizes and addresses are counted in units of this many bytes. */
 const UNIT = 64;
 /** Kept for links and for the scratch memory of calls, so that those still work on a full device. */
 const MARGIN_UNITS = (32 * MIB) / UNIT;
+
+const SLOT_BYTES = 8 * KIB;
 
 // Indexes into the frontiers: how far each thread's allocations reach from its end, now and at most so far.
 const EXTENT = { host: 0, device: 1 };
@@ -28,6 +30,8 @@ export class Allocator {
   private readonly other: Side;
   /** Free runs below the frontier, in units from this allocator's end. */
   private readonly holes = new Holes();
+  /** The addresses of the free slots. The last to be given back is still in the caches, and is lent first. */
+  private readonly slots: number[];
   private extent = 0;
 
   constructor(
@@ -37,6 +41,8 @@ export class Allocator {
     this.frontiers = heap.frontiers;
     this.top = heapEnd(heap);
     this.totalBytes = this.top - HEAP_START;
+    const { address, bytes } = SLOT_AREAS[side];
+    this.slots = range(bytes / SLOT_BYTES).map((slot) => address + slot * SLOT_BYTES);
     this.other = side === 'host' ? 'device' : 'host';
   }
 
@@ -61,6 +67,13 @@ export class Allocator {
     });
   }
 
+  /** A quick way to memory that will soon be freed. Undefined if it is not small, or too many such are in use. */
+  takeSlot(bytes: number): number | undefined {
+    if (bytes > SLOT_BYTES || this.slots.length === 0) return undefined;
+    this.usedBytes += SLOT_BYTES;
+    return this.slots.pop();
+  }
+
   /** Undefined if there is no room. */
   tryAllocate(bytes: number, sparesMargin: boolean): number | undefined {
     const units = unitsOf(bytes);
@@ -71,6 +84,12 @@ export class Allocator {
   }
 
   free(address: number, bytes: number): void {
+    if (address >= HEAP_START) return this.freeInHeap(address, bytes);
+    this.usedBytes -= SLOT_BYTES;
+    this.slots.push(address);
+  }
+
+  private freeInHeap(address: number, bytes: number): void {
     const { holes } = this;
     const units = unitsOf(bytes);
     const own = this.side === 'host' ? (address - HEAP_START) / UNIT : (this.top - address) / UNIT - units;

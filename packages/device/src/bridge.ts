@@ -48,7 +48,7 @@ export class Bridge {
     private readonly commands: MailWriter<Command>,
     private readonly notices: MailReader<Notice>,
   ) {
-    notices.onBell(() => this.readNotices());
+    notices.onBell(this.readNotices.bind(this));
     this.updateKeepAlive();
   }
 
@@ -69,8 +69,8 @@ export class Bridge {
   post(command: Command): void {
     this.commands.post(command);
     this.commands.wake();
-    if (this.crash) queueMicrotask(() => this.failAll());
-    this.updateKeepAlive();
+    if (this.crash) queueMicrotask(this.failAll.bind(this));
+    if (!this.isKeptAlive) this.updateKeepAlive();
   }
 
   /** Notices are read at the bell. A program that never yields to the event loop can read them by this. */
@@ -115,9 +115,9 @@ export class Bridge {
   }
 
   private drain(): void {
-    const { missing } = this;
+    const { missing, ops } = this;
     this.notices.drain(this.onNotice);
-    if (missing.awaitsAcknowledgement) this.post(missing.acknowledge(() => this.ops.values(), this.lastId));
+    if (missing.awaitsAcknowledgement) this.post(missing.acknowledge(ops.values.bind(ops), this.lastId));
   }
 
   private readonly onNotice = (notice: Notice): void => {

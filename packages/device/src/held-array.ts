@@ -7,6 +7,7 @@ import { badArgument } from '@hccl/base';
  */
 export class HeldArray {
   readonly byteLength: number;
+  private whole: Uint8Array | undefined = undefined;
 
   constructor(readonly array: ArrayBufferView) {
     this.byteLength = array.byteLength;
@@ -21,8 +22,10 @@ export class HeldArray {
   }
 
   bytes(offset: number = 0, length: number = this.byteLength): Uint8Array {
-    this.check();
-    return new Uint8Array(this.array.buffer, this.array.byteOffset + offset, length);
+    const { array, byteLength } = this;
+    if (array.byteLength < byteLength) this.check();
+    if (length === byteLength) return (this.whole ??= new Uint8Array(array.buffer, array.byteOffset, length));
+    return new Uint8Array(array.buffer, array.byteOffset + offset, length);
   }
 }
 

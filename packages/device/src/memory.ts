@@ -11,11 +11,16 @@ export interface Area {
   bytes: number;
 }
 
-// The fixed areas are all the device thread's. The first page is left to the kernels' own data.
+// The fixed areas are the device thread's, but for the host's slots. The first page is left to the kernels' own data.
 /** Working space, which holds nothing from one task to the next. */
 export const WORKSPACE: Area = { address: PAGE_BYTES, bytes: PAGE_BYTES };
 /** Where sockets are read to. It is small enough to stay in a core's own cache between a read and its reduction. */
 export const INBOX: Area = { address: 2 * PAGE_BYTES, bytes: 324 * KIB };
+/** Each thread's room for the small buffers of calls under way. */
+export const SLOT_AREAS: Record<'host' | 'device', Area> = {
+  host: { address: 8 * PAGE_BYTES, bytes: 4 * PAGE_BYTES },
+  device: { address: 12 * PAGE_BYTES, bytes: 4 * PAGE_BYTES },
+};
 export const HEAP_START = 16 * PAGE_BYTES;
 
 const MAX_PAGES = 65536;

@@ -1,16 +1,15 @@
 import { receiveMessageOnPort } from 'node:worker_threads';
 import { expect, onTestFinished, test } from 'vitest';
 import { range } from '@hccl/base';
+import { COMMAND_CODEC, NOTICE_CODEC } from './protocol/ring-codecs.js';
 import { createMailbox, SharedMailReader, SharedMailWriter } from './shared-mailbox.js';
 
-const LAYOUTS = { done: ['id', 'time'] };
-
-function mailbox() {
+function mailbox(codec = NOTICE_CODEC) {
   const ends = createMailbox();
   onTestFinished(() => [ends.writer.port, ends.writer.bell].forEach((port) => port.close()));
-  const reader = new SharedMailReader(ends.reader, LAYOUTS);
+  const reader = new SharedMailReader(ends.reader, codec);
   return {
-    writer: new SharedMailWriter(ends.writer, LAYOUTS),
+    writer: new SharedMailWriter(ends.writer, codec),
     reader,
     hasRung: () => receiveMessageOnPort(ends.reader.bell) !== undefined,
     readAll() {
@@ -26,6 +25,28 @@ test('messages keep their order, whether they go by the ring or by the port, and
   const messageOf = (id) => (id % 100 === 0 ? { type: 'failed', id, why: 'text' } : { type: 'done', id, time: id / 3 });
   for (const count of [250, 35_000, 250]) {
     const messages = range(count).map(messageOf);
+    for (const message of messages) writer.post(message);
+    expect(readAll()).toEqual(messages);
+  }
+});
+
+test('every field crosses the ring whole, at the top of its range', () => {
+  const [id, after, send, recv] = [2 ** 53 - 1, 2 ** 40, 2 ** 32 - 64, 2 ** 31];
+  const commands = [
+    { type: 'call', id, after, send, recv, spec: 2 ** 33, timeoutMs: Infinity, flags: 31, tag: 2 ** 31 - 1 },
+    { type: 'staged', id, send, recv },
+    ...['mark', 'sync', 'blockingSync'].map((type) => ({ type, id, after })),
+  ];
+  const notices = [
+    { type: 'done', id, time: 0.25 },
+    { type: 'stage', id, round: -1 },
+    { type: 'matched', id, peer: 4095 },
+  ];
+  for (const [codec, messages] of [
+    [COMMAND_CODEC, commands],
+    [NOTICE_CODEC, notices],
+  ]) {
+    const { writer, readAll } = mailbox(codec);
     for (const message of messages) writer.post(message);
     expect(readAll()).toEqual(messages);
   }

@@ -2,23 +2,17 @@
 // numbers, go through a ring in shared memory. The rest, and those that find the ring full, go through a port. Each slot
 // of the ring holds its message's serial number, by which the reader merges the two in order.
 import { MessageChannel, type MessagePort, receiveMessageOnPort } from 'node:worker_threads';
-import { narrowIfWhole } from '@hccl/base';
 import type { MailReader, MailWriter } from './mailbox.js';
 
-interface Mail {
-  type: string;
+/** Puts a message in nine numbers from `at` on, and takes it out again. */
+export interface RingCodec<T> {
+  /** Gives false for a message that does not fit. */
+  write(ring: Float64Array, at: number, message: T): boolean;
+  read(ring: Float64Array, at: number): T;
 }
 
-type NumericField<M> = { [K in keyof M]: M[K] extends number ? K : never }[keyof M];
-
-/** For each type of message that may go through the ring, all its fields. */
-export type RingLayouts<T extends Mail> = { [M in T as M['type']]?: readonly NumericField<M>[] };
-
 const SLOTS = 32768;
-/** A slot holds the serial number, the index of the message's type, and then its fields. */
-const SERIAL = 0;
-const TYPE = 1;
-const FIRST_FIELD = 2;
+/** A slot holds the serial number, and then the message. */
 const SLOT_LENGTH = 10;
 
 // Indexes into the counters. What one thread writes has a cache line to itself.
@@ -53,33 +47,27 @@ export function createMailbox(): { writer: MailboxEnd; reader: MailboxEnd } {
   };
 }
 
-/** Counters wrap round at 32 bits. */
-const increment = (counter: number): number => (counter + 1) | 0;
-const distance = (from: number, to: number): number => (to - from) | 0;
-const slotOf = (counter: number): number => (counter & (SLOTS - 1)) * SLOT_LENGTH;
+// Counters wrap round at 32 bits, hence each `| 0`.
 
-export class SharedMailWriter<T extends Mail> implements MailWriter<T> {
-  private readonly types: string[];
-  private readonly fields: string[][];
+export class SharedMailWriter<T> implements MailWriter<T> {
   private posted = 0;
   private ringPosted = 0;
 
   constructor(
     private readonly end: MailboxEnd,
-    layouts: RingLayouts<T>,
-  ) {
-    this.types = Object.keys(layouts);
-    this.fields = Object.values(layouts) as string[][];
-  }
+    private readonly codec: RingCodec<T>,
+  ) {}
 
   post(message: T): void {
-    const { counters, port } = this.end;
-    const type = this.types.indexOf(message.type);
-    const hasRoom = distance(Atomics.load(counters, RING_READ), this.ringPosted) < SLOTS;
-    if (type >= 0 && hasRoom) this.writeSlot(type, message as unknown as Record<string, number>);
-    else port.postMessage(message);
-    this.posted = increment(this.posted);
-    Atomics.store(counters, POSTED, this.posted);
+    const { counters, ring, port } = this.end;
+    const { ringPosted } = this;
+    const at = (ringPosted & (SLOTS - 1)) * SLOT_LENGTH;
+    const hasRoom = ((ringPosted - Atomics.load(counters, RING_READ)) | 0) < SLOTS;
+    if (hasRoom && this.codec.write(ring, at + 1, message)) {
+      ring[at] = this.posted;
+      Atomics.store(counters, RING_POSTED, (this.ringPosted = (ringPosted + 1) | 0));
+    } else port.postMessage(message);
+    Atomics.store(counters, POSTED, (this.posted = (this.posted + 1) | 0));
   }
 
   wake(): void {
@@ -88,32 +76,16 @@ export class SharedMailWriter<T extends Mail> implements MailWriter<T> {
     if (state === ASLEEP) bell.postMessage(0);
     else if (state === BLOCKED) Atomics.notify(counters, READER_STATE);
   }
-
-  private writeSlot(type: number, message: Record<string, number>): void {
-    const { counters, ring } = this.end;
-    const fields = this.fields[type];
-    const at = slotOf(this.ringPosted);
-    ring[at + SERIAL] = this.posted;
-    ring[at + TYPE] = type;
-    for (let i = 0; i < fields.length; i++) ring[at + FIRST_FIELD + i] = message[fields[i]];
-    this.ringPosted = increment(this.ringPosted);
-    Atomics.store(counters, RING_POSTED, this.ringPosted);
-  }
 }
 
-export class SharedMailReader<T extends Mail> implements MailReader<T> {
-  private readonly types: string[];
-  private readonly fields: string[][];
+export class SharedMailReader<T> implements MailReader<T> {
   private read = 0;
   private ringRead = 0;
 
   constructor(
     private readonly end: MailboxEnd,
-    layouts: RingLayouts<T>,
-  ) {
-    this.types = Object.keys(layouts);
-    this.fields = Object.values(layouts) as string[][];
-  }
+    private readonly codec: RingCodec<T>,
+  ) {}
 
   onBell(action: () => void): void {
     this.end.bell.on('message', action);
@@ -122,7 +94,7 @@ export class SharedMailReader<T extends Mail> implements MailReader<T> {
   drain(handle: (message: T) => void): boolean {
     const posted = Atomics.load(this.end.counters, POSTED);
     if (posted === this.read) return false;
-    while (distance(this.read, posted) > 0) handle(this.take());
+    while (((posted - this.read) | 0) > 0) handle(this.take());
     return true;
   }
 
@@ -149,17 +121,13 @@ export class SharedMailReader<T extends Mail> implements MailReader<T> {
 
   private take(): T {
     const { counters, ring, port } = this.end;
-    const at = slotOf(this.ringRead);
-    const isInRing = this.ringRead !== Atomics.load(counters, RING_POSTED) && ring[at + SERIAL] === this.read;
-    this.read = increment(this.read);
-    if (!isInRing) return receiveMessageOnPort(port)!.message;
-
-    const type = narrowIfWhole(ring[at + TYPE]);
-    const fields = this.fields[type];
-    const message: Record<string, string | number> = { type: this.types[type] };
-    for (let i = 0; i < fields.length; i++) message[fields[i]] = narrowIfWhole(ring[at + FIRST_FIELD + i]);
-    this.ringRead = increment(this.ringRead);
-    Atomics.store(counters, RING_READ, this.ringRead);
-    return message as unknown as T;
+    const { read, ringRead } = this;
+    const at = (ringRead & (SLOTS - 1)) * SLOT_LENGTH;
+    this.read = (read + 1) | 0;
+    if (ringRead === Atomics.load(counters, RING_POSTED) || ring[at] !== read)
+      return receiveMessageOnPort(port)!.message;
+    const message = this.codec.read(ring, at + 1);
+    Atomics.store(counters, RING_READ, (this.ringRead = (ringRead + 1) | 0));
+    return message;
   }
 }

@@ -3,7 +3,8 @@ import { Bridge } from './bridge.js';
 import { startCachedThread } from './cached-thread.js';
 import type { MailReader, MailWriter } from './mailbox.js';
 import type { SharedHeap } from './memory.js';
-import { type Command, COMMAND_LAYOUTS, type Notice, NOTICE_LAYOUTS } from './protocol/commands.js';
+import type { Command, Notice } from './protocol/commands.js';
+import { COMMAND_CODEC, NOTICE_CODEC } from './protocol/ring-codecs.js';
 import { createMailbox, type MailboxEnd, SharedMailReader, SharedMailWriter } from './shared-mailbox.js';
 
 /** The device thread's `workerData`. */
@@ -31,8 +32,8 @@ export function startDeviceThread(script: URL, heap: SharedHeap): Bridge {
     resourceLimits: { maxYoungGenerationSizeMb: YOUNG_GENERATION_MIB },
   });
   const bridge = new Bridge(
-    new SharedMailWriter(commands.writer, COMMAND_LAYOUTS),
-    new SharedMailReader(notices.reader, NOTICE_LAYOUTS),
+    new SharedMailWriter(commands.writer, COMMAND_CODEC),
+    new SharedMailReader(notices.reader, NOTICE_CODEC),
   );
   worker.on('error', (error) => bridge.onCrash(error?.stack ?? String(error)));
   worker.on('exit', (code) => bridge.onCrash(`it exited with status ${code}`));
@@ -41,6 +42,6 @@ export function startDeviceThread(script: URL, heap: SharedHeap): Bridge {
 }
 
 export const openDeviceMail = ({ commands, notices }: DeviceThreadData): DeviceMail => ({
-  commands: new SharedMailReader(commands, COMMAND_LAYOUTS),
-  notices: new SharedMailWriter(notices, NOTICE_LAYOUTS),
+  commands: new SharedMailReader(commands, COMMAND_CODEC),
+  notices: new SharedMailWriter(notices, NOTICE_CODEC),
 });

@@ -16,7 +16,6 @@ import {
   type SharedHeap,
 } from '@hccl/device';
 import { Bundle } from './calls/bundle.js';
-import { CallOp } from './calls/call-op.js';
 import { openCall } from './calls/open-call.js';
 import type { ThreadContext } from './job.js';
 import { Throttles } from './links/throttles.js';
@@ -35,8 +34,6 @@ import { MeasureServer } from './services/measure-server.js';
 
 const ABORTED: ErrorRecord = { code: 'HCCL_E_REMOTE', message: 'the communicator was aborted', fatal: true };
 
-const INDEPENDENT: Dependencies = { needs: undefined, causeToDrop: undefined };
-
 export class Engine {
   private readonly loop: EventLoop;
   private readonly memory: ThreadMemory;
@@ -53,7 +50,7 @@ export class Engine {
 
   constructor(platform: Platform, heap: SharedHeap, mail: DeviceMail) {
     const { clock, transport } = platform;
-    const loop = new EventLoop(clock, mail, (command) => this.onCommand(command));
+    const loop = new EventLoop(clock, mail, this.onCommand.bind(this));
     const memory = new ThreadMemory(heap);
     traceJobs(loop.events, clock);
     this.loop = loop;
@@ -93,6 +90,8 @@ export class Engine {
   private onCommand(command: Command): void {
     const { graph } = this.loop;
     switch (command.type) {
+      case 'call':
+        return this.queueCall(command);
       case 'request':
       case 'reply':
         return this.rpc.receive(command);
@@ -105,14 +104,14 @@ export class Engine {
       case 'acknowledge':
         return graph.acknowledge(command);
       default:
-        return this.queue(command, INDEPENDENT);
+        return this.queue(command);
     }
   }
 
-  private queue(command: OpCommand, dependencies: Dependencies): void {
+  private queue(command: OpCommand, dependencies?: Dependencies): void {
     if (command.type === 'call' || command.type === 'bundle') return this.queueCall(command, dependencies);
     const op = this.opFor(command);
-    op.dependOn(dependencies);
+    if (dependencies) op.dependOn(dependencies);
     this.loop.graph.add(op, command.after, command.type === 'join' ? command.others : undefined);
   }
 
@@ -144,7 +143,7 @@ export class Engine {
     }
   }
 
-  private queueCall(command: Extract<OpCommand, CallArguments>, dependencies: Dependencies): void {
+  private queueCall(command: Extract<OpCommand, CallArguments>, dependencies?: Dependencies): void {
     const { graph, events } = this.loop;
     const prepared = this.handles.specs.get(command.spec);
     const bundle = command.type === 'bundle' ? new Bundle(command.bundle, graph, this.memory) : undefined;
@@ -156,10 +155,9 @@ export class Engine {
       return graph.reject(mark, ABORTED, false);
     }
     events.callQueued?.(command.id);
-    const op = new CallOp(command.id, prepared);
-    op.work = openCall(op, prepared, command, bundle);
-    op.dependOn(dependencies);
-    graph.add(op, command.after);
-    if (prepared.comm.failure) op.work.cancel(prepared.comm.failure);
+    const call = openCall(command.id, prepared, command, bundle);
+    if (dependencies) call.dependOn(dependencies);
+    graph.add(call, command.after);
+    if (prepared.comm.failure) call.cancel(prepared.comm.failure);
   }
 }

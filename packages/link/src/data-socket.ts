@@ -51,8 +51,8 @@ export class DataSocket {
     });
     this.connection = context.transport.connect(dial.address, {
       inbox: this.reader.longRead,
-      nextBuffer: () => this.reader.nextBuffer(),
-      onRead: (bytes) => this.onRead(bytes),
+      nextBuffer: this.reader.nextBuffer.bind(this.reader),
+      onRead: this.onRead.bind(this),
     });
     this.connection.on('error', (error) => this.end(error));
     this.connection.on('close', () => this.end(new Error('the connection closed')));

@@ -123,7 +123,9 @@ export class FrameReader {
       this.unparsed = undefined;
     }
     while (at < end) {
-      const used = this.parse(at, end);
+      let used: number;
+      if (this.left > 0) used = this.parsePiece(at, end);
+      else used = this.phase === 'response' ? this.parseResponse(at, end) : this.parseFrame(at, end);
       if (used === 0) break;
       at += used;
     }
@@ -131,11 +133,7 @@ export class FrameReader {
     if (at < end) this.unparsed = Buffer.from(this.inbox.subarray(at, end));
   }
 
-  /** Parses one thing in the inbox, and gives how many bytes that took: 0 if more must come first. */
-  private parse(at: number, end: number): number {
-    if (this.left > 0) return this.parsePiece(at, end);
-    return this.phase === 'response' ? this.parseResponse(at, end) : this.parseFrame(at, end);
-  }
+  // Each of these parses one thing in the inbox, and gives how many bytes that took: 0 if more must come first.
 
   private parseResponse(at: number, end: number): number {
     const length = this.inbox.subarray(at, end).indexOf(END_OF_RESPONSE);

@@ -39,7 +39,15 @@ export interface Header {
 
 export const NOBODY = 2 ** 30 - 1;
 
-const OFFSET = { kind: 0, digest: 4, round: 8, ordinal: 12, channel: 16, seq: 24, stamp: 32, refusedBy: 40 };
+// Where the fields lie.
+const KIND = 0;
+const DIGEST = 4;
+const ROUND = 8;
+const ORDINAL = 12;
+const CHANNEL = 16;
+const SEQ = 24;
+const STAMP = 32;
+const REFUSED_BY = 40;
 /** The kind takes one byte of its word. The other three carry credit for the link that runs the other way. */
 const CREDIT_SHIFT = 8;
 
@@ -81,31 +89,30 @@ export const emptyHeader = (): Header => ({
 });
 
 export function writeHeader(view: DataView, at: number, header: Header, credit: number = 0): void {
-  view.setUint32(at + OFFSET.kind, header.kind | (credit << CREDIT_SHIFT), true);
-  view.setInt32(at + OFFSET.digest, header.digest, true);
-  view.setUint32(at + OFFSET.round, header.round, true);
-  view.setUint32(at + OFFSET.ordinal, header.ordinal, true);
-  view.setFloat64(at + OFFSET.channel, header.channel, true);
-  view.setFloat64(at + OFFSET.seq, header.seq, true);
-  view.setFloat64(at + OFFSET.stamp, header.stamp, true);
-  view.setInt32(at + OFFSET.refusedBy, header.refusedBy, true);
+  view.setUint32(at + KIND, header.kind | (credit << CREDIT_SHIFT), true);
+  view.setInt32(at + DIGEST, header.digest, true);
+  view.setUint32(at + ROUND, header.round, true);
+  view.setUint32(at + ORDINAL, header.ordinal, true);
+  view.setFloat64(at + CHANNEL, header.channel, true);
+  view.setFloat64(at + SEQ, header.seq, true);
+  view.setFloat64(at + STAMP, header.stamp, true);
+  view.setInt32(at + REFUSED_BY, header.refusedBy, true);
 }
 
 /** Fills in `header`, and gives it back. */
 export function readHeader(view: DataView, at: number, header: Header): Header {
-  header.kind = view.getUint8(at + OFFSET.kind);
-  header.digest = view.getInt32(at + OFFSET.digest, true);
-  header.round = view.getUint32(at + OFFSET.round, true);
-  header.ordinal = view.getUint32(at + OFFSET.ordinal, true);
-  header.channel = view.getFloat64(at + OFFSET.channel, true);
-  header.seq = view.getFloat64(at + OFFSET.seq, true);
-  header.stamp = view.getFloat64(at + OFFSET.stamp, true);
-  header.refusedBy = view.getInt32(at + OFFSET.refusedBy, true);
+  header.kind = view.getUint8(at + KIND);
+  header.digest = view.getInt32(at + DIGEST, true);
+  header.round = view.getUint32(at + ROUND, true);
+  header.ordinal = view.getUint32(at + ORDINAL, true);
+  header.channel = view.getFloat64(at + CHANNEL, true);
+  header.seq = view.getFloat64(at + SEQ, true);
+  header.stamp = view.getFloat64(at + STAMP, true);
+  header.refusedBy = view.getInt32(at + REFUSED_BY, true);
   return header;
 }
 
-export const readCredit = (view: DataView, at: number): number =>
-  view.getUint32(at + OFFSET.kind, true) >>> CREDIT_SHIFT;
+export const readCredit = (view: DataView, at: number): number => view.getUint32(at + KIND, true) >>> CREDIT_SHIFT;
 
 /** Bytes on a link that no rank would send. */
 export class ProtocolError extends Error {}

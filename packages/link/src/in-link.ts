@@ -102,7 +102,7 @@ export class InLink {
   private dial(attempt: number): DataSocket {
     let hasOpened = false;
     return new DataSocket(this.context, this.sender.dial, {
-      onHeader: (header, bytes, credit) => this.onHeader(header, bytes, credit),
+      onHeader: this.onHeader.bind(this),
       onOpen: (sample) => {
         hasOpened = true;
         const learning = this.sender.learnClock(sample);

@@ -20,12 +20,6 @@ export interface PostedReceive {
   adopt(chunk: UnexpectedChunk): void;
 }
 
-function checkFrame({ kind, seq }: Header, bytes: number): void {
-  const isKnown = kind === DATA || kind === EAGER || (kind === RTS && bytes === 0);
-  if (!isKnown) throw new ProtocolError(`a frame is of kind ${kind}`);
-  if (!Number.isSafeInteger(seq) || seq < 0) throw new ProtocolError(`a frame is of call ${seq}`);
-}
-
 export class Inflow {
   /** By call. A call has one round posted at a time. */
   private readonly posted = new IdMap<PostedReceive>();
@@ -47,7 +41,7 @@ export class Inflow {
     const { envelope } = receive;
     this.posted.add(envelope.seq, receive);
     if (receive.cost > EAGER_LIMIT) this.sendFeedback(headerFor(CTS, envelope, receive.postedAt));
-    this.unexpected.take(envelope.seq)?.forEach(this.match);
+    if (this.unexpected.size > 0) this.unexpected.take(envelope.seq)?.forEach(this.match);
   }
 
   /** For a call with no receive posted yet: its place in the order of arrival, or undefined if nothing has come. */
@@ -68,12 +62,15 @@ export class Inflow {
 
   /** A frame's header has been read. Gives where its chunk goes, or undefined to discard it. */
   onHeader(header: Header, bytes: number): ChunkSink | undefined {
-    checkFrame(header, bytes);
+    const { kind, seq } = header;
+    if (kind !== EAGER && kind !== DATA && (kind !== RTS || bytes > 0))
+      throw new ProtocolError(`a frame is of kind ${kind}`);
+    if (!Number.isSafeInteger(seq) || seq < 0) throw new ProtocolError(`a frame is of call ${seq}`);
     if (this.isClosed) return undefined;
-    if (header.kind === EAGER) this.spent += costOf(bytes, 1);
+    if (kind === EAGER) this.spent += costOf(bytes, 1);
     if (this.spent > INITIAL_CREDIT) throw new ProtocolError('it sent more than its credit');
     const receive = this.receiveFor(header);
-    if (!receive && header.kind === DATA) throw new ProtocolError('it sent a chunk that was not cleared');
+    if (!receive && kind === DATA) throw new ProtocolError('it sent a chunk that was not cleared');
     if (!receive) return new UnexpectedChunk(this.memory, header, bytes, this.match);
     if (!this.accept(receive, header, bytes)) return undefined;
     return receive.sinkFor(header.ordinal) ?? this.storeFor(receive, header, bytes);

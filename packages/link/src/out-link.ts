@@ -1,7 +1,7 @@
 // The data link from this rank to one peer, which dials it. `ws` does the upgrade and reads what comes back. Frames are
 // written to the connection under it, so that several small ones share a system call and a large one is never copied.
 import type { WebSocket } from 'ws';
-import { getOrInsert, KIB, messageOf, Queue } from '@hccl/base';
+import { getOrInsert, KIB, messageOf } from '@hccl/base';
 import type { LinkContext } from './context.js';
 import { DialError } from './dial-error.js';
 import {
@@ -23,15 +23,18 @@ import { MAX_PREFIX_BYTES, NORMAL_CLOSURE, OPCODE, writePrefix } from './websock
 export interface OutgoingFrame extends Header {
   readonly address: number;
   readonly bytes: number;
-  /** Whether the frame's call has failed, so that the frame need not go. */
-  readonly isCancelled: boolean;
+  /** Says whether the frame's call has failed, so that the frame need not go. */
+  readonly envelope: { readonly isCancelled: boolean };
+  /** For the link's queue. */
+  next: OutgoingFrame | undefined;
   onWritten(): void;
 }
 
 class HeaderFrame extends HeaderCopy implements OutgoingFrame {
   readonly address = 0;
   readonly bytes = 0;
-  readonly isCancelled = false;
+  readonly envelope = { isCancelled: false };
+  next: OutgoingFrame | undefined = undefined;
 
   onWritten(): void {}
 }
@@ -70,9 +73,11 @@ export class OutLink {
   private isBlocked = false;
   private uncopied: OutgoingFrame | undefined;
   private awaitsFlush = false;
-  private readonly queued = new Queue<OutgoingFrame>();
+  /** The ends of the list of frames that wait. */
+  private first: OutgoingFrame | undefined = undefined;
+  private last: OutgoingFrame | undefined = undefined;
   /** The frames of the write that is under way. They count as written only after it, or a call could end too soon. */
-  private readonly writing = new Queue<OutgoingFrame>();
+  private writing: OutgoingFrame | undefined = undefined;
   private readonly flows = new Map<number, Outflow>();
   private readonly onOpen: (() => void)[] = [];
 
@@ -83,7 +88,7 @@ export class OutLink {
 
   /** Whether frames are waiting for the peer to read. */
   get isCongested(): boolean {
-    return this.isBlocked || this.queued.length > 0;
+    return this.isBlocked || this.first !== undefined;
   }
 
   /** Whether the connection may still read the payload of one of these frames. */
@@ -130,7 +135,9 @@ export class OutLink {
 
   send(frame: OutgoingFrame): void {
     if (this.state === 'closed') return;
-    this.queued.push(frame);
+    if (this.first) this.last!.next = frame;
+    else this.first = frame;
+    this.last = frame;
     this.flushSoon();
   }
 
@@ -149,24 +156,35 @@ export class OutLink {
   flush(): void {
     this.awaitsFlush = false;
     if (this.state !== 'open' || this.isBlocked || this.isMuted || this.ws!.readyState !== this.ws!.OPEN) return;
-    const { queued, outbox } = this;
+    const { outbox, first } = this;
     const { memory, transport } = this.context;
     let length = 0;
+    let last: OutgoingFrame | undefined;
     let large: OutgoingFrame | undefined;
-    for (let frame = queued.peek(); frame && !large; frame = queued.peek()) {
-      const copiedBytes = frame.bytes < MIN_UNCOPIED_BYTES ? frame.bytes : 0;
+    for (let frame = first; frame && !large; frame = frame.next) {
+      const { bytes } = frame;
+      const copiedBytes = bytes < MIN_UNCOPIED_BYTES ? bytes : 0;
       if (length + MAX_PREFIX_BYTES + HEADER_BYTES + copiedBytes > OUTBOX_BYTES) break;
-      queued.shift();
-      if (frame.isCancelled) continue;
-      this.writing.push(frame);
-      length += this.writeHead(length, frame);
-      if (copiedBytes < frame.bytes) large = frame;
-      else memory.copy(outbox.address + length, frame.address, copiedBytes);
+      last = frame;
+      if (frame.envelope.isCancelled) continue;
+      length += writePrefix(outbox.view, length, OPCODE.binary, HEADER_BYTES + bytes);
+      writeHeader(
+        outbox.view,
+        length,
+        frame,
+        bytes < MIN_CREDITING_BYTES ? 0 : this.receiver.takeCredit(frame.channel),
+      );
+      length += HEADER_BYTES;
+      if (copiedBytes < bytes) large = frame;
+      else if (bytes > 0) memory.copy(outbox.address + length, frame.address, bytes);
       length += copiedBytes;
     }
-    if (length === 0) return;
+    if (!last) return;
+    this.writing = first;
+    this.first = last.next;
+    last.next = undefined;
     const body = large && new Uint8Array(memory.buffer, large.address, large.bytes);
-    if (writeTo(transport, this.connection, outbox.bytes, length, body)) this.finishWrite();
+    if (length === 0 || writeTo(transport, this.connection, outbox.bytes, length, body)) this.finishWrite();
     else this.awaitConnection(large);
   }
 
@@ -190,15 +208,6 @@ export class OutLink {
     this.context.loop.flushSoon(this);
   }
 
-  /** Puts all that comes before a frame's payload in the outbox, and gives its length. */
-  private writeHead(at: number, frame: OutgoingFrame): number {
-    const { view } = this.outbox;
-    const prefix = writePrefix(view, at, OPCODE.binary, HEADER_BYTES + frame.bytes);
-    const credit = frame.bytes < MIN_CREDITING_BYTES ? 0 : this.receiver.takeCredit(frame.channel);
-    writeHeader(view, at + prefix, frame, credit);
-    return prefix + HEADER_BYTES;
-  }
-
   private awaitConnection(uncopied: OutgoingFrame | undefined): void {
     this.isBlocked = true;
     this.uncopied = uncopied;
@@ -213,8 +222,13 @@ export class OutLink {
   }
 
   private finishWrite(): void {
-    if (this.queued.length > 0) this.flushSoon();
-    for (let frame = this.writing.shift(); frame; frame = this.writing.shift()) frame.onWritten();
+    if (this.first) this.flushSoon();
+    else this.last = undefined;
+    for (let frame = this.writing; frame; frame = this.writing) {
+      this.writing = frame.next;
+      frame.next = undefined;
+      frame.onWritten();
+    }
   }
 
   /** The peer sends one empty message when it is ready, and after that only feedback. */

@@ -39,7 +39,7 @@ export class Outflow {
 
   withdraw(send: PendingSend): void {
     const { waiting } = this;
-    if (waiting.size > 0 && waiting.get(send.envelope.seq) === send) waiting.delete(send.envelope.seq);
+    if (waiting.get(send.envelope.seq) === send) waiting.delete(send.envelope.seq);
   }
 
   addCredit(amount: number): void {

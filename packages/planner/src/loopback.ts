@@ -39,7 +39,7 @@ function stepMs(transfers: SizedTransfer[], { collective, topology }: Problem, w
 
 export function loopbackMs(sample: Outline[], problem: Problem): number {
   const { topology } = problem;
-  const waves = wavesOf(problem).length;
+  const waves = wavesOf(problem).count;
   const steps = range(largest(sample.map((own) => own.steps)));
   const costs = sample.map(({ transfers }) => {
     const byStep = steps.map(() => 0);

@@ -23,6 +23,7 @@ import {
   type CallOptions,
   GROW_OPTIONS,
   type GrowOptions,
+  NO_OPTIONS,
   type PeerOptions,
   type ReduceOptions,
   type RootOptions,
@@ -30,7 +31,6 @@ import {
 } from './options.js';
 import { Shrinking } from './shrink.js';
 
-const NONE: AnyOptions = Object.freeze({});
 const COLOR = rule<number | null>('a whole number or null', (color) => color === null || Number.isSafeInteger(color));
 const KEY = rule<number>('a number', Number.isFinite);
 const SYNC_FUNCTION = rule<unknown>(
@@ -124,39 +124,39 @@ export class Communicator {
   }
 
   allGatherV(send: TypedArray, recv: TypedArray, options: BlockOptions): Promise<void> {
-    return this.issue(() => unevenCall(this.state, 'allGatherV', send, recv, options ?? NONE), options, recv);
+    return this.issue(() => unevenCall(this.state, 'allGatherV', send, recv, options ?? NO_OPTIONS), options, recv);
   }
 
   reduceScatterV(send: TypedArray, recv: TypedArray, options: BlockOptions & ReduceOptions): Promise<void> {
-    return this.issue(() => unevenCall(this.state, 'reduceScatterV', send, recv, options ?? NONE), options, recv);
+    return this.issue(() => unevenCall(this.state, 'reduceScatterV', send, recv, options ?? NO_OPTIONS), options, recv);
   }
 
   allToAllV(send: TypedArray, recv: TypedArray, options: AllToAllVOptions): Promise<void> {
-    return this.issue(() => unevenCall(this.state, 'allToAllV', send, recv, options ?? NONE), options, recv);
+    return this.issue(() => unevenCall(this.state, 'allToAllV', send, recv, options ?? NO_OPTIONS), options, recv);
   }
 
   /** Every rank gives `counts`. Off the root, `recv` is untouched and may be null. */
   gatherV(send: TypedArray, recv: TypedArray | null, options: BlockOptions & RootOptions): Promise<void> {
-    return this.issue(() => unevenCall(this.state, 'gatherV', send, recv, options ?? NONE), options, recv);
+    return this.issue(() => unevenCall(this.state, 'gatherV', send, recv, options ?? NO_OPTIONS), options, recv);
   }
 
   scatterV(send: TypedArray | null, recv: TypedArray, options: BlockOptions & RootOptions): Promise<void> {
-    return this.issue(() => unevenCall(this.state, 'scatterV', send, recv, options ?? NONE), options, recv);
+    return this.issue(() => unevenCall(this.state, 'scatterV', send, recv, options ?? NO_OPTIONS), options, recv);
   }
 
   /** Each rank gets the reduction over the ranks up to it. With `exclusive`, rank 0's `recv` is untouched and may be null. */
   scan(send: TypedArray, recv: TypedArray | null, options?: ScanOptions): Promise<void> {
-    return this.issue(() => scanCall(this.state, send, recv, options ?? NONE), options, recv);
+    return this.issue(() => scanCall(this.state, send, recv, options ?? NO_OPTIONS), options, recv);
   }
 
   barrier(options?: CallOptions): Promise<void> {
-    return this.issue(() => barrierCall(this.state, options ?? NONE), options);
+    return this.issue(() => barrierCall(this.state, options ?? NO_OPTIONS), options);
   }
 
   /** Sends and receives match in order for each pair and tag. A send may wait for its receive. */
   send(data: TypedArray, peer: number, options?: PeerOptions): Promise<void> {
     return this.issue(
-      () => pointToPointCall(this.state, 'send', data, peer, options ?? NONE),
+      () => pointToPointCall(this.state, 'send', data, peer, options ?? NO_OPTIONS),
       options,
       null,
       'send',
@@ -168,7 +168,7 @@ export class Communicator {
   recv(data: TypedArray, peer: number, options?: PeerOptions): Promise<void>;
   recv(data: TypedArray, peer: number | 'any', options?: PeerOptions): Promise<{ peer: number } | void> {
     return this.issue(
-      () => pointToPointCall(this.state, 'recv', data, peer, options ?? NONE),
+      () => pointToPointCall(this.state, 'recv', data, peer, options ?? NO_OPTIONS),
       options,
       data,
       'recv',
@@ -180,7 +180,7 @@ export class Communicator {
   batchSendRecv(items: readonly BatchItem[], options?: PeerOptions): Promise<void> {
     let calls: Call[];
     try {
-      calls = batchCalls(this.state, items, options ?? NONE);
+      calls = batchCalls(this.state, items, options ?? NO_OPTIONS);
     } catch (error) {
       const unmade = [items].flat().map((item) => {
         const { recv, peer, tag = options?.tag } = Object(item);
@@ -222,16 +222,22 @@ export class Communicator {
     return this.issue(() => {
       check('allReduceObject: combine', combine, SYNC_FUNCTION);
       const fold = (values: unknown[]): T => (values as T[]).reduce((total, next) => combine(total, next));
-      return objectCollectiveCall(this.state, 'allReduceObject', value, options ?? NONE, fold);
+      return objectCollectiveCall(this.state, 'allReduceObject', value, options ?? NO_OPTIONS, fold);
     }, options);
   }
 
   sendObject<T>(value: T, peer: number, options?: PeerOptions): Promise<void> {
-    return this.issue(() => sendObjectCall(this.state, value, peer, options ?? NONE), options, null, 'send', peer);
+    return this.issue(
+      () => sendObjectCall(this.state, value, peer, options ?? NO_OPTIONS),
+      options,
+      null,
+      'send',
+      peer,
+    );
   }
 
   recvObject<T = unknown>(peer: number | 'any', options?: PeerOptions): Promise<{ value: T; peer: number }> {
-    return this.issue(() => recvObjectCall(this.state, peer, options ?? NONE), options, null, 'recv', peer);
+    return this.issue(() => recvObjectCall(this.state, peer, options ?? NO_OPTIONS), options, null, 'recv', peer);
   }
 
   /** The calls made inside run as one unit, and small ones are fused. All ranks must group alike. */
@@ -324,8 +330,15 @@ export class Communicator {
     recv: TypedArray | null,
     options: AnyOptions | undefined,
   ): Promise<void> {
-    const isOnlyRead = kind === 'broadcast' && (options?.root ?? 0) === this.rank;
-    return this.issue(() => evenCall(this.state, kind, send, recv, options ?? NONE), options, isOnlyRead ? null : recv);
+    const { state } = this;
+    let call: Call;
+    try {
+      call = evenCall(state, kind, send, recv, options ?? NO_OPTIONS);
+    } catch (error) {
+      const isOnlyRead = kind === 'broadcast' && (options?.root ?? 0) === this.rank;
+      return this.refuse(error, options, isOnlyRead ? null : recv, COLLECTIVES);
+    }
+    return this.groups.issue(call);
   }
 
   private objects<T>(
@@ -334,7 +347,7 @@ export class Communicator {
     options: AnyOptions | undefined,
     finish: (values: unknown[]) => unknown,
   ): Promise<T> {
-    return this.issue(() => objectCollectiveCall(this.state, name, value, options ?? NONE, finish), options);
+    return this.issue(() => objectCollectiveCall(this.state, name, value, options ?? NO_OPTIONS, finish), options);
   }
 
   /** All but `makeCall` matter only if the call is refused. `output` is what it should write. */
@@ -349,11 +362,14 @@ export class Communicator {
     try {
       call = makeCall();
     } catch (error) {
-      // A stack holds ten frames, and ours would crowd out the caller's.
-      if (error instanceof HcclError && !error.fatal) Error.captureStackTrace(error, this.issue);
-      const sequence = direction ? sequenceOf(direction, peer, options?.tag) : COLLECTIVES;
-      return this.groups.refuse(error, [{ comm: this.state, sequence, stream: options?.stream, output }]);
+      return this.refuse(error, options, output, direction ? sequenceOf(direction, peer, options?.tag) : COLLECTIVES);
     }
     return this.groups.issue(call);
+  }
+
+  private refuse(error: unknown, options: AnyOptions | undefined, output: unknown, sequence: string): Promise<never> {
+    // A stack holds ten frames, and ours would crowd out the caller's.
+    if (error instanceof HcclError && !error.fatal) Error.captureStackTrace(error, this.refuse);
+    return this.groups.refuse(error, [{ comm: this.state, sequence, stream: options?.stream, output }]);
   }
 }

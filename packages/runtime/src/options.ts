@@ -57,6 +57,9 @@ export type AnyOptions = Partial<
   ReduceOptions & RootOptions & BlockOptions & AllToAllVOptions & PeerOptions & ScanOptions
 >;
 
+/** Stands for options that were left out, and needs no checking. */
+export const NO_OPTIONS: AnyOptions = Object.freeze({});
+
 const COMMON = ['algorithm', 'stream', 'timeoutMs', 'dtype', 'op', 'root'];
 
 /** Any call may be given `op` and `root`, so that one options object can serve them all. */

@@ -1,5 +1,6 @@
 // The specs that one communicator has used. Each crosses to the device thread once, and a call then names it by number.
 import type { CallSpec, CommService, Remote } from '@hccl/device';
+import type { StagingLayout } from './calls/staging-layout.js';
 
 const MAX_SPECS = 512;
 
@@ -8,6 +9,8 @@ export interface CachedSpec {
   readonly spec: CallSpec;
   /** 0 while the device thread does not have it. */
   id: number;
+  /** Made on first use, for each choice of which buffers are plain arrays. */
+  readonly stagings: StagingLayout[];
 }
 
 export class SpecCache {

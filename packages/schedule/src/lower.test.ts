@@ -35,7 +35,7 @@ function prepare(algorithm, problem, rank, style, inPlace) {
   );
   const regions = [new Int32Array(plan.scratchBytes / UNIT), ...sends.values(), ...results];
   const open = new Set();
-  const tasks = plan.writtenOut();
+  const tasks = range(plan.size).map((task) => plan.taskAt(task));
   const run = new PlanRun(plan, (task) => open.add(tasks[task]), ignore);
   run.reset(0);
   run.start();

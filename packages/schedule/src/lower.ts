@@ -6,7 +6,7 @@ import { type Place, Plan } from './plan.js';
 import type { Step, Transfer } from './schedule.js';
 import { addSignals } from './signals.js';
 import { countOf, nameSlice, type Slices } from './slices.js';
-import { ONE_WAVE, wavesOf, type Wave } from './waves.js';
+import { wavesOf } from './waves.js';
 
 interface Block {
   index: number;
@@ -31,7 +31,7 @@ class Lowering {
   private readonly perChunk: number;
   private fence: number | undefined = undefined;
   private firstOfData = 0;
-  private wave: Wave = ONE_WAVE[0];
+  private wave = 0;
   private step = 0;
 
   constructor(
@@ -48,7 +48,7 @@ class Lowering {
   }
 
   /** None of the wave's chunks is sent before `gate` is done. */
-  addWave(steps: Step[], wave: Wave, gate: number | undefined): void {
+  addWave(steps: Step[], wave: number, gate: number | undefined): void {
     this.firstOfData = this.plan.size;
     this.wave = wave;
     this.step = 0;
@@ -57,7 +57,8 @@ class Lowering {
     // What the receive buffer must hold, and nothing wrote, comes straight from the send buffer.
     for (const index of this.outputs.keys()) {
       const whole = { block: index, start: 0, end: blockCount(this.problem, index) };
-      if (whole.end > 0) for (const { start, end } of wave([whole])) this.bringHome(this.block(index), start, end);
+      if (whole.end > 0)
+        for (const { start, end } of this.plan.waves.pick(wave, [whole])) this.bringHome(this.block(index), start, end);
     }
   }
 
@@ -76,7 +77,7 @@ class Lowering {
     const { plan, perChunk } = this;
     const { action, peer, peerFirst } = transfer;
     const transferBytes = countOf(transfer.slices) * this.problem.elementBytes;
-    const slices = this.wave(transfer.slices);
+    const slices = plan.waves.pick(this.wave, transfer.slices);
     const batch = action === 'send' ? this.batch(slices) : undefined;
     for (const slice of slices) {
       const block = this.block(slice.block);
@@ -211,13 +212,14 @@ export function lower(
   const plan = new Plan();
   const heardFromAll = haveCompared ? undefined : addSignals(plan, problem, rank, style);
   const lowering = new Lowering(plan, problem, rank, style);
-  const waves = style.wavesInFlight === undefined ? ONE_WAVE : wavesOf(problem);
+  if (style.wavesInFlight !== undefined) plan.waves = wavesOf(problem);
   const inFlight = style.wavesInFlight ?? 1;
   const waveEnds: number[] = [];
-  waves.forEach((wave, i) => {
+  for (let wave = 0; wave < plan.waves.count; wave++) {
     const first = plan.size;
-    lowering.addWave(steps, wave, waveEnds[i - inFlight] ?? heardFromAll);
-    if (i + inFlight < waves.length) waveEnds.push(plan.addJoin(first, 0));
-  });
+    if (wave > 0) plan.waveStarts.push(first);
+    lowering.addWave(steps, wave, waveEnds[wave - inFlight] ?? heardFromAll);
+    if (wave + inFlight < plan.waves.count) waveEnds.push(plan.addJoin(first, 0));
+  }
   return plan;
 }

@@ -1,7 +1,7 @@
 // Executes a plan's task graph: it says when each task may begin, and leaves what a task does to its caller. The engine,
 // the simulator and the tests of lowering all run plans through this, so they agree on the order.
 import { DOUBLE_ZERO } from '@hccl/base';
-import { NO_EDGE, type Plan } from './plan.js';
+import { COLUMNS, FIRST_EDGE, NO_EDGE, type Plan, WAITS } from './plan.js';
 
 export class PlanRun {
   /** The latest time at which a task has finished. */
@@ -33,18 +33,19 @@ export class PlanRun {
 
   /** Comes before each `start`. */
   reset(startAt: number): void {
-    const { plan, waits, readyTimes } = this;
-    for (let task = 0; task < plan.size; task++) {
-      waits[task] = plan.waitsOf(task);
+    const { waits, readyTimes } = this;
+    const { size, rows } = this.plan;
+    for (let task = 0; task < size; task++) {
+      waits[task] = rows[task * COLUMNS + WAITS];
       readyTimes[task] = startAt;
     }
     this.endAt = 0;
-    this.left = plan.size + 1;
+    this.left = size + 1;
   }
 
   start(): void {
-    const { plan } = this;
-    for (let task = 0; task < plan.size; task++) if (plan.waitsOf(task) === 0) this.begin(task);
+    const { size, rows } = this.plan;
+    for (let task = 0; task < size; task++) if (rows[task * COLUMNS + WAITS] === 0) this.begin(task);
     if (--this.left === 0) this.onEnd();
   }
 
@@ -58,7 +59,7 @@ export class PlanRun {
   }
 
   finish(task: number, time: number): void {
-    const edge = this.plan.firstEdgeOf(task);
+    const edge = this.plan.rows[task * COLUMNS + FIRST_EDGE];
     if (time > this.endAt) this.endAt = time;
     this.left--;
     if (edge !== NO_EDGE) {
@@ -66,20 +67,22 @@ export class PlanRun {
       this.finishTimes[this.depth++] = time;
     }
     if (this.isReleasing) return;
-    this.isReleasing = true;
-    while (this.depth > 0) this.releaseNext();
-    this.isReleasing = false;
+    if (edge !== NO_EDGE) this.release();
     if (this.left === 0) this.onEnd();
   }
 
-  /** Follows one edge, depth first. */
-  private releaseNext(): void {
-    const { plan, edges, readyTimes } = this;
-    const top = this.depth - 1;
-    const waiter = plan.waiterAt(edges[top]);
-    if (this.finishTimes[top] > readyTimes[waiter]) readyTimes[waiter] = this.finishTimes[top];
-    edges[top] = plan.edgeAfter(edges[top]);
-    if (edges[top] === NO_EDGE) this.depth--;
-    if (--this.waits[waiter] === 0) this.begin(waiter);
+  /** Follows the edges on the stack, depth first. */
+  private release(): void {
+    const { edges, finishTimes, readyTimes, waits } = this;
+    const graph = this.plan.edges;
+    this.isReleasing = true;
+    for (let top = 0; top >= 0; top = this.depth - 1) {
+      const edge = edges[top];
+      const waiter = graph[edge];
+      if (finishTimes[top] > readyTimes[waiter]) readyTimes[waiter] = finishTimes[top];
+      if ((edges[top] = graph[edge + 1]) === NO_EDGE) this.depth = top;
+      if (--waits[waiter] === 0) this.begin(waiter);
+    }
+    this.isReleasing = false;
   }
 }

@@ -1,6 +1,7 @@
 // A plan is what the engine and the simulator run: one rank's steps, cut into tasks that each move one chunk, with the
 // dependencies between them. A simulation makes millions of tasks, so a task is a number, and a row of a typed array.
-import { mixed, range } from '@hccl/base';
+import { mixed } from '@hccl/base';
+import { ONE_WAVE } from './waves.js';
 
 /**
  * - `send`: `from` goes to the peer.
@@ -9,8 +10,9 @@ import { mixed, range } from '@hccl/base';
  * - `copy`: `from` goes to `to`.
  * - `fold`: `to` becomes the reduction of `sources`, in order.
  * - `join`: does nothing but wait.
+ * - `divide`: `to` becomes `from` divided by `divisor`.
  */
-const KINDS = ['send', 'recv', 'reduce', 'copy', 'fold', 'join'] as const;
+const KINDS = ['send', 'recv', 'reduce', 'copy', 'fold', 'join', 'divide'] as const;
 export type TaskKind = (typeof KINDS)[number];
 
 /** Region 0 is scratch memory, then come the blocks of the send buffer, then those of the receive buffer. */
@@ -31,6 +33,7 @@ export interface Task {
   from: Place;
   to: Place;
   sources: Place[] | undefined;
+  divisor: number | undefined;
   peerFirst: boolean;
   /** Index into the plan's `sends` or `receives`. */
   traffic: number;
@@ -62,10 +65,10 @@ const TO = 6;
 const PEER_FIRST = 8;
 const TRAFFIC = 9;
 const ORDINAL = 10;
-const WAITS = 11;
-const FIRST_EDGE = 12;
+export const WAITS = 11;
+export const FIRST_EDGE = 12;
 const LAST_EDGE = 13;
-const COLUMNS = 14;
+export const COLUMNS = 14;
 
 const SCRATCH_ALIGNMENT = 16;
 const NOWHERE: Place = { region: 0, offset: 0 };
@@ -85,11 +88,16 @@ export class Plan {
   /** By peer, in order of first use. */
   readonly sends: Traffic[] = [];
   readonly receives: Traffic[] = [];
-  private rows: Int32Array = new Int32Array(FIRST_CAPACITY * COLUMNS);
+  waves = ONE_WAVE;
+  /** The first task of each wave. */
+  readonly waveStarts = [0];
+  /** These two are for `PlanRun`, which has no time for methods. */
+  rows: Int32Array = new Int32Array(FIRST_CAPACITY * COLUMNS);
   /** An edge is two numbers: a task that waits, and the next edge from the same task. */
-  private edges: Int32Array = new Int32Array(FIRST_CAPACITY);
+  edges: Int32Array = new Int32Array(FIRST_CAPACITY);
   private lastEdge = NO_EDGE;
-  private readonly sources = new Map<number, Place[]>();
+  private sources: Map<number, Place[]> | undefined = undefined;
+  private divisors: Map<number, number> | undefined = undefined;
   /** By peer, indexes into `sends` and `receives`. */
   private readonly sendsTo = new Map<number, number>();
   private readonly receivesFrom = new Map<number, number>();
@@ -152,23 +160,24 @@ export class Plan {
     return this.receives[this.receivesFrom.get(peer) ?? this.receives.length];
   }
 
-  writtenOut(): Task[] {
+  taskAt(index: number): Task {
     const { rows } = this;
-    // Scratch memory may pass 2 GiB.
-    const placeAt = (at: number): Place => ({ region: rows[at], offset: rows[at + 1] >>> 0 });
-    return range(this.size).map((index) => ({
-      kind: this.kindOf(index),
+    const at = index * COLUMNS;
+    return {
+      kind: KINDS[rows[at + KIND]],
       index,
-      step: this.stepOf(index),
-      bytes: this.bytesOf(index),
-      transferBytes: this.transferBytesOf(index),
-      from: placeAt(index * COLUMNS + FROM),
-      to: placeAt(index * COLUMNS + TO),
-      sources: this.sources.get(index),
-      peerFirst: rows[index * COLUMNS + PEER_FIRST] === 1,
-      traffic: this.trafficOf(index),
-      ordinal: this.ordinalOf(index),
-    }));
+      step: rows[at + STEP],
+      bytes: rows[at + BYTES],
+      transferBytes: rows[at + TRANSFER_BYTES],
+      // Scratch memory may pass 2 GiB.
+      from: { region: rows[at + FROM], offset: rows[at + FROM + 1] >>> 0 },
+      to: { region: rows[at + TO], offset: rows[at + TO + 1] >>> 0 },
+      sources: this.sources?.get(index),
+      divisor: this.divisors?.get(index),
+      peerFirst: rows[at + PEER_FIRST] === 1,
+      traffic: rows[at + TRAFFIC],
+      ordinal: rows[at + ORDINAL],
+    };
   }
 
   add(kind: TaskKind, step: number, bytes: number, from: Place = NOWHERE, to: Place = NOWHERE): number {
@@ -188,8 +197,13 @@ export class Plan {
   }
 
   addFold(step: number, bytes: number, sources: Place[], to: Place): number {
-    this.sources.set(this.size, sources);
+    (this.sources ??= new Map()).set(this.size, sources);
     return this.add('fold', step, bytes, NOWHERE, to);
+  }
+
+  addDivision(bytes: number, from: Place, to: Place, divisor: number): number {
+    (this.divisors ??= new Map()).set(this.size, divisor);
+    return this.add('divide', 0, bytes, from, to);
   }
 
   /** Adds a task that waits for all from index `first` on. */

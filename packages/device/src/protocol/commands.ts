@@ -2,7 +2,6 @@
 // device thread sends notices. Addresses are in device memory, and times are on the machine's clock.
 import type { ErrorRecord } from '@hccl/base';
 import type { RpcMessage } from '../rpc.js';
-import type { RingLayouts } from '../shared-mailbox.js';
 
 export interface KernelLaunch {
   url: string;
@@ -128,17 +127,3 @@ export type Notice =
   /** The device thread is about to end. A host that is blocked would not see that by itself. */
   | { type: 'crashed'; cause: string }
   | RpcMessage;
-
-export const COMMAND_LAYOUTS: RingLayouts<Command> = {
-  call: ['id', 'after', 'spec', 'send', 'recv', 'timeoutMs', 'flags', 'tag'],
-  staged: ['id', 'send', 'recv'],
-  mark: ['id', 'after'],
-  sync: ['id', 'after'],
-  blockingSync: ['id', 'after'],
-};
-
-export const NOTICE_LAYOUTS: RingLayouts<Notice> = {
-  done: ['id', 'time'],
-  stage: ['id', 'round'],
-  matched: ['id', 'peer'],
-};

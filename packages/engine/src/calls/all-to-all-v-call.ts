@@ -24,11 +24,11 @@ function pairCounts(rows: Float64Array[], members: readonly number[], title: str
 }
 
 export class AllToAllVCall extends NegotiatedCall {
-  override start(): void {
+  protected override begin(): void {
     const { spec, comm, plans, comparesSchedules } = this.prepared;
-    this.gather([...spec.send.counts, ...spec.recv.counts], this.op.readyAt, (rows, time) => {
+    this.gather([...spec.send.counts, ...spec.recv.counts], this.readyAt, (rows, time) => {
       const counts = pairCounts(rows, comm.members, this.title);
-      if (Array.isArray(counts)) this.adopt(() => plans.forCounts(counts), time, comparesSchedules);
+      if (Array.isArray(counts)) this.adopt(plans.forCounts(counts), time, comparesSchedules);
       else this.onDisagreed(counts);
     });
   }

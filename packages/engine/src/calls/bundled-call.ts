@@ -3,26 +3,25 @@
 import type { ErrorRecord } from '@hccl/base';
 import { type Aftermath, type CallArguments, NEEDS_STAGING } from '@hccl/device';
 import type { Bundle } from './bundle.js';
-import type { CallOp } from './call-op.js';
 import { NegotiatedCall } from './negotiated-call.js';
 import type { PreparedSpec } from './prepared-spec.js';
 
 export class BundledCall extends NegotiatedCall {
   constructor(
-    op: CallOp,
+    id: number,
     prepared: PreparedSpec,
     args: CallArguments,
     private readonly bundle: Bundle,
   ) {
-    super(op, prepared, args);
+    super(id, prepared, args);
   }
 
-  override start(): void {
+  protected override begin(): void {
     const { plans, comparesSchedules } = this.prepared;
-    this.gather(this.bundle.cutBits, this.op.readyAt, (rows, time) => {
+    this.gather(this.bundle.cutBits, this.readyAt, (rows, time) => {
       const ends = this.bundle.cutAt(rows);
       // The schedule of an uncut bundle is in its signature already.
-      this.adopt(() => plans.forEnds(ends), time, comparesSchedules && ends.length > 1);
+      this.adopt(plans.forEnds(ends), time, comparesSchedules && ends.length > 1);
     });
   }
 
@@ -38,7 +37,7 @@ export class BundledCall extends NegotiatedCall {
       if (this.flags & NEEDS_STAGING) this.askToStage(bundle.partsDoneAfter(round), time);
       else this.runRound(time);
     };
-    bundle.whenReady(round, startAt, proceed, (error) => this.op.giveUpBehind(error));
+    bundle.whenReady(round, startAt, proceed, (error) => this.giveUpBehind(error));
   }
 
   protected override runRound(readyAt: number): void {

@@ -1,15 +1,17 @@
-// The device thread's side of a call on device arrays: it takes its number, runs its rounds in turn, and ends. Calls that
-// need more extend this class, and `open-call.ts` lists them.
-import { type ErrorRecord, HcclError, toRecord } from '@hccl/base';
+// The device thread's side of a call whose data is in device memory: it runs its rounds in turn, and ends. Calls that need
+// more extend this class, and `open-call.ts` lists them.
+import { DOUBLE_ZERO, type ErrorRecord, HcclError, toRecord } from '@hccl/base';
 import type { Aftermath, CallArguments } from '@hccl/device';
 import { NOBODY } from '@hccl/link';
-import type { CallRecord } from '../comms/call-record.js';
-import type { Channel } from '../comms/channel.js';
-import { AveragingRunner } from './averaging-runner.js';
-import type { CallOp, CallWork } from './call-op.js';
+import type { RoundTerms } from '@hccl/planner';
+import { wireSeqOf } from '../comms/channel.js';
+import { remoteFault } from '../membership/fault.js';
+import type { RoundPool } from '../rounds/round-pool.js';
+import type { RoundOwner } from '../rounds/round-state.js';
+import type { Round } from '../rounds/round.js';
+import { CallOp } from './call-op.js';
 import type { PreparedSpec } from './prepared-spec.js';
 import type { RoundPlans } from './round-plans.js';
-import { RoundRunner } from './round-runner.js';
 
 /** A call is host-bound if some chunk was late by this share of the call's duration. */
 const HOST_BOUND_SHARE = 0.03;
@@ -22,52 +24,55 @@ function refusalOf({ name, spec }: PreparedSpec, rank: number): ErrorRecord {
   return { code: 'HCCL_E_PARA', diagnostic: 'EI0003', message: `${name} is refused: ${cause}`, ranks: [rank] };
 }
 
-export class DeviceCall implements CallWork {
-  protected readonly record: CallRecord;
-  protected readonly runner: RoundRunner;
+export class DeviceCall extends CallOp implements RoundOwner {
+  refusedBy = NOBODY;
+  lastRegionWritten = 0;
+  lateMs = DOUBLE_ZERO;
   protected send: number;
   protected recv: number;
   protected flags: number;
   protected plans: RoundPlans | undefined = undefined;
   /** The number of the data round that is under way or comes next. */
   protected round = 0;
-  private readonly channel: Channel;
+  /** The round in flight, and where it came from. */
+  private running: Round | undefined = undefined;
+  private pool: RoundPool | undefined = undefined;
 
-  constructor(
-    protected readonly op: CallOp,
-    protected prepared: PreparedSpec,
-    { send, recv, timeoutMs, flags, tag }: CallArguments,
-  ) {
+  constructor(id: number, prepared: PreparedSpec, { send, recv, flags }: CallArguments) {
+    super(id, prepared);
     this.send = send;
     this.recv = recv;
     this.flags = flags;
-    this.channel = prepared.comm.channelFor(prepared.spec, tag);
-    this.record = this.channel.add(prepared, timeoutMs, this.cancel.bind(this));
-    this.runner = new (prepared.averages ? AveragingRunner : RoundRunner)(prepared, this.record, op.id);
-  }
-
-  get title(): string {
-    return this.record.title;
-  }
-
-  start(): void {
-    const { plans, context, comm } = this.prepared;
-    const request = plans.openRequest;
-    if (!request || !context.searches.ask(comm, request, this.onChosen.bind(this))) this.prepareRound(this.op.readyAt);
   }
 
   /** For a call that has not started. It still runs its first round, in which all ranks hear of the refusal. */
   refuse(): void {
-    this.runner.refusedBy = this.prepared.comm.job.rank;
+    this.refusedBy = this.prepared.comm.job.rank;
   }
 
-  cancel(failure: ErrorRecord): void {
-    this.channel.end(this.record);
-    this.runner.cancel(() => this.fail(failure));
+  override aftermath(): Aftermath {
+    return { hasWritten: this.lastRegionWritten > this.prepared.spec.send.counts.length, partsDone: 0 };
   }
 
-  aftermath(): Aftermath {
-    return { hasWritten: this.runner.lastRegionWritten > this.prepared.spec.send.counts.length, partsDone: 0 };
+  onRoundEnded(time: number): void {
+    this.leaveRound();
+    if (this.refusedBy === NOBODY) this.afterRound(time);
+    else this.failRefused();
+  }
+
+  onMismatch(): void {
+    this.prepared.context.census.begin(this.record, 'mismatch');
+  }
+
+  onBadFrame(worldRank: number, problem: string): void {
+    const { title, channel } = this.record;
+    const message = `rank ${worldRank} sent a bad frame in ${title}: ${problem}`;
+    this.prepared.context.raiseSoon(remoteFault([worldRank], message, { within: [channel.epoch] }));
+  }
+
+  protected begin(): void {
+    this.plans = this.prepared.plans.fixed;
+    if (this.plans || !this.askForChoice()) this.prepareRound(this.readyAt);
   }
 
   /** A call that must wait for something before each round does so here. */
@@ -75,34 +80,59 @@ export class DeviceCall implements CallWork {
     this.runRound(startAt);
   }
 
-  protected runRound(readyAt: number): void {
-    const { prepared, round } = this;
+  protected runRound(startAt: number): void {
+    const { prepared } = this;
     try {
-      const builtBefore = prepared.plans.built;
-      const plans = (this.plans ??= prepared.plans.forSpec());
-      const startAt = this.planRound(plans, builtBefore, readyAt);
-      const regions = prepared.regionsOf(this.send, this.recv, this.flags, plans.division.startOf(round));
-      this.runner.runData(plans, round, regions, startAt, this.onRoundEnded.bind(this));
+      const { pool, terms, skipped } = (this.plans ??= prepared.plans.forSpec()).roundAt(this.round);
+      this.run(pool, prepared.regionsOf(this.send, this.recv, this.flags, skipped), startAt, terms);
     } catch (error) {
       this.onError(error);
     }
   }
 
-  /** Gives when the next round starts. Planning is not emulated time, so any plan that was built restarts the clock. */
-  protected planRound(plans: RoundPlans, builtBefore: number, readyAt: number): number {
-    const { plans: cache, context } = this.prepared;
-    plans.planOf(this.round);
-    return cache.built > builtBefore ? context.loop.clock.now() : readyAt;
+  /** Throws if there is no memory for the round. The round may end before this returns. */
+  protected run(pool: RoundPool, regions: number[], readyAt: number, terms?: RoundTerms): void {
+    const { record } = this;
+    const { setup, context } = this.prepared;
+    const { idle } = pool;
+    const round = idle ?? pool.newRound(setup);
+    // Planning is not emulated time.
+    const startAt = idle ? readyAt : setup.loop.clock.now();
+    round.reset(this, wireSeqOf(record.channel.tag, record.seq), record.roundsStarted, regions, startAt, terms);
+    pool.idle = undefined;
+    this.pool = pool;
+    this.running = round;
+    record.activity = round;
+    record.roundsStarted++;
+    record.hasStarted = true;
+    context.comms.running.add(record);
+    setup.loop.events.roundStarting?.(this.id, round);
+    round.start();
+  }
+
+  protected leaveRound(): void {
+    const { record } = this;
+    const { comms } = this.prepared.context;
+    this.pool!.idle = this.running;
+    this.running = undefined;
+    record.activity = undefined;
+    comms.running.delete(record);
+    comms.progress++;
+  }
+
+  protected stop(done: () => void): void {
+    const { running, pool } = this;
+    if (!running) return done();
+    this.leaveRound();
+    pool!.idle = undefined;
+    running.cancel(done);
   }
 
   /** Goes on from a round that has succeeded. */
   protected afterRound(time: number): void {
-    const { context, comm } = this.prepared;
-    if (++this.round === this.plans!.division.count) return this.afterLastRound(time);
+    if (++this.round === this.plans!.division.count) this.afterLastRound(time);
     // A round with nothing to do ends as it starts, and thousands of those in a row would overflow the stack.
-    context.loop.defer(() => {
-      if (!comm.failure) this.prepareRound(time);
-    });
+    else this.prepared.context.loop.defer(this.resume.bind(this, time));
   }
 
   protected afterLastRound(time: number): void {
@@ -110,16 +140,16 @@ export class DeviceCall implements CallWork {
   }
 
   protected end(time: number): void {
-    const { op, record } = this;
+    const { record, lateMs, readyAt } = this;
     const { context, comm } = this.prepared;
-    const { lateMs } = this.runner;
+    const { loop } = context;
     const { algorithm, skipsPacing } = this.plans!;
-    const wasLate = lateMs > 0 && lateMs > HOST_BOUND_SHARE * (context.loop.clock.now() - op.readyAt);
-    if (wasLate || skipsPacing) comm.markHostBound();
-    context.loop.events.callEnded?.(context.membership, comm, record, algorithm, op.readyAt);
+    const now = lateMs > 0 ? loop.clock.now() : time;
+    if (skipsPacing || (lateMs > 0 && lateMs > HOST_BOUND_SHARE * (now - readyAt))) comm.markHostBound();
+    loop.events.callEnded?.(context.membership, comm, record, algorithm, readyAt);
     this.channel.end(record);
     comm.onCallDone(record);
-    context.loop.graph.finish(op, time);
+    loop.graph.finish(this, time, now);
   }
 
   /** Takes what planning or a round has thrown. */
@@ -127,31 +157,21 @@ export class DeviceCall implements CallWork {
     if (!(error instanceof HcclError)) throw error;
     // Planning can fail only on a plug-in's proof, and starting a round only for lack of memory.
     if (error.code === 'HCCL_E_PARA') this.failInStep(toRecord(error));
-    else this.op.giveUp(error.message, { code: 'HCCL_E_OOM', diagnostic: 'EI0011' });
+    else this.giveUp(error.message, { code: 'HCCL_E_OOM', diagnostic: 'EI0011' });
   }
 
-  /** Gives whether some rank has refused the call, which has then failed. */
-  protected failIfRefused(): boolean {
-    const { refusedBy } = this.runner;
-    if (refusedBy !== NOBODY) this.failInStep(refusalOf(this.prepared, refusedBy));
-    return refusedBy !== NOBODY;
+  protected failRefused(): void {
+    this.failInStep(refusalOf(this.prepared, this.refusedBy));
   }
 
-  protected fail(error: ErrorRecord): void {
-    this.op.fail(error);
+  /** Gives whether another rank is making the automatic choice for this one. */
+  private askForChoice(): boolean {
+    const { plans, context, comm } = this.prepared;
+    const request = plans.openRequest;
+    return request !== undefined && context.searches.ask(comm, request, () => this.resume(this.readyAt));
   }
 
-  private onChosen(): void {
-    if (!this.prepared.comm.failure) this.prepareRound(this.op.readyAt);
-  }
-
-  private onRoundEnded(time: number): void {
-    if (!this.failIfRefused()) this.afterRound(time);
-  }
-
-  /** Every rank fails the call at this same point, so they stay in step, and the communicator goes on. */
-  private failInStep(error: ErrorRecord): void {
-    this.channel.end(this.record);
-    this.fail(error);
+  private resume(startAt: number): void {
+    if (!this.prepared.comm.failure) this.prepareRound(startAt);
   }
 }

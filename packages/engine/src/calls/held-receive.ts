@@ -1,19 +1,18 @@
-// A receive that `Wildcards` holds back, as it has no channel yet. Once it has, a call takes its place.
+// Stands in for a receive that `Wildcards` holds back, as it has no channel yet.
 import type { ErrorRecord } from '@hccl/base';
-import { type Aftermath, ANY_PEER } from '@hccl/device';
+import { ANY_PEER } from '@hccl/device';
 import { PossibleReceive, type UnmatchedReceive } from '../comms/wildcards.js';
-import type { CallOp, CallWork } from './call-op.js';
+import type { CallOp, Holder } from './call-op.js';
 import type { PreparedSpec } from './prepared-spec.js';
 
-export class HeldReceive implements CallWork, UnmatchedReceive {
+export class HeldReceive implements Holder, UnmatchedReceive {
   readonly peer: number;
 
   constructor(
-    private readonly op: CallOp,
+    private readonly call: CallOp,
     readonly description: PreparedSpec,
     private readonly tag: number,
     readonly timeoutMs: number,
-    private readonly callFor: (matched: PreparedSpec) => CallWork,
   ) {
     this.peer = description.spec.root;
     description.comm.wildcards.add(tag, this);
@@ -29,17 +28,14 @@ export class HeldReceive implements CallWork, UnmatchedReceive {
   }
 
   match(peer: number): void {
-    const { op, description } = this;
-    if (this.peer === ANY_PEER) description.context.loop.notifier.postLazily({ type: 'matched', id: op.id, peer }, 0);
-    op.work = this.callFor(description.from(peer));
-    if (op.headsStream) op.work.start();
+    const { call, description } = this;
+    if (this.peer === ANY_PEER) description.context.loop.notifier.postLazily({ type: 'matched', id: call.id, peer }, 0);
+    call.holder = undefined;
+    call.join(description.from(peer), this.tag, this.timeoutMs);
+    if (call.headsStream) call.start();
   }
 
   cancel(failure: ErrorRecord): void {
-    this.op.fail(failure);
-  }
-
-  aftermath(): Aftermath {
-    return { hasWritten: false, partsDone: 0 };
+    this.call.cancel(failure);
   }
 }

@@ -1,6 +1,7 @@
 // Some calls cannot be planned from their spec alone. In an allToAllV each rank knows only its own counts, and in a
 // bundle only its own cuts. So the ranks first tell each other, in a round of control traffic that takes no emulated time.
-import { type ErrorRecord, hash52 } from '@hccl/base';
+import { type ErrorRecord, hash52, ignore } from '@hccl/base';
+import { NOBODY } from '@hccl/link';
 import { disagreement } from '../membership/disagreement.js';
 import type { FatalError } from '../membership/fault.js';
 import type { RoundPlans } from './round-plans.js';
@@ -9,11 +10,18 @@ import { StagedCall } from './staged-call.js';
 
 export abstract class NegotiatedCall extends StagedCall {
   private exchange: RowExchange | undefined = undefined;
+  private onGathered: () => void = ignore;
+
+  override onRoundEnded(time: number): void {
+    if (!this.exchange) return super.onRoundEnded(time);
+    this.leaveRound();
+    this.onGathered();
+  }
 
   /** Gives `next` every rank's row, and the time at which the last of them was ready. */
   protected gather(row: number[], startAt: number, next: (rows: Float64Array[], time: number) => void): void {
     const { context, comm, plans } = this.prepared;
-    const onGathered = (): void => {
+    this.onGathered = (): void => {
       const { rows, lastReadyAt } = this.exchange!.read();
       this.releaseExchange();
       // A rank on another machine has another clock, but cannot have been ready later than now.
@@ -23,16 +31,13 @@ export abstract class NegotiatedCall extends StagedCall {
     this.guard(() => {
       const exchange = new RowExchange(context.memory, comm, row, startAt);
       this.exchange = exchange;
-      this.runner.runControl(plans.exchangePlan(exchange.width), exchange.regions, startAt, onGathered);
+      this.run(plans.exchangeOf(exchange.width), exchange.regions, startAt);
     });
   }
 
   /** Runs the plans that follow from what was gathered. */
-  protected adopt(findPlans: () => RoundPlans, time: number, comparesSchedules: boolean): void {
-    const { plans: cache, comm } = this.prepared;
-    const builtBefore = cache.built;
-    const plans = findPlans();
-    const startAt = this.planRound(plans, builtBefore, time);
+  protected adopt(plans: RoundPlans, startAt: number, comparesSchedules: boolean): void {
+    const { comm } = this.prepared;
     this.plans = plans;
     if (!comparesSchedules) return this.onAgreed(startAt);
     this.gather([hash52(plans.description)], startAt, (rows, agreedAt) => {
@@ -54,7 +59,8 @@ export abstract class NegotiatedCall extends StagedCall {
   }
 
   private onAgreed(startAt: number): void {
-    if (!this.failIfRefused()) this.prepareRound(startAt);
+    if (this.refusedBy === NOBODY) this.prepareRound(startAt);
+    else this.failRefused();
   }
 
   private releaseExchange(): void {

@@ -20,7 +20,6 @@ export class ObjectCall extends StagedCall {
     const { context, comm } = this.prepared;
     if (comm.failure) return;
     this.prepared = new PreparedSpec(context, comm, spec, this.prepared);
-    this.runner.prepared = this.prepared;
     this.plans = this.prepared.plans.forOverflow();
     this.flags = NEEDS_STAGING | SEND_STAGED | RECV_STAGED;
     this.round = 0;

@@ -1,9 +1,10 @@
 // Chooses the algorithm for one spec, and builds this rank's plans, each only once.
 import { hasQuickHops } from '@hccl/fabric';
 import { elementBytesOf, fingerprint, getOrInsert, largest, memoize, range } from '@hccl/base';
-import { type CallSpec, isCollective, isControlCall, isPointToPoint } from '@hccl/device';
+import { type CallSpec, isCollective, isControlCall, isPointToPoint, scaleForMeanOf } from '@hccl/device';
 import { type CallCosts, type CallRequest, costsOfSend, type ResolvedCall } from '@hccl/planner';
 import {
+  averaged,
   barrierPlan,
   type Collective,
   directPlan,
@@ -23,23 +24,25 @@ import {
   UNPACED_STYLE,
 } from '@hccl/schedule';
 import type { DeviceComm } from '../comms/device-comm.js';
-import { type Division, endingAt, evenly, RoundPlans } from './round-plans.js';
+import { RoundPool } from '../rounds/round-pool.js';
+import { blocksOf, type Division, endingAt, evenly, RoundPlans } from './round-plans.js';
 
 /** Of an allToAllV or a bundle, whose rounds may differ from call to call. */
 const REMEMBERED_DIVISIONS = 4;
 
 export class PlanCache {
-  /** Counts the plans built, so that a call can tell whether it had to wait for one. */
-  built = 0;
-  private fixed: RoundPlans | undefined;
+  /** What `forSpec` has given, if it has been asked. */
+  fixed: RoundPlans | undefined = undefined;
   private readonly agreed = new Map<string, RoundPlans>();
-  private readonly exchanges = new Map<number, Plan>();
+  private readonly exchanges = new Map<number, RoundPool>();
 
   constructor(
     private readonly spec: CallSpec,
     private readonly comm: DeviceComm,
     /** Whether a scan must fold all its terms at once. */
     private readonly isStrict: boolean,
+    /** Whether its sums must be divided for a mean. */
+    private readonly averages: boolean,
   ) {}
 
   /** What `forSpec` would ask the model, until it has. */
@@ -79,7 +82,7 @@ export class PlanCache {
   }
 
   /** Gathers `counts` doubles from each rank. */
-  exchangePlan(counts: number): Plan {
+  exchangeOf(counts: number): RoundPool {
     const { rank, topology, job } = this.comm;
     const problem: Problem = {
       collective: 'allGather',
@@ -88,9 +91,8 @@ export class PlanCache {
       elementBytes: elementBytesOf('fp64'),
       root: 0,
     };
-    return getOrInsert(this.exchanges, counts, () =>
-      lower(stepsOf(job.catalog.get('bruck'), problem, rank), problem, rank, UNPACED_STYLE),
-    );
+    const build = (): Plan => lower(stepsOf(job.catalog.get('bruck'), problem, rank), problem, rank, UNPACED_STYLE);
+    return getOrInsert(this.exchanges, counts, () => new RoundPool(build(), 'control'));
   }
 
   private plansOfSpec(): RoundPlans {
@@ -100,7 +102,7 @@ export class PlanCache {
     const oneRound = evenly(0, perRound);
     if (kind === 'barrier') return this.roundPlans('', 0, oneRound, undefined, () => barrierPlan(rank, members.length));
     if (isControlCall(kind))
-      return this.roundPlans('', 0, oneRound, undefined, () => this.exchangePlan(counts as number));
+      return this.roundPlans('', 0, oneRound, undefined, () => this.exchangeOf(counts as number).plan);
     if (kind === 'scan') return this.plansOfScan(division);
     if (!isPointToPoint(kind)) return this.plansOfCollective(counts, division);
     const { chunkBytes } = this.style;
@@ -163,7 +165,7 @@ export class PlanCache {
       hashes.push(hashOf(schedule));
       return this.lower(schedule.steps[this.comm.rank], schedule.problem);
     });
-    for (const round of range(division.count)) plans.planOf(round);
+    for (const round of range(division.count)) plans.roundAt(round);
     plans.digest = fingerprint(hashes);
     return plans;
   }
@@ -188,9 +190,19 @@ export class PlanCache {
   ): RoundPlans {
     const { outrunsMachine, topology, dilation } = this.comm;
     const skipsPacing = outrunsMachine && costs !== undefined && hasQuickHops(costs.network, topology, dilation);
-    return new RoundPlans(algorithm, counts, division, costs, skipsPacing, (share) => {
-      this.built++;
-      return build(share);
+    const traffic = !costs ? 'control' : costs.network.paced && !skipsPacing ? 'paced' : 'unpaced';
+    return new RoundPlans(algorithm, counts, division, costs, skipsPacing, (share, round) => {
+      const plan = build(share);
+      return new RoundPool(this.averages ? this.averaged(plan, division, round) : plan, traffic);
     });
+  }
+
+  /** A sum of fp16 overflows where its mean would not, so its terms are divided first, as NCCL's are. */
+  private averaged(sums: Plan, division: Division, round: number): Plan {
+    const { kind, dtype, isExclusive } = this.spec;
+    const { rank, members } = this.comm;
+    const terms = kind === 'scan' ? rank + (isExclusive ? 0 : 1) : members.length;
+    const scale = dtype === 'fp16' ? scaleForMeanOf(members.length) : 1;
+    return averaged(sums, blocksOf(this.spec, division, round), terms, scale);
   }
 }

@@ -11,9 +11,10 @@ import {
   type Signature,
   stagedOffsets,
 } from '@hccl/device';
+import { roundCountOf } from '@hccl/schedule';
 import type { CallDescription } from '../comms/call-record.js';
 import type { DeviceComm } from '../comms/device-comm.js';
-import { RoundPool } from '../rounds/round-pool.js';
+import type { RoundSetup } from '../rounds/round-state.js';
 import type { JobContext } from './job-context.js';
 import { PlanCache } from './plan-cache.js';
 import { signatureOf } from './signature.js';
@@ -31,12 +32,11 @@ export class PreparedSpec implements CallDescription {
   readonly digest: number;
 
   readonly plans: PlanCache;
-  readonly pool: RoundPool;
+  readonly setup: RoundSetup;
+  /** False for an allToAllV, whose spec cannot tell. */
+  readonly isOneRound: boolean;
   /** Whether ranks must compare schedules. A plug-in may write another on each rank, and sway `auto` another way. */
   readonly comparesSchedules: boolean;
-  readonly reducer: Reducer;
-  /** Whether sums become averages after each round. A strict round divides for itself, before it rounds. */
-  readonly averages: boolean;
   private readonly elementBytes: number;
   private readonly stagedSend: number[];
   private readonly stagedRecv: number[];
@@ -53,12 +53,13 @@ export class PreparedSpec implements CallDescription {
     const { loop, memory, membership, tickets, throttles } = context;
     const signature = signatureOf(spec, comm.settings);
     const isStrict = foldsAtOnce(spec, comm);
+    // A strict round divides for itself, before it rounds.
+    const averages = signature.op === 'avg' && !isStrict;
     this.kind = spec.kind;
     this.name = spec.objectCall ?? spec.kind;
-    this.plans = new PlanCache(spec, comm, isStrict);
-    this.reducer = new Reducer(memory.kernels, spec.dtype, spec.op);
+    this.plans = new PlanCache(spec, comm, isStrict, averages);
+    this.isOneRound = spec.kind !== 'allToAllV' && roundCountOf(spec.counts, spec.perRound) === 1;
     this.elementBytes = elementBytesOf(spec.dtype);
-    this.averages = signature.op === 'avg' && !isStrict;
     this.stagedSend = stagedOffsets(spec.send, spec.perRound);
     this.stagedRecv = stagedOffsets(spec.recv, spec.perRound);
 
@@ -67,7 +68,7 @@ export class PreparedSpec implements CallDescription {
     this.signature = signature;
     // A peer may still be in the rounds before an overflow, and must not take its frames for those of another call.
     this.digest = first?.digest ?? hash32(JSON.stringify(signature)) | 0;
-    this.pool = new RoundPool({
+    this.setup = {
       loop,
       memory,
       peerClocks: membership.clocks,
@@ -75,10 +76,12 @@ export class PreparedSpec implements CallDescription {
       links: comm.links,
       tickets,
       throttles,
+      pace: comm,
+      canPoll: context.canPoll,
       channel: isPointToPoint((first ?? this).kind) ? comm.links.pointToPointChannel : comm.links.collectiveChannel,
       digest: this.digest,
-      reducer: this.averages ? new Reducer(memory.kernels, spec.dtype, 'sum') : this.reducer,
-    });
+      reducer: new Reducer(memory.kernels, spec.dtype, averages ? 'sum' : spec.op),
+    };
   }
 
   from(peer: number): PreparedSpec {

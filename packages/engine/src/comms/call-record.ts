@@ -51,8 +51,8 @@ export class CallRecord {
     readonly seq: number,
     readonly description: CallDescription,
     readonly timeoutMs: number,
-    /** Ends the call, once its communicator has failed. */
-    readonly cancel: (failure: ErrorRecord) => void,
+    /** Its `cancel` ends the call, once its communicator has failed. */
+    readonly work?: { cancel(failure: ErrorRecord): void },
   ) {}
 
   get id(): CallId {

@@ -40,8 +40,8 @@ export class Channel {
   }
 
   /** Numbers the next call. */
-  add(description: CallDescription, timeoutMs: number, cancel: CallRecord['cancel']): CallRecord {
-    const call = new CallRecord(this.name, ++this.issued, description, timeoutMs, cancel);
+  add(description: CallDescription, timeoutMs: number, work: CallRecord['work']): CallRecord {
+    const call = new CallRecord(this.name, ++this.issued, description, timeoutMs, work);
     this.pending.add(call.seq, call);
     return call;
   }

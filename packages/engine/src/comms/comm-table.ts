@@ -24,7 +24,7 @@ export interface CallState {
 
 export class CommTable {
   readonly running: Set<CallRecord>;
-  /** Grows whenever a call is made, or a round has moved chunks. */
+  /** Grows whenever a call is made, or a round has ended. */
   progress = 0;
   private readonly comms = new Map<number, DeviceComm>();
   private readonly epochs = new Map<number, Epoch>();

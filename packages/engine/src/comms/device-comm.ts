@@ -124,7 +124,7 @@ export class DeviceComm {
     this.job.log('info', `the communicator of ${nameRanks(this.members)} has failed: ${fault.message}`);
     this.options.onFailure(failure);
     this.wildcards.cancelAll(failure);
-    for (const channel of this.channels.all) for (const call of channel.pending.values()) call.cancel(failure);
+    for (const channel of this.channels.all) for (const call of channel.pending.values()) call.work?.cancel(failure);
     this.links.close();
   }
 

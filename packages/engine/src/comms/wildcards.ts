@@ -1,7 +1,7 @@
 // Receives that have no channel, and so no number, yet. A receive from any rank, or wildcard, gets one when a message has
 // come for it. So does one whose channel is being renumbered, unless that ends first. The earliest receive that matches a
 // message must get it, so all later receives of that tag wait behind such a one, whatever peer they name.
-import { type ErrorRecord, getOrInsert, ignore, Queue } from '@hccl/base';
+import { type ErrorRecord, getOrInsert, Queue } from '@hccl/base';
 import { ANY_PEER } from '@hccl/device';
 import type { CommLinks } from '../links/comm-links.js';
 import { type Activity, type CallDescription, CallRecord, type ChannelName, describeTag } from './call-record.js';
@@ -31,7 +31,7 @@ export class PossibleReceive extends CallRecord {
     /** All those of its receive that are still possible. */
     readonly siblings: Set<PossibleReceive>,
   ) {
-    super(channel, seq, description, timeoutMs, ignore);
+    super(channel, seq, description, timeoutMs);
     this.isWildcard = peer === ANY_PEER;
   }
 

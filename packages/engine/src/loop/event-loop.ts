@@ -36,7 +36,7 @@ export class EventLoop {
     this.notifier = new Notifier(clock, notices);
     this.graph = new OpGraph(clock, this.notifier);
     this.timers = new TimerQueue(clock, () => this.turn());
-    commands.onBell(() => this.turn());
+    commands.onBell(this.turn.bind(this));
   }
 
   flushSoon(link: { flush(): void }): void {
@@ -49,44 +49,39 @@ export class EventLoop {
   }
 
   turn(): void {
+    const { polling, timers } = this;
     if (this.isInTurn) return;
     this.isInTurn = true;
-    const now = this.clock.now();
-    this.polling.endWait(now);
-    this.hasWorkLeft = this.workUntil(now + MAX_TURN_MS);
+    if (polling.isWaiting) polling.endWait(this.clock.now());
+    this.hasWorkLeft = this.work();
     this.isInTurn = false;
-    this.notifier.flush();
-    this.timers.arm();
+    if (this.hasWorkLeft) this.notifier.flush();
+    if (timers.size > 0) timers.arm();
     this.sleepOrLookAgain();
   }
 
-  /** Gives whether there may be more. */
-  private workUntil(time: number): boolean {
-    for (let steps = 1; this.step(); steps++) {
-      if (steps % STEPS_PER_CLOCK_READING === 0 && this.clock.now() >= time) return true;
+  /** Does the most urgent thing, until there is none or the time is up. Gives whether there may be more. */
+  private work(): boolean {
+    const { timers, unflushed, deferred, graph, notifier } = this;
+    let endAt = 0;
+    for (let steps = 1; ; steps++) {
+      // Timers come before the flush, so that chunks that are due together go in one write.
+      const timersRan = timers.size > 0 && timers.runDue();
+      if (unflushed.length > 0) while (unflushed.length > 0) unflushed.shift()!.flush();
+      else if (deferred.length > 0) deferred.shift()!();
+      else if (graph.ready.length > 0) graph.startReady();
+      // A host that is woken may answer at once, so the loop goes round again after that.
+      else if (!this.commands.drain(this.onCommand) && !timersRan && !notifier.flush()) return false;
+      if (steps % STEPS_PER_CLOCK_READING > 0) continue;
+      const now = this.clock.now();
+      if (now >= (endAt ||= now + MAX_TURN_MS)) return true;
     }
-    return false;
-  }
-
-  /** Does the most urgent thing, and says whether there was any. */
-  private step(): boolean {
-    // Timers come before the flush, so that chunks that are due together go in one write.
-    const timersRan = this.timers.runDue();
-    if (this.unflushed.length > 0) {
-      for (let link = this.unflushed.shift(); link; link = this.unflushed.shift()) link.flush();
-      return true;
-    }
-    const action = this.deferred.shift();
-    if (action) {
-      action();
-      return true;
-    }
-    return this.graph.startReady() || this.commands.drain(this.onCommand) || timersRan;
   }
 
   private sleepOrLookAgain(): void {
+    const { polling } = this;
     if (this.isLookBooked) return;
-    const staysAwake = this.hasWorkLeft || this.polling.goesOn(this.clock.now());
+    const staysAwake = this.hasWorkLeft || (polling.isWanted && polling.goesOn(this.clock.now()));
     if (!staysAwake && this.commands.sleep()) return;
     this.isLookBooked = true;
     this.commands.stayAwake();

@@ -28,10 +28,12 @@ export class Notifier {
     this.timer ??= this.clock.after(queuedOps < BACKLOG_OPS ? DELAY_MS : BACKLOG_DELAY_MS, this.onTimer);
   }
 
-  flush(): void {
-    if (!this.isUrgent) return;
+  /** Gives whether there was any urgent news. */
+  flush(): boolean {
+    if (!this.isUrgent) return false;
     this.isUrgent = false;
     this.notices.wake();
+    return true;
   }
 
   private readonly onTimer = (): void => {

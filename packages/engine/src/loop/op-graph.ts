@@ -52,8 +52,8 @@ const REMEMBERED_FAILURES = 100_000;
 export class OpGraph {
   /** How many kernels and copies are under way. They need no peer, so a rank that has one is not stuck. */
   working = 0;
+  readonly ready = new Queue<Op>();
   private readonly live = new IdMap<Op>();
-  private readonly ready = new Queue<Op>();
   /** By op. The host may queue more behind a failed op before it hears of the failure. */
   private readonly failures = new Map<number, ErrorRecord>();
   private readonly stickyErrors = new Map<number, ErrorRecord>();
@@ -94,18 +94,16 @@ export class OpGraph {
     if (op.waits === 0) this.ready.push(op);
   }
 
-  /** Starts the ops that are ready, and says whether there were any. */
-  startReady(): boolean {
-    if (this.ready.length === 0) return false;
-    for (let op = this.ready.shift(); op; op = this.ready.shift()) {
-      const unmet = op.needs?.find((id) => this.failures.has(id));
+  startReady(): void {
+    while (this.ready.length > 0) {
+      const op = this.ready.shift()!;
+      const unmet = op.needs?.find(this.failures.has, this.failures);
       if (op.isSettled) this.release(op, op.stickyError, op.readyAt);
       else if (op.stickyError) op.drop(this, op.stickyError, true);
       else if (unmet !== undefined) op.drop(this, this.failures.get(unmet)!, false);
       else if (op.causeToDrop) op.drop(this, op.causeToDrop, false);
       else op.start(this);
     }
-    return true;
   }
 
   /**

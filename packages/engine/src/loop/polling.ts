@@ -15,21 +15,24 @@ const CREDIT_MS = 200;
 const MAX_WASTED_MS = 10;
 
 export class Polling {
+  /** Whether a poll is under way. */
+  isWaiting = false;
+  /** Unless this is set, `goesOn` would give false, and the clock need not be read for it. */
+  isWanted = false;
   private roundsBegun = 0;
   private roundsInFlight = 0;
-  private isWaiting = false;
   private waitingSince = DOUBLE_ZERO;
   /** When the debt of the polls in vain so far will be gone. */
   private paidOffAt = DOUBLE_ZERO;
 
   /** For a round that may poll. */
   beginRound(): void {
-    this.roundsBegun++;
     this.roundsInFlight++;
+    this.isWanted = ++this.roundsBegun > COLD_ROUNDS;
   }
 
   endRound(): void {
-    this.roundsInFlight--;
+    if (--this.roundsInFlight === 0) this.isWanted = false;
   }
 
   /** Called when the thread has nothing to do. Begins or ends a poll as is due, and gives whether one is under way. */
@@ -53,6 +56,6 @@ export class Polling {
   }
 
   private mayBegin(now: number): boolean {
-    return this.roundsInFlight > 0 && this.roundsBegun > COLD_ROUNDS && this.paidOffAt - now <= CREDIT_MS;
+    return this.isWanted && this.paidOffAt - now <= CREDIT_MS;
   }
 }

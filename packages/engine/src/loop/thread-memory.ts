@@ -7,25 +7,23 @@ export class ThreadMemory implements LinkMemory {
   readonly inbox: Area = INBOX;
   readonly workspace: Area = WORKSPACE;
   readonly kernels: Kernels;
+  readonly copy: Kernels['copy'];
   private readonly allocator: Allocator;
 
   constructor(heap: SharedHeap) {
     this.buffer = heap.memory.buffer;
     this.kernels = loadKernels(heap.memory);
+    this.copy = this.kernels.copy;
     this.allocator = new Allocator('device', heap);
   }
 
-  copy(to: number, from: number, bytes: number): void {
-    this.kernels.copy(to, from, bytes);
-  }
-
   allocate(bytes: number): number {
-    return this.allocator.allocate(bytes);
+    return this.allocator.takeSlot(bytes) ?? this.allocator.allocate(bytes);
   }
 
   /** For what can also be kept elsewhere. It leaves the last of the memory to what cannot. */
   tryAllocate(bytes: number): number | undefined {
-    return this.allocator.tryAllocate(bytes, true);
+    return this.allocator.takeSlot(bytes) ?? this.allocator.tryAllocate(bytes, true);
   }
 
   free(address: number, bytes: number): void {

@@ -3,6 +3,8 @@ import { type Clock, TimeHeap, type Timer } from '@hccl/base';
 
 /** Runs actions at absolute times, in order, and never early. */
 export class TimerQueue {
+  /** How many actions wait. */
+  size = 0;
   private readonly heap = new TimeHeap<(time: number) => void>();
   private timer: Timer | undefined;
   private armedFor = Infinity;
@@ -14,6 +16,7 @@ export class TimerQueue {
   ) {}
 
   at(time: number, action: (time: number) => void): void {
+    this.size++;
     this.heap.push(time, action);
   }
 
@@ -21,8 +24,9 @@ export class TimerQueue {
   runDue(): boolean {
     const { heap, clock } = this;
     let hasRun = false;
-    while (heap.nextTime !== Infinity && heap.nextTime <= clock.now()) {
+    while (this.size > 0 && heap.nextTime <= clock.now()) {
       const time = heap.nextTime;
+      this.size--;
       heap.pop()(time);
       hasRun = true;
     }

@@ -1,7 +1,7 @@
 // What one round receives from one peer. A chunk is copied or reduced as its bytes come off the socket, unless its task
-// still waits for others. It is done once it has been applied and, if paced, its time at the port is over.
+// still waits for others.
 import { DOUBLE_ZERO } from '@hccl/base';
-import { costOf, crossingOf, hasSharedHops, stretchOf, type Load, type Receiver, type Route } from '@hccl/fabric';
+import { costOf } from '@hccl/fabric';
 import {
   NO_ADDRESS,
   type ChunkSink,
@@ -11,84 +11,74 @@ import {
   type PostedReceive,
   type UnexpectedChunk,
 } from '@hccl/link';
-import { SIGNAL_STEP, type Task, type Traffic } from '@hccl/schedule';
+import type { Task, Traffic } from '@hccl/schedule';
 import type { CommPeer } from '../links/comm-links.js';
-import { UNPACED, type RoundState } from './round-state.js';
+import { type RoundState, type RoundTask, UNPACED } from './round-state.js';
 
-class ReceiveChunk implements ChunkSink, Receiver, Load {
+export class ReceiveChunk implements RoundTask, ChunkSink {
   readonly bytes: number;
-  readonly distance: number;
   address = DOUBLE_ZERO;
-  stretch = DOUBLE_ZERO;
-  /** Whether it has begun to arrive. */
-  isAnnounced = false;
+  /** The last run in which it began to arrive, and the last in which it was applied. */
+  announcedIn = 0;
+  protected appliedIn = 0;
   /** Its bytes, if they came before the task was ready. */
   private stored: UnexpectedChunk | undefined = undefined;
-  private isApplied = false;
-  private isInPort = false;
-  private target = DOUBLE_ZERO;
-  /** When its first byte and its last arrive. */
-  private headAt = DOUBLE_ZERO;
-  private arrivedAt = DOUBLE_ZERO;
 
   constructor(
-    private readonly state: RoundState,
-    private readonly peer: CommPeer,
+    protected readonly round: RoundState,
+    protected readonly peer: CommPeer,
     readonly task: Task,
   ) {
     this.bytes = task.bytes;
-    this.distance = peer.distanceFrom;
   }
 
   /** Whether it is the peer that it still waits for. */
   get isMissing(): boolean {
-    return !this.isAnnounced || (!this.isApplied && !this.stored);
+    return this.appliedIn !== this.round.runs && !this.stored;
   }
 
-  announce(stamp: number): void {
-    const { state, task } = this;
-    this.isAnnounced = true;
-    this.isApplied = false;
-    this.headAt = state.watchedTime();
-    this.arrivedAt = UNPACED;
-    this.target = task.bytes > 0 ? state.addressOf(task.to) : 0;
-    this.address = task.kind === 'recv' ? this.target : NO_ADDRESS;
-    if (state.isPacedWith(this.peer)) this.pace(stamp - state.setup.peerClocks.offset(this.peer.worldRank));
+  begin(): void {
+    const { stored } = this;
+    if (!stored) return;
+    this.stored = undefined;
+    this.willWrite();
+    stored.copyTo(this);
+    stored.release();
+    this.end();
   }
 
-  write(from: number, offset: number, bytes: number): void {
-    const { state, task } = this;
-    const { memory, reducer } = state.setup;
-    if (state.isCancelled) return;
-    if (task.kind === 'recv') return memory.copy(this.target + offset, from, bytes);
-    const own = state.addressOf(task.from) + offset;
-    if (task.peerFirst) reducer.reduce(this.target + offset, from, own, bytes);
-    else reducer.reduce(this.target + offset, own, from, bytes);
+  /** `stamp` is from its header. */
+  onAnnounced?(stamp: number): void;
+
+  /** Comes before the first `write`. */
+  willWrite(): void {
+    const { owner, regions } = this.round;
+    const { kind, to } = this.task;
+    if (to.region > owner.lastRegionWritten) owner.lastRegionWritten = to.region;
+    this.address = kind === 'recv' ? regions[to.region] + to.offset : NO_ADDRESS;
+  }
+
+  write(piece: number, offset: number, bytes: number): void {
+    const { setup, regions, isCancelled } = this.round;
+    const { kind, from, to, peerFirst } = this.task;
+    if (isCancelled) return;
+    const target = regions[to.region] + to.offset + offset;
+    if (kind === 'recv') return setup.memory.copy(target, piece, bytes);
+    const own = regions[from.region] + from.offset + offset;
+    setup.reducer.reduce(target, peerFirst ? piece : own, peerFirst ? own : piece, bytes);
   }
 
   end(): void {
-    this.isApplied = true;
-    this.finishIfDone();
-  }
-
-  arrived(time: number): void {
-    this.state.inPorts--;
-    this.isInPort = false;
-    this.arrivedAt = time;
-    this.finishIfDone();
+    const { round } = this;
+    this.appliedIn = round.runs;
+    if (round.isCancelled) return;
+    if (round.isPayload) this.peer.bytesReceived += this.bytes;
+    this.finish();
   }
 
   store(chunk: UnexpectedChunk): void {
     this.stored = chunk;
-    if (this.state.run.isReady(this.task.index)) this.applyStored();
-  }
-
-  applyStored(): void {
-    if (!this.stored) return;
-    this.state.willWrite(this.task);
-    this.stored.copyTo(this);
-    this.dropStored();
-    this.end();
+    if (this.round.run.isReady(this.task.index)) this.begin();
   }
 
   dropStored(): void {
@@ -96,36 +86,8 @@ class ReceiveChunk implements ChunkSink, Receiver, Load {
     this.stored = undefined;
   }
 
-  private pace(departedAt: number): void {
-    const { state } = this;
-    const { loop, links, tickets } = state.setup;
-    // A signal passes no port, and so arrives when it was sent.
-    if (this.task.step === SIGNAL_STEP) {
-      this.arrivedAt = Math.min(loop.clock.now(), departedAt);
-      return;
-    }
-    state.inPorts++;
-    this.isInPort = true;
-    const route = state.costs.receiveRoutes[this.task.traffic];
-    this.stretch = stretchOf(route, this.task.transferBytes);
-    if (!hasSharedHops(route)) return this.enterPort(route, departedAt);
-    const crossing = crossingOf(route, this, departedAt, state.dilation);
-    tickets.submit(links.epoch.id, this.peer.worldRank, crossing, (delayMs) =>
-      this.enterPort(route, departedAt + delayMs),
-    );
-  }
-
-  private enterPort(route: Route, departedAt: number): void {
-    const { setup, dilation } = this.state;
-    this.headAt = setup.links.epoch.pacer.receive(this, this.task.index, this, route, departedAt, dilation);
-  }
-
-  private finishIfDone(): void {
-    const { state, task, peer, arrivedAt } = this;
-    if (!this.isApplied || this.isInPort || state.isCancelled) return;
-    if (state.isPayload) peer.bytesReceived += task.bytes;
-    const deadline = arrivedAt === UNPACED ? UNPACED : Math.max(arrivedAt, state.run.readyAt(task.index));
-    state.finishChunk(task, peer, this.headAt, deadline);
+  protected finish(): void {
+    this.round.run.finish(this.task.index, UNPACED);
   }
 }
 
@@ -133,23 +95,21 @@ export class Receiving implements PostedReceive {
   readonly cost: number;
   readonly peer: CommPeer;
   readonly link: InLink;
-  private readonly flow: Inflow;
-  /** By ordinal. */
-  private readonly chunks: ReceiveChunk[];
+  readonly flow: Inflow;
+  /** By ordinal. The round adds them. */
+  readonly chunks: ReceiveChunk[] = [];
   private isSocketWriting: (() => boolean) | undefined = undefined;
 
   constructor(
-    /** The round's state, which flow control knows as the message's envelope. */
+    /** The round, which flow control knows as the message's envelope. */
     readonly envelope: RoundState,
     traffic: Traffic,
-    tasks: readonly Task[],
   ) {
     const { links, channel } = envelope.setup;
     this.cost = costOf(traffic.bytes, traffic.tasks.length);
     this.peer = links.peer(traffic.peer);
     this.link = links.linkFrom(this.peer);
     this.flow = this.link.flow(channel);
-    this.chunks = traffic.tasks.map((task) => new ReceiveChunk(envelope, this.peer, tasks[task]));
   }
 
   get postedAt(): number {
@@ -166,46 +126,31 @@ export class Receiving implements PostedReceive {
     return this.isSocketWriting?.() ?? false;
   }
 
-  reset(): void {
-    for (const chunk of this.chunks) chunk.isAnnounced = false;
-  }
-
-  post(): void {
-    this.flow.post(this);
-  }
-
   announce({ ordinal, stamp, refusedBy }: Header, bytes: number): boolean {
-    const { envelope: state } = this;
+    const { envelope: round } = this;
+    const { owner, runs } = round;
     const chunk: ReceiveChunk | undefined = this.chunks[ordinal];
-    if (chunk?.bytes !== bytes || chunk.isAnnounced) {
-      state.owner.onBadFrame(this.peer.worldRank, `chunk ${ordinal} of ${bytes} bytes is not in the schedule`);
+    if (chunk?.bytes !== bytes || chunk.announcedIn === runs) {
+      owner.onBadFrame(this.peer.worldRank, `chunk ${ordinal} of ${bytes} bytes is not in the schedule`);
       return false;
     }
-    if (refusedBy < state.owner.refusedBy) state.owner.refusedBy = refusedBy;
-    state.progress++;
-    chunk.announce(stamp);
+    if (refusedBy < owner.refusedBy) owner.refusedBy = refusedBy;
+    round.announced++;
+    chunk.announcedIn = runs;
+    chunk.onAnnounced?.(stamp);
     return true;
   }
 
   sinkFor(ordinal: number): ChunkSink | undefined {
     const chunk = this.chunks[ordinal];
     if (!this.envelope.run.isReady(chunk.task.index)) return undefined;
-    this.envelope.willWrite(chunk.task);
+    chunk.willWrite();
     return chunk;
   }
 
   adopt(chunk: UnexpectedChunk): void {
     if (this.envelope.isCancelled) chunk.release();
     else this.chunks[chunk.ordinal].store(chunk);
-  }
-
-  /** All that a task waits for is done. */
-  onReady(task: Task): void {
-    this.chunks[task.ordinal].applyStored();
-  }
-
-  withdraw(): void {
-    this.flow.withdraw(this);
   }
 
   cancel(): void {

@@ -1,21 +1,25 @@
-// A round has an object for each chunk of its plan. Programs make the same call over and over, so a round that has ended
-// well is kept for the next run of its plan.
+// Programs make the same call over and over, so a round that has ended well is kept for the next run of its plan.
 import type { Plan } from '@hccl/schedule';
 import type { RoundSetup } from './round-state.js';
 import { Round } from './round.js';
+import { TimedRound } from './timed-round.js';
+
+/** Control traffic is neither paced nor counted. */
+export type TrafficClass = 'control' | 'unpaced' | 'paced';
 
 export class RoundPool {
-  private readonly idle = new WeakMap<Plan, Round | undefined>();
+  /** Its user takes it, and puts it back. */
+  idle: Round | undefined = undefined;
 
-  constructor(private readonly setup: RoundSetup) {}
+  constructor(
+    readonly plan: Plan,
+    readonly traffic: TrafficClass,
+  ) {}
 
-  take(plan: Plan): Round {
-    const round = this.idle.get(plan) ?? new Round(this.setup, plan);
-    this.idle.set(plan, undefined);
-    return round;
-  }
-
-  giveBack(round: Round): void {
-    this.idle.set(round.plan, round);
+  newRound(setup: RoundSetup): Round {
+    const { plan, traffic } = this;
+    const [isPayload, isPaced] = [traffic !== 'control', traffic === 'paced'];
+    if (isPaced || setup.loop.events.chunkEnded) return new TimedRound(setup, plan, isPayload, isPaced);
+    return new Round(setup, plan, isPayload);
   }
 }

@@ -1,59 +1,100 @@
-// Runs one plan on real links. It knows tasks and their order, and nothing of the algorithm that they came from.
+// Runs one plan on real links, as fast as they go. It knows tasks and their order, and nothing of the algorithm that they
+// came from. All its objects are made once, so a run only sets its addresses and counts. `TimedRound` adds pacing.
+import { DOUBLE_ZERO } from '@hccl/base';
+import type { RoundTerms } from '@hccl/planner';
 import { isReceive, type Plan, PlanRun, type Task } from '@hccl/schedule';
-import { Receiving } from './receiving.js';
-import { type RoundInputs, type RoundOwner, type RoundSetup, RoundState } from './round-state.js';
+import { LocalTask } from './local-task.js';
+import { ReceiveChunk, Receiving } from './receiving.js';
+import type { RoundOwner, RoundSetup, RoundState, RoundTask } from './round-state.js';
 import { SendChunk, Sending } from './sending.js';
 
 /** How long a failed round waits for sockets to let go of its memory, before it closes their links. */
 const QUIESCE_MS = 200;
 const QUIESCE_CHECK_MS = 5;
 
-export class Round {
-  readonly state: RoundState;
+export interface ChunkMaker {
+  sendChunk(round: RoundState, sending: Sending, task: Task): SendChunk;
+  receiveChunk(round: RoundState, receiving: Receiving, task: Task): ReceiveChunk;
+}
+
+const UNTIMED: ChunkMaker = {
+  sendChunk: (round, sending, task) => new SendChunk(round, sending, task),
+  receiveChunk: (round, { peer }, task) => new ReceiveChunk(round, peer, task),
+};
+
+export class Round implements RoundState {
+  readonly channel: number;
+  readonly digest: number;
+  readonly run: PlanRun;
+  runs = 0;
+  owner!: RoundOwner;
+  seq = 0;
+  round = 0;
+  regions: number[] = [];
+  startAt = DOUBLE_ZERO;
+  isCancelled = false;
+  announced = 0;
   /** As in `WatchedRound`. */
   holdsSends = false;
-  private readonly run: PlanRun;
-  private readonly tasks: Task[];
+  /** Whether the thread may poll while this waits for a peer. */
+  protected polls: boolean;
   private readonly sendings: Sending[];
   private readonly receivings: Receiving[];
 
   constructor(
-    private readonly setup: RoundSetup,
-    readonly plan: Plan,
+    readonly setup: RoundSetup,
+    plan: Plan,
+    readonly isPayload: boolean,
+    maker: ChunkMaker = UNTIMED,
   ) {
-    this.tasks = plan.writtenOut();
-    this.run = new PlanRun(plan, this.begin.bind(this), this.onTasksDone.bind(this));
-    this.state = new RoundState(setup, this.run);
-    this.sendings = plan.sends.map((traffic) => new Sending(this.state, traffic, this.tasks));
-    this.receivings = plan.receives.map((traffic) => new Receiving(this.state, traffic, this.tasks));
+    const tasks: RoundTask[] = [];
+    this.channel = setup.channel;
+    this.digest = setup.digest;
+    this.polls = setup.canPoll;
+    this.run = new PlanRun(
+      plan,
+      (task) => tasks[task].begin(),
+      () => this.onTasksDone(),
+    );
+    this.sendings = plan.sends.map((traffic) => new Sending(this, traffic));
+    this.receivings = plan.receives.map((traffic) => new Receiving(this, traffic));
+    for (let index = 0; index < plan.size; index++) tasks.push(this.taskFor(plan.taskAt(index), maker));
   }
 
   get progress(): number {
-    return this.state.progress;
+    return this.announced - this.run.left;
   }
 
-  /** Whether something is only waiting for its time. Such a round is slow, and not stalled. */
   get isPacing(): boolean {
-    return this.state.inPorts > 0 || this.run.left === 0;
+    return false;
   }
 
-  /** Takes its scratch memory, which may throw. It then runs by `openSends` and `start`, in either order. */
-  reset(owner: RoundOwner, inputs: RoundInputs): void {
-    const { scratchBytes } = this.plan;
-    if (scratchBytes > 0) inputs.regions[0] = this.setup.memory.allocate(scratchBytes);
-    this.holdsSends = false;
-    this.state.reset(owner, inputs);
-    for (const sending of this.sendings) sending.reset();
-    for (const receiving of this.receivings) receiving.reset();
-  }
-
-  openSends(): void {
-    for (const sending of this.sendings) sending.open();
+  /** Comes before each `start`. It puts scratch memory in the first of the `regions`, and throws if there is none. */
+  reset(owner: RoundOwner, seq: number, round: number, regions: number[], startAt: number, _terms?: RoundTerms): void {
+    const { run } = this;
+    const { scratchBytes } = run.plan;
+    if (scratchBytes > 0) regions[0] = this.setup.memory.allocate(scratchBytes);
+    this.runs++;
+    this.owner = owner;
+    this.seq = seq;
+    this.round = round;
+    this.regions = regions;
+    this.startAt = startAt;
+    this.announced = 0;
+    run.reset(startAt);
   }
 
   start(): void {
-    for (const receiving of this.receivings) receiving.post();
+    const { sendings, receivings, holdsSends } = this;
+    if (this.polls) this.setup.loop.polling.beginRound();
+    for (let i = 0; i < sendings.length; i++) sendings[i].open(holdsSends);
+    for (let i = 0; i < receivings.length; i++) receivings[i].flow.post(receivings[i]);
     this.run.start();
+  }
+
+  openSends(): void {
+    this.holdsSends = false;
+    for (const sending of this.sendings) sending.open(false);
   }
 
   /** The world ranks that it waits for, the one needed soonest first. */
@@ -65,12 +106,11 @@ export class Round {
     return [...new Set(waiting.map(({ rank }) => rank))];
   }
 
-  /** Stops the round, and calls back once no socket can touch its memory any more. */
+  /** Stops the round for good, and calls back once no socket can touch its memory any more. */
   cancel(done: () => void): void {
-    const { loop, links } = this.setup;
-    this.state.isCancelled = true;
-    links.epoch.pacer.drop((chunk) => chunk instanceof SendChunk && chunk.state === this.state);
-    for (const receiving of this.receivings) receiving.cancel();
+    const { loop } = this.setup;
+    this.isCancelled = true;
+    for (const message of [...this.receivings, ...this.sendings]) message.cancel();
     const giveUpAt = loop.clock.now() + QUIESCE_MS;
     const check = (): void => {
       const time = loop.clock.now();
@@ -86,53 +126,31 @@ export class Round {
     check();
   }
 
-  private begin(index: number): void {
-    const task = this.tasks[index];
-    if (task.kind === 'send') this.sendings[task.traffic].onReady(task);
-    else if (isReceive(task.kind)) this.receivings[task.traffic].onReady(task);
-    else if (this.isNoOp(task)) this.run.finish(index, this.run.readyAt(index));
-    // It is put off until the sends that are ready have been written, since peers wait for those.
-    else this.setup.loop.defer(this.compute.bind(this, task));
+  protected onTasksDone(): void {
+    this.end(this.setup.loop.clock.now());
   }
 
-  /** In place, a copy from the send buffer to the receive buffer has nothing to do. */
-  private isNoOp({ kind, from, to }: Task): boolean {
-    return kind === 'join' || (kind === 'copy' && this.state.addressOf(to) === this.state.addressOf(from));
-  }
-
-  private compute(task: Task): void {
-    const { state, run } = this;
-    const { memory, reducer } = this.setup;
-    if (state.isCancelled) return;
-    state.willWrite(task);
-    const to = state.addressOf(task.to);
-    const sources = task.sources?.map((place) => state.addressOf(place));
-    if (sources) reducer.fold(to, sources, task.bytes);
-    else memory.copy(to, state.addressOf(task.from), task.bytes);
-    state.progress++;
-    run.finish(task.index, run.readyAt(task.index));
-  }
-
-  /** A paced chunk is written as it departs, so the last one may still have time to serve. */
-  private onTasksDone(): void {
-    if (this.state.dilation > 0) this.setup.loop.timers.at(this.run.endAt, this.end.bind(this));
-    else this.end();
-  }
-
-  private end(): void {
-    const { state } = this;
-    const { endAt } = this.run;
-    if (state.isCancelled) return;
-    const time = this.setup.loop.clock.now();
-    if (state.usedPorts) state.lateMs = Math.max(state.lateMs, time - endAt);
+  protected end(time: number): void {
+    if (this.isCancelled) return;
     this.release();
-    state.owner.onRoundEnded(state.usedPorts ? endAt : time);
+    this.owner.onRoundEnded(time);
   }
 
   private release(): void {
-    const { scratchBytes } = this.plan;
-    for (const receiving of this.receivings) receiving.withdraw();
-    for (const sending of this.sendings) sending.withdraw();
-    if (scratchBytes > 0) this.setup.memory.free(this.state.regions[0], scratchBytes);
+    const { receivings, setup } = this;
+    const { scratchBytes } = this.run.plan;
+    for (let i = 0; i < receivings.length; i++) receivings[i].flow.withdraw(receivings[i]);
+    if (scratchBytes > 0) setup.memory.free(this.regions[0], scratchBytes);
+    if (this.polls) setup.loop.polling.endRound();
+  }
+
+  private taskFor(task: Task, maker: ChunkMaker): RoundTask {
+    if (task.kind === 'send') {
+      const sending = this.sendings[task.traffic];
+      return (sending.chunks[task.ordinal] = maker.sendChunk(this, sending, task));
+    }
+    if (!isReceive(task.kind)) return new LocalTask(this, task);
+    const receiving = this.receivings[task.traffic];
+    return (receiving.chunks[task.ordinal] = maker.receiveChunk(this, receiving, task));
   }
 }

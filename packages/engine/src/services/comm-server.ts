@@ -12,7 +12,6 @@ import type {
   Remote,
   Stats,
 } from '@hccl/device';
-import { CallOp, type CallWork } from '../calls/call-op.js';
 import { DeviceCall } from '../calls/device-call.js';
 import { ObjectCall } from '../calls/object-call.js';
 import { PreparedSpec } from '../calls/prepared-spec.js';
@@ -124,22 +123,17 @@ export class CommServer implements CommService {
   }
 
   overflow(op: number, spec: CallSpec): void {
-    const call = this.workOf(op);
+    const call = this.thread.loop.graph.get(op);
     if (call instanceof ObjectCall) call.onOverflow(spec);
   }
 
   refuse(op: number): void {
-    const call = this.workOf(op);
+    const call = this.thread.loop.graph.get(op);
     if (call instanceof DeviceCall) call.refuse();
   }
 
   stats(handle: number): Stats {
     return this.handles.get(handle).comm.takeStats();
-  }
-
-  private workOf(id: number): CallWork | undefined {
-    const op = this.thread.loop.graph.get(id);
-    return op instanceof CallOp ? op.work : undefined;
   }
 
   private async whileForming<T>(

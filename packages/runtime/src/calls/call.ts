@@ -2,7 +2,7 @@
 import { checkOptions, type Deferred, type TypedArray } from '@hccl/base';
 import { type Allocation, checkStream, deferredFor, HeldArray, type Stream } from '@hccl/device';
 import type { HostComm } from '../host-comm.js';
-import type { AnyOptions } from '../options.js';
+import { type AnyOptions, NO_OPTIONS } from '../options.js';
 import type { CachedSpec } from '../spec-cache.js';
 import { timeoutArgument } from './arguments.js';
 import type { ObjectTransfer } from './object-transfer.js';
@@ -12,8 +12,8 @@ export interface Call {
   cached: CachedSpec;
   send: TypedArray | undefined;
   recv: TypedArray | undefined;
-  /** The allocations of `send` and `recv`; undefined for a plain array. */
-  allocations: [Allocation | undefined, Allocation | undefined];
+  /** The allocations of `send` and `recv`, where they are device arrays. */
+  allocations: readonly (Allocation | undefined)[];
   /** `send` and `recv` again, where they are plain arrays and not empty. The host stages those. */
   plainSend: HeldArray | undefined;
   plainRecv: HeldArray | undefined;
@@ -26,15 +26,14 @@ export interface Call {
   deferred: Deferred<unknown>;
 }
 
+const NO_ALLOCATIONS: Call['allocations'] = [];
+
 /** The checks that every call begins with. */
 export function checkCall(comm: HostComm, what: string, options: AnyOptions, known: ReadonlySet<string>): void {
-  comm.checkOpen(what);
+  if (comm.closing) comm.checkOpen(what);
+  if (options === NO_OPTIONS) return;
   checkOptions(options, known, what);
   checkStream(options.stream, what);
-}
-
-function heldIfPlain(array: TypedArray | undefined, allocation: Allocation | undefined): HeldArray | undefined {
-  return array !== undefined && allocation === undefined && array.length > 0 ? new HeldArray(array) : undefined;
 }
 
 export function newCall(
@@ -47,21 +46,25 @@ export function newCall(
 ): Call {
   const { kind } = cached.spec;
   const { arrays } = comm.device;
+  const { stream, timeoutMs } = options;
+  const isInPlace = recv === send;
   const sendAllocation = send && arrays.locate(send, kind);
-  const recvAllocation = recv === send ? sendAllocation : recv && arrays.locate(recv, kind);
+  const recvAllocation = isInPlace ? sendAllocation : recv && arrays.locate(recv, kind);
+  const plainSend = send && !sendAllocation && send.length > 0 ? new HeldArray(send) : undefined;
+  const isRecvPlain = !isInPlace && recv && !recvAllocation && recv.length > 0;
   return {
     comm,
     cached,
     send,
     recv,
-    allocations: [sendAllocation, recvAllocation],
-    plainSend: heldIfPlain(send, sendAllocation),
-    plainRecv: heldIfPlain(recv, recvAllocation),
-    stream: options.stream ?? defaultStream,
-    isStreamNamed: options.stream !== undefined,
-    timeoutMs: timeoutArgument(kind, options.timeoutMs) ?? comm.world.settings.execTimeoutMs,
+    allocations: sendAllocation || recvAllocation ? [sendAllocation, recvAllocation] : NO_ALLOCATIONS,
+    plainSend,
+    plainRecv: isRecvPlain ? new HeldArray(recv) : isInPlace ? plainSend : undefined,
+    stream: stream ?? defaultStream,
+    isStreamNamed: stream !== undefined,
+    timeoutMs: timeoutArgument(kind, timeoutMs) ?? comm.world.settings.execTimeoutMs,
     tag: options.tag ?? 0,
     objects: undefined,
-    deferred: deferredFor<unknown>(options.stream !== undefined),
+    deferred: deferredFor<unknown>(stream !== undefined),
   };
 }

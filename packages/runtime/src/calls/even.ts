@@ -1,5 +1,5 @@
 // Makes the call of a collective whose blocks are all of one size.
-import { badArgument, type TypedArray } from '@hccl/base';
+import { badArgument, type HcclError, type TypedArray } from '@hccl/base';
 import type { Pattern } from '@hccl/schedule';
 import type { HostComm } from '../host-comm.js';
 import { type AnyOptions, PLAIN_OPTIONS } from '../options.js';
@@ -31,18 +31,16 @@ const BUFFERS: Record<Pattern, Buffers> = {
 
 const suggest = (unevenForm: string): string => `. For blocks of unequal size, use ${unevenForm}`;
 
-function checkOtherLength(kind: Pattern, size: number, count: number, length: number): void {
+function lengthError(kind: Pattern, size: number, count: number, length: number): HcclError {
   const { counted, isOtherWide, unevenForm } = BUFFERS[kind];
-  if (length === (isOtherWide ? size * count : count)) return;
   const other = counted === 'send' ? 'recv' : 'send';
   const need = isOtherWide ? `${size} ranks x ${count} in ${counted} = ${size * count}` : `${count}, as in ${counted}`;
-  throw badArgument(
+  return badArgument(
     `${kind}: ${other} has ${length} elements, but needs ${need}${unevenForm ? suggest(unevenForm) : ''}`,
   );
 }
 
-function blockCountOf(kind: Pattern, size: number, length: number): number {
-  if (kind !== 'allToAll') return length;
+function blockCountOf(size: number, length: number): number {
   if (length % size === 0) return length / size;
   throw badArgument(`allToAll: ${length} elements do not divide among ${size} ranks${suggest('allToAllV')}`);
 }
@@ -55,7 +53,7 @@ export function evenCall(
   options: AnyOptions,
 ): Call {
   checkCall(comm, kind, options, PLAIN_OPTIONS);
-  const { counted, isOtherOnRoot } = BUFFERS[kind];
+  const { counted, isOtherWide, isOtherOnRoot } = BUFFERS[kind];
   const { rank, size } = comm;
   const root = isOtherOnRoot ? rankArgument(kind, 'root', options.root ?? 0, size) : 0;
   const hasBoth = !isOtherOnRoot || root === rank;
@@ -65,8 +63,10 @@ export function evenCall(
     hasBoth && own !== other
       ? commonDtype(kind, send, recv, options.dtype)
       : dtypeArgument(kind, own === other ? 'the data' : counted, own, options.dtype);
-  if (hasBoth) checkOtherLength(kind, size, own.length, other.length);
-  const counts = blockCountOf(kind, size, own.length);
+  const { length } = own;
+  if (hasBoth && other.length !== (isOtherWide ? size * length : length))
+    throw lengthError(kind, size, length, other.length);
+  const counts = kind === 'allToAll' ? blockCountOf(size, length) : length;
   const op = opArgument(kind, options.op, dtype);
   const cached = evenSpec(comm, { kind, dtype, op, root, counts, algorithm: options.algorithm, fused: undefined });
   if (!hasBoth)

@@ -17,7 +17,7 @@ export function queueCall(call: Call, stream: Stream = call.stream, earlier?: re
   let flags = stager?.flags ?? 0;
   // With nothing ahead of it, a call can be staged now, which saves the device thread from asking.
   if (stager && stream.isClear && queued.tryStage(0)) flags |= PRESTAGED;
-  const send = stager?.send ?? addressOf(call.send);
-  const recv = stager?.recv ?? addressOf(call.recv);
+  const send = stager ? stager.send : addressOf(call.send);
+  const recv = stager ? stager.recv : addressOf(call.recv);
   return queued.submit(stream, { type: 'call', spec, send, recv, timeoutMs, flags, tag }).id;
 }

@@ -19,7 +19,7 @@ export class QueuedCall extends QueuedOp {
     private readonly call: Call,
     protected stager: Stager | undefined,
     settlement: Settlement = call.deferred,
-    allocations: readonly Call['allocations'][number][] = call.allocations,
+    allocations: Call['allocations'] = call.allocations,
   ) {
     super(settlement, call.isStreamNamed, allocations);
     this.comm = call.comm;

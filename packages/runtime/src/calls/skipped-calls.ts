@@ -31,6 +31,7 @@ export class SkippedCalls {
     const sequence = sequenceOfCall(cached, tag);
     const skipped = this.errors.get(sequence)?.filter((error) => this.missing.isUnseen(error)).length;
     this.errors.delete(sequence);
-    return skipped ? { key: `${cached.key} after ${skipped}`, spec: { ...cached.spec, skipped }, id: 0 } : cached;
+    if (!skipped) return cached;
+    return { key: `${cached.key} after ${skipped}`, id: 0, stagings: [], spec: { ...cached.spec, skipped } };
   }
 }

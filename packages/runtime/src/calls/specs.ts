@@ -25,7 +25,12 @@ function checkAlgorithm(comm: HostComm, { kind, algorithm }: SpecFields): void {
 
 export function newSpec(comm: HostComm, key: string, fields: SpecFields): CachedSpec {
   checkAlgorithm(comm, fields);
-  return { key, id: 0, spec: { ...fields, perRound: perRoundOf(fields, comm.size, comm.world.settings) } };
+  return {
+    key,
+    id: 0,
+    stagings: [],
+    spec: { ...fields, perRound: perRoundOf(fields, comm.size, comm.world.settings) },
+  };
 }
 
 export function specFor(comm: HostComm, fields: SpecFields): CachedSpec {

@@ -79,8 +79,11 @@ export class SpoiltArrays {
    * Undefined if a call reads nothing that was spoilt, but for what the `earlier` calls of its group write. Otherwise a
    * test of whether it still is, which must wait for the call's turn, as work ahead of it may write the array.
    */
-  testFor(call: Operands, earlier: readonly Operands[] = []): (() => boolean) | undefined {
-    if (this.all.size === 0) return undefined;
+  testFor(call: Operands, earlier?: readonly Operands[]): (() => boolean) | undefined {
+    return this.all.size === 0 ? undefined : this.findTest(call, earlier ?? []);
+  }
+
+  private findTest(call: Operands, earlier: readonly Operands[]): (() => boolean) | undefined {
     const reads = difference(accessOf(call).reads, accessOfAll(earlier).writes);
     const suspects = [...this.all].filter((spoilt) => {
       const extents = extentsOf(spoilt);

@@ -1,20 +1,8 @@
 // Staging: the device thread reaches only device memory, so the host copies plain arrays in and out, a round at a time.
 import { types } from 'node:util';
-import { elementBytesOf } from '@hccl/base';
-import {
-  copyBytes,
-  type CopyDirection,
-  type Device,
-  type HeldArray,
-  type Layout,
-  NEEDS_STAGING,
-  RECV_STAGED,
-  SEND_STAGED,
-  SHARED_RESULT,
-  stagedOffsets,
-} from '@hccl/device';
-import { countInRound } from '@hccl/schedule';
+import { copyBytes, type HeldArray, NEEDS_STAGING, RECV_STAGED, SEND_STAGED, SHARED_RESULT } from '@hccl/device';
 import type { Call } from './call.js';
+import { type Copy, StagingLayout } from './staging-layout.js';
 
 /** A stager's methods throw if device memory runs out, or if an array has lost its buffer. */
 export interface Stager {
@@ -34,99 +22,56 @@ export const addressOf = (array: ArrayBufferView | undefined): number => array?.
 export const resultFlag = (plainRecv: HeldArray | undefined): number =>
   plainRecv && types.isSharedArrayBuffer(plainRecv.array.buffer) ? SHARED_RESULT : 0;
 
-/** Device memory that the host borrows for one call. It is taken on first use, as the call may wait a long time. */
-export class StagingBuffer {
-  address = 0;
-
-  constructor(
-    private readonly device: Device,
-    private readonly bytes: number,
-  ) {}
-
-  take(): number {
-    if (this.address === 0) this.address = this.device.allocator.allocate(this.bytes);
-    return this.address;
-  }
-
-  release(): void {
-    if (this.address > 0) this.device.allocator.free(this.address, this.bytes);
-    this.address = 0;
-  }
-}
-
-/** One plain array, and its place in device memory. */
-class StagedArray {
-  readonly buffer: StagingBuffer;
-  private readonly offsets: number[];
-
-  constructor(
-    private readonly call: Call,
-    readonly held: HeldArray,
-    private readonly layout: Layout,
-    sharedBuffer?: StagingBuffer,
-  ) {
-    const { perRound, dtype } = call.cached.spec;
-    this.offsets = stagedOffsets(layout, perRound);
-    this.buffer = sharedBuffer ?? new StagingBuffer(call.comm.device, this.offsets.at(-1)! * elementBytesOf(dtype));
-  }
-
-  copy(round: number, direction: CopyDirection): void {
-    const { held, layout, offsets } = this;
-    const { comm, cached } = this.call;
-    const { perRound, dtype } = cached.spec;
-    const elementBytes = elementBytesOf(dtype);
-    const address = this.buffer.take();
-    layout.counts.forEach((count, block) => {
-      const bytes = countInRound(count, round, perRound) * elementBytes;
-      if (bytes === 0) return;
-      const plain = held.bytes((layout.displs[block] + round * perRound) * elementBytes, bytes);
-      const staged = new Uint8Array(comm.device.buffer, address + offsets[block] * elementBytes, bytes);
-      if (direction === 'toDevice') copyBytes(staged, plain);
-      else copyBytes(plain, staged);
-    });
-  }
-}
-
-/** Stages one call that is not a bundle. */
+/** Stages one call that is not a bundle. It takes its device memory on first use, as the call may wait a long time. */
 export class ArrayStager implements Stager {
   readonly flags: number;
+  send = 0;
+  recv = 0;
   partsWritten = 0;
-  private readonly input: StagedArray | undefined;
-  private readonly output: StagedArray | undefined;
+  private readonly layout: StagingLayout;
+  private address = 0;
 
   constructor(private readonly call: Call) {
-    const { plainSend, plainRecv } = call;
-    const { kind, send, recv } = call.cached.spec;
-    // Calls of one block can run in place in the staged copy, whatever the user's arrays are.
-    const runsInPlace = kind === 'allReduce' || kind === 'reduce' || kind === 'broadcast';
-    this.input = plainSend && new StagedArray(call, plainSend, send);
-    this.output = plainRecv && new StagedArray(call, plainRecv, recv, runsInPlace ? this.input?.buffer : undefined);
-    this.flags = NEEDS_STAGING | (plainSend ? SEND_STAGED : 0) | (plainRecv ? RECV_STAGED : 0) | resultFlag(plainRecv);
-  }
-
-  get send(): number {
-    return this.input?.buffer.address ?? addressOf(this.call.send);
-  }
-
-  get recv(): number {
-    return this.output?.buffer.address ?? addressOf(this.call.recv);
+    const { plainSend, plainRecv, cached } = call;
+    const sides = (plainSend ? SEND_STAGED : 0) | (plainRecv ? RECV_STAGED : 0);
+    this.layout = cached.stagings[sides] ??= new StagingLayout(cached.spec, sides);
+    this.flags = NEEDS_STAGING | sides | resultFlag(plainRecv);
   }
 
   stageIn(round: number): void {
-    this.output?.held.check();
-    this.output?.buffer.take();
-    this.input?.copy(round, 'toDevice');
+    const { comm, send, recv, plainSend, plainRecv } = this.call;
+    const { input, output, bytes } = this.layout;
+    if (plainRecv !== plainSend) plainRecv?.check();
+    if (this.address === 0) {
+      const { allocator } = comm.device;
+      this.address = allocator.takeSlot(bytes) ?? allocator.allocate(bytes);
+      this.send = input ? this.address : addressOf(send);
+      this.recv = output ? this.address + output.start : addressOf(recv);
+    }
+    if (input) this.copy(round === 0 ? input.first : input.copiesOf(round), plainSend!, true);
   }
 
   stageOut(round: number): void {
-    const isBroadcastRoot = this.call.cached.spec.kind === 'broadcast' && this.input !== undefined;
-    if (isBroadcastRoot) this.output?.held.check();
-    else this.output?.copy(round, 'toHost');
+    const { cached, plainRecv } = this.call;
+    const { input, output } = this.layout;
+    // The root of a broadcast has its result already.
+    if (input && cached.spec.kind === 'broadcast') plainRecv?.check();
+    else if (output) this.copy(round === 0 ? output.first : output.copiesOf(round), plainRecv!, false);
     this.partsWritten = 1;
   }
 
   release(): void {
-    this.input?.buffer.release();
-    this.output?.buffer.release();
+    if (this.address > 0) this.call.comm.device.allocator.free(this.address, this.layout.bytes);
+    this.address = 0;
+  }
+
+  private copy(copies: readonly Copy[], held: HeldArray, isToDevice: boolean): void {
+    const { buffer } = this.call.comm.device;
+    for (let i = 0; i < copies.length; i++) {
+      const { plainAt, stagedAt, bytes } = copies[i];
+      const plain = held.bytes(plainAt, bytes);
+      const staged = new Uint8Array(buffer, this.address + stagedAt, bytes);
+      copyBytes(isToDevice ? staged : plain, isToDevice ? plain : staged);
+    }
   }
 }

@@ -3,7 +3,7 @@
 import { elementBytesOf } from '@hccl/base';
 import { copyBytes, type HeldArray, NEEDS_STAGING } from '@hccl/device';
 import type { Call } from '../calls/call.js';
-import { addressOf, resultFlag, type Stager, StagingBuffer } from '../calls/staging.js';
+import { addressOf, resultFlag, type Stager } from '../calls/staging.js';
 
 type Side = 'send' | 'recv';
 
@@ -26,7 +26,7 @@ export class BundleStager implements Stager {
   private readonly hostCopies: Record<Side, HostCopy[]> = { send: [], recv: [] };
   /** How many of the host's copies are done. */
   private readonly copied: Record<Side, number> = { send: 0, recv: 0 };
-  private readonly buffer: StagingBuffer;
+  private readonly bytes: number;
 
   /** Takes the bundle's memory, which may throw. */
   constructor(
@@ -37,8 +37,8 @@ export class BundleStager implements Stager {
     const { kind, send, recv } = cached.spec;
     const runsInPlace = kind === 'allReduce' || kind === 'broadcast';
     const blocks = runsInPlace ? 1 : send.counts.length + recv.counts.length;
-    this.buffer = new StagingBuffer(comm.device, blocks * blockBytes);
-    this.send = this.buffer.take();
+    this.bytes = blocks * blockBytes;
+    this.send = comm.device.allocator.allocate(this.bytes);
     this.recv = runsInPlace ? this.send : this.send + send.counts.length * blockBytes;
     this.listCopies('send');
     this.listCopies('recv');
@@ -56,7 +56,7 @@ export class BundleStager implements Stager {
   }
 
   release(): void {
-    this.buffer.release();
+    this.parts[0].comm.device.allocator.free(this.send, this.bytes);
   }
 
   private listCopies(side: Side): void {

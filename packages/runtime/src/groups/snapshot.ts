@@ -28,7 +28,7 @@ export class Snapshot {
       describeFailure: (cause) => droppedCall(comm.world.rank, cause),
     });
     const copyId = copying.tail;
-    const allocations: Call['allocations'] = [comm.device.arrays.locate(copy, 'send'), undefined];
+    const allocations = [comm.device.arrays.locate(copy, 'send')];
     stream.needs = [copyId];
     queueCall({ ...original, send: copy, plainSend: plainSend && new HeldArray(copy), allocations }, stream);
     // The memory must be free before the user hears that the send has ended, and `allSettled` would be a tick too late.
