@@ -14,6 +14,8 @@ export const MAX_TAG = 2 ** 31 - 1;
 export interface Layout {
   counts: readonly number[];
   displs: readonly number[];
+  /** All blocks that are not empty are the same elements, which are then staged once. */
+  isOneBlock?: boolean;
 }
 
 /** Everything about a call but its addresses. It crosses to the device thread once, however often the call is made. */
@@ -61,6 +63,7 @@ export function perRoundOf({ kind, dtype, op }: Omit<CallSpec, 'perRound'>, size
 }
 
 /** Where each block of one round lies in a staging buffer, in elements, and then the buffer's length. */
-export function stagedOffsets({ counts }: Layout, perRound: number): number[] {
+export function stagedOffsets({ counts, isOneBlock }: Layout, perRound: number): number[] {
+  if (isOneBlock) return [...counts.map(() => 0), Math.min(Math.max(...counts), perRound)];
   return [0, ...runningTotals(counts.map((count) => Math.min(count, perRound)))];
 }
