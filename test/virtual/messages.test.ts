@@ -50,6 +50,29 @@ test.each([
   }),
 );
 
+test.each([1, 3])('large arrays in objects arrive in memory of their own, as they were, on %i ranks', (shape) =>
+  onVirtualRanks({ shape, bufferSizeMiB: 1 }, async (comm) => {
+    const { rank, size } = comm;
+    const arraysOf = (seed) =>
+      [2047, 2048, 5, 900_001, 0, 70_000].map((length, i) => Buffer.alloc(length, `${seed}, ${i}; `));
+    // The text carries the head over the end of a round.
+    const valueOf = (seed, arrays = arraysOf(seed)) => ({ arrays, again: arrays[3], text: `${seed}`.repeat(200_000) });
+    const own = valueOf(rank);
+    const each = range(size).map((to) => valueOf(10 * rank + to));
+    const calls = [comm.broadcastObject(own), comm.allGatherObject(own), comm.allToAllObject(each)];
+    for (const { arrays } of [own, ...each]) for (const array of arrays) array.fill(0);
+    const values = (await Promise.all(calls)).flat();
+    const seeds = [0, ...range(size), ...range(size).map((from) => 10 * from + rank)];
+    expect(values).toHaveLength(seeds.length);
+    values.forEach(({ arrays, again, text }, i) => {
+      const expected = valueOf(seeds[i]);
+      expect(expected.arrays.map((array, j) => array.equals(Buffer.from(arrays[j].buffer)))).not.toContain(false);
+      expect([again === arrays[3], text === expected.text]).toEqual([true, true]);
+    });
+    expect(new Set(values.flatMap(({ arrays }) => arrays.map(({ buffer }) => buffer))).size).toBe(6 * seeds.length);
+  }),
+);
+
 test('an object is taken as it was when the call was made, and its bytes are counted', async () => {
   const results = await onVirtualRanks({ shape: 2 }, async (comm) => {
     const value = { step: 1, text: 'x'.repeat(50_000) };

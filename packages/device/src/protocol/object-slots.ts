@@ -1,6 +1,7 @@
 // How objects travel. A receiver cannot know their sizes, so the call moves a slot of fixed size for each object, which
-// holds its length and, if they fit, its bytes. Small objects so take one ordinary call. The bytes of larger ones follow
-// in further rounds of that call, its overflow, which go straight from each sender to each receiver.
+// holds its length and, if they fit, its bytes. Small objects so take one ordinary call. The slot of a larger one has the
+// length of its head instead, which is all but its large arrays. The head and then those arrays follow in further rounds
+// of that call, its overflow, which go straight from each sender to each receiver.
 import { KIB } from '@hccl/base';
 
 export const SLOT_BYTES = KIB;

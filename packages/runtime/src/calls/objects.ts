@@ -1,12 +1,13 @@
 // Makes the calls that carry objects. Each is the call of arrays with the same pattern, on a slot for each object.
 import { badArgument, type HcclError, ignore, messageOf, mustBe, range } from '@hccl/base';
-import { MAX_SLOT_LENGTH, SLOT_BYTES } from '@hccl/device';
+import { SLOT_BYTES } from '@hccl/device';
 import { traitsOf } from '@hccl/schedule';
 import type { HostComm } from '../host-comm.js';
+import type { SerialisedObject } from '../objects/serialise.js';
 import { type AnyOptions, PEER_OPTIONS, PLAIN_OPTIONS } from '../options.js';
 import { rankArgument } from './arguments.js';
 import { type Call, checkCall, newCall } from './call.js';
-import { ObjectTransfer, serialiseObject, slotsOf } from './object-transfer.js';
+import { causeInSlot, ObjectTransfer, serialiseObject, slotsOf } from './object-transfer.js';
 import { peerArgument, transferCall } from './point-to-point.js';
 import { evenSpec } from './specs.js';
 
@@ -28,7 +29,7 @@ function checkObjectCall(comm: HostComm, name: string, options: AnyOptions, know
     throw badArgument(`${name}: a group cannot hold calls with objects; make it after the group`);
 }
 
-function serialiseEach(name: string, values: unknown, size: number): Uint8Array[] {
+function serialiseEach(name: string, values: unknown, size: number): SerialisedObject[] {
   if (!Array.isArray(values) || values.length !== size)
     throw badArgument(mustBe(`${name}: values`, values, `a list of ${size} values, one for each rank`));
   return range(size).map((rank) => serialiseObject(name, `values[${rank}]`, values[rank]));
@@ -58,14 +59,13 @@ export function objectCollectiveCall(
   });
   const sends = cached.spec.send.counts.length > 0;
   const received = cached.spec.recv.counts.length;
-  let objects: Uint8Array[] = [];
+  let objects: SerialisedObject[] = [];
   let refusal: HcclError | undefined;
   try {
     if (sends) objects = hasValueForEach ? serialiseEach(name, value, size) : [serialiseObject(name, 'value', value)];
   } catch (error) {
     refusal = error as HcclError;
-    // The slots then tell the receivers why.
-    objects = cached.spec.send.counts.map(() => Buffer.from(messageOf(error)).subarray(0, MAX_SLOT_LENGTH));
+    objects = cached.spec.send.counts.map(() => causeInSlot(messageOf(error)));
   }
   const outgoing = range(size).map((to) =>
     kind === 'gather' && to !== root ? undefined : objects[hasValueForEach ? to : 0],
@@ -83,9 +83,9 @@ export function sendObjectCall(comm: HostComm, value: unknown, peer: number, opt
   const name = 'sendObject';
   checkObjectCall(comm, name, options, PEER_OPTIONS);
   const root = peerArgument(comm, name, 'send', peer);
-  const bytes = serialiseObject(name, 'value', value);
-  const call = transferCall(comm, { kind: 'send', dtype: 'uint8', root, objectCall: name }, slotsOf([bytes]), options);
-  const outgoing = range(comm.size).map((to) => (to === root ? bytes : undefined));
+  const object = serialiseObject(name, 'value', value);
+  const call = transferCall(comm, { kind: 'send', dtype: 'uint8', root, objectCall: name }, slotsOf([object]), options);
+  const outgoing = range(comm.size).map((to) => (to === root ? object : undefined));
   call.objects = new ObjectTransfer(comm, name, outgoing, new Uint8Array(0), ignore);
   return call;
 }

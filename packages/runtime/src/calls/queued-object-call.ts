@@ -1,11 +1,12 @@
 // The host's side of a call that carries objects. It stages their overflow if there is any, and reads them at the end.
 import type { ErrorRecord, HcclError } from '@hccl/base';
 import { OVERFLOW_ROUND } from '@hccl/device';
-import { type Call, newCall } from './call.js';
+import type { Call } from './call.js';
+import { ObjectStager } from './object-stager.js';
 import type { ObjectTransfer } from './object-transfer.js';
 import { QueuedCall } from './queued-call.js';
 import { newSpec, plainFields } from './specs.js';
-import { ArrayStager, type Stager } from './staging.js';
+import type { Stager } from './staging.js';
 
 export class QueuedObjectCall extends QueuedCall {
   constructor(
@@ -53,10 +54,11 @@ export class QueuedObjectCall extends QueuedCall {
 
   private beginOverflow(): void {
     const { comm } = this;
-    const { send, recv, layouts } = this.objects.makeOverflow();
+    const overflow = this.objects.makeOverflow();
+    const { layouts } = overflow;
     const cached = newSpec(comm, 'overflow', { ...plainFields('allToAllV', 'uint8', 0, undefined), ...layouts });
     this.stager!.release();
-    this.stager = new ArrayStager(newCall(comm, cached, send, recv, {}));
+    this.stager = new ObjectStager(comm.device, cached.spec, overflow);
     comm.world.host.events.objectsOverflowed?.(this.id, layouts.send.counts, layouts.recv.counts);
     comm.engine.tell.overflow(this.id, cached.spec);
   }
