@@ -1,74 +1,47 @@
 // Stages the objects that overflow their slots, straight from and into the arrays that hold their parts.
-import {
-  type CallSpec,
-  type Device,
-  type Layout,
-  NEEDS_STAGING,
-  RECV_STAGED,
-  SEND_STAGED,
-  stagedOffsets,
-} from '@hccl/device';
+import { type CallSpec, type Device, NEEDS_STAGING, RECV_STAGED, SEND_STAGED, stagedOffsets } from '@hccl/device';
 import { countInRound } from '@hccl/schedule';
 import type { Overflow } from './object-transfer.js';
-import { type Stager, StagingBuffer } from './staging.js';
-
-/** One side of the call in device memory. */
-class StagedBlocks {
-  readonly buffer: StagingBuffer;
-  private readonly offsets: number[];
-
-  constructor(
-    private readonly device: Device,
-    private readonly layout: Layout,
-    private readonly perRound: number,
-  ) {
-    this.offsets = stagedOffsets(layout, perRound);
-    this.buffer = new StagingBuffer(device, this.offsets.at(-1)!);
-  }
-
-  bytesOf(block: number, round: number): Uint8Array {
-    const length = countInRound(this.layout.counts[block], round, this.perRound);
-    return new Uint8Array(this.device.buffer, this.buffer.address + this.offsets[block], length);
-  }
-}
+import type { Stager } from './staging.js';
 
 export class ObjectStager implements Stager {
   readonly flags = NEEDS_STAGING | SEND_STAGED | RECV_STAGED;
+  send = 0;
+  recv = 0;
   /** The program sees nothing of an object before the call has ended. */
   readonly partsWritten = 0;
-  private readonly input: StagedBlocks;
-  private readonly output: StagedBlocks;
+  private readonly offsets: { send: number[]; recv: number[] };
+  private readonly bytes: number;
 
   constructor(
-    device: Device,
-    { send, recv, perRound }: CallSpec,
+    private readonly device: Device,
+    private readonly spec: CallSpec,
     private readonly overflow: Overflow,
   ) {
-    this.input = new StagedBlocks(device, send, perRound);
-    this.output = new StagedBlocks(device, recv, perRound);
-  }
-
-  get send(): number {
-    return this.input.buffer.address;
-  }
-
-  get recv(): number {
-    return this.output.buffer.address;
+    const [send, recv] = [spec.send, spec.recv].map((layout) => stagedOffsets(layout, spec.perRound));
+    this.offsets = { send, recv };
+    this.bytes = send.at(-1)! + recv.at(-1)!;
   }
 
   stageIn(round: number): void {
-    const { sent, received } = this.overflow;
-    if (sent.size > 0) this.input.buffer.take();
-    if (received.size > 0) this.output.buffer.take();
-    for (const [rank, pieces] of sent) pieces.read(this.input.bytesOf(rank, round));
+    if (this.send === 0) {
+      this.send = this.device.allocator.allocate(this.bytes);
+      this.recv = this.send + this.offsets.send.at(-1)!;
+    }
+    for (const [rank, pieces] of this.overflow.sent) pieces.read(this.block('send', rank, round));
   }
 
   stageOut(round: number): void {
-    for (const [rank, object] of this.overflow.received) object.take(this.output.bytesOf(rank, round));
+    for (const [rank, object] of this.overflow.received) object.take(this.block('recv', rank, round));
   }
 
   release(): void {
-    this.input.buffer.release();
-    this.output.buffer.release();
+    if (this.send > 0) this.device.allocator.free(this.send, this.bytes);
+    this.send = 0;
+  }
+
+  private block(side: 'send' | 'recv', rank: number, round: number): Uint8Array {
+    const length = countInRound(this.spec[side].counts[rank], round, this.spec.perRound);
+    return new Uint8Array(this.device.buffer, this[side] + this.offsets[side][rank], length);
   }
 }
