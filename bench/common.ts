@@ -1,15 +1,15 @@
-import { execFile } from 'node:child_process';
+import { execFile, type ExecFileOptions } from 'node:child_process';
 import { availableParallelism, cpus } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
+import { CLI } from './package-under-test.js';
 
 export const [KiB, MiB] = [2 ** 10, 2 ** 20];
 
 export const pathOf = (relative) => fileURLToPath(new URL(relative, import.meta.url));
-export const CLI = pathOf('../dist/cli.js');
 
-export const run = async (command, args, options) =>
-  (await promisify(execFile)(command, args, { maxBuffer: 2 ** 28, ...options })).stdout;
+export const run = async (command: string, args: string[], options?: ExecFileOptions): Promise<string> =>
+  (await promisify(execFile)(command, args, { maxBuffer: 2 ** 28, ...options, encoding: 'utf8' })).stdout;
 
 export const hcclJson = async (...args) =>
   JSON.parse(await run(process.execPath, [CLI, ...args.map(String), '--json']));
@@ -18,6 +18,8 @@ export function median(values) {
   const sorted = values.toSorted((a, b) => a - b);
   return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
 }
+
+export const isLarge = (bytes: number): boolean => bytes >= MiB;
 
 export const sizeName = (bytes) =>
   bytes >= MiB ? `${bytes / MiB} MiB` : bytes >= KiB ? `${bytes / KiB} KiB` : `${bytes} B`;

@@ -2,10 +2,12 @@
 import { mkdirSync, mkdtempSync, rmSync, statSync } from 'node:fs';
 import { availableParallelism, tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { runRanks } from 'hccl-node/testing';
 import { reservePort } from '../packages/launch/src/port.js';
 import { compiled } from '../test/support/compile.js';
-import { CLI, pathOf, run } from './common.js';
+import { pathOf, run } from './common.js';
+import { CLI, entryPoint } from './package-under-test.js';
+
+const { runRanks } = await entryPoint('testing');
 
 /** As in the README's `--shape 2x4`. */
 const DEVICES_PER_SERVER = 4;
@@ -24,8 +26,7 @@ export async function buildDrivers() {
       compile('g++', 'tcp'),
     ]);
   } catch (error) {
-    console.error(`${error.message}\nOn Debian: apt-get install g++ openmpi-bin libopenmpi-dev libgloo-dev`);
-    process.exit(2);
+    throw new Error(`${error.message}\nOn Debian: apt-get install g++ openmpi-bin libopenmpi-dev libgloo-dev`);
   }
 }
 
@@ -52,8 +53,16 @@ export async function gloo(ranks, port) {
   }
 }
 
-export const ours = (mode) => (ranks, port) =>
-  runRanks(compiled('bench/drivers/ours.ts'), { shape: ranks, fabric: 'none', args: { ...mode, port }, timeoutMs: 0 });
+export const ours =
+  (mode, settings = {}) =>
+  (ranks, port) =>
+    runRanks(compiled('bench/drivers/ours.ts'), {
+      shape: ranks,
+      fabric: 'none',
+      ...settings,
+      args: { ...mode, port },
+      timeoutMs: 0,
+    });
 
 /** On the `python3` of PATH. Gloo would otherwise pick the interface that this machine's name stands for. */
 export const pyTorch = (backend) => (ranks, port) => {

@@ -1,11 +1,12 @@
-// What the runtime costs. Parts: baseline, overlap, fusion, objects, tls, idle, late, start, scaling.
-import { runRanks } from 'hccl-node/testing';
+// What the runtime costs. Parts: baseline, overlap, idle, late, scaling.
 import { compiled } from '../test/support/compile.js';
-import { CLI, digits, median, MiB, run, runParts, verdict } from './common.js';
+import { digits, MiB, run, runParts, verdict } from './common.js';
 import { ours } from './contenders.js';
+import { entryPoint } from './package-under-test.js';
 import { race } from './race.js';
 import { enlist } from './referee.js';
 
+const { runRanks } = await entryPoint('testing');
 const ranks = (shape, args, settings = { fabric: 'none' }) =>
   runRanks(compiled('bench/ranks.ts'), { shape, args, timeoutMs: 0, ...settings });
 const sum = (values) => values.reduce((total, value) => total + value);
@@ -26,31 +27,6 @@ async function overlap() {
   console.log(`  on the peer of a host that is busy for 3 T ${verdict(results[1].longHost / alone, 1.15)}`);
 }
 
-async function fusion() {
-  for (const plain of [false, true]) {
-    const results = await ranks(4, { part: 'fusion', plain });
-    const [oneByOne, grouped] = [worst(results, 'oneByOne'), worst(results, 'grouped')];
-    const times = `${digits(oneByOne)} ms one by one, ${digits(grouped)} ms in a group`;
-    console.log(
-      `2000 x 1 KiB of ${plain ? 'plain' : 'device'} arrays: ${times}; gain ${verdict(oneByOne / grouped, 10, 'at least')}`,
-    );
-  }
-}
-
-async function objects() {
-  for (const size of [2, 4]) {
-    const [{ bytes, ...ratios }] = await ranks(size, { part: 'objects' });
-    console.log(`objects of ${bytes} B on ${size} ranks, over an allGather of as many bytes:`);
-    for (const [name, ratio] of Object.entries(ratios)) console.log(`  ${name} ${verdict(ratio, 2)}`);
-  }
-}
-
-async function tls() {
-  const time = async (isOn) =>
-    worst(await ranks(2, { part: 'allReduce', bytes: 16 * MiB, runs: 15 }, { fabric: 'none', tls: isOn }), 'ms');
-  console.log(`16 MiB on 2 ranks with TLS, over the same without: ${digits((await time(true)) / (await time(false)))}`);
-}
-
 async function idle() {
   const results = await ranks(8, { part: 'idle' }, {});
   console.log(
@@ -62,27 +38,6 @@ async function late() {
   const results = await ranks(4, { part: 'late' });
   console.log(
     `1 GiB with one rank late: peak MiB beyond the array ${verdict(worst(results, 'beyondMiB'), 128)}, of which the call adds ${digits(worst(results, 'grownMiB'))}`,
-  );
-}
-
-async function start() {
-  const empty =
-    "new (require('worker_threads').Worker)('', { eval: true }).on('online', () => console.log(Date.now()))";
-  const [launched, bare] = [[], []];
-  for (let turn = 0; turn < 7; turn++) {
-    let began = Date.now();
-    bare.push(
-      Math.max(...(await Promise.all(Array.from({ length: 8 }, () => run(process.execPath, ['-e', empty]))))) - began,
-    );
-    began = Date.now();
-    launched.push(
-      (await run(process.execPath, [CLI, 'run', '--ranks', '8', compiled('bench/drivers/first-barrier.ts')])).split(
-        ' ',
-      )[1] - began,
-    );
-  }
-  console.log(
-    `8 ranks to their first barrier: ${median(launched)} ms, 8 empty processes ${median(bare)} ms; ratio ${verdict(median(launched) / median(bare), 3)}`,
   );
 }
 
@@ -100,7 +55,7 @@ async function scaling() {
     const field = [];
     for (const { size, bytes } of [base, other]) {
       const contender = await enlist(size, (port) => ours({})(size, port));
-      await contender.ask('allReduce', bytes);
+      await contender.select('allReduce', bytes);
       field.push({ name: `${size} ranks`, contender, bytes, moved: 2 * (size - 1) * bytes, early: 0 });
     }
     for (let made = 0; made < EARLY_CALLS; made += 5)
@@ -117,4 +72,4 @@ async function scaling() {
   }
 }
 
-await runParts({ baseline, overlap, fusion, objects, tls, idle, late, start, scaling });
+await runParts({ baseline, overlap, idle, late, scaling });

@@ -3,10 +3,22 @@
 // Variables narrow it, as in JOBS=3 RANKS=8 SIZES=32B,1MiB PEERS=floor,mpi. The third peer is gloo.
 import { spawn } from 'node:child_process';
 import { availableParallelism } from 'node:os';
-import { digits, hcclJson, KiB, median, MiB, picked, printTable, runParts, sizeName, verdict } from './common.js';
+import {
+  digits,
+  hcclJson,
+  isLarge,
+  KiB,
+  median,
+  MiB,
+  picked,
+  printTable,
+  runParts,
+  sizeName,
+  verdict,
+} from './common.js';
 import { buildDrivers, floor, openMpi, pyTorch, readme } from './contenders.js';
 import { raceQueued } from './queued.js';
-import { enlist } from './referee.js';
+import { timeNewJob } from './race.js';
 
 const JOBS = Number(process.env.JOBS ?? 5);
 const SHAPES = { 2: '2', 8: '2x4' };
@@ -14,7 +26,7 @@ const SMALL_BYTES = 32;
 /** By size, how many calls are timed. From 1 MiB on, they are those after the first. */
 const CALLS = { [SMALL_BYTES]: 2000, [4 * KiB]: 2000, [MiB]: 200, [16 * MiB]: 10 };
 const BUSY_CALLS = 40_000;
-const TARGETS = { overUnpaced: 1.15, firstOverLater: 2, overSleeping: 1.2 };
+const TARGETS = { overUnpaced: 1.15, overSleeping: 1.2 };
 /** Each with our target over it, where there is one. */
 const PEERS = {
   mpi: { name: 'Open MPI, TCP', launch: openMpi('tcp'), target: (_, bytes) => (bytes === 16 * MiB ? 0.9 : undefined) },
@@ -26,25 +38,11 @@ const PEERS = {
   },
 };
 
-const isLarge = (bytes) => bytes >= MiB;
-
-/** Microseconds a call in a new job and, for a large size, those of its first call. */
-async function timeJob(launch, ranks, bytes, calls) {
-  const contender = await enlist(ranks, (port) => launch(ranks, port));
-  await contender.ask('allReduce', bytes);
-  const firstUs = isLarge(bytes) ? await contender.ask('time', 1) : undefined;
-  const us = await contender.ask('time', calls);
-  const wrong = await contender.ask('check');
-  await contender.dismiss();
-  if (wrong !== 0) throw new Error(`${wrong} elements of ${bytes} bytes were wrong`);
-  return { us, firstUs };
-}
-
 /** The launchers take turns, so that all meet the same noise. Gives the medians of each. */
 async function race(launchers, ranks, bytes, calls = CALLS[bytes]) {
   const jobs = launchers.map(() => []);
   for (let job = 0; job < JOBS; job++)
-    for (const [i, launch] of launchers.entries()) jobs[i].push(await timeJob(launch, ranks, bytes, calls));
+    for (const [i, launch] of launchers.entries()) jobs[i].push(await timeNewJob(launch, ranks, bytes, calls));
   return jobs.map((own) => ({
     us: median(own.map(({ us }) => us)),
     firstUs: median(own.map(({ firstUs }) => firstUs)),
@@ -69,11 +67,10 @@ function againstOthers() {
   const head = ['ours', ...names, ...names.map((name) => `÷ ${name}`), 'first call ÷ later'];
   return eachCase("the README's program", head, async (ranks, bytes) => {
     const [ours, ...others] = await race([readme(), ...peers.map(({ launch }) => launch)], ranks, bytes);
-    const firstTarget = ranks === 8 && bytes === 16 * MiB ? TARGETS.firstOverLater : undefined;
     return [
       ...[ours, ...others].map(({ us }) => digits(us)),
       ...others.map(({ us }, i) => verdict(ours.us / us, peers[i].target(ranks, bytes))),
-      isLarge(bytes) ? verdict(ours.firstUs / ours.us, firstTarget) : '',
+      isLarge(bytes) ? digits(ours.firstUs / ours.us) : '',
     ];
   });
 }

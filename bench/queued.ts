@@ -8,7 +8,8 @@ import { enlist } from './referee.js';
 const {
   RANKS = '2,4,8',
   TURNS = '7',
-  COLLECTIVES = 'allReduce,allGather,reduceScatter,broadcast,allToAll',
+  // Gloo's reduce-scatter slows the large calls that follow it, so it comes last.
+  COLLECTIVES = 'allReduce,allGather,broadcast,allToAll,reduceScatter',
 } = process.env;
 
 /** Each size, with all-reduce's target over the faster peer where there is one. */

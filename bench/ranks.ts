@@ -1,6 +1,5 @@
 // The rank programs of accuracy.ts and costs.ts.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { serialize } from 'node:v8';
 import { median, MiB } from './common.js';
 
 /** Gives the median time of `action` from a barrier, in ms, after untimed runs. */
@@ -23,31 +22,6 @@ const residentMiB = () => process.memoryUsage.rss() / MiB;
 const peakMiB = () => process.resourceUsage().maxRSS / 1024;
 
 const PARTS = {
-  /** All take turns, with plain arrays and awaited calls. */
-  async objects(comm) {
-    const value = { rank: comm.rank, loss: 0.25, word: 'collective' };
-    const { length: bytes } = serialize(value);
-    const [own, all, values] = [new Uint8Array(bytes), new Uint8Array(bytes * comm.size), Array(comm.size).fill(value)];
-    const calls = {
-      allGather: () => comm.allGather(own, all),
-      allGatherObject: () => comm.allGatherObject(value),
-      broadcastObject: () => comm.broadcastObject(value),
-      allToAllObject: () => comm.allToAllObject(values),
-    };
-    const times = Object.fromEntries(Object.keys(calls).map((name) => [name, []]));
-    for (let turn = 0; turn < 15; turn++) {
-      for (const [name, call] of Object.entries(calls)) {
-        const batch = async () => {
-          for (let i = 0; i < 200; i++) await call();
-        };
-        times[name].push(await timed(comm, batch, 1, 0));
-      }
-    }
-    const { allGather, ...others } = times;
-    const ratios = Object.entries(others).map(([name, ms]) => [name, median(ms) / median(allGather)]);
-    return { bytes, ...Object.fromEntries(ratios) };
-  },
-
   stopwatch(comm, { collective, algorithm, bytes }) {
     const data = comm.device.alloc('fp32', bytes / 4);
     const recv = collective === 'gather' ? comm.device.alloc('fp32', comm.size * data.length) : data;
@@ -81,15 +55,6 @@ const PARTS = {
     const kernel = await beside(() => comm.device.launch(import.meta.url, 'spin', { args: [alone], stream }));
     const longHost = await beside(() => spin(null, 3 * alone));
     return { alone, host, kernel, longHost };
-  },
-
-  async fusion(comm, { plain }) {
-    const arrays = Array.from({ length: 2000 }, () => (plain ? new Float32Array(256) : comm.device.alloc('fp32', 256)));
-    const oneByOne = await timed(comm, async () => {
-      for (const array of arrays) await comm.allReduce(array);
-    });
-    const grouped = await timed(comm, () => comm.group(() => arrays.forEach((array) => comm.allReduce(array))), 9, 5);
-    return { oneByOne, grouped };
   },
 
   async idle(comm) {

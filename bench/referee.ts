@@ -1,6 +1,6 @@
 // Commands the ranks of one library. They live through a whole race, and are stopped while the others have their turns.
 // A command is a word and a number, and each rank answers with a number:
-//   COLLECTIVE BYTES   prepares that case
+//   CASE BYTES         prepares that case
 //   check 0            makes one call on known data, and gives the wrong elements
 //   time CALLS         gives microseconds a call, from a barrier
 import { on, once } from 'node:events';
@@ -8,6 +8,13 @@ import { createServer } from 'node:net';
 import { createInterface } from 'node:readline';
 
 const ANSWER_MS = 120_000;
+
+// A stopped rank would outlive us. One that runs sees its socket close, and ends.
+const resumers = new Set<() => unknown>();
+process.on('exit', () => resumers.forEach((resume) => resume()));
+
+export type Launcher = (ranks: number, port: number) => Promise<unknown>;
+export type Contender = Awaited<ReturnType<typeof enlist>>;
 
 /** `launch(port)` starts `size` ranks, and resolves once they have ended. */
 export async function enlist(size, launch) {
@@ -30,15 +37,20 @@ export async function enlist(size, launch) {
   }
   server.close();
   const signal = (name) => ranks.forEach(({ pid }) => process.kill(pid, name));
-  // A stopped rank would outlive us. One that runs sees its socket close, and ends.
   let stopped = false;
   const resume = () => stopped && signal('SIGCONT');
-  process.on('exit', resume);
+  resumers.add(resume);
   function giveUp(command) {
     signal('SIGKILL');
     throw new Error(`${size} ranks did not answer "${command}" within ${ANSWER_MS / 1000} s`);
   }
+  let selected: string | undefined;
   return {
+    /** Prepares a case, unless it is the current one. */
+    async select(word: string, bytes: number): Promise<void> {
+      if (selected !== `${word} ${bytes}`) await this.ask(word, bytes);
+      selected = `${word} ${bytes}`;
+    },
     /** The largest of the ranks' answers. */
     async ask(word, number = 0) {
       resume();
@@ -53,7 +65,7 @@ export async function enlist(size, launch) {
     },
     /** Gives what `launch` resolved to. */
     async dismiss() {
-      process.off('exit', resume);
+      resumers.delete(resume);
       resume();
       for (const { socket } of ranks) socket.end();
       return ended;

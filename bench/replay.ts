@@ -2,7 +2,8 @@
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { CLI, digits, hcclJson, printTable, run, runParts, usageOf, verdict } from './common.js';
+import { digits, hcclJson, printTable, run, runParts, usageOf, verdict } from './common.js';
+import { CLI } from './package-under-test.js';
 
 const directory = mkdtempSync(join(tmpdir(), 'hccl-bench-'));
 let files = 0;

@@ -14,7 +14,8 @@ import { isRunning } from '../test/support/processes.js';
 import { random } from '../test/support/random.js';
 import { runWithFault } from '../test/virtual/fault-run.js';
 import { runWithGrowth } from '../test/virtual/growth-run.js';
-import { CLI, digits, median, MiB, printTable, run, runParts, verdict } from './common.js';
+import { digits, median, MiB, printTable, run, runParts, verdict } from './common.js';
+import { CLI } from './package-under-test.js';
 
 const RANKS = compiled('bench/soak-ranks.ts');
 const SEED = Number(process.env.SEED ?? 1);

@@ -1,5 +1,5 @@
-// What the native drivers share. Each rank connects to the referee (../referee.js) and answers its commands.
-// ours.js does exactly the same.
+// What the native drivers share. Each rank connects to the referee (../referee.ts) and answers its commands.
+// obey.ts and collectives.ts do exactly the same.
 #pragma once
 #include <netinet/in.h>
 #include <sys/socket.h>
@@ -17,6 +17,10 @@ struct Case {
   size_t count;  // floats in the larger buffer
   size_t block;
   std::vector<float> send, recv;
+  // In a V form, blocks are a half and one and a half times the mean, in turn.
+  int share(size_t rank) const { return collective.back() != 'V' ? block : rank % 2 ? block + block / 2 : block / 2; }
+  // Where a rank's block begins, if the shares begin with that of `first`.
+  int displ(size_t rank, size_t first = 0) const { return rank ? displ(rank - 1, first) + share(first + rank - 1) : 0; }
 };
 
 struct Library {
@@ -29,24 +33,38 @@ struct Library {
 
 inline sockaddr_in loopback(int port) { return {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {}}; }
 
+// Element i of a run is terms * ((from + i) % 251) + offset.
+struct Run {
+  int length, from, terms, offset;
+};
+
+inline std::vector<Run> expectedRuns(const Case& c, int rank, int size) {
+  const auto is = [&](const std::string& name) { return c.collective == name || c.collective == name + "V"; };
+  const auto sum = [](int ranks, int length, int from) { return Run{length, from, ranks, ranks * (ranks - 1) / 2}; };
+  const int count = c.count;
+  std::vector<Run> runs;
+  if (is("allReduce") || (is("reduce") && rank == 0)) runs.push_back(sum(size, count, 0));
+  if (is("scan")) runs.push_back(sum(rank + 1, count, 0));
+  if (is("exclusiveScan") && rank > 0) runs.push_back(sum(rank, count, 0));
+  if (is("broadcast")) runs.push_back({count, 0, 1, 0});
+  if (is("sendRecv") || is("sendRecvAny")) runs.push_back({count, 0, 1, (rank + size - 1) % size});
+  if (is("reduceScatter")) runs.push_back(sum(size, c.share(rank), c.displ(rank)));
+  if (is("scatter")) runs.push_back({c.share(rank), c.displ(rank), 1, 0});
+  for (int from = 0; from < size; from++) {
+    if (is("allGather") || (is("gather") && rank == 0)) runs.push_back({c.share(from), 0, 1, from});
+    if (is("allToAll")) runs.push_back({c.share(from + rank), c.displ(rank, from), 1, from});
+  }
+  return runs;
+}
+
 inline size_t checkedCall(const Library& library, Case& c, const std::function<void()>& call) {
-  const size_t rank = library.rank, size = library.size;
-  const bool sums = c.collective == "allReduce", scatters = c.collective == "reduceScatter";
-  const bool gathers = c.collective == "allGather", transposes = c.collective == "allToAll", swaps = c.collective == "swap";
-  for (size_t i = 0; i < c.count; i++) c.send[i] = i % 251 + rank;
+  for (size_t i = 0; i < c.count; i++) c.send[i] = i % 251 + library.rank;
   std::fill(c.recv.begin(), c.recv.end(), -1);
   call();
-  const auto& output = c.recv.empty() || (scatters && library.scattersInPlace) ? c.send : c.recv;
-  size_t wrong = 0;
-  for (size_t i = 0; i < (scatters ? c.block : c.count); i++) {
-    size_t expected = i % 251;
-    if (sums) expected = size * (i % 251) + size * (size - 1) / 2;
-    if (scatters) expected = size * ((rank * c.block + i) % 251) + size * (size - 1) / 2;
-    if (gathers) expected = i % c.block % 251 + i / c.block;
-    if (swaps) expected = i % 251 + 1 - rank;
-    if (transposes) expected = (rank * c.block + i % c.block) % 251 + i / c.block;
-    wrong += output[i] != expected;
-  }
+  const auto& output = c.recv.empty() || (c.collective == "reduceScatter" && library.scattersInPlace) ? c.send : c.recv;
+  size_t at = 0, wrong = 0;
+  for (const Run& run : expectedRuns(c, library.rank, library.size))
+    for (int i = 0; i < run.length; i++) wrong += output[at++] != run.terms * ((run.from + i) % 251) + run.offset;
   return wrong;
 }
 

@@ -4,7 +4,7 @@
 // referee as driver.h does, for one size in a job.
 import { on, once } from 'node:events';
 import { readFileSync } from 'node:fs';
-import { connect, createServer, type OnReadOpts, type Socket } from 'node:net';
+import { connect, createServer, type Socket } from 'node:net';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isMainThread, parentPort, Worker, workerData } from 'node:worker_threads';
@@ -25,11 +25,15 @@ const ignore = () => {};
 
 /** Only a socket that dials can read into a given buffer, so receivers dial. */
 async function dial(peer: number, kind: number, buffer: () => Uint8Array, onRead: (bytes: number) => void) {
+  function callback(bytes: number): boolean {
+    onRead(bytes);
+    return true;
+  }
   for (;;) {
     const socket = connect({
       port: ports[peer],
       host: '127.0.0.1',
-      onread: { buffer, callback: onRead } as OnReadOpts,
+      onread: { buffer, callback },
     });
     if (await once(socket, 'connect').catch(() => sleep(10)))
       return socket.on('error', ignore).write(Uint8Array.of(kind, rank));

@@ -15,16 +15,34 @@ dist.init_process_group(sys.argv[1])
 rank, size = dist.get_rank(), dist.get_world_size()
 
 
-def all_reduce(size_bytes):
-    data = torch.zeros(size_bytes // 4)
+def collective(name, size_bytes):
+    """The bytes are those of the larger tensor."""
+    count = size_bytes // 4
+    block = count // size
+    pattern = torch.arange(count, dtype=torch.float32) % 251
+    own = pattern[rank * block : (rank + 1) * block]
+    send, recv = torch.zeros(count), torch.zeros(count)
+    first, result = send[:block], recv[:block]
+    offset = size * (size - 1) // 2
+
+    def from_each(values):
+        return torch.cat([values + peer for peer in range(size)])
+
+    call, output, expected = {
+        "allReduce": (lambda: dist.all_reduce(send), send, lambda: size * pattern + offset),
+        "broadcast": (lambda: dist.broadcast(send, 0), send, lambda: pattern),
+        "allGather": (lambda: dist.all_gather_into_tensor(recv, first), recv, lambda: from_each(pattern[:block])),
+        "reduceScatter": (lambda: dist.reduce_scatter_tensor(result, send), result, lambda: size * own + offset),
+        "allToAll": (lambda: dist.all_to_all_single(recv, send), recv, lambda: from_each(own)),
+    }[name]
 
     def check():
-        pattern = torch.arange(len(data)) % 251
-        data.copy_(pattern + rank)
-        dist.all_reduce(data)
-        return (data != size * pattern + size * (size - 1) // 2).sum().item()
+        recv.fill_(-1)
+        send.copy_(pattern + rank)
+        call()
+        return (output != expected()).sum().item()
 
-    return lambda: dist.all_reduce(data), check
+    return call, check
 
 
 def ddp_step(size_bytes):
@@ -64,7 +82,7 @@ for line in referee.makefile():
             call()
         answer = 1e6 * (time.perf_counter() - start) / int(number)
     else:
-        call, check = {"allReduce": all_reduce, "ddpStep": ddp_step}[word](int(number))
+        call, check = ddp_step(int(number)) if word == "ddpStep" else collective(word, int(number))
     dist.barrier()
     referee.sendall(f"{answer}\n".encode())
 dist.destroy_process_group()

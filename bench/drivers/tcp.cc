@@ -34,7 +34,7 @@ int main(int, char** argv) {
   if (rank && connect(stream, (sockaddr*)&address, length)) return 1;
   setsockopt(stream, IPPROTO_TCP, TCP_NODELAY, &one, sizeof one);
   const auto prepare = [](Case& c) -> std::function<void()> {
-    c.collective = "swap";
+    c.collective = "sendRecv";
     return [&c] { swap((char*)c.send.data(), 4 * c.count); };
   };
   const auto barrier = [] {

@@ -1,0 +1,186 @@
+// The rows that start processes: new jobs, the harness, and each command. Most are timed from start to exit.
+import assert from 'node:assert/strict';
+import { existsSync, mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import type { Communicator } from 'hccl-node';
+import { median, MiB, run } from '../common.js';
+import { readme } from '../contenders.js';
+import { CLI, entryPoint, PACKAGE } from '../package-under-test.js';
+import { alternate, type Pace, timeNewJob } from '../race.js';
+import type { Trial } from './trial.js';
+
+const { runRanks } = await entryPoint('testing');
+
+const TURNS = Number(process.env.TURNS ?? 3);
+const ONE_RUN: Pace = { warmUp: { calls: 0, us: 0 }, turnUs: 0, leastCalls: 1 };
+
+/** An action checks its own result, each time. */
+type Action = () => Promise<unknown>;
+type Baseline = [name: string, action: Action];
+
+function fromStartToExit(
+  name: string,
+  scale: string,
+  action: Action,
+  [beside, baseline]: Baseline,
+  aim?: number,
+  turns = TURNS,
+): Trial {
+  const runners = [action, baseline].map((each) => ({
+    check: async () => {},
+    async time() {
+      const start = performance.now();
+      await each();
+      return 1000 * (performance.now() - start);
+    },
+  }));
+  return {
+    name,
+    scale,
+    aim,
+    time: () => alternate(runners, turns, ONE_RUN).then(([us, besideUs]) => ({ us, beside, besideUs })),
+  };
+}
+
+/** A user's project, with the package installed. */
+function newProject(): string {
+  const folder = mkdtempSync(join(tmpdir(), 'hccl-bench-'));
+  process.on('exit', () => rmSync(folder, { recursive: true }));
+  mkdirSync(join(folder, 'node_modules'));
+  symlinkSync(PACKAGE, join(folder, 'node_modules/hccl-node'));
+  writeFileSync(join(folder, 'package.json'), '{ "type": "module" }');
+  return folder;
+}
+
+const project = newProject();
+const hccl = (line: string): Promise<string> => run(process.execPath, [CLI, ...line.split(' ')], { cwd: project });
+const save = (file: string, text: string): void => writeFileSync(join(project, file), text);
+
+const EMPTY: Baseline = ['an empty Node process', () => run(process.execPath, ['-e', ''])];
+
+function bare(count: number): Baseline {
+  const start = () => run(process.execPath, ['-e', "new (require('node:worker_threads').Worker)('', { eval: true })"]);
+  return [`${count} bare processes with a worker`, () => Promise.all(Array.from({ length: count }, start))];
+}
+
+const program = (annotation: string): string => `import { init } from 'hccl-node';
+const comm = await init();
+const ones${annotation} = Int32Array.of(1);
+await comm.allReduce(ones);
+console.log(ones[0]);
+await comm.destroy();
+`;
+
+export function start(): Trial[] {
+  save('main.js', program(''));
+  save('main.ts', program(': Int32Array'));
+  const job = (name: string, script: string, ranks: number, aim?: number, turns?: number) => {
+    const action = async () =>
+      assert.deepEqual((await hccl(`run --ranks ${ranks} ${script}`)).match(/\d+$/gm), Array(ranks).fill(`${ranks}`));
+    return fromStartToExit(name, `${ranks} ranks`, action, bare(ranks), aim, turns);
+  };
+  return [
+    job('hccl run', 'main.js', 2),
+    job('hccl run', 'main.js', 8, 1.8),
+    job('hccl run, as TypeScript', 'main.ts', 8, 2.5),
+  ];
+}
+
+export function first(): Trial[] {
+  async function time() {
+    const jobs = [];
+    for (let turn = 0; turn < TURNS; turn++) jobs.push(await timeNewJob(readme(), 8, 16 * MiB, 5));
+    return {
+      us: median(jobs.map(({ firstUs }) => firstUs)),
+      beside: 'a later one',
+      besideUs: median(jobs.map(({ us }) => us)),
+    };
+  }
+  return [{ name: 'the first allReduce of a job', scale: '8 ranks, 16 MiB', aim: 2, time }];
+}
+
+/** It is sent to the ranks as text. */
+async function countRanks(world: Communicator): Promise<number> {
+  const ones = Int32Array.of(1);
+  let comm = world;
+  try {
+    if (!comm.rejoined) await comm.barrier();
+  } catch {
+    comm = await (await comm.shrink()).grow();
+  }
+  await comm.allReduce(ones);
+  return ones[0];
+}
+
+export function harness(): Trial[] {
+  const job =
+    (ranks: number, options = {}) =>
+    async () =>
+      assert.deepEqual(await runRanks(countRanks, { shape: ranks, ...options }), Array(ranks).fill(ranks));
+  const harmed = job(4, { faults: [{ rank: 3, call: 1, action: 'kill' }], restart: 1 });
+  return [
+    ...[2, 8].map((ranks) => fromStartToExit('runRanks', `${ranks} ranks`, job(ranks), bare(ranks))),
+    fromStartToExit('runRanks, with a kill, shrink and grow', '4 ranks', harmed, ['the same job unharmed', job(4)]),
+  ];
+}
+
+/** The files that commands read, each with the command that prints it. */
+const FILES = {
+  'table.json': 'table new --shape 2x4',
+  'small.json': 'workload new --model llama-7b --layers 4 --tp 2 --dp 4',
+  'large.json': 'workload new --model llama2-70b --tp 8 --pp 2 --dp 8',
+  'allreduce.log': 'bench allreduce --shape 2x1 -b 1K -e 256K -f 4 -n 1 -w 0 --dilation 20 --format nccl-tests',
+};
+
+/** Command lines, each with what its output must hold. */
+const QUICK: [string, RegExp][] = [
+  ['--help', /^Usage: hccl/],
+  ['python-path', /python\n$/],
+  ['table new --shape 2x4', /"rank_id": "7"/],
+  ['table check table.json', /^8 ranks, 2 servers/],
+  ['compose --shape 2x4 main.js', /^services:/m],
+  ['k8s --shape 2x4 main.js', /^kind: "Job"/m],
+  ['workload new --model llama2-70b --tp 8 --pp 2 --dp 8', /"ranks": 128/],
+  ['workload convert small.json', /"ranks": 8/],
+  ['show allreduce --ranks 4 --algo ring', /takes 6 steps, and is proved/],
+  ['verify allreduce --ranks 4 --json', /"ok": true/],
+  ['plan allreduce --shape 2x4 --bytes 1M --json', /"winner": "\w/],
+  ['replay small.json --shape 4x2 --json', /"predictedUs": \d/],
+];
+
+/** These take seconds, so each runs once. */
+const SLOW: [string, RegExp][] = [
+  ['show allreduce --shape 16x8 --algo ring', /takes 254 steps, and is proved/],
+  ['verify allreduce --shape 4x8 --json', /"ok": true/],
+  ['plan allreduce --shape 16x8 --bytes 64M --json', /"winner": "\w/],
+  ['plan alltoall --shape 16x8 --bytes 64M --json', /"winner": "\w/],
+  ['replay large.json --shape 16x8 --json', /"predictedUs": \d/],
+  ['calibrate allreduce.log@shape=2x1 --out fitted.json', /^The mean error is \d/m],
+];
+
+export function commands(): Trial[] {
+  function command([line, expected]: [string, RegExp], baseline: Baseline, turns: number): Trial {
+    const action = async () => assert.match(await hccl(line), expected);
+    const trial = fromStartToExit(`hccl ${line.replace(' --json', '')}`, '', action, baseline, undefined, turns);
+    async function time() {
+      for (const [file, maker] of Object.entries(FILES))
+        if (line.includes(file) && !existsSync(join(project, file))) save(file, await hccl(maker));
+      rmSync(join(project, 'fitted.json'), { force: true });
+      return trial.time();
+    }
+    return { ...trial, time };
+  }
+  const bench = (ranks: number, size: string) =>
+    command(
+      [`bench allreduce --ranks ${ranks} --fabric none -b ${size} -e ${size} -n 5 --json`, /"wrong": 0/],
+      bare(ranks),
+      1,
+    );
+  return [
+    ...QUICK.map((each) => command(each, EMPTY, TURNS)),
+    ...SLOW.map((each) => command(each, EMPTY, 1)),
+    bench(2, '1K'),
+    bench(8, '16M'),
+  ];
+}
