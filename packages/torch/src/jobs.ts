@@ -22,9 +22,9 @@ const REMEDY = 'give init_process_group the backend "hccl"';
 export const isWorld = ({ ranks, worldSize }: GroupInfo): boolean =>
   ranks.length === worldSize && ranks.every((rank, i) => rank === i);
 
-/** HCCL's variable for a timeout, where it is set, outranks that of the group. */
-export const timeoutUnlessSet = (name: string, groupTimeoutMs: number): number | undefined =>
-  variable(env, name) === undefined ? groupTimeoutMs : undefined;
+/** An option would outrank its variable, which must outrank a group's timeout and the backend's own defaults. */
+export const unlessSet = <T>(name: string, option: T): T | undefined =>
+  variable(env, name) === undefined ? option : undefined;
 
 async function tableOf({ worldSize }: GroupInfo): Promise<RankTable | undefined> {
   const input = tableInEnvironment(env);
@@ -35,7 +35,7 @@ async function tableOf({ worldSize }: GroupInfo): Promise<RankTable | undefined>
 }
 
 export const connectTimeoutOf = ({ timeoutMs }: GroupInfo): number =>
-  readSettings({ connectTimeoutMs: timeoutUnlessSet('HCCL_CONNECT_TIMEOUT', timeoutMs) }, env).connectTimeoutMs;
+  readSettings({ connectTimeoutMs: unlessSet('HCCL_CONNECT_TIMEOUT', timeoutMs) }, env).connectTimeoutMs;
 
 /** Anyone who can reach the store can read what this gives. */
 export const openRootFor = (host: string): Promise<RootInfo> => openRoot(chosenInterface(env) ?? host, true);
@@ -59,6 +59,7 @@ function environmentOfPart({ ranks }: GroupInfo, table: RankTable | undefined): 
 export async function joinJob(info: GroupInfo, root: RootInfo): Promise<Communicator> {
   const table = await tableOf(info);
   const place = { rank: info.rank, size: info.ranks.length };
-  const options = { connectTimeoutMs: connectTimeoutOf(info) };
+  // A device thread that polls takes a core from Python's threads, which compute and copy tensors meanwhile.
+  const options = { connectTimeoutMs: connectTimeoutOf(info), poll: unlessSet('HCCL_POLL', false) };
   return initAtRoot(root, place, isWorld(info) ? env : environmentOfPart(info, table), options);
 }

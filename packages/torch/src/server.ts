@@ -5,7 +5,7 @@ import { releaseBuffer, takeBuffer } from './buffers.js';
 import { TorchCall } from './calls.js';
 import { Connection } from './connection.js';
 import { Groups } from './groups.js';
-import { connectTimeoutOf, openRootFor, timeoutUnlessSet } from './jobs.js';
+import { connectTimeoutOf, openRootFor, unlessSet } from './jobs.js';
 import type { CallRequest, FromPython, Request } from './protocol.js';
 
 export class Server {
@@ -78,7 +78,7 @@ export class Server {
       const call = new TorchCall(comm, request);
       const { outputBytes } = call;
       if (!call.isInPlace) output = takeBuffer(outputBytes);
-      const timeoutMs = request.timeoutMs ?? timeoutUnlessSet('HCCL_EXEC_TIMEOUT', request.groupTimeoutMs);
+      const timeoutMs = request.timeoutMs ?? unlessSet('HCCL_EXEC_TIMEOUT', request.groupTimeoutMs);
       const ended = call.start(input, output, timeoutMs);
       // Which requests come in one turn is a matter of chance, so Python alone judges what the script has seen.
       this.adapter.markFailuresSeen();
