@@ -103,6 +103,7 @@ export class Job implements JobContext {
       network,
       catalog,
       isOneMachine,
+      ranksPerCore: roster.ranksPerCore.bind(roster),
       log,
       running,
       renumberingFor,

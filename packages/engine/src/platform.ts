@@ -5,7 +5,7 @@ import type { Networking } from '@hccl/link';
 
 export interface Platform extends Networking {
   readonly hostname: string;
-  /** How many threads can run at once. */
+  /** How many threads can run at once. It is 0 on virtual time, where work takes none. */
   readonly cores: number;
   /** Differs between any two processes. */
   readonly processId: string;

@@ -6,7 +6,7 @@ export type { CallName, FittedLog, LevelName, Override, Regime } from './fabric-
 export type { Fabric, Leaf, Level, Startup } from './fabric.js';
 export { type Direction, type NetworkLink, titleOfLink } from './links.js';
 export { Network, networkOf, regimeMatches, type CallClass, type Contention } from './network.js';
-export { hasQuickHops, outrunsMachine } from './outrunning.js';
+export { longestHopUs, machineHopUs, outrunsMachine } from './outrunning.js';
 export { crossingOf, Pacer, type Crossing } from './pacing.js';
 export type { Receiver } from './receive-port.js';
 export {

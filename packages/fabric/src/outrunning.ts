@@ -1,5 +1,5 @@
 // Real links outrun any machine, so with little dilation every chunk is late, whatever pacing does. A job that is not
-// paced in full saves that work. All ranks must agree on when, so these rules go by the fabric and never by a clock.
+// paced in full saves that work. All ranks must agree on when, so these rules never go by a clock.
 import { largest } from '@hccl/base';
 import type { Link, Topology } from '@hccl/cluster';
 import { LEVEL_NAMES } from './fabric-schema.js';
@@ -8,6 +8,8 @@ import { linkOf } from './route.js';
 
 /** No machine moves bytes between two processes faster than this, or makes a hop in less time. */
 const MACHINE = { bandwidthGBps: 12, hopUs: 10 };
+/** The least processor time for a hop whose receiver must be woken, as it must where ranks outnumber the cores. */
+const WAKING_HOP_US = 20;
 
 /** In the order of their seats, neighbours cross every boundary that there is, and so meet every level. */
 function linksOf(network: Network, topology: Topology): Link[] {
@@ -26,12 +28,15 @@ export function outrunsMachine(network: Network, topology: Topology, dilation: n
   return links.every(({ bandwidthGBps = Infinity }) => bandwidthGBps * share >= MACHINE.bandwidthGBps);
 }
 
-/** Whether every hop takes less time than the machine's. `network` has the costs of one call. */
-export function hasQuickHops(network: Network, topology: Topology, dilation: number): boolean {
+/** The longest that a hop takes, but for its bytes. `network` has the costs of one call. */
+export function longestHopUs(network: Network, topology: Topology): number {
   const { fabric, regime, callMs } = network;
   // An override or a ramp can make a hop longer than its link's figures say.
   const hasRamp = LEVEL_NAMES.some((level) => regime[level]?.rampBytes ?? fabric[level]?.rampBytes);
-  if (hasRamp || fabric.overrides.length > 0) return false;
-  const hopUs = largest(linksOf(network, topology).map(({ latencyUs, stepUs }) => latencyUs + stepUs));
-  return (1000 * callMs + hopUs) * dilation <= MACHINE.hopUs;
+  if (hasRamp || fabric.overrides.length > 0) return Infinity;
+  return 1000 * callMs + largest(linksOf(network, topology).map(({ latencyUs, stepUs }) => latencyUs + stepUs));
 }
+
+/** The least time in which ranks can all make a hop. Those that share a core take turns on it. */
+export const machineHopUs = (ranksPerCore: number): number =>
+  ranksPerCore > 1 ? WAKING_HOP_US * ranksPerCore : MACHINE.hopUs;

@@ -1,5 +1,4 @@
 // Chooses the algorithm for one spec, and builds this rank's plans, each only once.
-import { hasQuickHops } from '@hccl/fabric';
 import { elementBytesOf, fingerprint, getOrInsert, largest, memoize, range } from '@hccl/base';
 import { type CallSpec, isCollective, isControlCall, isPointToPoint, scaleForMeanOf } from '@hccl/device';
 import { type CallCosts, type CallRequest, costsOfSend, type ResolvedCall } from '@hccl/planner';
@@ -73,9 +72,8 @@ export class PlanCache {
     const { send, recv, perRound } = this.spec;
     const { job, topology } = this.comm;
     const counts = [...send.counts, ...recv.counts];
-    const { chunkBytes } = this.style;
     const costs = costsOfSend(job.network, topology, largest(counts));
-    return this.roundPlans('', counts, evenly(counts, perRound), costs, (share) => {
+    return this.roundPlans('', counts, evenly(counts, perRound), costs, (share, { chunkBytes }) => {
       const bytes = share as number[];
       return directPlan(bytes.slice(0, topology.length), bytes.slice(topology.length), chunkBytes);
     });
@@ -105,9 +103,8 @@ export class PlanCache {
       return this.roundPlans('', 0, oneRound, undefined, () => this.exchangeOf(counts as number).plan);
     if (kind === 'scan') return this.plansOfScan(division);
     if (!isPointToPoint(kind)) return this.plansOfCollective(counts, division);
-    const { chunkBytes } = this.style;
     const costs = costsOfSend(job.network, this.comm.topology, (counts as number) * elementBytesOf(dtype));
-    return this.roundPlans('', counts, division, costs, (count) =>
+    return this.roundPlans('', counts, division, costs, (count, { chunkBytes }) =>
       pointToPointPlan(kind, peer, (count as number) * elementBytesOf(dtype), chunkBytes),
     );
   }
@@ -116,10 +113,9 @@ export class PlanCache {
     const { counts, dtype, isExclusive = false } = this.spec;
     const { rank, topology, job } = this.comm;
     const elementBytes = elementBytesOf(dtype);
-    const { chunkBytes } = this.style;
     const costs = costsOfSend(job.network, topology, (counts as number) * elementBytes);
     const plan = this.isStrict ? foldedScanPlan : scanPlan;
-    return this.roundPlans('', counts, division, costs, (count) =>
+    return this.roundPlans('', counts, division, costs, (count, { chunkBytes }) =>
       plan({ rank, size: topology.length, isExclusive }, (count as number) * elementBytes, chunkBytes),
     );
   }
@@ -150,35 +146,30 @@ export class PlanCache {
 
   /** A built-in algorithm was proved before it was released, so only this rank's steps are needed. */
   private trustedPlans({ algorithm, problem, costs }: ResolvedCall, division: Division): RoundPlans {
-    return this.roundPlans(algorithm.name, problem.counts, division, costs, (counts) => {
+    return this.roundPlans(algorithm.name, problem.counts, division, costs, (counts, style) => {
       const round = { ...problem, counts };
-      return this.lower(stepsOf(algorithm, round, this.comm.rank), round);
+      return this.lower(stepsOf(algorithm, round, this.comm.rank), round, style);
     });
   }
 
   /** A plug-in may be wrong at any size that `init` did not try. So all rounds are proved now, and those very ones run. */
   private provedPlans({ algorithm, problem, costs }: ResolvedCall, division: Division): RoundPlans {
     const hashes: string[] = [];
-    const plans = this.roundPlans(algorithm.name, problem.counts, division, costs, (counts) => {
+    const plans = this.roundPlans(algorithm.name, problem.counts, division, costs, (counts, style) => {
       const schedule = scheduleOf(algorithm, { ...problem, counts });
       prove(schedule);
       hashes.push(hashOf(schedule));
-      return this.lower(schedule.steps[this.comm.rank], schedule.problem);
+      return this.lower(schedule.steps[this.comm.rank], schedule.problem, style);
     });
     for (const round of range(division.count)) plans.roundAt(round);
     plans.digest = fingerprint(hashes);
     return plans;
   }
 
-  private lower(steps: Step[], problem: Problem): Plan {
+  private lower(steps: Step[], problem: Problem, style: LoweringStyle): Plan {
     // An allToAllV and a bundle begin with an exchange, in which every rank hears from every other.
     const haveCompared = problem.collective === 'allToAllV' || this.spec.fused !== undefined;
-    return lower(steps, problem, this.comm.rank, this.style, haveCompared);
-  }
-
-  private get style(): LoweringStyle {
-    const { job, outrunsMachine } = this.comm;
-    return loweringStyleFor(job.network, { isOneMachine: job.isOneMachine, outrunsMachine });
+    return lower(steps, problem, this.comm.rank, style, haveCompared);
   }
 
   private roundPlans(
@@ -186,13 +177,15 @@ export class PlanCache {
     counts: Problem['counts'],
     division: Division,
     costs: CallCosts | undefined,
-    build: (counts: Problem['counts']) => Plan,
+    build: (counts: Problem['counts'], style: LoweringStyle) => Plan,
   ): RoundPlans {
-    const { outrunsMachine, topology, dilation } = this.comm;
-    const skipsPacing = outrunsMachine && costs !== undefined && hasQuickHops(costs.network, topology, dilation);
-    const traffic = !costs ? 'control' : costs.network.paced && !skipsPacing ? 'paced' : 'unpaced';
+    const { job, outrunsMachine } = this.comm;
+    const skipsPacing = costs !== undefined && this.comm.skipsPacing(costs.network, !isPointToPoint(this.spec.kind));
+    const paced = job.network.paced && !skipsPacing;
+    const style = loweringStyleFor({ paced }, { isOneMachine: job.isOneMachine, outrunsMachine });
+    const traffic = !costs ? 'control' : paced ? 'paced' : 'unpaced';
     return new RoundPlans(algorithm, counts, division, costs, skipsPacing, (share, round) => {
-      const plan = build(share);
+      const plan = build(share, style);
       return new RoundPool(this.averages ? this.averaged(plan, division, round) : plan, traffic);
     });
   }

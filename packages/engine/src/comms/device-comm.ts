@@ -1,9 +1,9 @@
 // The device thread's side of a communicator: its members, its channels, and whether it has failed.
 import type { Settings } from '@hccl/settings';
-import { type ErrorRecord, hash52, ignore, type Log, nameRanks } from '@hccl/base';
+import { type ErrorRecord, getOrInsert, hash52, ignore, type Log, nameRanks } from '@hccl/base';
 import type { Topology } from '@hccl/cluster';
 import { type CallSpec, isPointToPoint, type Stats } from '@hccl/device';
-import { type Network, outrunsMachine } from '@hccl/fabric';
+import { longestHopUs, machineHopUs, type Network, outrunsMachine } from '@hccl/fabric';
 import { ClusterModel } from '@hccl/planner';
 import type { Catalog } from '@hccl/schedule';
 import { CommLinks } from '../links/comm-links.js';
@@ -34,6 +34,8 @@ export interface JobView {
   readonly log: Log;
   /** The calls that have a round in flight, or wait for a sender. */
   readonly running: Set<CallRecord>;
+  /** As `Roster.ranksPerCore`. */
+  ranksPerCore(ranks: readonly number[]): number;
   /** For a communicator's id. Undefined in a trace, which tells calls apart by their numbers. */
   renumberingFor(comm: number): AskToRenumber | undefined;
 }
@@ -68,6 +70,8 @@ export class DeviceComm {
   failure: ErrorRecord | undefined;
   /** 0 if the communicator is not paced. */
   dilation: number;
+  private readonly ranksPerCore: number;
+  private readonly hopsUs = new Map<Network, number>();
   private isHostBound = false;
   private lastDone: CallRecord | undefined;
   private doneBeforeLast: CallRecord | undefined;
@@ -87,6 +91,7 @@ export class DeviceComm {
     this.lineage = [id, ...(parent?.lineage ?? [])];
     this.links = new CommLinks(id, epoch, network, this.topology, this.rank);
     this.outrunsMachine = !settings.fullPacing && outrunsMachine(network, this.topology, settings.dilation);
+    this.ranksPerCore = job.ranksPerCore(members);
     this.dilation = network.paced ? settings.dilation : 0;
     const name = { comm: id, pair: null, tag: 0, members, epoch: epoch.id, isOfSubComm: !this.ownsEpoch };
     this.channels = new Channels(name, job.rank, job.renumberingFor(id));
@@ -97,6 +102,13 @@ export class DeviceComm {
 
   get ownsEpoch(): boolean {
     return this.options.parent === undefined;
+  }
+
+  /** Whether no chunk of a call could ever wait for its deadline. `network` has the costs of that call. */
+  skipsPacing(network: Network, involvesAll: boolean): boolean {
+    if (!this.outrunsMachine) return false;
+    const hopUs = getOrInsert(this.hopsUs, network, () => longestHopUs(network, this.topology));
+    return hopUs * this.dilation <= machineHopUs(involvesAll ? this.ranksPerCore : 0);
   }
 
   channelFor({ kind, root: peer }: CallSpec, tag: number): Channel {

@@ -40,6 +40,16 @@ test('one that loses its core for 4 ms in every poll spends a twentieth of its t
   expect(wastedMs / 100_000).toBeCloseTo(0.05, 3);
 });
 
+test('one whose peer pauses after every 300 quick answers keeps polling, as it gains by that', () => {
+  const polling = inRound();
+  let [now, sleeps] = [0, 0];
+  for (let call = 1; call <= 30_000; call++) {
+    if (!polling.goesOn(now)) sleeps++;
+    polling.endWait((now += call % 300 === 0 ? 2 : 0.02));
+  }
+  expect(sleeps).toBe(0);
+});
+
 test('one that was stopped for a minute polls again at once', () => {
   const polling = inRound();
   polling.goesOn(0);

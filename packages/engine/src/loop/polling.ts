@@ -1,13 +1,15 @@
 // Whether the device thread polls for a peer's bytes, or sleeps. Waking from sleep costs as much as a small call, but
 // polling pays only while the peer is running too. No count of cores can tell that, as it leaves out quotas, other
-// containers and other load. So the thread keeps count of the polls that last too long, and sleeps if there are many.
+// containers and other load. So the thread sleeps if polls that last too long waste more than the others save.
 import { DOUBLE_ZERO } from '@hccl/base';
 
 /** For about this long, V8 needs any spare core to compile the hot path. */
 export const COLD_ROUNDS = 5000;
 /** A peer that has a core answers a small call well within this. */
 const PATIENCE_MS = 1;
-/** Polls in vain may take a twentieth of the time, so each runs up a debt that takes twenty times as long to pay off. */
+/** What a poll saves if the answer comes in time. Polls in vain may waste as much. */
+const SAVED_MS = 0.008;
+/** They may also take a twentieth of the time, so each runs up a debt that takes twenty times as long to pay off. */
 const DEBT_PER_WASTED_MS = 20;
 /** Enough that a peer's odd pause, as for garbage collection, does not stop the polling. */
 const CREDIT_MS = 200;
@@ -51,8 +53,8 @@ export class Polling {
     if (!this.isWaiting) return;
     this.isWaiting = false;
     const waitedMs = now - this.waitingSince;
-    if (waitedMs <= PATIENCE_MS) return;
-    this.paidOffAt = Math.max(this.paidOffAt, now) + DEBT_PER_WASTED_MS * Math.min(waitedMs, MAX_WASTED_MS);
+    const wastedMs = waitedMs <= PATIENCE_MS ? -SAVED_MS : Math.min(waitedMs, MAX_WASTED_MS);
+    this.paidOffAt = Math.max(this.paidOffAt, now) + DEBT_PER_WASTED_MS * wastedMs;
   }
 
   private mayBegin(now: number): boolean {

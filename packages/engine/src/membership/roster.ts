@@ -1,13 +1,15 @@
 // Who is in a job, and where each rank listens. All that changes the membership goes through the roster: a death, a
 // goodbye, a `shrink`. Whatever was worked out from it is out of date once its version has moved on.
 import { type Address, isLoopback } from '@hccl/settings';
-import { range } from '@hccl/base';
+import { groupBy, largest, range } from '@hccl/base';
 import { wrap } from '@hccl/schedule';
 import type { Absence } from './fault.js';
 
 export interface RosterEntry {
   address: Address;
   hostname: string;
+  /** As `Platform.cores`. */
+  cores: number;
 }
 
 export class Roster {
@@ -41,6 +43,13 @@ export class Roster {
   /** The ranks on this rank's machine. */
   get localRanks(): number[] {
     return this.seated.filter((rank) => this.entryOf(rank).hostname === this.entryOf(this.rank).hostname);
+  }
+
+  /** How many of some ranks there are for each core, on the machine with the most. Every rank finds the same. */
+  ranksPerCore(ranks: readonly number[]): number {
+    const entries = ranks.map((rank) => this.entryOf(rank)).filter(({ cores }) => cores > 0);
+    const machines = groupBy(entries, ({ hostname }) => hostname);
+    return largest([0, ...machines.map((local) => local.length / largest(local.map(({ cores }) => cores)))]);
   }
 
   has(rank: number): boolean {

@@ -123,10 +123,10 @@ export class Joining {
 
   async register(): Promise<Registered> {
     const { rank, size, root, hostsRoot, settings, security, signature } = this.config;
-    const { hostname, processId } = this.platform;
+    const { hostname, cores, processId } = this.platform;
     if (size === 1) {
       const address = { host: LOOPBACK, port: await this.listen(LOOPBACK) };
-      return { roster: new Roster(processId, rank, [{ address, hostname }]), survivors: [] };
+      return { roster: new Roster(processId, rank, [{ address, hostname, cores }]), survivors: [] };
     }
     if (hostsRoot) {
       const opened = await this.roots.open(root, security);
@@ -134,7 +134,7 @@ export class Joining {
       this.root = opened;
     }
     const control = await this.dialRoot();
-    const member = { ...(await this.listenBeside(control.connection)), hostname };
+    const member = { ...(await this.listenBeside(control.connection)), hostname, cores };
     const rootHost = plainAddress(control.connection.remoteAddress ?? root.host);
     const reply = this.next('roster');
     control.send({ type: 'register', size, facts: signature, member, growth: this.survival?.growth ?? null });
@@ -142,7 +142,12 @@ export class Joining {
     if (this.isDue) control.send({ type: 'due' });
     const { session, members, growth } = await reply;
     const entries = members.map(
-      (each) => each && { address: { host: each.host || rootHost, port: each.port }, hostname: each.hostname },
+      (each) =>
+        each && {
+          address: { host: each.host || rootHost, port: each.port },
+          hostname: each.hostname,
+          cores: each.cores,
+        },
     );
     return { roster: new Roster(session, rank, entries, growth?.servers), survivors: growth?.survivors ?? [] };
   }

@@ -8,7 +8,7 @@ const MAX_NAME_LENGTH = 255;
 const name = v.pipe(v.string(), v.maxLength(MAX_NAME_LENGTH));
 
 /** Where a rank listens. An empty host means the root's, at whatever address each rank reached it. */
-const member = v.object({ host: name, port: uint32, hostname: name });
+const member = v.object({ host: name, port: uint32, hostname: name, cores: uint32 });
 
 /** What a survivor knows of the job that is to grow. */
 const growth = v.object({
