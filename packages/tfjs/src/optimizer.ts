@@ -43,7 +43,12 @@ class GradientSum {
       throw badArgument('distributedOptimizer: the batches of one step have gradients for different variables');
     const { values } = this;
     let at = 0;
-    for (const { tensor } of gradients) for (const value of tensor.dataSync()) values[at++] += value;
+    for (const { tensor } of gradients) {
+      const terms = tensor.dataSync();
+      if (this.batches === 0) values.set(terms, at);
+      else for (let i = 0; i < terms.length; i++) values[at + i] += terms[i];
+      at += terms.length;
+    }
     this.batches++;
   }
 
@@ -53,13 +58,17 @@ class GradientSum {
     // TensorFlow.js would not wait for a promise, and would train on without the step.
     void comm.allReduce(values);
     comm.stream.synchronizeSync();
-    const means = values.map((value) => value / (batches * comm.size));
+    divide(values, batches * comm.size);
     let at = 0;
     return gradients.map(({ name, tensor }) => ({
       name,
-      tensor: tf.tensor(means.subarray(at, (at += tensor.size)), tensor.shape),
+      tensor: tf.tensor(values.subarray(at, (at += tensor.size)), tensor.shape),
     }));
   }
+}
+
+function divide(values: Float32Array, by: number): void {
+  for (let i = 0; i < values.length; i++) values[i] /= by;
 }
 
 const namesOf = (gradients: Gradient[]): string => JSON.stringify(gradients.map(({ name }) => name));
@@ -67,12 +76,12 @@ const namesOf = (gradients: Gradient[]): string => JSON.stringify(gradients.map(
 /** Gradients travel end to end, so ranks that have them for different variables could mix them up unnoticed. */
 function checkRanksAgree(comm: Communicator, gradients: Gradient[], listed: tf.Variable[] | undefined): void {
   const variables = listed ?? Object.values(tf.engine().registeredVariables).filter(({ trainable }) => trainable);
-  const names = variables.map(({ name }) => name);
+  const places = new Map(variables.map(({ name }, place) => [name, place]));
   const hasSharded = hasShardedSinceCheck(comm);
   const [sameShapes, sameCount, samePlaces, sameNews] = agreeOn(comm, [
     gradients.map(({ tensor }) => tensor?.shape),
-    names.length,
-    gradients.map(({ name }) => names.indexOf(name)),
+    variables.length,
+    gradients.map(({ name }) => places.get(name) ?? -1),
     hasSharded,
   ]);
   // Places cannot be compared where a rank has other variables besides, such as those of a second model.
@@ -119,7 +128,8 @@ export function distributedOptimizer<T extends tf.Optimizer>(
     const means = step.mean(comm, gradients);
     try {
       // An optimizer finds its own state by position, so a variable with no gradient must keep its place.
-      applyGradients(all.map((each) => (each.tensor ? means[gradients.indexOf(each)] : each)));
+      let next = 0;
+      applyGradients(all.map((each) => (each.tensor ? means[next++] : each)));
     } finally {
       tf.dispose(means.map(({ tensor }) => tensor));
     }
