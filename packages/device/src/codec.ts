@@ -17,6 +17,8 @@ import { checkAttached } from './held-array.js';
 
 type Numbers = ArrayLike<number | bigint>;
 
+/** V8 makes a hash table of a list that is given a greater length. One that grows to it stays flat. */
+const MAX_PRESET_LENGTH = 2 ** 25;
 const TILE_LENGTH = 2048;
 const tile = new Float64Array(TILE_LENGTH);
 const tileWords = new Int32Array(tile.buffer);
@@ -102,8 +104,8 @@ export function encode<D extends DType>(dtype: D, numbers: ArrayLike<number | bi
 
 /** Apart from the lists of numbers, which V8 would otherwise also make with an object for each item. */
 function listBigints(array: TypedArray): bigint[] {
-  const list = new Array<bigint>(array.length);
-  for (let i = 0; i < list.length; i++) list[i] = array[i] as bigint;
+  const list = new Array<bigint>(Math.min(array.length, MAX_PRESET_LENGTH));
+  for (let i = 0; i < array.length; i++) list[i] = array[i] as bigint;
   return list;
 }
 
@@ -124,7 +126,9 @@ export function decode(dtype: DType, array: TypedArray): (number | bigint)[] {
   checkAttached('decode', 'the array', array);
   const { length } = array;
   if (isWide(dtype)) return listBigints(array);
-  const list = new Array<number>(length);
+  // V8 would make `new Array(length)` for integers, and then all over again for doubles.
+  const list = [0.5];
+  list.length = Math.min(length, MAX_PRESET_LENGTH);
   for (let at = 0; at < length; at += TILE_LENGTH) {
     const count = Math.min(TILE_LENGTH, length - at);
     if (isHalf(dtype)) HALF_FORMATS[dtype].widen(array as Uint16Array, at, count, tile);
