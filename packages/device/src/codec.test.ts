@@ -98,7 +98,8 @@ test.each(DTYPES.filter((dtype) => !isHalf(dtype)))(
       BigUint64Array.from(bigints),
     ];
     for (const list of [...lists, ...classes.map((Class) => new Class(numbers).subarray(1)), [], [3.5]]) {
-      const expected = [...ARRAY_CLASSES[dtype].from([...list], dtype.endsWith('int64') ? whole : Number)];
+      const narrow = (value) => Number(typeof value === 'bigint' && dtype.includes('int') ? value % 2n ** 32n : value);
+      const expected = [...ARRAY_CLASSES[dtype].from([...list], dtype.endsWith('int64') ? whole : narrow)];
       const array = encode(dtype, list);
       expect(firstDifference(array, expected)).toBeUndefined();
       expect(firstDifference(decode(dtype, array), expected)).toBeUndefined();
@@ -110,4 +111,13 @@ test.each(['fp16', 'int32', 'int64'])('an item that is no number is named, for %
   for (const bad of ['1', null, undefined, true])
     expect(() => encode(dtype, [...range(3000), 1n, bad])).toThrow(/item 3001 is .*, not a number/);
   expect(() => encode(dtype, new Array(2))).toThrow('item 0 is undefined');
+});
+
+test('a bigint that no double holds still wraps exactly, and rounds once', () => {
+  expect([...encode('int32', [2n ** 60n + 1n, -(2n ** 60n) - 3n])]).toEqual([1, -3]);
+  expect([...encode('uint8', BigUint64Array.of(2n ** 64n - 1n))]).toEqual([255]);
+  // Near 2^60, fp32 has steps of 2^37, and bf16 of 2^53. Each value is just past the tie.
+  const past = 2n ** 60n + 2n ** 36n + 1n;
+  expect([...encode('fp32', [past, -past, past - 1n])]).toEqual([2 ** 60 + 2 ** 37, -(2 ** 60 + 2 ** 37), 2 ** 60]);
+  expect(decode('bf16', encode('bf16', [2n ** 60n + 2n ** 52n + 1n]))).toEqual([2 ** 60 + 2 ** 53]);
 });

@@ -8,6 +8,7 @@ import {
   type DType,
   dtypeOf,
   isHalf,
+  isInteger,
   show,
   type TypedArray,
 } from '@hccl/base';
@@ -19,6 +20,8 @@ type Numbers = ArrayLike<number | bigint>;
 
 /** V8 makes a hash table of a list that is given a greater length. One that grows to it stays flat. */
 const MAX_PRESET_LENGTH = 2 ** 25;
+/** Fewer than a double has, and more than any narrower float. */
+const KEPT_BITS = 48;
 const TILE_LENGTH = 2048;
 const tile = new Float64Array(TILE_LENGTH);
 const tileWords = new Int32Array(tile.buffer);
@@ -49,11 +52,22 @@ function readList(list: Numbers, at: number, count: number): number {
   return count;
 }
 
-function readAsDoubles(numbers: Numbers, at: number, count: number): void {
+/** A double that becomes in `dtype` what the bigint itself would. */
+function doubleOf(value: bigint, dtype: DType): number {
+  if (isInteger(dtype)) return Number(BigInt.asIntN(32, value));
+  const nearest = Number(value);
+  if (dtype === 'fp64' || Number.isSafeInteger(nearest) || !Number.isFinite(nearest)) return nearest;
+  // Rounding twice could end on the wrong side of a tie, so the last bit that is kept says whether any were dropped.
+  const dropped = BigInt(Math.floor(Math.log2(Math.abs(nearest))) - KEPT_BITS);
+  const kept = value >> dropped;
+  return Number((kept << dropped === value ? kept : kept | 1n) << dropped);
+}
+
+function readAsDoubles(dtype: DType, numbers: Numbers, at: number, count: number): void {
   for (let i = readNumbers(numbers, at, count); i < count; i++) {
     const value = numbers[at + i];
     if (typeof value !== 'number' && typeof value !== 'bigint') throw notANumber(value, at + i);
-    tile[i] = Number(value);
+    tile[i] = typeof value === 'number' ? value : doubleOf(value, dtype);
   }
 }
 
@@ -80,7 +94,7 @@ function encodeTile(dtype: DType, numbers: Numbers, at: number, count: number, a
     readAsWide(numbers, at, count);
     return (array as BigInt64Array).set(tileBigints.subarray(0, count), at);
   }
-  readAsDoubles(numbers, at, count);
+  readAsDoubles(dtype, numbers, at, count);
   if (isHalf(dtype)) HALF_FORMATS[dtype].narrow(tile, tileWords, count, array as Uint16Array, at);
   else (array as Float64Array).set(tile.subarray(0, count), at);
 }
