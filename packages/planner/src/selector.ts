@@ -9,6 +9,7 @@ import {
   elementsPerRound,
   isChoice,
   levelsIn,
+  longestCount,
   meanCount,
   patternOf,
   type Problem,
@@ -30,6 +31,11 @@ const FINALISTS = { even: { most: 4, ratio: CONTENDER_RATIO }, uneven: { most: 1
 const SIZES_PER_DOUBLING = { shortlist: 4, choice: 16 };
 /** Smaller blocks share the choice for this size. Unpaced, data this small is never split, and frames decide alone. */
 const MIN_BLOCK_BYTES = { paced: 16, unpaced: 128 };
+/**
+ * A V form's largest block over its mean. Up to the first, its blocks count as equal, and up to the second as those that
+ * `plan` gives a V form. Beyond that, it is chosen for its own counts.
+ */
+const SKEW = { mostEven: 1.1, mostShared: 2.5 };
 const TYPICAL_ELEMENT_BYTES = 4;
 const REMEMBERED_CHOICES = 4096;
 
@@ -129,7 +135,8 @@ export class Selector {
   private shortlist(call: DividedCall, extras: string[], passedOver: string[], levels: Levels): Shortlist {
     const { candidates } = this;
     const { problem, perRound } = call;
-    const round = this.typical(problem, Math.min(meanCount(problem), perRound), SIZES_PER_DOUBLING.shortlist);
+    const even = { ...problem, collective: patternOf(problem.collective) };
+    const round = this.typical(even, Math.min(meanCount(problem), perRound), SIZES_PER_DOUBLING.shortlist);
     const network = networkOfMeanRound(call);
     const key = [round.collective, round.counts, round.root, network.key, extras, passedOver, levels].join(' ');
     return memoize(this.shortlists, key, REMEMBERED_CHOICES, () => {
@@ -141,17 +148,20 @@ export class Selector {
     });
   }
 
-  /** The call that stands for all that share a choice. An allToAllV, whose counts may differ each time, goes by their mean. */
+  /** The call that stands for all that share a choice. V forms, whose counts may differ each time, go by their mean. */
   private typicalCall(call: DividedCall): DividedCall {
     const { problem, costs } = call;
-    if (costs.network.paced && typeof problem.counts !== 'number' && problem.collective !== 'allToAllV') return call;
-    const typical = this.typical(problem, meanCount(problem), SIZES_PER_DOUBLING.choice);
+    const mean = meanCount(problem);
+    const skew = costs.network.paced && problem.collective !== 'allToAllV' ? longestCount(problem.counts) / mean : 1;
+    if (skew > SKEW.mostShared) return call;
+    const stand = skew > SKEW.mostEven ? problem.collective : patternOf(problem.collective);
+    const typical = this.typical({ ...problem, collective: stand }, mean, SIZES_PER_DOUBLING.choice);
     const { collective, topology, elementBytes } = typical;
     const perRound = elementsPerRound(collective, topology.length, elementBytes, this.cluster.sizes.roundBytes);
     return { problem: typical, perRound, costs };
   }
 
-  /** With equal blocks of about `count` elements. */
+  /** With blocks of about `count` elements, on average. */
   private typical(
     { collective, elementBytes, topology, root }: Problem,
     count: number,
@@ -163,7 +173,7 @@ export class Selector {
     const rounded = 2 ** (Math.round(doublings * sizesPerDoubling) / sizesPerDoubling);
     const bytes = Math.max(rounded, leastBytesOf(collective, topology.length, TYPICAL_ELEMENT_BYTES));
     const typicalRoot = traitsOf(collective).rooted && network.paced ? root : 0;
-    return problemOfBytes(patternOf(collective), topology, bytes, TYPICAL_ELEMENT_BYTES, typicalRoot);
+    return problemOfBytes(collective, topology, bytes, TYPICAL_ELEMENT_BYTES, typicalRoot);
   }
 
   /** The vendor's choice is not always among the usual candidates. */
