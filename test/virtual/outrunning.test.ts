@@ -1,6 +1,7 @@
 // What ranks save themselves on a real machine: pacing that could only be late.
 import { expect, test } from 'vitest';
-import { FAULT_SERVICE } from '@hccl/device';
+import { bytesIn } from '@hccl/base';
+import { encode, FAULT_SERVICE } from '@hccl/device';
 import { adapterOf } from '@hccl/runtime';
 import { VirtualJob } from './job.js';
 
@@ -34,6 +35,47 @@ test.each([
 ])('pacing is left out only where it would be late: %s', async (_, options, expected) =>
   expect(await timeOfSend(options)).toEqual(expected),
 );
+
+test.each([
+  ['have a core each', 4, [60, 60]],
+  ['take turns on two cores', 2, [60, 60]],
+  ['take turns on one', 1, [0, 60]],
+])('a hop of 60 µs in a collective, and in a send, of four ranks that %s', async (_, cores, expected) => {
+  const job = new VirtualJob({ shape: 4, ...REAL, fabric: fabricOf(20, 60), cores });
+  const [, times] = await job.run(async (comm) => {
+    const timeOf = async (call) => {
+      await comm.barrier();
+      const start = job.now;
+      await call(new Int32Array(1));
+      return Math.round(1000 * (job.now - start));
+    };
+    return [
+      await timeOf((data) => comm.allGather(data, new Int32Array(4), { algorithm: 'mesh' })),
+      await timeOf((data) => comm.rank < 2 && comm[comm.rank === 0 ? 'send' : 'recv'](data, 1 - comm.rank)),
+    ];
+  });
+  expect(times).toEqual(expected);
+});
+
+test.each(['fp32', 'fp16'])('a mean of %s in waves has the bits of a paced one, in place or not', async (dtype) => {
+  const count = 1_300_001;
+  const valueOf = (rank, i) => ((i * 7 + rank * 3) % 50) * 1024;
+  const meansOn = (settings) =>
+    new VirtualJob({ shape: 3, ...REAL, fabric: fabricOf(20, 5), ...settings }).run(async (comm) => {
+      const data = encode(
+        dtype,
+        Float64Array.from({ length: count }, (_, i) => valueOf(comm.rank, i)),
+      );
+      const apart = comm.device.alloc(dtype, count);
+      await comm.allReduce(data, apart, { op: 'avg', algorithm: 'ring' });
+      await comm.allReduce(data, { op: 'avg', algorithm: 'ring' });
+      return [data, apart].map((each) => Buffer.from(bytesIn(each)));
+    });
+  const exact = Float64Array.from({ length: count }, (_, i) => (valueOf(0, i) + valueOf(1, i) + valueOf(2, i)) / 3);
+  const expected = bytesIn(encode(dtype, exact));
+  const results = [await meansOn({}), await meansOn({ fullPacing: true })].flat(2);
+  expect(results.map((each) => each.equals(expected))).toEqual(Array(12).fill(true));
+});
 
 test('a slow level is found whichever rank comes first', async () => {
   const fabric = fabricOf(20, 0, { groupSize: 2, interGroup: { bandwidthGBps: 20, latencyUs: 0 } });

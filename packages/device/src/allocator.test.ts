@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { Allocator } from './allocator.js';
-import { createHeap } from './memory.js';
+import { createHeap, HEAP_START, INBOX } from './memory.js';
 
 test('the two ends of device memory never hand out the same bytes, and give all of them back', () => {
   const check = (moves) => {
@@ -31,4 +31,21 @@ test('the two ends of device memory never hand out the same bytes, and give all 
     fc.property(fc.array(fc.tuple(fc.nat(1), fc.nat(9e6), fc.boolean()), { maxLength: 80, size: 'max' }), check),
     { seed: 5 },
   );
+});
+
+test('the slots of the two threads overlap nothing, run out, and come back', () => {
+  const heap = createHeap(64);
+  const allocators = ['host', 'device'].map((side) => new Allocator(side, heap));
+  const takeAll = (allocator) => {
+    const slots = [];
+    for (let slot; (slot = allocator.takeSlot(8192)) !== undefined;) slots.push(slot);
+    return slots;
+  };
+  expect(allocators[0].takeSlot(8193)).toBeUndefined();
+  const taken = allocators.map(takeAll);
+  const bounds = [INBOX.address + INBOX.bytes - 8192, ...taken.flat().sort((a, b) => a - b), HEAP_START];
+  expect(bounds.slice(1).every((address, i) => address - bounds[i] >= 8192)).toBe(true);
+  for (const slot of taken[0]) allocators[0].free(slot, 8192);
+  expect(allocators[0].usedBytes).toBe(0);
+  expect(takeAll(allocators[0])).toHaveLength(32);
 });

@@ -73,6 +73,11 @@ export class Bridge {
     if (!this.isKeptAlive) this.updateKeepAlive();
   }
 
+  /** For a command that another follows at once, so that the device thread is woken only for both. */
+  postAhead(command: Command): void {
+    this.commands.post(command);
+  }
+
   /** Notices are read at the bell. A program that never yields to the event loop can read them by this. */
   readNotices(): void {
     do this.drain();

@@ -31,6 +31,7 @@ export {
   type KernelLaunch,
   type Notice,
   type OpCommand,
+  type SpecDefinition,
 } from './protocol/commands.js';
 export {
   ANY_PEER,

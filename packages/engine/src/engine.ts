@@ -92,6 +92,8 @@ export class Engine {
     switch (command.type) {
       case 'call':
         return this.queueCall(command);
+      case 'define':
+        return this.handles.define(command);
       case 'request':
       case 'reply':
         return this.rpc.receive(command);

@@ -100,7 +100,7 @@ export class HostComm {
     this.size = worldRanks.length;
     this.topology = worldRanks.map((rank) => world.topology[rank]);
     this.dilation = dilationOn(fabric, settings);
-    this.specs = new SpecCache(host.engine, (spec) => this.defineSpec(spec));
+    this.specs = new SpecCache(this.defineSpec.bind(this));
     this.skipped = new SkippedCalls(host.device.bridge.missing);
     parent?.children.add(this);
     host.comms.set(handle, this);
@@ -216,11 +216,10 @@ export class HostComm {
     this.peerStreamLimit = this.peerStreams.size + MAX_IDLE_STREAMS;
   }
 
-  /** Sends a spec to the device thread, and gives the number that it has there. */
-  private defineSpec(spec: CallSpec): number {
+  private defineSpec(spec: CallSpec, replaces: number): number {
     const { host } = this.world;
     const id = host.newHandle();
-    this.engine.tell.defineSpec(id, this.handle, spec);
+    this.device.bridge.postAhead({ type: 'define', id, comm: this.handle, spec, replaces });
     host.events.specDefined?.(id, this.name, this.worldRanks, spec);
     return id;
   }

@@ -1,5 +1,5 @@
 // The specs that one communicator has used. Each crosses to the device thread once, and a call then names it by number.
-import type { CallSpec, CommService, Remote } from '@hccl/device';
+import type { CallSpec } from '@hccl/device';
 import type { StagingLayout } from './calls/staging-layout.js';
 
 const MAX_SPECS = 512;
@@ -19,10 +19,8 @@ export class SpecCache {
   /** Oldest first. */
   private readonly defined = new Map<string, CachedSpec>();
 
-  constructor(
-    private readonly engine: Remote<CommService>,
-    private readonly define: (spec: CallSpec) => number,
-  ) {}
+  /** `define` sends a spec to the device thread, in place of an old one or of 0, and gives its number. */
+  constructor(private readonly define: (spec: CallSpec, replaces: number) => number) {}
 
   get(key: string): CachedSpec | undefined {
     return this.defined.get(key);
@@ -34,8 +32,7 @@ export class SpecCache {
     // The calls of a group are all made before any is queued, so each may have made its own copy of one spec.
     const twin = this.defined.get(cached.key);
     if (twin) return twin.id;
-    if (this.defined.size === MAX_SPECS) this.forgetOldest();
-    cached.id = this.define(cached.spec);
+    cached.id = this.define(cached.spec, this.defined.size === MAX_SPECS ? this.forgetOldest() : 0);
     this.defined.set(cached.key, cached);
     return cached.id;
   }
@@ -44,10 +41,12 @@ export class SpecCache {
     this.defined.clear();
   }
 
-  private forgetOldest(): void {
-    const [oldest] = this.defined.values();
+  /** Gives the number that it had. */
+  private forgetOldest(): number {
+    const oldest = this.defined.values().next().value!;
+    const { id } = oldest;
     this.defined.delete(oldest.key);
-    this.engine.tell.forgetSpec(oldest.id);
     oldest.id = 0;
+    return id;
   }
 }

@@ -2,6 +2,7 @@
 // device thread sends notices. Addresses are in device memory, and times are on the machine's clock.
 import type { ErrorRecord } from '@hccl/base';
 import type { RpcMessage } from '../rpc.js';
+import type { CallSpec } from './call-spec.js';
 
 export interface KernelLaunch {
   url: string;
@@ -99,10 +100,20 @@ export interface Dependencies {
   causeToDrop: ErrorRecord | undefined;
 }
 
+/** Gives a spec of the communicator `comm` its number. It takes the place of the spec `replaces`, unless that is 0. */
+export interface SpecDefinition {
+  type: 'define';
+  id: number;
+  comm: number;
+  spec: CallSpec;
+  replaces: number;
+}
+
 export type Command =
   | OpCommand
   | ({ type: 'dependent'; op: OpCommand } & Dependencies)
   | Acknowledgement
+  | SpecDefinition
   /** The two answers to a `stage` notice. */
   | { type: 'staged'; id: number; send: number; recv: number }
   | { type: 'unstaged'; id: number; error: ErrorRecord }

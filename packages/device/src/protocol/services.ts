@@ -91,8 +91,6 @@ export interface CommService {
   giveUp(handle: number, message: string): void;
   /** Leaves all jobs in good order. The process is about to exit, and waits until `done` holds 1. */
   leave(done: Int32Array): Promise<void>;
-  defineSpec(id: number, handle: number, spec: CallSpec): void;
-  forgetSpec(id: number): void;
   /** Goes on with an object call. The spec has a block to each rank and one from each, and the host stages them all. */
   overflow(op: number, spec: CallSpec): void;
   /** Has a call that has not started fail on all its ranks. */

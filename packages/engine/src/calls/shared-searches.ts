@@ -1,8 +1,7 @@
-// A search by `auto` across servers takes a tenth of a second or more, and gives the same on every rank. Where ranks
+// A search by `auto` takes up to some tenths of a second, and gives the same on every rank. Where ranks
 // outnumber the cores, they would queue to repeat it, so they ask the first of them on their machine. A rank that gets
 // no answer searches for itself.
 import { type DType, elementBytesOf } from '@hccl/base';
-import { spans } from '@hccl/cluster';
 import type { CallRequest } from '@hccl/planner';
 import { strict } from '@hccl/schedule';
 import type { CommTable } from '../comms/comm-table.js';
@@ -60,8 +59,8 @@ export class SharedSearches {
   }
 
   /** An unpaced search is quick, as it simulates nothing. On virtual time, which has no cores, a search takes none. */
-  private searcherFor({ members, topology, job }: DeviceComm): number | undefined {
-    if (!job.network.paced || this.cores === 0 || !spans(topology, 'server')) return undefined;
+  private searcherFor({ members, job }: DeviceComm): number | undefined {
+    if (!job.network.paced || this.cores === 0) return undefined;
     const local = members.filter((rank) => this.localRanks.has(rank));
     return local.length > this.cores && local[0] !== job.rank ? local[0] : undefined;
   }

@@ -14,7 +14,6 @@ import type {
 } from '@hccl/device';
 import { DeviceCall } from '../calls/device-call.js';
 import { ObjectCall } from '../calls/object-call.js';
-import { PreparedSpec } from '../calls/prepared-spec.js';
 import { type CommOptions, derivedId, WORLD_ID } from '../comms/device-comm.js';
 import { Job, type ThreadContext } from '../job.js';
 import type { ComputePool } from '../loop/compute-pool.js';
@@ -112,14 +111,6 @@ export class CommServer implements CommService {
     await Promise.all(this.handles.jobs.map((job) => job.membership.peers.goodbyesRead()));
     Atomics.store(done, 0, 1);
     Atomics.notify(done, 0);
-  }
-
-  defineSpec(id: number, handle: number, spec: CallSpec): void {
-    this.handles.define(id, handle, ({ job, comm }) => new PreparedSpec(job, comm, spec));
-  }
-
-  forgetSpec(id: number): void {
-    this.handles.forgetSpec(id);
   }
 
   overflow(op: number, spec: CallSpec): void {

@@ -1,6 +1,7 @@
 // The numbers by which the host knows communicators and specs.
 import { getOrInsert, HcclError } from '@hccl/base';
-import type { PreparedSpec } from '../calls/prepared-spec.js';
+import type { SpecDefinition } from '@hccl/device';
+import { PreparedSpec } from '../calls/prepared-spec.js';
 import type { DeviceComm } from '../comms/device-comm.js';
 import type { Job } from '../job.js';
 
@@ -24,17 +25,13 @@ export class Handles {
     return open;
   }
 
-  define(id: number, handle: number, prepare: (open: OpenComm) => PreparedSpec): void {
+  define({ id, comm: handle, spec, replaces }: SpecDefinition): void {
     const open = this.comms.get(handle);
     if (!open) return;
-    this.specs.set(id, prepare(open));
-    getOrInsert(this.specIds, open.comm, () => new Set()).add(id);
-  }
-
-  forgetSpec(id: number): void {
-    const comm = this.specs.get(id)?.comm;
-    if (comm) this.specIds.get(comm)!.delete(id);
-    this.specs.delete(id);
+    const ids = getOrInsert(this.specIds, open.comm, () => new Set());
+    if (ids.delete(replaces)) this.specs.delete(replaces);
+    this.specs.set(id, new PreparedSpec(open.job, open.comm, spec));
+    ids.add(id);
   }
 
   /** Forgets those of some communicators that have been closed, and their specs. */

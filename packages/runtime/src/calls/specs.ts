@@ -35,7 +35,8 @@ export function newSpec(comm: HostComm, key: string, fields: SpecFields): Cached
 
 export function specFor(comm: HostComm, fields: SpecFields): CachedSpec {
   // The algorithm has not been checked yet, and may be anything.
-  const key = JSON.stringify(fields, (_, value) => (typeof value === 'bigint' ? String(value) : value));
+  if (typeof fields.algorithm !== 'string') checkAlgorithm(comm, fields);
+  const key = JSON.stringify(fields);
   return comm.specs.get(key) ?? newSpec(comm, key, fields);
 }
 
