@@ -52,6 +52,8 @@ export class Selector {
   readonly candidates: Candidates;
   private readonly choices = new Map<string, Algorithm>();
   private readonly shortlists = new Map<string, Shortlist>();
+  /** A rank asks whether a search is open, and then resolves the same problem. */
+  private last: { problem: Problem; key: string } | undefined;
 
   constructor(
     private readonly cluster: Cluster & { readonly sizes: RoundSizes },
@@ -126,10 +128,13 @@ export class Selector {
   }
 
   private keyOfChoice(call: DividedCall, flawed: readonly string[], levels: Levels): string {
-    const { problem, costs } = this.typicalCall(call);
-    const { collective, counts, elementBytes, root } = problem;
-    const rules = [this.extrasFor(call), this.passedOver(call, flawed), levels];
-    return [collective, fingerprint(counts), elementBytes, root, costs.key, ...rules].join(' ');
+    if (this.last?.problem !== call.problem) {
+      const { collective, counts, elementBytes, root } = this.typicalCall(call).problem;
+      const sizes = typeof counts === 'number' ? counts : fingerprint(counts);
+      const key = `${collective} ${sizes} ${elementBytes} ${root} ${this.extrasFor(call)} ${this.passedOver(call, [])}`;
+      this.last = { problem: call.problem, key };
+    }
+    return `${this.last.key} ${call.costs.key} ${flawed} ${levels}`;
   }
 
   private shortlist(call: DividedCall, extras: string[], passedOver: string[], levels: Levels): Shortlist {

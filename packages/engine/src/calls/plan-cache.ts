@@ -32,6 +32,7 @@ const REMEMBERED_DIVISIONS = 4;
 export class PlanCache {
   /** What `forSpec` has given, if it has been asked. */
   fixed: RoundPlans | undefined = undefined;
+  private request: (CallRequest & { algorithm?: string }) | undefined = undefined;
   private readonly agreed = new Map<string, RoundPlans>();
   private readonly exchanges = new Map<number, RoundPool>();
 
@@ -123,8 +124,9 @@ export class PlanCache {
   private requestOf(counts: Problem['counts']): CallRequest & { algorithm?: string } {
     const { kind, root, dtype, op, algorithm, fused } = this.spec;
     const { topology } = this.comm;
+    if (this.request?.problem.counts === counts) return this.request;
     const problem = { collective: kind as Collective, topology, counts, elementBytes: elementBytesOf(dtype), root };
-    return { problem, dtype, op, algorithm, isBundle: fused !== undefined };
+    return (this.request = { problem, dtype, op, algorithm, isBundle: fused !== undefined });
   }
 
   private plansOfCollective(counts: Problem['counts'], division: Division): RoundPlans {
