@@ -45,7 +45,6 @@ export function runnerOf({ name, contender, bytes }: Entry, word: string): Runne
 
 /** Gives how many calls fill a turn. */
 export async function warmUp(runner: Runner, { warmUp: limit, turnUs, leastCalls }: Pace): Promise<number> {
-  await runner.check();
   let calls = 1;
   for (let made = 0, spent = 0; made < limit.calls && spent < limit.us;) {
     const us = await runner.time(calls);
@@ -64,6 +63,8 @@ export async function alternate(runners: Runner[], turns: number, pace: Pace): P
   for (let turn = 0; turn < turns; turn++) {
     for (const [i, runner] of runners.entries()) times[i].push(await runner.time(calls[i]));
   }
+  // Only now, so that it is a repeated call that is checked.
+  for (const runner of runners) await runner.check();
   return times.map(median);
 }
 
@@ -73,11 +74,9 @@ export async function rehearse(entry: Omit<Entry, 'bytes'>, collective: string, 
   await warmUp(runnerOf({ ...entry, bytes: sizes[0] }, collective), REHEARSAL);
 }
 
-export async function race(field: Entry[], collective: string, turns: number): Promise<number[]> {
+export function race(field: Entry[], collective: string, turns: number): Promise<number[]> {
   const runners = field.map((entry) => runnerOf(entry, collective));
-  const times = await alternate(runners, turns, RACE);
-  for (const runner of runners) await runner.check();
-  return times;
+  return alternate(runners, turns, RACE);
 }
 
 /** Microseconds for an all-reduce in a new job. For a large size, the first call is timed apart. */

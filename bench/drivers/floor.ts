@@ -1,4 +1,4 @@
-// The least that an awaited all-reduce of a plain array can cost in our design. The main thread copies the array into
+// The floor: an awaited all-reduce of a plain array in our design, with nothing else. The main thread copies the array into
 // shared memory, a worker reduces it over bare TCP with no framing and no checks, and the main thread copies it back.
 // Its arguments are the compiled floor-sum.ts, its rank, the referee's port, and a port for each rank. It answers the
 // referee as driver.h does, for one size in a job.

@@ -31,7 +31,9 @@ function fillHalves(numbers: Float32Array): Uint16Array {
 }
 
 function fillList(numbers: Float32Array): number[] {
-  const result = new Array<number>(numbers.length);
+  // As in `decode`, this saves V8 from making the list again for doubles.
+  const result = [0.5];
+  result.length = numbers.length;
   for (let i = 0; i < numbers.length; i++) result[i] = numbers[i];
   return result;
 }

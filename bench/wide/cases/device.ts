@@ -58,6 +58,7 @@ export function copying(
   return {
     call,
     async check() {
+      arrays[0].fill(-1);
       fillPattern(arrays[1], 1);
       await call();
       return countWrong(arrays[0], [copyOf(1, bytes / 4)]);

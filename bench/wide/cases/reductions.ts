@@ -44,6 +44,7 @@ export const REDUCTIONS: Makers = {
       call,
       /** The first period must be right, and the rest must repeat it. */
       async check() {
+        bytesOf(recv).fill(0xee);
         await call();
         const first = recv.subarray(0, PERIOD);
         const wrong = decode(dtype, first).filter((value, i) => Number(value) !== expected(i)).length;

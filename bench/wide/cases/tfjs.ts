@@ -34,7 +34,11 @@ export const TFJS: Makers = {
     const call = () => broadcastVariables(comm, [weights]);
     return {
       call,
-      check: () => call().then(() => weights.dataSync().filter((value) => value !== 1).length),
+      async check() {
+        tf.tidy(() => weights.assign(tf.fill([bytes / 4], comm.rank + 1)));
+        await call();
+        return weights.dataSync().filter((value) => value !== 1).length;
+      },
       free: () => weights.dispose(),
     };
   },
