@@ -3,6 +3,7 @@ import {
   mkdirSync,
   mkdtempSync,
   readdirSync,
+  readFileSync,
   rmSync,
   statSync,
   symlinkSync,
@@ -62,6 +63,7 @@ test('code is used again until the bundle changes, even to one of the same lengt
 
 test.each([
   ['is cut short', (file) => truncateSync(file, statSync(file).size - 16)],
+  ['is damaged', (file) => writeFileSync(file, readFileSync(file).fill(0, statSync(file).size - 200))],
   ['others can write to', (file) => chmodSync(file, 0o666)],
 ])('a file that %s is replaced', (_, spoil) => {
   run();

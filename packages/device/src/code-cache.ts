@@ -1,5 +1,6 @@
 // Runs a CommonJS bundle with the code that V8 compiled for it in an earlier process. Compiling is a quarter of the start
 // of a device thread, and Node's own compile cache needs Node 22.
+import { createHash } from 'node:crypto';
 import {
   closeSync,
   fstatSync,
@@ -20,6 +21,7 @@ import { threadId } from 'node:worker_threads';
 import { fingerprint, ignore } from '@hccl/base';
 
 const OTHERS_RIGHTS = 0o077;
+const DIGEST_BYTES = 32;
 
 const isPrivate = ({ uid, mode }: Stats): boolean => uid === process.geteuid?.() && (mode & OTHERS_RIGHTS) === 0;
 
@@ -37,7 +39,9 @@ function cacheFileOf(bundle: string): string | undefined {
   }
 }
 
-/** V8 compares only the length of the source. So a file begins with a copy of it, and the code follows. */
+/** V8 compares only the length of the source, and crashes on damaged code. So a file begins with a digest of both. */
+const digestOf = (source: Buffer, code: Buffer): Buffer => createHash('sha256').update(source).update(code).digest();
+
 function readCode(file: string, source: Buffer): Buffer | undefined {
   let descriptor: number | undefined;
   try {
@@ -45,7 +49,8 @@ function readCode(file: string, source: Buffer): Buffer | undefined {
     // The folder may have been swapped since it was checked.
     if (!isPrivate(fstatSync(descriptor))) return undefined;
     const bytes = readFileSync(descriptor);
-    return source.equals(bytes.subarray(0, source.length)) ? bytes.subarray(source.length) : undefined;
+    const code = bytes.subarray(DIGEST_BYTES);
+    return digestOf(source, code).equals(bytes.subarray(0, DIGEST_BYTES)) ? code : undefined;
   } catch {
     return undefined;
   } finally {
@@ -53,11 +58,11 @@ function readCode(file: string, source: Buffer): Buffer | undefined {
   }
 }
 
-/** V8 does not check the code for damage, so it must be whole on the disk before it gets its name. */
 function writeCode(file: string, source: Buffer, script: Script): void {
   const draft = `${file}.${process.pid}.${threadId}`;
   try {
-    writeFileSync(draft, Buffer.concat([source, script.createCachedData()]), { flag: 'wx', mode: 0o600, flush: true });
+    const code = script.createCachedData();
+    writeFileSync(draft, Buffer.concat([digestOf(source, code), code]), { flag: 'wx', mode: 0o600 });
     renameSync(draft, file);
   } catch {
     // A full or read-only disk only makes the next start slower.
