@@ -5,4 +5,4 @@
  * Raise it when a frame or a message changes. Raise it too when a call gets other chunks or another automatic choice,
  * since each rank works those out for itself.
  */
-export const WIRE_VERSION = 5;
+export const WIRE_VERSION = 6;

@@ -94,12 +94,11 @@ export class DeviceCall extends CallOp implements RoundOwner {
   protected run(pool: RoundPool, regions: number[], readyAt: number, terms?: RoundTerms): void {
     const { record } = this;
     const { setup, context } = this.prepared;
-    const { idle } = pool;
-    const round = idle ?? pool.newRound(setup);
+    const { isNew } = pool;
+    const round = pool.take(setup);
     // Planning is not emulated time.
-    const startAt = idle ? readyAt : setup.loop.clock.now();
+    const startAt = isNew ? setup.loop.clock.now() : readyAt;
     round.reset(this, wireSeqOf(record.channel.tag, record.seq), record.roundsStarted, regions, startAt, terms);
-    pool.idle = undefined;
     this.pool = pool;
     this.running = round;
     record.activity = round;
@@ -110,10 +109,11 @@ export class DeviceCall extends CallOp implements RoundOwner {
     round.start();
   }
 
-  protected leaveRound(): void {
+  /** Only a round that has ended well may run again. */
+  protected leaveRound(hasEnded: boolean = true): void {
     const { record } = this;
     const { comms } = this.prepared.context;
-    this.pool!.idle = this.running;
+    if (hasEnded) this.pool!.giveBack(this.running!);
     this.running = undefined;
     record.activity = undefined;
     comms.running.delete(record);
@@ -121,10 +121,9 @@ export class DeviceCall extends CallOp implements RoundOwner {
   }
 
   protected stop(done: () => void): void {
-    const { running, pool } = this;
+    const { running } = this;
     if (!running) return done();
-    this.leaveRound();
-    pool!.idle = undefined;
+    this.leaveRound(false);
     running.cancel(done);
   }
 

@@ -71,10 +71,12 @@ export class PlanCache {
   /** For the overflow of an object call, whose spec has the bytes to each rank and from each. */
   forOverflow(): RoundPlans {
     const { send, recv, perRound } = this.spec;
-    const { job, topology } = this.comm;
+    const { job, topology, outrunsMachine } = this.comm;
+    // Ranks have different counts here, and so may differ in whether they pace. Their chunks must not.
+    const { chunkBytes } = loweringStyleFor(job.network, { outrunsMachine });
     const counts = [...send.counts, ...recv.counts];
     const costs = costsOfSend(job.network, topology, largest(counts));
-    return this.roundPlans('', counts, evenly(counts, perRound), costs, (share, { chunkBytes }) => {
+    return this.roundPlans('', counts, evenly(counts, perRound), costs, (share) => {
       const bytes = share as number[];
       return directPlan(bytes.slice(0, topology.length), bytes.slice(topology.length), chunkBytes);
     });

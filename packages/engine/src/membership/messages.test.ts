@@ -1,6 +1,8 @@
 import fc from 'fast-check';
+import * as v from 'valibot';
 import { expect, test } from 'vitest';
 import { pack, unpack } from '@hccl/link';
+import { joinSchema } from '../rendezvous/messages.js';
 import { controlMessageSchema } from './messages.js';
 
 test('damaged control messages are dropped or are valid', () => {
@@ -28,4 +30,10 @@ test('damaged control messages are dropped or are valid', () => {
   });
   expect(unpack(controlMessageSchema, Buffer.alloc(200_000, 0x91))).toBeUndefined();
   expect(unpack(controlMessageSchema, Buffer.of(0xdd, 0xff, 0xff, 0xff, 0xff))).toBeUndefined();
+});
+
+test('a rank of 0.1.5 can register, and so be told that its wire version differs', () => {
+  const member = { host: '127.0.0.1', port: 60000, hostname: 'a' };
+  const message = { type: 'register', member, size: 2, facts: { 'wire version': '4' }, growth: null };
+  expect(v.parse(joinSchema, message)).toMatchObject(message);
 });

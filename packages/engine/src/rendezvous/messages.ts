@@ -7,8 +7,11 @@ import { errorSchema } from '../membership/fault.js';
 const MAX_NAME_LENGTH = 255;
 const name = v.pipe(v.string(), v.maxLength(MAX_NAME_LENGTH));
 
-/** Where a rank listens. An empty host means the root's, at whatever address each rank reached it. */
-const member = v.object({ host: name, port: uint32, hostname: name, cores: uint32 });
+/**
+ * Where a rank listens. An empty host means the root's, at whatever address each rank reached it. A rank of any release
+ * must be able to register, so that it is told of its wire version, and so a field that is added must be optional.
+ */
+const member = v.object({ host: name, port: uint32, hostname: name, cores: v.optional(uint32, 0) });
 
 /** What a survivor knows of the job that is to grow. */
 const growth = v.object({

@@ -7,17 +7,30 @@ import { TimedRound } from './timed-round.js';
 /** Control traffic is neither paced nor counted. */
 export type TrafficClass = 'control' | 'unpaced' | 'paced';
 
+/** Calls of one spec may run side by side, on several streams or with several tags. */
+const MAX_IDLE_ROUNDS = 16;
+
 export class RoundPool {
-  /** Its user takes it, and puts it back. */
-  idle: Round | undefined = undefined;
+  /** Whether no round has been taken from it yet. */
+  isNew = true;
+  private readonly idle: Round[] = [];
 
   constructor(
     readonly plan: Plan,
     readonly traffic: TrafficClass,
   ) {}
 
-  newRound(setup: RoundSetup): Round {
+  take(setup: RoundSetup): Round {
+    return this.idle.pop() ?? this.newRound(setup);
+  }
+
+  giveBack(round: Round): void {
+    if (this.idle.length < MAX_IDLE_ROUNDS) this.idle.push(round);
+  }
+
+  private newRound(setup: RoundSetup): Round {
     const { plan, traffic } = this;
+    this.isNew = false;
     const [isPayload, isPaced] = [traffic !== 'control', traffic === 'paced'];
     if (isPaced || setup.loop.events.chunkEnded) return new TimedRound(setup, plan, isPayload, isPaced);
     return new Round(setup, plan, isPayload);
