@@ -1,4 +1,7 @@
-import { expect, test } from 'vitest';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
 import { onRanks, range } from './support/index.js';
 
 test('copies, kernels and collectives follow one another without the host', async () => {
@@ -192,4 +195,17 @@ test("a kernel's arguments arrive whole, or are refused", async () => {
     return [...array, refusal.message];
   });
   expect(result).toEqual([81, 7, expect.stringContaining('args[1].url is an instance of')]);
+});
+
+test('a kernel is found in a CommonJS module that exports an object, and nothing that it inherits is', async () => {
+  const directory = mkdtempSync(join(tmpdir(), 'kernels-'));
+  onTestFinished(() => rmSync(directory, { recursive: true }));
+  const path = join(directory, 'kernels.cjs');
+  writeFileSync(path, 'const all = { mark: (_, data) => void (data[0] = 7) }; module.exports = all;');
+  const [result] = await onRanks({ shape: 1, args: path }, async ({ device }, path, { failure }) => {
+    const data = device.alloc('int32', 1);
+    await device.launch(path, 'mark', { args: [data] });
+    return [data[0], (await failure(device.launch(path, 'toString'))).message];
+  });
+  expect(result).toEqual([7, expect.stringContaining('exports no function named toString')]);
 });

@@ -1,6 +1,6 @@
 // Device memory is one WebAssembly memory that all threads share, so that the SIMD kernels can reach all of it. A few
 // fixed areas lie at its bottom, and the rest is the heap.
-import { KIB, messageOf } from '@hccl/base';
+import { HcclError, KIB, messageOf } from '@hccl/base';
 import { addressSpaceLeft, outOfAddressSpace, THREAD_BYTES } from './address-space.js';
 
 const PAGE_BYTES = 64 * KIB;
@@ -45,6 +45,8 @@ export function createHeap(pages: number): SharedHeap {
 
 /** The largest heap that this process can have. A machine with little memory refuses to promise 4 GiB. */
 export function reserveHeap(): SharedHeap {
+  if (typeof WebAssembly === 'undefined')
+    throw new HcclError('HCCL_E_UNAVAIL', 'device memory needs WebAssembly, which Node lacks under --jitless');
   const room = addressSpaceLeft() - THREADS_TO_COME * THREAD_BYTES;
   let problem = 'too little address space is left';
   for (let pages = MAX_PAGES; pages >= MIN_PAGES; pages /= 2) {

@@ -27,7 +27,10 @@ import { libraryChoice } from './vendors/library.js';
 
 /** Which are predicted closely. The shortlist is for equal blocks, and so says less of unequal ones. */
 const FINALISTS = { even: { most: 4, ratio: CONTENDER_RATIO }, uneven: { most: 10, ratio: CONTENDER_RATIO ** 3 } };
-/** Calls share a shortlist if their sizes are within a fifth, and a choice if they are within a twentieth. */
+/**
+ * Calls share a shortlist if their sizes are within a fifth, and a choice if they are within a twentieth. The size of a V
+ * form wanders from call to call, so those share a choice as they do a shortlist.
+ */
 const SIZES_PER_DOUBLING = { shortlist: 4, choice: 16 };
 /** Smaller blocks share the choice for this size. Unpaced, data this small is never split, and frames decide alone. */
 const MIN_BLOCK_BYTES = { paced: 16, unpaced: 128 };
@@ -160,7 +163,11 @@ export class Selector {
     const skew = costs.network.paced && problem.collective !== 'allToAllV' ? longestCount(problem.counts) / mean : 1;
     if (skew > SKEW.mostShared) return call;
     const stand = skew > SKEW.mostEven ? problem.collective : patternOf(problem.collective);
-    const typical = this.typical({ ...problem, collective: stand }, mean, SIZES_PER_DOUBLING.choice);
+    const typical = this.typical(
+      { ...problem, collective: stand },
+      mean,
+      SIZES_PER_DOUBLING[typeof problem.counts === 'number' ? 'choice' : 'shortlist'],
+    );
     const { collective, topology, elementBytes } = typical;
     const perRound = elementsPerRound(collective, topology.length, elementBytes, this.cluster.sizes.roundBytes);
     return { problem: typical, perRound, costs };

@@ -10,7 +10,9 @@ const modules = new Map<string, Record<string, unknown>>();
 
 async function kernelOf({ url, exportName }: Batch): Promise<Kernel> {
   if (!modules.has(url)) modules.set(url, await importModule(url));
-  const kernel = modules.get(url)![exportName];
+  const exported = modules.get(url)!;
+  // Node finds the names that a CommonJS module exports only where it assigns them plainly.
+  const kernel = exported[exportName] ?? { __proto__: null, ...Object(exported.default) }[exportName];
   if (typeof kernel !== 'function') throw new Error(`${url} exports no function named ${exportName}`);
   if (types.isAsyncFunction(kernel))
     throw new Error('a kernel cannot be async; for a barrier, make it a generator and yield');
