@@ -10,8 +10,6 @@ const BACKLOG_DELAY_MS = 20;
 
 export class Notifier {
   private isUrgent = false;
-  /** How many notices the host has not been woken for. */
-  private unannounced = 0;
   private timer: Timer | undefined;
 
   constructor(
@@ -27,26 +25,19 @@ export class Notifier {
 
   postLazily(notice: Notice, queuedOps: number): void {
     this.notices.post(notice);
-    // A host that keeps a long queue topped up must hear before that has run dry.
-    if (++this.unannounced >= Math.max(queuedOps, BACKLOG_OPS)) this.isUrgent = true;
     this.timer ??= this.clock.after(queuedOps < BACKLOG_OPS ? DELAY_MS : BACKLOG_DELAY_MS, this.onTimer);
   }
 
   /** Gives whether there was any urgent news. */
   flush(): boolean {
     if (!this.isUrgent) return false;
-    this.wake();
+    this.isUrgent = false;
+    this.notices.wake();
     return true;
   }
 
   private readonly onTimer = (): void => {
     this.timer = undefined;
-    this.wake();
-  };
-
-  private wake(): void {
-    this.isUrgent = false;
-    this.unannounced = 0;
     this.notices.wake();
-  }
+  };
 }
