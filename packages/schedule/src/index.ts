@@ -2,7 +2,7 @@
 export { defineAlgorithm, type Algorithm } from './algorithm.js';
 export { star } from './algorithms/star.js';
 export { strict } from './algorithms/strict.js';
-export { averaged } from './averaging.js';
+export { averaged, type Blocks } from './averaging.js';
 export { examine, offers, scheduleOf, stepsOf } from './build.js';
 export { Catalog, isChoice, isTiered, type Choice } from './catalog.js';
 export {
@@ -36,5 +36,4 @@ export { barrierPlan } from './signals.js';
 export { countOf, type Slice, type Slices } from './slices.js';
 export { ALIGNMENT_BYTES, Team, wrap, type Pairs, type Parts } from './team.js';
 export { prove } from './verifier.js';
-export { CACHE_BYTES, type Waves, wavesOf } from './waves.js';
-export type { Blocks } from './wrapping.js';
+export { CACHE_BYTES, wavesOf } from './waves.js';

@@ -65,6 +65,7 @@ const TO = 6;
 const PEER_FIRST = 8;
 const TRAFFIC = 9;
 const ORDINAL = 10;
+/** How many tasks it waits for. */
 export const WAITS = 11;
 export const FIRST_EDGE = 12;
 const LAST_EDGE = 13;
@@ -136,11 +137,6 @@ export class Plan {
 
   ordinalOf(task: number): number {
     return this.rows[task * COLUMNS + ORDINAL];
-  }
-
-  /** How many tasks it waits for. */
-  waitsOf(task: number): number {
-    return this.rows[task * COLUMNS + WAITS];
   }
 
   /** Begins the list of the tasks that wait for this one, which `waiterAt` and `edgeAfter` follow. */
