@@ -1,5 +1,6 @@
 // An all-reduce of each type by each op, on device arrays.
 import type { DType, ReduceOptions, TypedArray } from 'hccl-node';
+import { COMBINE } from '../../../packages/bench/src/combine.js';
 import { entryPoint } from '../../package-under-test.js';
 import { type Makers, range } from './maker.js';
 
@@ -8,17 +9,6 @@ const { decode, encode } = await entryPoint('index');
 const PERIOD = 7;
 /** On four ranks, every result of these is exact in every type. */
 const inputOf = (rank: number, i: number): number => 1 + ((((i + 1) * (rank + 1)) % PERIOD) % 3);
-
-const OPS: Record<string, (a: number, b: number) => number> = {
-  sum: (a, b) => a + b,
-  avg: (a, b) => a + b,
-  prod: (a, b) => a * b,
-  max: (a, b) => Math.max(a, b),
-  min: (a, b) => Math.min(a, b),
-  band: (a, b) => a & b,
-  bor: (a, b) => a | b,
-  bxor: (a, b) => a ^ b,
-};
 
 const bytesOf = (array: TypedArray): Buffer => Buffer.from(array.buffer, array.byteOffset, array.byteLength);
 
@@ -34,7 +24,7 @@ export const REDUCTIONS: Makers = {
     function expected(i: number): number {
       const result = range(comm.size)
         .map((rank) => inputOf(rank, i))
-        .reduce(OPS[op]);
+        .reduce(COMBINE[op as keyof typeof COMBINE]);
       if (op !== 'avg') return result;
       return dtype.includes('int') ? Math.trunc(result / comm.size) : result / comm.size;
     }

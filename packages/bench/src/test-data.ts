@@ -1,6 +1,7 @@
 // Inputs whose results are exact in every type and every order of reduction, so the check needs no tolerance.
 import { bytesIn, type DType, range, type ReduceOp, type TypedArray } from '@hccl/base';
 import { copyBytes, decode, encode } from '@hccl/device';
+import { COMBINE } from './combine.js';
 
 /** Values repeat after this many elements. It is prime, so data that lands in the wrong chunk or slice still shows. */
 const PERIOD = 2039;
@@ -9,17 +10,6 @@ const SEVEN_BITS = 0x7f;
 
 /** Output is overwritten with this before a call, so that a result left by an earlier call cannot pass. */
 export const SPOILT = Uint8Array.of(0xff);
-
-const COMBINE: Record<ReduceOp, (a: number, b: number) => number> = {
-  sum: (a, b) => a + b,
-  avg: (a, b) => a + b,
-  prod: (a, b) => a * b,
-  max: (a, b) => Math.max(a, b),
-  min: (a, b) => Math.min(a, b),
-  band: (a, b) => a & b,
-  bor: (a, b) => a | b,
-  bxor: (a, b) => a ^ b,
-};
 
 /** A hash of 16 bits. */
 function noise(rank: number, block: number, i: number): number {
