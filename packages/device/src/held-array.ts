@@ -23,7 +23,7 @@ export class HeldArray {
 
   bytes(offset: number = 0, length: number = this.byteLength): Uint8Array {
     const { array, byteLength } = this;
-    if (array.byteLength < byteLength) this.check();
+    this.check();
     if (length === byteLength) return (this.whole ??= new Uint8Array(array.buffer, array.byteOffset, length));
     return new Uint8Array(array.buffer, array.byteOffset + offset, length);
   }

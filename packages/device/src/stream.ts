@@ -42,7 +42,7 @@ export class QueuedOp implements OpListener {
     stream.tail = this.id;
     stream.needs = undefined;
     stream.pending++;
-    if (this.allocations.length > 0) this.addUsers(1);
+    this.addUsers(1);
     bridge.events.opQueued?.(op, needs ?? [], stream.owner === stream ? stream : undefined, this.deferred.promise);
     const causeToDrop = bridge.missing.causeToDrop(this);
     bridge.post(needs || causeToDrop ? { type: 'dependent', op, needs, causeToDrop } : op);
@@ -86,7 +86,7 @@ export class QueuedOp implements OpListener {
 
   protected leave(): void {
     this.stream.pending--;
-    if (this.allocations.length > 0) this.addUsers(-1);
+    this.addUsers(-1);
   }
 
   private addUsers(change: number): void {

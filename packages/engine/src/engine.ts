@@ -90,8 +90,6 @@ export class Engine {
   private onCommand(command: Command): void {
     const { graph } = this.loop;
     switch (command.type) {
-      case 'call':
-        return this.queueCall(command);
       case 'define':
         return this.handles.define(command);
       case 'request':

@@ -30,7 +30,7 @@ const TAG = wholeNumberIn(0, MAX_TAG);
 export function dtypeArgument(what: string, name: string, array: unknown, given: DType | undefined): DType {
   const own = keptDtypeOf(array);
   if (own === undefined) throw badArgument(mustBe(`${what}: ${name}`, array, 'a typed array such as a Float32Array'));
-  if ((array as TypedArray).length === 0) checkAttached(what, name, array as TypedArray);
+  checkAttached(what, name, array as TypedArray);
   if (given === undefined || given === own) return own;
   checkDtype(given, what);
   checkHalfType(what, name, array, given);
@@ -49,8 +49,7 @@ export function commonDtype(what: string, send: unknown, recv: unknown, given: D
 }
 
 export function rankArgument(what: string, name: string, rank: unknown, size: number): number {
-  const isSound = Number.isInteger(rank) && (rank as number) >= 0 && (rank as number) < size;
-  return isSound ? (rank as number) : check(`${what}: ${name}`, rank, rankBelow(size));
+  return check(`${what}: ${name}`, rank, rankBelow(size));
 }
 
 /** A call that reduces nothing ignores a real op. */

@@ -30,10 +30,14 @@ const NO_ALLOCATIONS: Call['allocations'] = [];
 
 /** The checks that every call begins with. */
 export function checkCall(comm: HostComm, what: string, options: AnyOptions, known: ReadonlySet<string>): void {
-  if (comm.closing) comm.checkOpen(what);
+  comm.checkOpen(what);
   if (options === NO_OPTIONS) return;
   checkOptions(options, known, what);
   checkStream(options.stream, what);
+}
+
+function heldIfPlain(array: TypedArray | undefined, allocation: Allocation | undefined): HeldArray | undefined {
+  return array !== undefined && allocation === undefined && array.length > 0 ? new HeldArray(array) : undefined;
 }
 
 export function newCall(
@@ -50,8 +54,7 @@ export function newCall(
   const isInPlace = recv === send;
   const sendAllocation = send && arrays.locate(send, kind);
   const recvAllocation = isInPlace ? sendAllocation : recv && arrays.locate(recv, kind);
-  const plainSend = send && !sendAllocation && send.length > 0 ? new HeldArray(send) : undefined;
-  const isRecvPlain = !isInPlace && recv && !recvAllocation && recv.length > 0;
+  const plainSend = heldIfPlain(send, sendAllocation);
   return {
     comm,
     cached,
@@ -59,7 +62,7 @@ export function newCall(
     recv,
     allocations: sendAllocation || recvAllocation ? [sendAllocation, recvAllocation] : NO_ALLOCATIONS,
     plainSend,
-    plainRecv: isRecvPlain ? new HeldArray(recv) : isInPlace ? plainSend : undefined,
+    plainRecv: isInPlace ? plainSend : heldIfPlain(recv, recvAllocation),
     stream: stream ?? defaultStream,
     isStreamNamed: stream !== undefined,
     timeoutMs: timeoutArgument(kind, timeoutMs) ?? comm.world.settings.execTimeoutMs,
