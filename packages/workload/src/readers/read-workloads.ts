@@ -8,9 +8,11 @@ import { parseWorkload } from '../workload-file.js';
 import { MAX_TEXT_BYTES } from '../workload-schema.js';
 import type { Workload } from '../workload.js';
 import { isAicb, readAicb } from './aicb.js';
+import { isKineto } from './kineto/file.js';
+import { readKineto } from './kineto/read-kineto.js';
 import { isSimai, readSimai } from './simai.js';
-import { isTrace, readTrace, type Trace } from './trace-file.js';
-import { workloadOfTraces } from './traces.js';
+import type { RankTrace } from './trace/rank-trace.js';
+import { workloadOfTraces } from './trace/workload-of-traces.js';
 
 const HEAD_CHARACTERS = 64 * KIB;
 
@@ -71,7 +73,7 @@ export async function readWorkloads(
   clusterRanks: number | undefined,
 ): Promise<NamedWorkload[]> {
   const workloads: NamedWorkload[] = [];
-  const traces: Trace[] = [];
+  const traces: RankTrace[] = [];
   for (const [i, path] of inputs.entries()) {
     if (typeof path === 'object') {
       const name = `workloads[${i}]`;
@@ -80,10 +82,10 @@ export async function readWorkloads(
     }
     const source = new Source('workload', path);
     const head = await readUpTo(source, path, HEAD_CHARACTERS);
-    if (isTrace(head)) traces.push(await readTrace(source, textOfFile(source, path)));
+    if (isKineto(head)) traces.push(await readKineto(source, textOfFile(source, path), clusterRanks));
     else workloads.push({ name: path, workload: await readOther(source, path, head, clusterRanks) });
   }
   if (traces.length === 0) return workloads;
   const name = `${traces[0].source.path}${traces.length > 1 ? ` and ${plural(traces.length - 1, 'more trace')}` : ''}`;
-  return [...workloads, { name, workload: workloadOfTraces(new Source('workload', name), traces, clusterRanks) }];
+  return [...workloads, { name, workload: workloadOfTraces(new Source('workload', name), traces) }];
 }

@@ -11,8 +11,9 @@ import {
   sum,
   type HcclError,
 } from '@hccl/base';
-import { MAX_CALL_BYTES } from '../workload-schema.js';
-import type { NcclKernel, Trace } from './trace-file.js';
+import { MAX_CALL_BYTES } from '../../workload-schema.js';
+import { placeOf, type TracedCall } from '../trace/rank-trace.js';
+import type { KinetoFile, NcclKernel } from './file.js';
 
 /** By PyTorch's names, in lower case. All floats of 8 bits begin with `float8`, and count as bytes. */
 const TORCH_TYPES: Record<string, DType> = {
@@ -50,21 +51,6 @@ const NAMES = [
   'recv',
 ] as const;
 
-export interface TracedCall {
-  kind: (typeof NAMES)[number];
-  /** The process group's name or description, and its members. */
-  group: string;
-  members: number[];
-  /** The size of the larger buffer. */
-  bytes: number;
-  dtype: DType;
-  op: ReduceOp | undefined;
-  /** Of an all-to-all with splits: the bytes to each member. */
-  row: number[] | undefined;
-  /** Of a send or a receive. */
-  peer: number | undefined;
-}
-
 /** Lists are saved as text. A long one has `...` in place of its middle, which gives NaN there. */
 function numbersIn(list: unknown): number[] {
   return String(list ?? '')
@@ -73,7 +59,7 @@ function numbersIn(list: unknown): number[] {
     .map(Number);
 }
 
-function membersOf({ args }: NcclKernel, name: string, trace: Trace, worldSize: number): number[] | undefined {
+function membersOf({ args }: NcclKernel, name: string, trace: KinetoFile, worldSize: number): number[] | undefined {
   const size = Number(args['Group size']);
   const listed = numbersIn(args['Process Group Ranks']);
   if (listed.length > 0 && listed.every(Number.isInteger)) return listed;
@@ -84,12 +70,10 @@ function membersOf({ args }: NcclKernel, name: string, trace: Trace, worldSize: 
   return isEven ? range(size).map((i) => first + i * (second - first)) : undefined;
 }
 
-export const placeOfKernel = ({ start }: NcclKernel, { rank }: Trace): string => `ts ${start} of rank ${rank}`;
-
-export function tracedCallOf(kernel: NcclKernel, trace: Trace, worldSize: number): TracedCall {
-  const { args } = kernel;
+export function tracedCallOf(kernel: NcclKernel, trace: KinetoFile, worldSize: number): TracedCall {
+  const { args, start, end, launch, stream } = kernel;
   const refuse = (problem: string): HcclError =>
-    trace.source.refuse(`the kernel ${show(kernel.name.split('(')[0])} at ${placeOfKernel(kernel, trace)} ${problem}`);
+    trace.source.refuse(`the kernel ${show(kernel.name.split('(')[0])} at ${placeOf(kernel, trace)} ${problem}`);
   const missing = ['Collective name', 'In msg nelems', 'Out msg nelems', 'dtype'].filter(
     (key) => args[key] === undefined,
   );
@@ -131,5 +115,18 @@ export function tracedCallOf(kernel: NcclKernel, trace: Trace, worldSize: number
       : undefined;
   const description = String(args['Process Group Description'] ?? 'undefined');
   const group = (description === 'undefined' ? `pg ${name}` : description).replaceAll('/', ' ').trim();
-  return { kind, group, members, bytes, dtype, op, row, peer: isTransfer ? Number(peer) : undefined };
+  return {
+    start,
+    end,
+    launch,
+    stream,
+    kind,
+    group,
+    members,
+    bytes,
+    dtype,
+    op,
+    row,
+    peer: isTransfer ? Number(peer) : undefined,
+  };
 }

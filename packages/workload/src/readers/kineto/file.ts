@@ -3,7 +3,7 @@ import { JSONParser, TokenType } from '@streamparser/json';
 import * as v from 'valibot';
 import { anyList, label, openObject, readFields, type Source, whole } from '@hccl/files';
 import { formatBytes, HcclError, messageOf, MIB, show } from '@hccl/base';
-import { MAX_WRITTEN_OPS } from '../workload-schema.js';
+import { MAX_WRITTEN_OPS } from '../../workload-schema.js';
 
 const MAX_KERNELS = 10_000_000;
 const MAX_NESTING = 64;
@@ -23,7 +23,7 @@ export interface NcclKernel extends Kernel {
   args: Record<string, unknown>;
 }
 
-export interface Trace {
+export interface KinetoFile {
   source: Source;
   rank: number;
   /** Undefined if the trace does not say. */
@@ -35,7 +35,8 @@ export interface Trace {
   calls: NcclKernel[];
   /** When the host launched each kernel, by its `launch`. */
   launchTimes: Map<number, number>;
-  steps: number;
+  /** How long each `ProfilerStep` took. */
+  steps: number[];
 }
 
 const infoSchema = openObject({
@@ -47,12 +48,12 @@ const infoSchema = openObject({
 /** No schema checks an event, so its fields may hold anything. */
 type TraceEvent = Record<string, unknown> & { args?: Record<string, unknown> };
 
-export const isTrace = (head: string): boolean =>
+export const isKineto = (head: string): boolean =>
   /"(traceEvents|schemaVersion|deviceProperties|distributedInfo)"\s*:/.test(head);
 
-function addEvent(trace: Trace, { cat, name, tid, ts, dur, args }: TraceEvent): void {
+function addEvent(trace: KinetoFile, { cat, name, tid, ts, dur, args }: TraceEvent): void {
   const category = String(cat).toLowerCase();
-  if (category === 'user_annotation' && String(name).startsWith('ProfilerStep#')) trace.steps++;
+  if (category === 'user_annotation' && String(name).startsWith('ProfilerStep#')) trace.steps.push(Number(dur));
   if (/^cuda_(runtime|driver)$/.test(category) && /Launch/.test(String(name)) && trace.launchTimes.size < MAX_KERNELS)
     trace.launchTimes.set(Number(args?.correlation), Number(ts));
   if (category !== 'kernel' || args?.['Collective name'] === 'wait') return;
@@ -69,8 +70,8 @@ function addEvent(trace: Trace, { cat, name, tid, ts, dur, args }: TraceEvent): 
     );
 }
 
-export async function readTrace(source: Source, text: AsyncIterable<string>): Promise<Trace> {
-  const trace: Trace = {
+export async function readKinetoFile(source: Source, text: AsyncIterable<string>): Promise<KinetoFile> {
+  const trace: KinetoFile = {
     source,
     rank: 0,
     worldSize: undefined,
@@ -78,7 +79,7 @@ export async function readTrace(source: Source, text: AsyncIterable<string>): Pr
     computes: [],
     calls: [],
     launchTimes: new Map(),
-    steps: 0,
+    steps: [],
   };
   const parser = new JSONParser({ paths: ['$.traceEvents.*', '$.distributedInfo'], keepStack: false });
   let depth = 0;

@@ -1,16 +1,15 @@
-// Makes a workload of PyTorch profiler traces. Each trace stands for its own rank, and for those up to the next trace.
+// Makes a workload of a profiler's traces. Each trace stands for its own rank, and for those up to the next trace.
 import type { Source } from '@hccl/files';
 import { getOrInsert, nameRanks, plural, range } from '@hccl/base';
 import { wrap } from '@hccl/schedule';
-import { interleave, joinAlike } from '../interleave.js';
-import { Program, type Action, type Envelope } from '../program.js';
+import { interleave, joinAlike } from '../../interleave.js';
+import { Program, type Action, type Envelope } from '../../program.js';
 import { isEagerSend } from '@hccl/planner';
-import { checkRankCount, checkWorkload } from '../workload-checks.js';
-import type { CollectiveOp, WorkloadOp } from '../workload-schema.js';
-import { collectiveOp, MAIN_STREAM, pairsOf, type Workload } from '../workload.js';
-import { placeOfKernel, tracedCallOf, type TracedCall } from './trace-call.js';
-import type { NcclKernel, Trace } from './trace-file.js';
-import { milestonesOf } from './trace-timeline.js';
+import { checkRankCount, checkWorkload } from '../../workload-checks.js';
+import type { CollectiveOp, WorkloadOp } from '../../workload-schema.js';
+import { collectiveOp, MAIN_STREAM, pairsOf, type Workload } from '../../workload.js';
+import { placeOf, type RankTrace, type TracedCall } from './rank-trace.js';
+import { milestonesOf } from './timeline.js';
 
 /** A traced group, together with the lists that the ranks without a trace are taken to have in its place. */
 interface Family {
@@ -44,7 +43,7 @@ class TraceReader {
 
   constructor(
     private readonly source: Source,
-    private readonly traces: Trace[],
+    private readonly traces: RankTrace[],
     private readonly size: number,
   ) {
     const lastUpTo = (rank: number): number => traces.findLastIndex((trace) => trace.rank <= rank);
@@ -54,7 +53,7 @@ class TraceReader {
   programOf(index: number): Program {
     const trace = this.traces[index];
     const program = new Program(this.ranksOf(index));
-    const launched = new Map<NcclKernel, number>();
+    const launched = new Map<TracedCall, number>();
     const { milestones, lastComputeUs } = milestonesOf(trace);
     let awaited: number[] = [];
     const compute = (computeUs: number): void => {
@@ -62,18 +61,17 @@ class TraceReader {
       program.add({ computeUs }, { after: awaited });
       awaited = [];
     };
-    for (const { kind, call: kernel, computeUs } of milestones) {
+    for (const { kind, call, computeUs } of milestones) {
       compute(computeUs);
       if (kind === 'wait') {
-        awaited.push(launched.get(kernel)!);
+        awaited.push(launched.get(call)!);
         continue;
       }
-      const call = tracedCallOf(kernel, trace, this.size);
-      const place = placeOfKernel(kernel, trace);
+      const place = placeOf(call, trace);
       const [op, envelope] =
         call.peer === undefined ? this.collectiveOf(call, index) : this.transferOf(call, index, place);
       const after = [...program.lastOn(MAIN_STREAM), ...awaited];
-      launched.set(kernel, program.add(op, { stream: `stream ${kernel.stream}`, after, envelope, place }));
+      launched.set(call, program.add(op, { stream: `stream ${call.stream}`, after, envelope, place }));
     }
     compute(lastComputeUs);
     return program;
@@ -142,15 +140,11 @@ class TraceReader {
   }
 }
 
-function worldSizeOf(traces: Trace[], clusterRanks: number | undefined): number {
+function worldSizeOf(traces: RankTrace[]): number {
   const [first] = traces;
-  const size = first.worldSize ?? clusterRanks;
+  const size = first.worldSize;
   checkRankCount(first.source, size);
-  traces.forEach(({ source, rank, worldSize, calls }, i) => {
-    if (calls.length === 0)
-      throw source.refuse(
-        "it has no NCCL kernels. It must be of a job on GPUs, and profiled with CUDA among the profiler's activities",
-      );
+  traces.forEach(({ source, rank, worldSize }, i) => {
     if (worldSize !== first.worldSize)
       throw source.refuse(`it is of a job of ${worldSize} ranks, and ${first.source.name} of ${first.worldSize}`);
     if (rank >= size) throw source.refuse(`it is of rank ${rank}, but the last rank is ${size - 1}`);
@@ -160,9 +154,9 @@ function worldSizeOf(traces: Trace[], clusterRanks: number | undefined): number 
   return size;
 }
 
-export function workloadOfTraces(source: Source, given: Trace[], clusterRanks: number | undefined): Workload {
+export function workloadOfTraces(source: Source, given: RankTrace[]): Workload {
   const traces = given.toSorted((a, b) => a.rank - b.rank);
-  const ranks = worldSizeOf(traces, clusterRanks);
+  const ranks = worldSizeOf(traces);
   const reader = new TraceReader(source, traces, ranks);
   const programs = traces.map((_, index) => reader.programOf(index));
   const entries = interleave(source, programs, (actions) => reader.join(actions));
@@ -170,11 +164,14 @@ export function workloadOfTraces(source: Source, given: Trace[], clusterRanks: n
     traces.length === 1
       ? `The trace of rank ${traces[0].rank} stands for all ${ranks} ranks`
       : `The traces of ${nameRanks(traces.map(({ rank }) => rank))} each stand for the ranks up to the next`;
+  const [{ profiler, steps }] = traces;
+  const isInferred = traces.some(({ calls }) => calls.some(({ waits }) => !waits));
   const assumptions = [
-    `It is all that the PyTorch profiler recorded${traces[0].steps > 0 ? `, which is ${plural(traces[0].steps, 'step')}` : ''}.`,
+    `It is all that ${profiler} recorded${steps ? `, which is ${plural(steps.count, 'step')}` : ''}.`,
     ...(traces.length < ranks ? [`${standIns}, whose groups are taken to be laid out alike.`] : []),
-    'Compute is all the time in which the GPU did not wait for a call, idle time included. Which calls it waited for is inferred from the gaps between kernels.',
+    `Compute is all the time in which the device did not wait for a call, idle time included.${isInferred ? ' Which calls it waited for is inferred from the gaps between kernels.' : ''}`,
     'A trace has no roots, so each is the first rank of its group. An all-to-all whose splits are not listed in full is taken to be even.',
+    ...new Set(traces.flatMap((trace) => trace.assumptions)),
   ];
   return checkWorkload(source, { ranks, assumptions, groups: reader.groups, pairs: reader.pairs, entries });
 }

@@ -1,0 +1,74 @@
+// What a profiler saw of one rank, whichever profiler it was. All times are in microseconds, on that rank's own clock.
+import type { DType, ReduceOp } from '@hccl/base';
+import type { Source } from '@hccl/files';
+import type { CollectiveOp } from '../../workload-schema.js';
+
+/** The run of a kernel or a call on the device. */
+export interface Interval {
+  start: number;
+  end: number;
+  /** Grows in the order in which the host launched the work. Without it, that is taken to be the order of the starts. */
+  launch?: number;
+}
+
+export interface Compute extends Interval {
+  /** When the host launched it. */
+  launchedAt?: number;
+}
+
+/** Where a call met the compute. */
+export interface Waits {
+  /** When the compute that the call waited for had ended. The call itself may start later, behind other calls. */
+  readyAt: number;
+  /** When the compute stopped, to wait for the call's end. Undefined if it never did. */
+  awaitedAt: number | undefined;
+}
+
+export interface TracedCall extends Interval {
+  /** An all-to-all with uneven splits is an `allToAll` with a `row`. */
+  kind: CollectiveOp['collective'] | 'send' | 'recv';
+  /** What to report the call's group under, such as `tp`. Groups of different ranks are matched by their members. */
+  group: string;
+  /** Ranks of the world, in the group's order. */
+  members: number[];
+  /** The size of the larger buffer. */
+  bytes: number;
+  dtype: DType;
+  op?: ReduceOp;
+  /** Of an all-to-all with splits: the bytes to each member. */
+  row?: number[];
+  /** Of a send or a receive: a rank of the world. */
+  peer?: number;
+  /** Calls of one stream run one after another. */
+  stream: string;
+  /** The part of the call in which data moved, without the wait for peers. */
+  transitUs?: number;
+  /** If the profiler records them. Otherwise they are inferred from the gaps in the compute. */
+  waits?: Waits;
+}
+
+/** The profiler's own account of the steps that it recorded, added up. */
+export interface StepTotals {
+  count: number;
+  stepUs: number;
+  /** The time in which some kernel computed, and that in which only calls ran. */
+  computeUs?: number;
+  exposedUs?: number;
+}
+
+export interface RankTrace {
+  source: Source;
+  /** As in "all that the PyTorch profiler recorded". */
+  profiler: string;
+  rank: number;
+  worldSize: number;
+  /** Both are in the order of their starts. Computes may overlap, and there is at least one call. */
+  computes: Compute[];
+  calls: TracedCall[];
+  steps?: StepTotals;
+  /** What the reader had to assume, in whole sentences. Those that several traces share are said once. */
+  assumptions: string[];
+}
+
+/** For messages. */
+export const placeOf = ({ start }: Interval, { rank }: { rank: number }): string => `ts ${start} of rank ${rank}`;
