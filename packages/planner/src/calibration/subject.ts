@@ -1,4 +1,5 @@
 // One sweep as a fabric would run it: the call that each of its points stands for, and what that call would take.
+import { range } from '@hccl/base';
 import { networkOf, type CallClass, type Fabric, type Leaf } from '@hccl/fabric';
 import { patternOf, type Catalog, type Collective, type Problem } from '@hccl/schedule';
 import { classOf, classOfSend } from '../call-costs.js';
@@ -7,6 +8,7 @@ import type { Measurement, Sweep } from '../logs/sweep.js';
 import type { ResolvedCall } from '../predictor.js';
 import { problemOfBytes } from '../sizes.js';
 import { Formula } from './formula.js';
+import { firstOfGroups } from './split.js';
 
 export class Subject {
   private readonly model: ClusterModel;
@@ -16,11 +18,13 @@ export class Subject {
     fabric: Fabric,
     catalog: Catalog,
   ) {
-    const { topology } = sweep;
+    const topology = sweep.split?.world ?? sweep.topology;
     // One base serves logs of many shapes, and most of those may leave its degraded ranks out.
     const overrides = fabric.overrides.filter(({ ranks }) => ranks.every((rank) => rank < topology.length));
     const network = networkOf({ ...fabric, overrides, leaf: fabric.leaf && byPosition(fabric.leaf) }, topology);
-    this.model = new ClusterModel({ network, catalog });
+    this.model = sweep.split
+      ? firstOfGroups(network, catalog, sweep.split.groups)
+      : new ClusterModel({ network, catalog });
   }
 
   classOf(point: Measurement): CallClass {
@@ -47,10 +51,15 @@ export class Subject {
     return model.resolveCall({ problem, dtype, op: op === 'avg' ? 'sum' : op, algorithm: sweep.algorithm });
   }
 
-  private problemOf(operation: Collective, { bytes, elementBytes }: Measurement): Problem {
+  private problemOf(operation: Collective, { bytes, elementBytes, countOf }: Measurement): Problem {
     const { topology } = this.model;
+    if (countOf) {
+      const ranks = range(topology.length);
+      const counts = ranks.flatMap((from) => ranks.map((to) => countOf(from, to)));
+      return { collective: operation, topology, counts, elementBytes, root: 0 };
+    }
     const problem = problemOfBytes(patternOf(operation), topology, bytes, elementBytes, 0);
-    // The tests give the V forms equal blocks, and some releases print sizes whose blocks we would round down to nothing.
+    // hccl_test gives the V forms equal blocks, and some releases print sizes whose blocks we would round down to nothing.
     return { ...problem, collective: operation, counts: Math.max(1, problem.counts as number) };
   }
 }

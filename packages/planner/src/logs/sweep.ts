@@ -15,15 +15,30 @@ export interface Measurement {
   timeUs: number;
   elementBytes: number;
   data: DataKind;
+  /** Of an uneven all-to-all: how many elements one rank sends to another. */
+  countOf?: (from: number, to: number) => number;
+}
+
+/** A job that ran as several communicators at once, as under NCCL_TESTS_SPLIT. */
+export interface Split {
+  world: Topology;
+  /** Each communicator's ranks in `world`. The sweep's topology is the shape of the first. */
+  groups: number[][];
 }
 
 export interface Sweep {
   file: string;
   vendor: Table['vendor'];
   operation: Collective | 'sendRecv';
+  /** Of one communicator. */
   topology: Topology;
+  /** By server of `topology`, where the log lists all of them and its times are of no others. Names may repeat. */
+  hosts?: string[];
+  split?: Split;
   /** One of our names. */
   algorithm: string;
+  /** Whether the benchmark's own check of the data failed. Rows that failed it are not among the points. */
+  hasWrongResults?: boolean;
   points: Measurement[];
 }
 
@@ -106,7 +121,17 @@ function sweepOf(file: string, table: Table, given: Labels, reading: LogReading)
   if (printed !== undefined && Math.abs(printed / expected - 1) > BUS_FACTOR_TOLERANCE)
     note(`its bus bandwidths are not those of ${operation} on ${topology.length} ranks, so check that it is of that`);
   const algorithm = given.algo ?? table.algo ?? 'library';
-  return { file, vendor: table.vendor, operation, topology, algorithm, points: pointsOf(table.rows, reading) };
+  const { vendor, hosts, hasWrongResults } = table;
+  return {
+    file,
+    vendor,
+    operation,
+    topology,
+    hosts,
+    algorithm,
+    hasWrongResults,
+    points: pointsOf(table.rows, reading),
+  };
 }
 
 /** What the log itself says comes first, then `given`, and then the file's name. */

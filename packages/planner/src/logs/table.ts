@@ -25,6 +25,8 @@ export interface Table extends Labels {
   /** A CSV file may be of either. */
   vendor: 'hccl' | 'nccl' | undefined;
   rows: TableRow[];
+  hosts?: string[];
+  hasWrongResults?: boolean;
 }
 
 export interface LogReading {

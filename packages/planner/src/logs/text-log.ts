@@ -94,6 +94,7 @@ export function readTextLog(lines: string[], { note }: LogReading): Table[] {
     if (brokenRows > 0) note(`${name} has ${plural(brokenRows, 'row')} cut off; its whole rows are used`);
     else if (draft.isCutOff)
       note(`${name} seems to be cut off after ${formatBytes(table.rows.at(-1)!.bytes)}; its whole rows are used`);
-    return { ...table, shape: table.shape ?? draft.shape };
+    const hosts = draft.shape ? [...new Set(draft.hosts.values())] : undefined;
+    return { ...table, shape: table.shape ?? draft.shape, hosts, hasWrongResults: wrongRows > 0 };
   });
 }
