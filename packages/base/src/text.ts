@@ -14,6 +14,10 @@ export function show(value: unknown): string {
   return printable(text.length > 90 ? `${text.slice(0, 87)}...` : text);
 }
 
+/** One word of a command line that a user may paste into a shell. */
+export const shellWord = (word: string): string =>
+  /^[\w+@,./:=-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+
 /** "rank 3", "ranks 1, 2", "ranks 0-7, 9". */
 export function nameRanks(ranks: readonly number[]): string {
   const sorted = ascending(ranks);

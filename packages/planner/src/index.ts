@@ -12,6 +12,7 @@ export { axesOf, type DigestOfRank, holdsForAll, likelySymmetry, mayBeSymmetric,
 export { simulate } from './public.js';
 export { SimulatedClock, Simulator } from './simulator.js';
 export { busFactor, bytesOf, leastBytesOf, maxRanksPredicted, problemOfBytes } from './sizes.js';
+export { benchmarkCommand, type BenchmarkRun } from './vendors/benchmark-command.js';
 export { FP32_SUM } from './vendors/call.js';
 export { algoLines, algoVariableOf, choiceUnder, libraryChoice, readAlgoLine } from './vendors/library.js';
 export { timelineOf } from './timeline.js';

@@ -1,6 +1,6 @@
 // What `hccl replay` concludes, in the words that its text and its page share.
 import type { Method } from '@hccl/model';
-import { formatUs, groupBy, plural, printable } from '@hccl/base';
+import { formatUs, groupBy, plural, printable, shellWord } from '@hccl/base';
 import { CLOSE_RACE_PERCENT } from '@hccl/planner';
 import { HOST_BOUND } from '../bench/formats.js';
 import { changeOf, percentOf } from '../output.js';
@@ -8,8 +8,6 @@ import { fastestOf, namesOfResults, type ReplayResult } from './result.js';
 
 /** A rank counts as slower than the median one from this ratio on. */
 const NOTABLY_SLOWER = 1.01;
-
-const quoted = (word: string): string => (/^[\w+@,/=-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
 
 function describeStep({ predictedUs, computeUs, exposedUs, idleUs, groups }: ReplayResult): string {
   const part = (us: number): string => `${formatUs(us)} (${percentOf(us, predictedUs)})`;
@@ -77,7 +75,7 @@ function describeAdvice(result: ReplayResult): string[] {
     .filter(({ best, ran }) => best.predictedUs * (1 + CLOSE_RACE_PERCENT / 100) < ran.predictedUs)
     .map(({ collective, group, best, ran, isOpen }) => {
       const how = isOpen
-        ? `compare --algo ${quoted(`${algorithm},${algorithm}/${group}=${best.algorithm}`)}`
+        ? `compare --algo ${shellWord(`${algorithm},${algorithm}/${group}=${best.algorithm}`)}`
         : 'name it in those ops';
       const gain = `${best.algorithm} takes ${percentOf(best.predictedUs, ran.predictedUs)} of the time of ${ran.algorithm}`;
       return printable(`For ${collective} in ${group}, ${gain}. To see what that does to the step, ${how}.`);
