@@ -13,6 +13,18 @@ describe.each(['chunks', 'calls'])('by %s', (method) => {
 const caseNamed = (name) => HAND_CASES.find((each) => each.name === name);
 const summaryOfCase = ({ workload, ...setting }) => summaryOf(stepOf(workload, setting));
 
+test('a wait for the host lengthens the step, and is not compute', () => {
+  const ops = [{ computeUs: 100, hostUs: [400, 900] }, { computeUs: 50 }];
+  const summary = summaryOfCase({ workload: workloadOf({ ranks: 2, ops }), shape: '1x2', fabric: PLAIN_FABRIC });
+  const near = (us) => expect.closeTo(us, 3);
+  expect(summary).toMatchObject({
+    predictedUs: near(1050),
+    computeUs: near(150),
+    idleUs: near(900),
+    hostUs: near(900),
+  });
+});
+
 test('exposed time is split by group, and says how much was a wait for peers', () => {
   const ring = (group, bytes, rest) => ({ collective: 'allreduce', algorithm: 'ring', group, bytes, ...rest });
   const workload = workloadOf({

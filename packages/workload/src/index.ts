@@ -20,6 +20,7 @@ export {
 } from './workload-schema.js';
 export {
   computeUsOf,
+  hostUsOf,
   isCompute,
   isSend,
   labelOf,

@@ -32,13 +32,16 @@ function streamOf({ participants, isDetached }: MatchedCall): string {
 
 function computeOf(participants: Participant[], size: number): ComputeOp {
   const timed = participants
-    .flatMap(({ program, action }) =>
-      program.ranks.map((rank) => ({ rank, us: (action.op as ComputeOp).computeUs as number })),
-    )
+    .flatMap(({ program, action }) => program.ranks.map((rank) => ({ rank, op: action.op as ComputeOp })))
     .sort((a, b) => a.rank - b.rank);
+  const timesOf = (key: 'computeUs' | 'hostUs'): number | number[] => {
+    const times = timed.map(({ op }) => (op[key] ?? 0) as number);
+    return times.every((us) => us === times[0]) ? times[0] : times;
+  };
   return {
     ...participants[0].action.op,
-    computeUs: timed.every(({ us }) => us === timed[0].us) ? timed[0].us : timed.map(({ us }) => us),
+    computeUs: timesOf('computeUs'),
+    hostUs: timesOf('hostUs') || undefined,
     ranks: timed.length < size ? timed.map(({ rank }) => rank) : undefined,
   };
 }

@@ -18,12 +18,11 @@ export function scaled(source: Source, workload: Workload, factor: number): Work
     return bytes > 0 ? Math.max(1, Math.round(bytes * factor)) : 0;
   };
   const sizes = (matrix: number[][]): number[][] => matrix.map((row) => row.map(size));
+  const times = (us: number | number[]): number | number[] =>
+    Array.isArray(us) ? us.map((each) => each * factor) : us * factor;
   const scale = (op: WorkloadOp): WorkloadOp => {
     if (isSend(op)) return { ...op, bytes: size(op.bytes) };
-    if (isCompute(op)) {
-      const { computeUs } = op;
-      return { ...op, computeUs: Array.isArray(computeUs) ? computeUs.map((us) => us * factor) : computeUs * factor };
-    }
+    if (isCompute(op)) return { ...op, computeUs: times(op.computeUs), hostUs: op.hostUs && times(op.hostUs) };
     const { bytes, matrix, blocks } = op;
     return {
       ...op,

@@ -31,11 +31,12 @@ function faultInRanks(ranks: readonly number[], size: number): string | undefine
   return undefined;
 }
 
-function faultInCompute({ computeUs, ranks, group }: ComputeOp, size: number): string | undefined {
+function faultInCompute({ computeUs, hostUs, ranks, group }: ComputeOp, size: number): string | undefined {
   if (ranks && group !== undefined) return 'has both group and ranks';
   const needed = ranks?.length ?? size;
-  if (typeof computeUs !== 'number' && computeUs.length !== needed)
-    return `has ${plural(computeUs.length, 'time')} in computeUs, but needs one number, or one for each of ${plural(needed, 'rank')}`;
+  for (const [key, times] of Object.entries({ computeUs, hostUs }))
+    if (Array.isArray(times) && times.length !== needed)
+      return `has ${plural(times.length, 'time')} in ${key}, but needs one number, or one for each of ${plural(needed, 'rank')}`;
   return ranks && faultInRanks(ranks, size);
 }
 
@@ -88,7 +89,7 @@ function faultInNumbers(op: WorkloadOp): string | undefined {
   const outside = (numbers: readonly number[], max: number): number | undefined =>
     numbers.find((number) => !(number >= 0 && number <= max));
   if (isCompute(op)) {
-    const time = outside(typeof op.computeUs === 'number' ? [op.computeUs] : op.computeUs, MAX_COMPUTE_US);
+    const time = outside([op.computeUs, op.hostUs ?? 0].flat(), MAX_COMPUTE_US);
     return time === undefined ? undefined : `computes for ${time} us, and the limit is ${MAX_COMPUTE_US}`;
   }
   const rows = isSend(op) ? [] : [op.blocks ?? [], ...(Array.isArray(op.matrix) ? op.matrix : [])];

@@ -50,9 +50,13 @@ const common = {
   after: v.optional(listOr(anyList(label), listOfOneId)),
 };
 
+const times = listOr(list(microseconds), microseconds);
+
 const compute = closedObject({
   /** A list has a time for each of `ranks` or, without those, for each rank of the world. */
-  computeUs: listOr(list(microseconds), microseconds),
+  computeUs: times,
+  /** How much longer the op lasts, with the device idle for want of work from its host. */
+  hostUs: v.optional(times),
   group: v.optional(label),
   ranks: v.optional(list(rank)),
   ...common,

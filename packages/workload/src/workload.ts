@@ -52,10 +52,16 @@ export function participantsIn(workload: Workload): (op: WorkloadOp) => readonly
   };
 }
 
-export function computeUsOf({ computeUs, ranks }: ComputeOp, rank: number): number {
-  if (typeof computeUs === 'number') return computeUs;
-  return computeUs[ranks ? ranks.indexOf(rank) : rank];
+function timeOfRank(times: number | number[], { ranks }: ComputeOp, rank: number): number {
+  if (typeof times === 'number') return times;
+  return times[ranks ? ranks.indexOf(rank) : rank];
 }
+
+export const hostUsOf = (op: ComputeOp, rank: number): number => timeOfRank(op.hostUs ?? 0, op, rank);
+
+/** How long a compute lasts on a rank, with its wait for the host. */
+export const computeUsOf = (op: ComputeOp, rank: number): number =>
+  timeOfRank(op.computeUs, op, rank) + hostUsOf(op, rank);
 
 /** What an op is reported under. Groups such as `tp/0` and `tp/1` count as one. */
 export function labelOf(op: WorkloadOp): string {

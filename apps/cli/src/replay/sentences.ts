@@ -9,7 +9,7 @@ import { fastestOf, namesOfResults, type ReplayResult } from './result.js';
 /** A rank counts as slower than the median one from this ratio on. */
 const NOTABLY_SLOWER = 1.01;
 
-function describeStep({ predictedUs, computeUs, exposedUs, idleUs, groups }: ReplayResult): string {
+function describeStep({ predictedUs, computeUs, exposedUs, idleUs, hostUs = 0, groups }: ReplayResult): string {
   const part = (us: number): string => `${formatUs(us)} (${percentOf(us, predictedUs)})`;
   const [most] = groups
     .map(({ group, exposedUs, waitingUs }) => ({ group, us: exposedUs - waitingUs }))
@@ -19,8 +19,11 @@ function describeStep({ predictedUs, computeUs, exposedUs, idleUs, groups }: Rep
       ? ` Of the groups, ${printable(most.group)} communicates longest (${formatUs(most.us)}).`
       : '';
   const communication = `${part(exposedUs - idleUs)} of exposed communication`;
+  const awaited = [...(hostUs > 0 ? ['the host'] : []), ...(idleUs > hostUs ? ["other ranks' compute"] : [])];
   const rest =
-    idleUs > 0 ? `${communication}, and ${part(idleUs)} of waiting for other ranks' compute` : `and ${communication}`;
+    idleUs > 0
+      ? `${communication}, and ${part(idleUs)} of waiting for ${awaited.join(' and ')}`
+      : `and ${communication}`;
   return `A step takes ${formatUs(predictedUs)}: ${formatUs(computeUs)} of compute, ${rest}.${cause}`;
 }
 

@@ -27,12 +27,14 @@ export function comparisonTable(results: ReplayResult[]): TextTable {
 }
 
 /** Its rows add up to the step. */
-function exposureTable({ groups, computeUs, idleUs, othersComputeUs, predictedUs }: ReplayResult): TextTable {
+function exposureTable(result: ReplayResult): TextTable {
+  const { groups, computeUs, idleUs, hostUs = 0, othersComputeUs, predictedUs } = result;
   const timed = (us: number): string[] => [formatUs(us), percentOf(us, predictedUs)];
   const waitingUs = othersComputeUs + sum(groups.map((group) => group.waitingUs));
   const waits = [
-    { cause: 'calls', us: waitingUs - idleUs },
-    { cause: 'compute', us: idleUs },
+    { cause: 'the host', us: hostUs },
+    { cause: "other ranks' calls", us: waitingUs - (idleUs - hostUs) },
+    { cause: "other ranks' compute", us: idleUs - hostUs },
   ];
   const rows = [
     ['compute', '', '', ...timed(computeUs)],
@@ -42,9 +44,7 @@ function exposureTable({ groups, computeUs, idleUs, othersComputeUs, predictedUs
       formatBytes(bytes),
       ...timed(exposedUs - waitingUs),
     ]),
-    ...waits
-      .filter(({ us }) => us > NOTABLE_US)
-      .map(({ cause, us }) => [`other ranks' ${cause}`, '', '', ...timed(us)]),
+    ...waits.filter(({ us }) => us > NOTABLE_US).map(({ cause, us }) => [cause, '', '', ...timed(us)]),
   ];
   return { rows: [['', 'calls', 'bytes', 'time', 'of step'], ...rows], left: [0] };
 }

@@ -86,6 +86,7 @@ export async function writeStepReport(
     predictedUs: result.predictedUs,
     parts: [
       { label: 'compute', us: result.computeUs },
+      ...(result.hostUs ? [{ label: 'the host', us: result.hostUs }] : []),
       ...result.groups.map(({ group, exposedUs }) => ({ label: group, us: exposedUs })),
       ...(result.othersComputeUs > 0 ? [{ label: "other ranks' compute", us: result.othersComputeUs }] : []),
     ],

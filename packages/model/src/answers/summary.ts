@@ -27,8 +27,10 @@ export interface StepSummary extends Exposure, VariableAdvice {
   predictedUs: number;
   computeUs: number;
   exposedUs: number;
-  /** The part of that which was spent waiting for other ranks' compute, as in a pipeline's bubble. */
+  /** The part of that which was spent waiting: for the host, or for other ranks' compute, as in a pipeline's bubble. */
   idleUs: number;
+  /** The part of the waiting that was for the host, if any was. */
+  hostUs?: number;
   method: Method;
   links: BusyLinks[];
   slowestRank: SlowestRank;
@@ -45,7 +47,7 @@ const WEAKEST_FIRST = ['nominal', 'extrapolated', 'measured'] as const;
 
 /** The rank with most to do, in compute and on its own ports. */
 function slowestRankOf(step: SimulatedStep, usage: LinkUsage[]): SlowestRank {
-  const computeMs = step.ranks.map((rank) => rank.computeMs);
+  const computeMs = step.ranks.map((rank) => rank.computeMs - rank.hostMs);
   const portMs = computeMs.map(() => 0);
   for (const { link, ms } of usage) if (link.kind === 'port') portMs[link.owner] = Math.max(portMs[link.owner], ms);
   const rank = rankWithMost(step, (each) => computeMs[each] + portMs[each]);
@@ -81,11 +83,12 @@ export function summaryOf(step: SimulatedStep): StepSummary {
   const { model, algorithm } = table.setting;
   const { network } = model;
   const predictedUs = 1000 * step.ms;
-  const computeUs = 1000 * largest(step.ranks.map(({ computeMs }) => computeMs));
+  const { computeMs, hostMs } = step.ranks[rankWithMost(step, (rank) => step.ranks[rank].computeMs)];
+  const [computeUs, hostUs] = [1000 * (computeMs - hostMs), 1000 * hostMs];
   const exposedUs = Math.max(0, predictedUs - computeUs);
   const exposure = exposureOf(step);
   const waitingUs = exposure.othersComputeUs + sum(exposure.groups.map((group) => group.waitingUs));
-  const idleUs = Math.min(1000 * criticalComputeMs(step) - computeUs, waitingUs, exposedUs);
+  const bubbleUs = Math.min(1000 * (criticalComputeMs(step) - computeMs), waitingUs, exposedUs - hostUs);
   const usage = linkUsageOf(table);
   const advice = adviceFor(step);
   return {
@@ -94,7 +97,8 @@ export function summaryOf(step: SimulatedStep): StepSummary {
     predictedUs,
     computeUs,
     exposedUs,
-    idleUs: idleUs > 1000 * EPSILON_MS ? idleUs : 0,
+    idleUs: hostUs + (bubbleUs > 1000 * EPSILON_MS ? bubbleUs : 0),
+    hostUs: hostUs || undefined,
     method,
     ...exposure,
     links: busiestLinksOf(usage),

@@ -1,7 +1,7 @@
 // Takes ranks through their streams on simulated time. How long a call takes is left to a `CallModel`.
 import { firstIndex, getOrInsert, sum } from '@hccl/base';
 import type { SimulatedClock } from '@hccl/planner';
-import { type ComputeOp, computeUsOf, participantsIn, streamOfOp, type WorkloadOp } from '@hccl/workload';
+import { type ComputeOp, computeUsOf, hostUsOf, participantsIn, streamOfOp, type WorkloadOp } from '@hccl/workload';
 import type { CallTable, PlacedCall } from './call-table.js';
 import type { FoldedStep, Placement } from './folding.js';
 
@@ -42,7 +42,9 @@ export class Lane {
 
 export class RankRun {
   readonly lanes = new Map<string, Lane>();
+  /** The time in its computes, and the part of that in which it waited for its host. */
   computeMs = 0;
+  hostMs = 0;
   endMs = 0;
   /** When it has done all the compute that it has begun. */
   freeAt = 0;
@@ -182,10 +184,12 @@ export class Execution {
   }
 
   private compute(rank: RankRun, lane: Lane): void {
-    const ms = computeUsOf(this.ops[lane.ops[lane.done]].op as ComputeOp, lane.rank) / 1000;
+    const op = this.ops[lane.ops[lane.done]].op as ComputeOp;
+    const ms = computeUsOf(op, lane.rank) / 1000;
     lane.starts[lane.done] = Math.max(lane.starts[lane.done], rank.freeAt);
     rank.freeAt = lane.starts[lane.done] + ms;
     rank.computeMs += ms;
+    rank.hostMs += hostUsOf(op, lane.rank) / 1000;
     this.clock.at(Math.max(rank.freeAt, this.clock.now), () => this.finish(lane));
   }
 

@@ -44,10 +44,10 @@ function graphOf({ workload, distinct, byOp }: CallTable): {
   range(workload.ranks).forEach(() => graph.addNode('rank'));
   for (const [op, calls] of byOp) {
     if (calls) continue;
-    const [ranks, { computeUs }] = [participantsOf(op), op as ComputeOp];
+    const [ranks, { computeUs, hostUs }] = [participantsOf(op), op as ComputeOp];
     if (!marked.has(ranks)) for (const rank of ranks) graph.mark(rank, ranks);
     marked.add(ranks);
-    if (typeof computeUs !== 'number')
+    if (Array.isArray(computeUs) || Array.isArray(hostUs))
       for (const rank of ranks) graph.mark(rank, op, computeUsOf(op as ComputeOp, rank));
   }
   for (const { op, calls } of distinct) {
