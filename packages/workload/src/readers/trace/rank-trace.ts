@@ -18,9 +18,9 @@ export interface Compute extends Interval {
 
 /** Where a call met the compute. */
 export interface Waits {
-  /** When the compute that the call waited for had ended. The call itself may start later, behind other calls. */
-  readyAt: number;
-  /** When the compute stopped, to wait for the call's end. Undefined if it never did. */
+  /** When the compute that the call waited for had ended, if the order of the launches does not tell that. */
+  readyAt?: number;
+  /** When the compute reached its wait for the call, which may be after the call's end. Undefined if it never did. */
   awaitedAt: number | undefined;
 }
 
@@ -66,6 +66,8 @@ export interface RankTrace {
   computes: Compute[];
   calls: TracedCall[];
   steps?: StepTotals;
+  /** Whether the time between kernels is put down to the host, as the profiler's totals do. If not, it is compute. */
+  keepsIdleApart?: boolean;
   /** What the reader had to assume, in whole sentences. Those that several traces share are said once. */
   assumptions: string[];
 }

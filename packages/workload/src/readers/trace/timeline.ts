@@ -1,21 +1,25 @@
 // Takes the old network's time out of a trace. What is left between the waits for calls is compute. Where a trace shows
 // only when kernels ran, and not what waited for what, that is inferred.
-import { clamp, firstIndex } from '@hccl/base';
+import { clamp, firstIndex, runningTotals } from '@hccl/base';
 import { roundedUs } from '../../program.js';
 import type { Interval, RankTrace, TracedCall } from './rank-trace.js';
 
 /** A kernel that starts this soon after another's end is taken to have waited for it. */
 const HANDOVER_US = 50;
 
-/** One point at which the compute meets a call. */
-export interface Milestone {
-  kind: 'launch' | 'wait';
-  call: TracedCall;
-  /** How long the rank computed since the milestone before. */
+/** The time since the milestone before, without the waits for calls. */
+export interface Stretch {
   computeUs: number;
+  hostUs: number;
 }
 
-interface Moment extends Omit<Milestone, 'computeUs'> {
+/** One point at which the compute meets a call. */
+export interface Milestone extends Stretch {
+  kind: 'launch' | 'wait';
+  call: TracedCall;
+}
+
+interface Moment extends Omit<Milestone, keyof Stretch> {
   /** The rank computed until `at`, and went on from `until`. */
   at: number;
   until: number;
@@ -41,12 +45,22 @@ function waitStartOf(
 const launchOf = ({ launch, start }: Interval): number => launch ?? start;
 
 /** For each kernel, the latest end up to and with it. */
-function latestEnds(kernels: Interval[]): number[] {
+export function latestEnds(kernels: Interval[]): number[] {
   let latest = -Infinity;
   return kernels.map(({ end }) => (latest = Math.max(latest, end)));
 }
 
-export function milestonesOf(trace: RankTrace): { milestones: Milestone[]; lastComputeUs: number } {
+/** For any time, how long some of the intervals had been running by then. They must be in the order of their starts. */
+export function busyClockOf(intervals: Interval[]): (time: number) => number {
+  const ends = latestEnds(intervals);
+  const totals = runningTotals(intervals.map(({ start }, i) => ends[i] - Math.max(start, ends[i - 1] ?? start)));
+  return (time) => {
+    const last = firstIndex(intervals, ({ start }) => start > time) - 1;
+    return last < 0 ? 0 : totals[last] - Math.max(0, ends[last] - time);
+  };
+}
+
+export function milestonesOf(trace: RankTrace): { milestones: Milestone[]; last: Stretch } {
   const { computes, calls } = trace;
   const busyUntil = latestEnds(computes);
   const byLaunch = computes.toSorted((a, b) => launchOf(a) - launchOf(b));
@@ -64,15 +78,21 @@ export function milestonesOf(trace: RankTrace): { milestones: Milestone[]; lastC
     const launch: Moment = { kind: 'launch', call, at: readyAt, until: readyAt };
     return waitStart === undefined
       ? [launch]
-      : [launch, { kind: 'wait', call, at: Math.max(waitStart, readyAt), until: call.end }];
+      : [launch, { kind: 'wait', call, at: Math.max(waitStart, readyAt), until: Math.max(waitStart, call.end) }];
   });
+  const busyBefore = busyClockOf(computes);
   let time = origin;
+  const stretchTo = (at: number): Stretch => {
+    const us = Math.max(0, at - time);
+    const hostUs = trace.keepsIdleApart ? us - (busyBefore(time + us) - busyBefore(time)) : 0;
+    return { computeUs: roundedUs(us - hostUs), hostUs: roundedUs(hostUs) };
+  };
   const milestones = moments
     .sort((a, b) => a.at - b.at)
     .map(({ kind, call, at, until }) => {
-      const computeUs = roundedUs(Math.max(0, at - time));
+      const stretch = stretchTo(at);
       time = Math.max(time, until);
-      return { kind, call, computeUs };
+      return { kind, call, ...stretch };
     });
-  return { milestones, lastComputeUs: roundedUs(Math.max(0, (busyUntil.at(-1) ?? time) - time)) };
+  return { milestones, last: stretchTo(busyUntil.at(-1) ?? time) };
 }

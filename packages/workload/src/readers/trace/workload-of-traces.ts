@@ -9,7 +9,7 @@ import { checkRankCount, checkWorkload } from '../../workload-checks.js';
 import type { CollectiveOp, WorkloadOp } from '../../workload-schema.js';
 import { collectiveOp, MAIN_STREAM, pairsOf, type Workload } from '../../workload.js';
 import { placeOf, type RankTrace, type TracedCall } from './rank-trace.js';
-import { milestonesOf } from './timeline.js';
+import { milestonesOf, type Stretch } from './timeline.js';
 
 /** A traced group, together with the lists that the ranks without a trace are taken to have in its place. */
 interface Family {
@@ -54,15 +54,15 @@ class TraceReader {
     const trace = this.traces[index];
     const program = new Program(this.ranksOf(index));
     const launched = new Map<TracedCall, number>();
-    const { milestones, lastComputeUs } = milestonesOf(trace);
+    const { milestones, last } = milestonesOf(trace);
     let awaited: number[] = [];
-    const compute = (computeUs: number): void => {
-      if (computeUs === 0) return;
-      program.add({ computeUs }, { after: awaited });
+    const compute = ({ computeUs, hostUs }: Stretch): void => {
+      if (computeUs + hostUs === 0) return;
+      program.add({ computeUs, hostUs }, { after: awaited });
       awaited = [];
     };
-    for (const { kind, call, computeUs } of milestones) {
-      compute(computeUs);
+    for (const { kind, call, ...stretch } of milestones) {
+      compute(stretch);
       if (kind === 'wait') {
         awaited.push(launched.get(call)!);
         continue;
@@ -73,7 +73,7 @@ class TraceReader {
       const after = [...program.lastOn(MAIN_STREAM), ...awaited];
       launched.set(call, program.add(op, { stream: `stream ${call.stream}`, after, envelope, place }));
     }
-    compute(lastComputeUs);
+    compute(last);
     return program;
   }
 
@@ -164,12 +164,15 @@ export function workloadOfTraces(source: Source, given: RankTrace[]): Workload {
     traces.length === 1
       ? `The trace of rank ${traces[0].rank} stands for all ${ranks} ranks`
       : `The traces of ${nameRanks(traces.map(({ rank }) => rank))} each stand for the ranks up to the next`;
-  const [{ profiler, steps }] = traces;
+  const [{ profiler, steps, keepsIdleApart }] = traces;
   const isInferred = traces.some(({ calls }) => calls.some(({ waits }) => !waits));
+  const compute = keepsIdleApart
+    ? 'Compute is the time in which kernels ran. Other time in which the device did not wait for a call is taken to be a wait for the host, which no fabric changes.'
+    : 'Compute is all the time in which the device did not wait for a call, idle time included.';
   const assumptions = [
     `It is all that ${profiler} recorded${steps ? `, which is ${plural(steps.count, 'step')}` : ''}.`,
     ...(traces.length < ranks ? [`${standIns}, whose groups are taken to be laid out alike.`] : []),
-    `Compute is all the time in which the device did not wait for a call, idle time included.${isInferred ? ' Which calls it waited for is inferred from the gaps between kernels.' : ''}`,
+    `${compute}${isInferred ? ' Which calls it waited for is inferred from the gaps between kernels.' : ''}`,
     'A trace has no roots, so each is the first rank of its group. An all-to-all whose splits are not listed in full is taken to be even.',
     ...new Set(traces.flatMap((trace) => trace.assumptions)),
   ];
