@@ -1,13 +1,11 @@
 // Reads workload files of any kind that we know, packed with gzip or not. The kind is told by how the text begins.
-import { createReadStream, statSync } from 'node:fs';
-import { pipeline } from 'node:stream';
-import { createGunzip } from 'node:zlib';
-import { encodingOf, Source } from '@hccl/files';
-import { formatBytes, ignore, KIB, messageOf, plural, systemCode } from '@hccl/base';
+import { Source } from '@hccl/files';
+import { formatBytes, KIB, plural } from '@hccl/base';
 import { parseWorkload } from '../workload-file.js';
 import { MAX_TEXT_BYTES } from '../workload-schema.js';
 import type { Workload } from '../workload.js';
 import { isAicb, readAicb } from './aicb.js';
+import { readUpTo, textOfFile } from './file-text.js';
 import { isKineto } from './kineto/file.js';
 import { readKineto } from './kineto/read-kineto.js';
 import { isSimai, readSimai } from './simai.js';
@@ -23,32 +21,6 @@ const UNKNOWN_REFUSAL = "this is not a workload of ours, a PyTorch profiler trac
 export interface NamedWorkload {
   name: string;
   workload: Workload;
-}
-
-async function* bytesOfFile(source: Source, path: string): AsyncGenerator<Buffer> {
-  try {
-    if (!statSync(path).isFile()) throw new Error('this is not a plain file');
-    const [first, second] = (await createReadStream(path, { end: 1 }).toArray())[0] ?? [];
-    const isPacked = first === 0x1f && second === 0x8b;
-    yield* isPacked ? pipeline(createReadStream(path), createGunzip(), ignore) : createReadStream(path);
-  } catch (error) {
-    throw source.refuse(systemCode(error) === 'ENOENT' ? 'no such file' : `it cannot be read: ${messageOf(error)}`);
-  }
-}
-
-async function* textOfFile(source: Source, path: string): AsyncGenerator<string> {
-  let decoder: TextDecoder | undefined;
-  for await (const bytes of bytesOfFile(source, path)) {
-    decoder ??= new TextDecoder(encodingOf(source, bytes));
-    yield decoder.decode(bytes, { stream: true });
-  }
-}
-
-/** At least the first `length` characters, if there are as many. */
-async function readUpTo(source: Source, path: string, length: number): Promise<string> {
-  let text = '';
-  for await (const piece of textOfFile(source, path)) if ((text += piece).length >= length) break;
-  return text;
 }
 
 async function readOther(
