@@ -83,6 +83,8 @@ const fittedLog = closedObject({
   minBytes: whole(0),
   maxBytes: whole(0),
   errorPercent: decimal(0, 1e12),
+  /** Measured over fitted time for its largest calls, so that `hccl check` does not take the fit's error for a fault. */
+  largestRatio: v.optional(decimal(0, 1e18)),
 });
 export type FittedLog = v.InferOutput<typeof fittedLog>;
 

@@ -5,6 +5,7 @@ import { shapeOf } from '@hccl/cluster';
 import { LEVEL_NAMES, loadFabric, regimeMatches, type Fabric, type FittedLog, type LevelName } from '@hccl/fabric';
 import type { Catalog } from '@hccl/schedule';
 import { callNameOf } from '../call-costs.js';
+import { largestRatioOf } from '../logs/largest-calls.js';
 import type { Sweep } from '../logs/sweep.js';
 import { fitCollectives } from './collective-fits.js';
 import { indexOfTerm, startingParameters, type FitParameters, type Omission } from './parameters.js';
@@ -77,13 +78,18 @@ function fitPooled(fitter: Fitter, observations: Observation[], base: Fabric, st
   });
 }
 
-const logOf = ({ sweep: { file, operation, topology, points }, errorPercent }: FittedSweep): FittedLog => ({
+const logOf = ({
+  sweep: { file, operation, topology, points },
+  predictedUs,
+  errorPercent,
+}: FittedSweep): FittedLog => ({
   file,
   collective: callNameOf(operation),
   shape: shapeOf(topology),
   minBytes: points[0].bytes,
   maxBytes: points.at(-1)!.bytes,
   errorPercent: Number(errorPercent.toFixed(1)),
+  largestRatio: Number(largestRatioOf(points, predictedUs).toPrecision(3)),
 });
 
 /** Makes each formula agree with the simulator at the present fit. Gives how far apart they were, on average. */
