@@ -1,4 +1,5 @@
 // What the `hccl` command may use of this package.
+export type { Measured } from './answers/measured.js';
 export { CALIBRATE_FLAGS, fitLogs } from './calibrate.js';
 export {
   type Cluster,

@@ -1,6 +1,7 @@
 // The entry point `hccl-node/model`. Each function takes its command's flags, and gives what `--json` prints.
 import { type DType, ignore, type ReduceOp } from '@hccl/base';
 import type { Algorithm } from '@hccl/schedule';
+import type { MeasuredStep } from '@hccl/workload';
 import { CALIBRATE_FLAGS, type Fit, fitLogs } from './calibrate.js';
 import { CLUSTER_FLAGS } from './flags/cluster.js';
 import type { Listener } from './flags/flags.js';
@@ -88,6 +89,8 @@ export interface WorkloadFile {
   matrices?: Record<string, number[][]>;
   /** Lists of senders and receivers, which a `send` may name. */
   pairs?: Record<string, number[][]>;
+  /** What a profiler measured, if the workload comes from its traces. */
+  measured?: MeasuredStep & { digest?: string };
   /** Each is an op, or `{ repeat, ops }` for ops that run several times. */
   ops: Record<string, unknown>[];
 }

@@ -15,6 +15,7 @@ export {
   MAX_WORKLOAD_RANKS,
   type CollectiveOp,
   type ComputeOp,
+  type MeasuredStep,
   type SendOp,
   type WorkloadOp,
 } from './workload-schema.js';

@@ -1,13 +1,15 @@
 // Changes to a workload, for questions of the form "what if".
 import type { Source } from '@hccl/files';
 import { formatBytes, getOrInsert, range } from '@hccl/base';
+import { withoutMeasured } from './measured.js';
 import { expand, mapOps } from './repeats.js';
 import { MAX_CALL_BYTES, type ComputeOp, type WorkloadOp } from './workload-schema.js';
 import { isCompute, isSend, type Workload } from './workload.js';
 
 function varied(workload: Workload, assumptions: string[], change: (op: WorkloadOp) => WorkloadOp): Workload {
   const entries = mapOps(workload.entries, change);
-  return { ...workload, assumptions: [...workload.assumptions, ...assumptions], entries, ops: expand(entries) };
+  const said = [...workload.assumptions, ...assumptions];
+  return withoutMeasured({ ...workload, assumptions: said, entries, ops: expand(entries) });
 }
 
 /** Multiplies all bytes and all compute. No call that had bytes is left with none. */

@@ -121,7 +121,16 @@ export function checkWorkload(
   const { ranks, assumptions = [], groups = new Map(), matrices = new Map(), pairs = new Map(), entries } = parts;
   const count = countOps(entries);
   if (count > MAX_OPS) throw source.refuse(`it has ${count} ops with all its repeats, and the limit is ${MAX_OPS}`);
-  const workload = { ranks, assumptions, groups, matrices, pairs, entries, ops: expand(entries) };
+  const workload = {
+    ranks,
+    assumptions,
+    groups,
+    matrices,
+    pairs,
+    entries,
+    ops: expand(entries),
+    measured: parts.measured,
+  };
   const refuseIf = (place: string, fault: string | undefined): void => {
     if (fault) throw source.refuse(`${place} ${fault}`);
   };

@@ -1,6 +1,7 @@
 // A workload as text, in our own form.
 import { parseJson, readFields, Source } from '@hccl/files';
 import { formatBytes, show } from '@hccl/base';
+import { digestOfWork, withoutMeasured } from './measured.js';
 import { isRepeat, writtenOps } from './repeats.js';
 import { checkWorkload } from './workload-checks.js';
 import { type Entry, MAX_TEXT_BYTES, MAX_WRITTEN_OPS, workloadSchema } from './workload-schema.js';
@@ -18,11 +19,15 @@ export function parseWorkload(source: Source, text: string): Workload {
       throw source.refuse(`${place} names the list ${show(op.send)}, which is not in pairs`);
     op.send = file.pairs.get(op.send)!;
   }
-  return checkWorkload(source, { ...file, entries: file.ops });
+  const workload = checkWorkload(source, { ...file, entries: file.ops });
+  if (!file.measured) return workload;
+  const { digest, ...measured } = file.measured;
+  return digest && digest !== digestOfWork(workload) ? withoutMeasured(workload) : { ...workload, measured };
 }
 
 /** JSON with a line for each op, so that it can be read and edited. */
-export function formatWorkload({ ranks, assumptions, groups, matrices, pairs, entries }: Workload): string {
+export function formatWorkload(workload: Workload): string {
+  const { ranks, assumptions, measured, groups, matrices, pairs, entries } = workload;
   const json = (value: unknown): string => JSON.stringify(value);
   const indented = ([open, close]: string, items: string[]): string =>
     `${open}\n  ${items.join(',\n').replaceAll('\n', '\n  ')}\n${close}`;
@@ -39,6 +44,7 @@ export function formatWorkload({ ranks, assumptions, groups, matrices, pairs, en
     '"version": 2',
     `"ranks": ${ranks}`,
     ...field('assumptions', '[]', assumptions.map(json)),
+    ...(measured ? [`"measured": ${json({ ...measured, digest: digestOfWork(workload) })}`] : []),
     ...field('groups', '{}', named(groups)),
     ...field('matrices', '{}', named(matrices)),
     ...field('pairs', '{}', named(pairs)),

@@ -50,6 +50,25 @@ const common = {
   after: v.optional(listOr(anyList(label), listOfOneId)),
 };
 
+/** What a profiler measured for a call: the time in which its data moved, or else its shortest time on a traced rank. */
+const measuredCall = { transitUs: v.optional(microseconds), shortestUs: v.optional(microseconds) };
+
+const measuredStep = closedObject({
+  tracedRanks: list(rank),
+  /** How many steps the times are the total of. */
+  steps: v.optional(whole(1)),
+  stepUs: microseconds,
+  computeUs: microseconds,
+  /** The rest of the step, and the part of that which was a wait for the host. */
+  exposedUs: microseconds,
+  hostUs: v.optional(microseconds, 0),
+  /** The parts of the compute in which no kernel ran, and in which only communication ran that is not replayed. */
+  deviceIdleUs: v.optional(microseconds, 0),
+  unreplayedUs: v.optional(microseconds, 0),
+  /** Of the work that these are the times of. */
+  digest: v.optional(label),
+});
+
 const times = listOr(list(microseconds), microseconds);
 
 const compute = closedObject({
@@ -77,16 +96,19 @@ const collective = closedObject({
   /** `dataOfOp` has the defaults. */
   dtype,
   op: v.optional(oneOf(OPS)),
+  ...measuredCall,
   ...common,
 });
 
-const send = closedObject({ send: listOr(pairs, label), bytes, dtype, ...common });
+const send = closedObject({ send: listOr(pairs, label), bytes, dtype, ...measuredCall, ...common });
 
 export type ComputeOp = v.InferOutput<typeof compute>;
 export type CollectiveOp = v.InferOutput<typeof collective>;
 /** Once its file is read, a send holds its list of pairs, and never the name of one. */
 export type SendOp = Omit<v.InferOutput<typeof send>, 'send'> & { send: Pair[] };
 export type WorkloadOp = ComputeOp | CollectiveOp | SendOp;
+export type MeasuredCall = Pick<SendOp, keyof typeof measuredCall>;
+export type MeasuredStep = Omit<v.InferOutput<typeof measuredStep>, 'digest'>;
 export type Repeat = { repeat: number; ops: Entry[] };
 export type Entry = WorkloadOp | Repeat;
 
@@ -111,5 +133,6 @@ export const workloadSchema = closedObject({
   groups: v.optional(byName(list(list(rank)))),
   matrices: v.optional(byName(matrix)),
   pairs: v.optional(byName(pairs)),
+  measured: v.optional(measuredStep),
   ops: entries,
 });

@@ -1,7 +1,7 @@
 // A workload: the ops of one training step, or of any other program.
 import { formatBytes, getOrInsert, range } from '@hccl/base';
 import { traitsOf } from '@hccl/schedule';
-import type { CollectiveOp, ComputeOp, Entry, Pair, SendOp, WorkloadOp } from './workload-schema.js';
+import type { CollectiveOp, ComputeOp, Entry, MeasuredStep, Pair, SendOp, WorkloadOp } from './workload-schema.js';
 
 export const MAIN_STREAM = 'main';
 
@@ -18,6 +18,8 @@ export interface Workload {
   entries: Entry[];
   /** `entries` with all repeats multiplied out. An op that is repeated is the very same object each time. */
   ops: WorkloadOp[];
+  /** What a profiler measured for this very work. Without it, the measured times on the ops mean nothing. */
+  measured?: MeasuredStep;
 }
 
 export const isReduction = (call: CollectiveOp['collective']): boolean => call !== 'barrier' && traitsOf(call).reduces;

@@ -4,6 +4,7 @@ import { formatUs, groupBy, plural, printable, shellWord } from '@hccl/base';
 import { CLOSE_RACE_PERCENT } from '@hccl/planner';
 import { HOST_BOUND } from '../bench/formats.js';
 import { changeOf, percentOf } from '../output.js';
+import { describeTraced } from './measured.js';
 import { fastestOf, namesOfResults, type ReplayResult } from './result.js';
 
 /** A rank counts as slower than the median one from this ratio on. */
@@ -93,7 +94,11 @@ function describeAdvice(result: ReplayResult): string[] {
   ];
 }
 
-export const describeTime = (result: ReplayResult): string[] => [describeStep(result), ...describeMeasured(result)];
+export const describeTime = (result: ReplayResult): string[] => [
+  describeStep(result),
+  ...describeTraced(result),
+  ...describeMeasured(result),
+];
 export const describeFindings = (result: ReplayResult): string[] => [
   ...describeBottlenecks(result),
   ...describeAdvice(result),

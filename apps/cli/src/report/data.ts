@@ -75,7 +75,14 @@ export interface Bar {
 
 export type StepTables = Record<'exposure' | 'links' | 'advice', TextTable>;
 
+/** What a profiler measured, beside the prediction. */
+export interface MeasuredView {
+  tables: TextTable[];
+  notes: string[];
+}
+
 export interface StepDetail extends StepTables {
+  measured: MeasuredView | undefined;
   name: string;
   predictedUs: number;
   /** They add up to the step. */

@@ -2,7 +2,7 @@
 import * as Plot from '@observablehq/plot';
 import { AFTER_BAR, PALETTE, rowChart, shortened } from './charts.js';
 import { drawCluster } from './cluster-page.js';
-import type { StepDetail, StepReport } from './data.js';
+import type { MeasuredView, StepDetail, StepReport } from './data.js';
 import { chooser, duration, opening, paragraph, section, sideBySide, textTable } from './dom.js';
 
 const ROW_HEIGHT = 30;
@@ -70,10 +70,14 @@ function timelineOf({ timeline }: StepDetail, color: Plot.ScaleOptions): Element
   return timeChart(names, color, { domain: [timeline.length - 0.5, -0.5], ticks: [...names.keys()] }, rects);
 }
 
+const drawMeasured = ({ tables, notes }: MeasuredView): HTMLElement =>
+  section('Measured and predicted', ...tables.map((table) => textTable(table)), paragraph(notes.join(' ')));
+
 function drawDetail(detail: StepDetail, color: Plot.ScaleOptions): HTMLElement[] {
   const key =
     'A call lasts from when its rank is ready, so it includes the wait for its peers. Where ops are too many to draw, each column shows how the time was divided.';
   return [
+    ...(detail.measured ? [drawMeasured(detail.measured)] : []),
     section('Timeline', paragraph(key), timelineOf(detail, color)),
     sideBySide(
       section('Exposed communication', textTable(detail.exposure)),

@@ -5,6 +5,7 @@ import type { RankTable } from '@hccl/cluster';
 import { labelOf, titleOfOp } from '@hccl/workload';
 import { type OutputFile } from '../output-files.js';
 import { percentOf } from '../output.js';
+import { measuredViewOf } from '../replay/measured.js';
 import { fastestOf, namesOfResults, type ReplayResult } from '../replay/result.js';
 import { basisOfResults, describeComparison, describeFindings, describeTime } from '../replay/sentences.js';
 import { comparisonTable, tablesOf } from '../replay/tables.js';
@@ -91,6 +92,7 @@ export async function writeStepReport(
       ...(result.othersComputeUs > 0 ? [{ label: "other ranks' compute", us: result.othersComputeUs }] : []),
     ],
     ...tablesOf(result),
+    measured: measuredViewOf(result),
     ...views[i],
   }));
   await writePage(file, {

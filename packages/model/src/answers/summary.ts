@@ -9,6 +9,7 @@ import { type VariableAdvice, variableAdviceFor } from './algo-variable.js';
 import { criticalComputeMs, EPSILON_MS } from './critical-path.js';
 import { type Exposure, exposureOf, rankWithMost } from './exposure.js';
 import { busiestLinksOf, type BusyLinks, type LinkUsage, linkUsageOf } from './link-usage.js';
+import { type Measured, measuredOf } from './measured.js';
 
 export interface SlowestRank {
   rank: number;
@@ -35,6 +36,8 @@ export interface StepSummary extends Exposure, VariableAdvice {
   links: BusyLinks[];
   slowestRank: SlowestRank;
   advice: CallAdvice[];
+  /** Of a workload that comes from a profiler's traces, and was not changed. */
+  measured?: Measured;
 
   /** The weakest among the calls that matter, and what each of those rests on. */
   evidence: Evidence['kind'];
@@ -104,6 +107,7 @@ export function summaryOf(step: SimulatedStep): StepSummary {
     links: busiestLinksOf(usage),
     slowestRank: slowestRankOf(step, usage),
     advice,
+    ...measuredOf(step),
     ...variableAdviceFor(step),
     ...evidenceOf(table, advice),
   };

@@ -14,6 +14,8 @@ export interface Interval {
 export interface Compute extends Interval {
   /** When the host launched it. */
   launchedAt?: number;
+  /** The short name of a kernel that communicates, but says too little to be replayed. It keeps its time, as compute does. */
+  unreplayed?: string;
 }
 
 /** Where a call met the compute. */
@@ -29,9 +31,11 @@ export interface TracedCall extends Interval {
   kind: CollectiveOp['collective'] | 'send' | 'recv';
   /** What to report the call's group under, such as `tp`. Groups of different ranks are matched by their members. */
   group: string;
+  /** Tells apart communicators that have the same members, as their calls need not come in one order on all ranks. */
+  communicator?: string;
   /** Ranks of the world, in the group's order. */
   members: number[];
-  /** The size of the larger buffer. */
+  /** The size of the larger buffer or, of an all-to-all, all that this rank sends. */
   bytes: number;
   dtype: DType;
   op?: ReduceOp;
@@ -39,7 +43,7 @@ export interface TracedCall extends Interval {
   row?: number[];
   /** Of a send or a receive: a rank of the world. */
   peer?: number;
-  /** Calls of one stream run one after another. */
+  /** Calls of one stream run one after another, but those with the same start are a batch, and run at once. */
   stream: string;
   /** The part of the call in which data moved, without the wait for peers. */
   transitUs?: number;
@@ -68,6 +72,8 @@ export interface RankTrace {
   steps?: StepTotals;
   /** Whether the time between kernels is put down to the host, as the profiler's totals do. If not, it is compute. */
   keepsIdleApart?: boolean;
+  /** From the start of the first step to the end of the last. Idle time in it before and after the device's work is replayed too. */
+  window?: Interval;
   /** What the reader had to assume, in whole sentences. Those that several traces share are said once. */
   assumptions: string[];
 }

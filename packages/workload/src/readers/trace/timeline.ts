@@ -60,12 +60,21 @@ export function busyClockOf(intervals: Interval[]): (time: number) => number {
   };
 }
 
+/** All the time that is replayed. */
+export function spanOf({ computes, calls, window = calls[0] }: RankTrace): Interval {
+  const lastEnd = (all: Interval[]): number => all.reduce((last, { end }) => Math.max(last, end), window.end);
+  return {
+    start: Math.min(window.start, computes[0]?.start ?? Infinity, calls[0].start),
+    end: Math.max(lastEnd(computes), lastEnd(calls)),
+  };
+}
+
 export function milestonesOf(trace: RankTrace): { milestones: Milestone[]; last: Stretch } {
   const { computes, calls } = trace;
   const busyUntil = latestEnds(computes);
   const byLaunch = computes.toSorted((a, b) => launchOf(a) - launchOf(b));
   const doneByLaunch = latestEnds(byLaunch);
-  const origin = Math.min(computes[0]?.start ?? Infinity, calls[0].start);
+  const { start: origin, end } = spanOf(trace);
   const lastOnStream = new Map<string, { end: number; readyAt: number }>();
   const moments = calls.flatMap((call): Moment[] => {
     const before = lastOnStream.get(call.stream);
@@ -94,5 +103,8 @@ export function milestonesOf(trace: RankTrace): { milestones: Milestone[]; last:
       time = Math.max(time, until);
       return { kind, call, ...stretch };
     });
-  return { milestones, last: stretchTo(busyUntil.at(-1) ?? time) };
+  // The end of a call that nothing waited for is no compute, but the idle time after all work is replayed.
+  const computedUntil = Math.max(time, busyUntil.at(-1) ?? time);
+  const idleUs = Math.max(0, end - Math.max(computedUntil, latestEnds(calls).at(-1)!));
+  return { milestones, last: stretchTo(computedUntil + idleUs) };
 }

@@ -1,6 +1,6 @@
 // Makes a workload of a profiler's traces. Each trace stands for its own rank, and for those up to the next trace.
 import type { Source } from '@hccl/files';
-import { getOrInsert, nameRanks, plural, range } from '@hccl/base';
+import { getOrInsert, groupBy, nameRanks, plural } from '@hccl/base';
 import { wrap } from '@hccl/schedule';
 import { interleave, joinAlike } from '../../interleave.js';
 import { Program, type Action, type Envelope } from '../../program.js';
@@ -8,130 +8,137 @@ import { isEagerSend } from '@hccl/planner';
 import { checkRankCount, checkWorkload } from '../../workload-checks.js';
 import type { CollectiveOp, WorkloadOp } from '../../workload-schema.js';
 import { collectiveOp, MAIN_STREAM, pairsOf, type Workload } from '../../workload.js';
+import { TracedGroups } from './groups.js';
+import { describeStepGap, describeUnreplayed, measuredCallOf, measuredStepOf } from './measured.js';
 import { placeOf, type RankTrace, type TracedCall } from './rank-trace.js';
 import { milestonesOf, type Stretch } from './timeline.js';
 
-/** A traced group, together with the lists that the ranks without a trace are taken to have in its place. */
-interface Family {
-  group: string;
-  lists: number[][];
-  /** The indexes of the traces that stand for some rank in them. */
-  traces: number[];
+/** One trace's share in an op. */
+interface Part {
+  trace: number;
+  call: TracedCall;
 }
 
-/** Copies of a list, each moved by some number of ranks, that hold every rank once. Undefined if there are none. */
-function tilingOf(members: number[], size: number): number[][] | undefined {
-  const lowest = Math.min(...members);
-  const free = new Set(range(size));
-  const lists: number[][] = [];
-  for (const first of free) {
-    const list = members.map((rank) => rank - lowest + first);
-    if (!list.every((rank) => free.delete(rank))) return undefined;
-    lists.push(list);
-  }
-  return lists.some((list) => list[0] === members[0]) ? lists : undefined;
+/** How many places on in its group the data of a send or a receive goes. */
+function shiftOf({ kind, members, peer }: TracedCall, rank: number): number {
+  const toPeer = members.indexOf(peer!) - members.indexOf(rank);
+  return wrap(kind === 'send' ? toPeer : -toPeer, members.length);
 }
 
 class TraceReader {
-  readonly groups: Workload['groups'] = new Map();
   readonly pairs: Workload['pairs'] = new Map();
-  /** By rank, the index of the trace that stands for it. */
-  private readonly owners: number[];
-  private readonly families = new Map<string, Family>();
-  /** What each action of an all-to-all says of itself. */
-  private readonly rows = new Map<WorkloadOp, { trace: number; call: TracedCall; family: Family }>();
+  private readonly parts = new Map<WorkloadOp, Part>();
 
   constructor(
     private readonly source: Source,
     private readonly traces: RankTrace[],
-    private readonly size: number,
-  ) {
-    const lastUpTo = (rank: number): number => traces.findLastIndex((trace) => trace.rank <= rank);
-    this.owners = range(size).map((rank) => Math.max(0, lastUpTo(rank)));
-  }
+    private readonly groups: TracedGroups,
+  ) {}
 
   programOf(index: number): Program {
     const trace = this.traces[index];
-    const program = new Program(this.ranksOf(index));
+    const program = new Program(this.groups.ranksOf(index));
+    const batches = groupBy(trace.calls, ({ stream, start }) => `${stream} ${start}`);
+    const batchOf = new Map(batches.flatMap((batch) => batch.map((call) => [call, batch])));
     const launched = new Map<TracedCall, number>();
+    /** By stream, the actions of the last batch. */
+    const lastOn = new Map<string, number[]>();
     const { milestones, last } = milestonesOf(trace);
-    let awaited: number[] = [];
+    let awaited: TracedCall[] = [];
+    const actionsOf = (calls: TracedCall[]): number[] => calls.flatMap((call) => launched.get(call) ?? []);
     const compute = ({ computeUs, hostUs }: Stretch): void => {
       if (computeUs + hostUs === 0) return;
-      program.add({ computeUs, hostUs }, { after: awaited });
+      program.add({ computeUs, hostUs }, { after: actionsOf(awaited) });
       awaited = [];
+    };
+    const launch = (batch: TracedCall[]): void => {
+      const [{ stream, start }] = batch;
+      // A call cannot have waited for one that was still under way when it started.
+      const ended = actionsOf(awaited.filter(({ end }) => end <= start));
+      const after = [...program.lastOn(MAIN_STREAM), ...ended, ...(lastOn.get(stream) ?? [])];
+      this.opsOf(batch, index).forEach(([call, op, envelope], i) => {
+        const options = { stream: `stream ${stream}${i > 0 ? `.${i}` : ''}`, after, envelope };
+        this.parts.set(op, { trace: index, call });
+        launched.set(call, program.add(op, { ...options, place: placeOf(call, trace) }));
+      });
+      lastOn.set(stream, actionsOf(batch));
     };
     for (const { kind, call, ...stretch } of milestones) {
       compute(stretch);
-      if (kind === 'wait') {
-        awaited.push(launched.get(call)!);
-        continue;
-      }
-      const place = placeOf(call, trace);
-      const [op, envelope] =
-        call.peer === undefined ? this.collectiveOf(call, index) : this.transferOf(call, index, place);
-      const after = [...program.lastOn(MAIN_STREAM), ...awaited];
-      launched.set(call, program.add(op, { stream: `stream ${call.stream}`, after, envelope, place }));
+      const batch = batchOf.get(call)!;
+      if (kind === 'wait') awaited.push(call);
+      else if (call === batch[0]) launch(batch);
     }
     compute(last);
     return program;
   }
 
-  /** The rows of an all-to-all's matrix come from all the traces. A rank without one sends as its trace does, in turn. */
   join(actions: Action<WorkloadOp>[]): WorkloadOp {
-    const parts = actions.flatMap(({ op }) => this.rows.get(op) ?? []);
-    if (parts.length < actions.length || parts.every(({ call }) => !call.row)) return joinAlike(this.source)(actions);
-    const { group, lists } = parts[0].family;
+    const parts = actions.map(({ op }) => this.parts.get(op)!);
+    const calls = parts.map(({ call }) => call);
+    const isUneven =
+      calls.every(({ kind }) => kind === 'allToAll') && calls.some(({ row, bytes }) => row || bytes !== calls[0].bytes);
+    return { ...(isUneven ? this.allToAllVOf(parts) : joinAlike(this.source)(actions)), ...measuredCallOf(calls) };
+  }
+
+  /** The rows of the matrix come from all the traces. A rank without one sends as its trace does, in turn. */
+  private allToAllVOf(parts: Part[]): CollectiveOp {
+    const { group, lists } = this.groups.familyOf(parts[0].call, parts[0].trace);
     const [list] = lists;
     const matrix = list.map((rank, from) => {
-      const { trace, call } = parts.find((part) => part.trace === this.owners[rank])!;
+      const { trace, call } = parts.find((part) => part.trace === this.groups.owners[rank])!;
       const shift = from - call.members.indexOf(this.traces[trace].rank);
       return list.map((_, to) => call.row?.[wrap(to - shift, list.length)] ?? Math.round(call.bytes / list.length));
     });
     return { collective: 'allToAllV', group, matrix, dtype: parts[0].call.dtype };
   }
 
-  private ranksOf(trace: number): number[] {
-    return range(this.size).filter((rank) => this.owners[rank] === trace);
+  private opsOf(batch: TracedCall[], trace: number): [TracedCall, WorkloadOp, Envelope][] {
+    return batch.flatMap((call): [TracedCall, WorkloadOp, Envelope][] => {
+      if (call.peer === undefined) return [[call, ...this.collectiveOf(call, trace)]];
+      if (!this.isRing(call, batch, trace)) return [[call, ...this.transferOf(call, trace)]];
+      return call.kind === 'send' ? [[call, ...this.ringOf(call, trace)]] : [];
+    });
   }
 
   private collectiveOf(call: TracedCall, trace: number): [WorkloadOp, Envelope] {
-    const family = getOrInsert(this.families, `${trace} ${call.group} ${call.members}`, () =>
-      this.familyOf(call, trace),
-    );
+    const { group, traces } = this.groups.familyOf(call, trace);
     const collective = call.kind as CollectiveOp['collective'];
-    const op = collectiveOp({ collective, group: family.group, bytes: call.bytes, dtype: call.dtype, op: call.op });
-    if (collective === 'allToAll') this.rows.set(op, { trace, call, family });
-    return [op, { context: family.group, participants: family.traces.length }];
+    const op = collectiveOp({ collective, group, bytes: call.bytes, dtype: call.dtype, op: call.op });
+    return [op, { context: group, participants: traces.length }];
   }
 
-  private familyOf({ group, members }: TracedCall, trace: number): Family {
-    const { owners, traces, size, groups } = this;
-    const tiling = traces.length === size ? [members] : tilingOf(members, size);
-    if (!tiling)
-      throw traces[trace].source.refuse(
-        `the group of ${nameRanks(members)} does not say what groups the other ranks have; give a trace of every rank`,
-      );
-    const involved = new Set([trace]);
-    const listsOfInvolved = (): number[][] => tiling.filter((list) => list.some((rank) => involved.has(owners[rank])));
-    for (let known = 0; known < involved.size;) {
-      known = involved.size;
-      for (const rank of listsOfInvolved().flat()) involved.add(owners[rank]);
-    }
-    const lists = listsOfInvolved();
-    // Names of process groups differ from rank to rank, so a group goes by its ranks.
-    const [name = groups.has(group) ? `${group}/${groups.size}` : group] =
-      [...groups].find(([, each]) => String(each[0]) === String(lists[0])) ?? [];
-    groups.set(name, lists);
-    return { group: name, lists, traces: [...involved] };
+  /** One trace can stand for a whole group in which all pass data on at once, as in ring attention. */
+  private isRing(call: TracedCall, batch: TracedCall[], trace: number): boolean {
+    const { rank } = this.traces[trace];
+    const isCounterpart = (other: TracedCall): boolean =>
+      other.peer !== undefined &&
+      other.kind !== call.kind &&
+      other.bytes === call.bytes &&
+      shiftOf(other, rank) === shiftOf(call, rank);
+    return call.members.every((member) => this.groups.owners[member] === trace) && batch.some(isCounterpart);
   }
 
-  private transferOf({ kind, peer, bytes, dtype }: TracedCall, trace: number, place: string): [WorkloadOp, Envelope] {
+  private ringOf(call: TracedCall, trace: number): [WorkloadOp, Envelope] {
+    const { group, lists, traces } = this.groups.familyOf(call, trace);
+    const shift = shiftOf(call, this.traces[trace].rank);
+    const context = `${group} by ${shift}`;
+    const send = getOrInsert(this.pairs, context, () =>
+      lists.flatMap((list) => pairsOf(list, [...list.slice(shift), ...list.slice(0, shift)])),
+    );
+    return [
+      { send, bytes: call.bytes, dtype: call.dtype },
+      { context, participants: traces.length },
+    ];
+  }
+
+  private transferOf(call: TracedCall, trace: number): [WorkloadOp, Envelope] {
+    const { kind, peer, bytes, dtype } = call;
     const { rank, source } = this.traces[trace];
-    const [own, theirs] = [this.ranksOf(trace), this.ranksOf(this.owners[peer!])];
+    const [own, theirs] = [this.groups.ranksOf(trace), this.groups.ranksOf(this.groups.owners[peer!])];
     if (String(own.map((each) => each + peer! - rank)) !== String(theirs))
       throw source.refuse(
-        `the ${kind} at ${place} has rank ${peer} as its peer, for which no trace stands. Give a trace of each pipeline stage, from the same place in each`,
+        `the ${kind} at ${placeOf(call, { rank })} has rank ${peer} as its peer, for which no trace stands. Give a trace of every rank or, of a pipeline, one of each stage, from the same place in each`,
       );
     const [from, to] = kind === 'send' ? [own, theirs] : [theirs, own];
     const context = `${from[0]} to ${to[0]}`;
@@ -157,7 +164,8 @@ function worldSizeOf(traces: RankTrace[]): number {
 export function workloadOfTraces(source: Source, given: RankTrace[]): Workload {
   const traces = given.toSorted((a, b) => a.rank - b.rank);
   const ranks = worldSizeOf(traces);
-  const reader = new TraceReader(source, traces, ranks);
+  const groups = new TracedGroups(traces, ranks);
+  const reader = new TraceReader(source, traces, groups);
   const programs = traces.map((_, index) => reader.programOf(index));
   const entries = interleave(source, programs, (actions) => reader.join(actions));
   const standIns =
@@ -173,8 +181,17 @@ export function workloadOfTraces(source: Source, given: RankTrace[]): Workload {
     `It is all that ${profiler} recorded${steps ? `, which is ${plural(steps.count, 'step')}` : ''}.`,
     ...(traces.length < ranks ? [`${standIns}, whose groups are taken to be laid out alike.`] : []),
     `${compute}${isInferred ? ' Which calls it waited for is inferred from the gaps between kernels.' : ''}`,
-    'A trace has no roots, so each is the first rank of its group. An all-to-all whose splits are not listed in full is taken to be even.',
+    'A trace has no roots, so each is the first rank of its group. The splits of an all-to-all that are not listed are taken to be even.',
+    ...describeUnreplayed(traces),
+    ...describeStepGap(traces),
     ...new Set(traces.flatMap((trace) => trace.assumptions)),
   ];
-  return checkWorkload(source, { ranks, assumptions, groups: reader.groups, pairs: reader.pairs, entries });
+  return checkWorkload(source, {
+    ranks,
+    assumptions,
+    groups: groups.groups,
+    pairs: reader.pairs,
+    entries,
+    measured: measuredStepOf(traces),
+  });
 }
