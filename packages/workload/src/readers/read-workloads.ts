@@ -5,7 +5,7 @@ import { parseWorkload } from '../workload-file.js';
 import { MAX_TEXT_BYTES } from '../workload-schema.js';
 import type { Workload } from '../workload.js';
 import { isAicb, readAicb } from './aicb.js';
-import { readUpTo, textOfFile } from './file-text.js';
+import { readUpTo } from './file-text.js';
 import { isKineto } from './kineto/file.js';
 import { readKineto } from './kineto/read-kineto.js';
 import { isSimai, readSimai } from './simai.js';
@@ -16,6 +16,8 @@ const HEAD_CHARACTERS = 64 * KIB;
 
 const ASCEND_REFUSAL =
   "this is Ascend's communication.json, which has no counts, types or members, and so cannot be replayed";
+const EXECUTION_TRACE_REFUSAL =
+  "this is a PyTorch execution trace, as Chakra uses, which has a rank's operators but no times of kernels. Give the profiler's trace of that step, from export_chrome_trace";
 const UNKNOWN_REFUSAL = "this is not a workload of ours, a PyTorch profiler trace, AICB's CSV or SimAI's text";
 
 export interface NamedWorkload {
@@ -30,6 +32,7 @@ async function readOther(
   clusterRanks: number | undefined,
 ): Promise<Workload> {
   if (/"Communication (Time|Bandwidth) Info"/.test(head)) throw source.refuse(ASCEND_REFUSAL);
+  if (/"schema"\s*:/.test(head) && /"nodes"\s*:/.test(head)) throw source.refuse(EXECUTION_TRACE_REFUSAL);
   const isOurs = /^\s*($|[{/])/.test(head);
   if (!isOurs && !isAicb(head) && !isSimai(head)) throw source.refuse(UNKNOWN_REFUSAL);
   const text = await readUpTo(source, path, MAX_TEXT_BYTES + 1);
@@ -54,7 +57,7 @@ export async function readWorkloads(
     }
     const source = new Source('workload', path);
     const head = await readUpTo(source, path, HEAD_CHARACTERS);
-    if (isKineto(head)) traces.push(await readKineto(source, textOfFile(source, path), clusterRanks));
+    if (isKineto(head)) traces.push(await readKineto(source, path, clusterRanks));
     else workloads.push({ name: path, workload: await readOther(source, path, head, clusterRanks) });
   }
   if (traces.length === 0) return workloads;

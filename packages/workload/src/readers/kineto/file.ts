@@ -1,26 +1,46 @@
-// Reads one rank's PyTorch profiler trace as a stream, and keeps only its GPU kernels.
-import { JSONParser, TokenType } from '@streamparser/json';
+// Reads one rank's PyTorch profiler trace as a stream, and keeps only its GPU kernels and what says where they came from.
 import * as v from 'valibot';
 import { anyList, label, openObject, readFields, type Source, whole } from '@hccl/files';
-import { formatBytes, HcclError, messageOf, MIB, show } from '@hccl/base';
+import { show } from '@hccl/base';
 import { MAX_WRITTEN_OPS } from '../../workload-schema.js';
+import { streamJson } from '../json-stream.js';
+import type { Compute, Interval } from '../trace/rank-trace.js';
 
 const MAX_KERNELS = 10_000_000;
-const MAX_NESTING = 64;
-/** The parser holds all that it has not handed over, which is anything but small events. */
-const MAX_HELD_CHARACTERS = 64 * MIB;
 
-/** Times are in microseconds. `launch` grows in the order in which the host launched the kernels. */
-export interface Kernel {
-  start: number;
-  end: number;
+const NCCL_NAMES = /[nr]ccl|mscclKernel/i;
+/** DeepEP and the like, Transformer Engine's overlap, and the all-reduces of vLLM and of PyTorch's symmetric memory. */
+const OTHER_COMMUNICATION_NAMES =
+  /^(?!triton_).*?(ep::(inter|intra)node|hybrid_ep|(nv|roc)shmem|mscclpp|userbuffers|cross_device_reduce|all_?(reduce|gather|to_?all)|reduce_?scatter)/i;
+
+export type Args = Record<string, unknown>;
+
+/** `launch` is the kernel's correlation id. */
+export interface Kernel extends Compute {
   launch: number;
 }
 
-export interface NcclKernel extends Kernel {
+/** A kernel of NCCL, or any other that PyTorch says is of a collective. */
+export interface CallKernel extends Kernel {
+  /** Without its parameters. */
   name: string;
+  isNccl: boolean;
+  device: unknown;
   stream: string;
-  args: Record<string, unknown>;
+  args: Args;
+}
+
+/** The host's call to CUDA or ROCm. */
+export interface Launch {
+  at: number;
+  thread: unknown;
+  isGraph: boolean;
+}
+
+/** A `record_param_comms` event, which lasts while the host makes a call. */
+export interface CallRecord extends Interval {
+  thread: unknown;
+  args: Args;
 }
 
 export interface KinetoFile {
@@ -30,13 +50,13 @@ export interface KinetoFile {
   worldSize: number | undefined;
   /** The members of each process group, by its name. */
   processGroups: Map<string, number[]>;
-  /** Both are by their starts. */
   computes: Kernel[];
-  calls: NcclKernel[];
-  /** When the host launched each kernel, by its `launch`. */
-  launchTimes: Map<number, number>;
-  /** How long each `ProfilerStep` took. */
-  steps: number[];
+  calls: CallKernel[];
+  records: CallRecord[];
+  /** By correlation id. */
+  launches: Map<number, Launch>;
+  /** Each `ProfilerStep`, on the host. */
+  steps: Interval[];
 }
 
 const infoSchema = openObject({
@@ -46,71 +66,74 @@ const infoSchema = openObject({
 });
 
 /** No schema checks an event, so its fields may hold anything. */
-type TraceEvent = Record<string, unknown> & { args?: Record<string, unknown> };
+type TraceEvent = Record<string, unknown> & { args?: Args };
 
 export const isKineto = (head: string): boolean =>
   /"(traceEvents|schemaVersion|deviceProperties|distributedInfo)"\s*:/.test(head);
 
-function addEvent(trace: KinetoFile, { cat, name, tid, ts, dur, args }: TraceEvent): void {
-  const category = String(cat).toLowerCase();
-  if (category === 'user_annotation' && String(name).startsWith('ProfilerStep#')) trace.steps.push(Number(dur));
-  if (/^cuda_(runtime|driver)$/.test(category) && /Launch/.test(String(name)) && trace.launchTimes.size < MAX_KERNELS)
-    trace.launchTimes.set(Number(args?.correlation), Number(ts));
-  if (category !== 'kernel' || args?.['Collective name'] === 'wait') return;
-  const start = Number(ts);
-  const kernel = { start, end: start + Number(dur), launch: Number(args?.correlation ?? start) };
+const shortNameOf = (name: unknown): string =>
+  String(name)
+    .replace(/^void |\(anonymous namespace\)::/g, '')
+    .split(/[<(]/, 1)[0]
+    .slice(0, 100);
+
+function addKernel(file: KinetoFile, { name: fullName, pid, tid, ts, dur, args }: TraceEvent): void {
+  const [start, name] = [Number(ts), shortNameOf(fullName)];
+  const kernel: Kernel = { start, end: start + Number(dur), launch: Number(args?.correlation ?? start) };
   if (!(kernel.end >= start && kernel.end < Infinity))
-    throw trace.source.refuse(`the kernel ${show(name)} has no ts or no dur`);
-  if (args?.['Collective name'] !== undefined || /^[nr]ccl/i.test(String(name)))
-    trace.calls.push({ ...kernel, name: String(name), stream: String(args?.stream ?? tid), args: args ?? {} });
-  else trace.computes.push(kernel);
-  if (trace.computes.length > MAX_KERNELS || trace.calls.length > MAX_WRITTEN_OPS)
-    throw trace.source.refuse(
+    throw file.source.refuse(`the kernel ${show(name)} has no ts or no dur`);
+  const isNccl = NCCL_NAMES.test(name);
+  if (isNccl || args?.['Collective name'] !== undefined)
+    file.calls.push({ ...kernel, name, isNccl, device: pid, stream: String(args?.stream ?? tid), args: args ?? {} });
+  else file.computes.push(OTHER_COMMUNICATION_NAMES.test(name) ? { ...kernel, unreplayed: name } : kernel);
+  if (file.computes.length > MAX_KERNELS || file.calls.length > MAX_WRITTEN_OPS)
+    throw file.source.refuse(
       `it is past the limit of ${MAX_KERNELS} kernels or ${MAX_WRITTEN_OPS} calls; profile fewer steps`,
     );
 }
 
-export async function readKinetoFile(source: Source, text: AsyncIterable<string>): Promise<KinetoFile> {
-  const trace: KinetoFile = {
+function addEvent(file: KinetoFile, event: TraceEvent): void {
+  const { args, tid: thread } = event;
+  const [category, name, start] = [String(event.cat).toLowerCase(), String(event.name), Number(event.ts)];
+  if (args?.['Collective name'] === 'wait') return;
+  if (category === 'kernel') addKernel(file, event);
+  else if (name === 'record_param_comms')
+    file.records.push({ start, end: start + Number(event.dur), thread, args: args ?? {} });
+  else if (name.startsWith('ProfilerStep#') && category !== 'gpu_user_annotation')
+    file.steps.push({ start, end: start + Number(event.dur) });
+  else if (/^(cuda_)?(runtime|driver)$/.test(category) && name.includes('Launch') && file.launches.size < MAX_KERNELS)
+    file.launches.set(Number(args?.correlation), { at: start, thread, isGraph: name.includes('Graph') });
+}
+
+function addInfo(file: KinetoFile, info: unknown): void {
+  const { rank = 0, world_size: worldSize, pg_config: groups = [] } = readFields(file.source, infoSchema, info);
+  const listed = groups.filter(({ ranks }) => ranks?.length).map(({ pg_name, ranks }) => [pg_name, ranks!] as const);
+  Object.assign(file, { rank, worldSize, processGroups: new Map(listed) });
+}
+
+/** An event begins with its `ph`, so what follows the last of those is of the event at fault. */
+const causeOfBadJson = (before: string): string | undefined =>
+  /python_function|"Call stack"/.test(before.split('"ph"').at(-1)!)
+    ? 'That is a Python frame, whose quotes and backslashes some versions of PyTorch do not escape. Profile without with_stack=True, or mend that line'
+    : undefined;
+
+export async function readKinetoFile(source: Source, path: string): Promise<KinetoFile> {
+  const file: KinetoFile = {
     source,
     rank: 0,
     worldSize: undefined,
     processGroups: new Map(),
     computes: [],
     calls: [],
-    launchTimes: new Map(),
+    records: [],
+    launches: new Map(),
     steps: [],
   };
-  const parser = new JSONParser({ paths: ['$.traceEvents.*', '$.distributedInfo'], keepStack: false });
-  let depth = 0;
-  let held = 0;
-  let values = 0;
-  parser.onToken = ({ token }): void => {
-    if (token === TokenType.RIGHT_BRACE || token === TokenType.RIGHT_BRACKET) depth--;
-    else if ((token === TokenType.LEFT_BRACE || token === TokenType.LEFT_BRACKET) && ++depth > MAX_NESTING)
-      throw source.refuse(`it is nested too deeply: the limit is ${MAX_NESTING} levels`);
-  };
-  parser.onValue = ({ value, key }): void => {
-    values++;
-    if (key !== 'distributedInfo') return addEvent(trace, (value ?? {}) as TraceEvent);
-    const { rank = 0, world_size: worldSize, pg_config: groups = [] } = readFields(source, infoSchema, value);
-    const listed = groups.filter(({ ranks }) => ranks?.length).map(({ pg_name, ranks }) => [pg_name, ranks!] as const);
-    Object.assign(trace, { rank, worldSize, processGroups: new Map(listed) });
-  };
-  try {
-    for await (const piece of text) {
-      const before = values;
-      parser.write(piece);
-      held = values > before ? 0 : held + piece.length;
-      if (held > MAX_HELD_CHARACTERS)
-        throw source.refuse(`it has over ${formatBytes(MAX_HELD_CHARACTERS)} with no whole event`);
-      source.checkMemory();
-    }
-  } catch (error) {
-    throw error instanceof HcclError ? error : source.refuse(`not valid JSON: ${show(messageOf(error))}`);
-  }
-  if (!parser.isEnded) throw source.refuse('its JSON does not end. Was the file cut off?');
-  trace.computes.sort((a, b) => a.start - b.start);
-  trace.calls.sort((a, b) => a.start - b.start);
-  return trace;
+  await streamJson(source, path, {
+    paths: ['$.traceEvents.*', '$.distributedInfo'],
+    onValue: (value, key) =>
+      key === 'distributedInfo' ? addInfo(file, value) : addEvent(file, (value ?? {}) as TraceEvent),
+    causeOf: causeOfBadJson,
+  });
+  return file;
 }
