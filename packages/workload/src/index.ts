@@ -2,6 +2,9 @@
 export { callKeyOf, dataOfOp, problemOfOp } from './calls.js';
 export { GRID_AXES } from './grid.js';
 export { roundedUs } from './program.js';
+export { isFolder, type ProfileFiles } from './readers/ascend/folders.js';
+export { computeOfAscendProfile, profilesIn, readAscendTimes } from './readers/ascend/read-ascend.js';
+export type { Omission, TimedCall } from './readers/ascend/timings.js';
 export { readWorkloads, type NamedWorkload } from './readers/read-workloads.js';
 export { readRecording } from './readers/recording.js';
 export { distinctOps, placeOfOp } from './repeats.js';
