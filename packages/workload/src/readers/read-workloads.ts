@@ -5,6 +5,8 @@ import { parseWorkload } from '../workload-file.js';
 import { MAX_TEXT_BYTES } from '../workload-schema.js';
 import type { Workload } from '../workload.js';
 import { isAicb, readAicb } from './aicb.js';
+import { isFolder, profileOfFile, type ProfileFiles } from './ascend/folders.js';
+import { profilesIn, readAscendTraces } from './ascend/read-ascend.js';
 import { readUpTo } from './file-text.js';
 import { isKineto } from './kineto/file.js';
 import { readKineto } from './kineto/read-kineto.js';
@@ -15,7 +17,7 @@ import { workloadOfTraces } from './trace/workload-of-traces.js';
 const HEAD_CHARACTERS = 64 * KIB;
 
 const ASCEND_REFUSAL =
-  "this is Ascend's communication.json, which has no counts, types or members, and so cannot be replayed";
+  "this is Ascend's communication.json, which has no compute and no groups; give the folder that it is in";
 const EXECUTION_TRACE_REFUSAL =
   "this is a PyTorch execution trace, as Chakra uses, which has a rank's operators but no times of kernels. Give the profiler's trace of that step, from export_chrome_trace";
 const UNKNOWN_REFUSAL = "this is not a workload of ours, a PyTorch profiler trace, AICB's CSV or SimAI's text";
@@ -49,17 +51,25 @@ export async function readWorkloads(
 ): Promise<NamedWorkload[]> {
   const workloads: NamedWorkload[] = [];
   const traces: RankTrace[] = [];
+  const profiles: ProfileFiles[] = [];
   for (const [i, path] of inputs.entries()) {
     if (typeof path === 'object') {
       const name = `workloads[${i}]`;
       workloads.push({ name, workload: parseWorkload(new Source(name), JSON.stringify(path)) });
       continue;
     }
+    if (isFolder(path)) {
+      profiles.push(...profilesIn(path));
+      continue;
+    }
     const source = new Source('workload', path);
     const head = await readUpTo(source, path, HEAD_CHARACTERS);
-    if (isKineto(head)) traces.push(await readKineto(source, path, clusterRanks));
+    const profile = isKineto(head) ? undefined : profileOfFile(path, head);
+    if (profile) profiles.push(profile);
+    else if (isKineto(head)) traces.push(await readKineto(source, path, clusterRanks));
     else workloads.push({ name: path, workload: await readOther(source, path, head, clusterRanks) });
   }
+  if (profiles.length > 0) traces.push(...(await readAscendTraces(profiles, clusterRanks)));
   if (traces.length === 0) return workloads;
   const name = `${traces[0].source.path}${traces.length > 1 ? ` and ${plural(traces.length - 1, 'more trace')}` : ''}`;
   return [...workloads, { name, workload: workloadOfTraces(new Source('workload', name), traces) }];
