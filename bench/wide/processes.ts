@@ -147,6 +147,7 @@ const QUICK: [string, RegExp][] = [
   ['verify allreduce --ranks 4 --json', /"ok": true/],
   ['plan allreduce --shape 2x4 --bytes 1M --json', /"winner": "\w/],
   ['replay small.json --shape 4x2 --json', /"predictedUs": \d/],
+  ['check allreduce.log@shape=2x1 --fabric a2 --json', /"healthy": true/],
 ];
 
 /** These take seconds, so each runs once. */

@@ -21,6 +21,10 @@ const COMMANDS: Record<string, Command> = {
     load: () => import('./commands/workload.js'),
   },
   calibrate: { summary: "fit a fabric file to a real cluster's logs", load: () => import('./commands/calibrate.js') },
+  check: {
+    summary: "say from a real cluster's logs whether it is healthy, and if not, where",
+    load: () => import('./commands/check.js'),
+  },
   show: { summary: 'print or draw a schedule, step by step', load: () => import('./commands/show.js') },
   verify: { summary: 'prove schedules over many shapes', load: () => import('./commands/verify.js') },
   table: { summary: 'check a rank table, or write a new one', load: () => import('./commands/table.js') },

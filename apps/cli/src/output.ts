@@ -1,4 +1,12 @@
 // What the commands print: columns and JSON on stdout, and progress on stderr.
+import type { LevelName } from '@hccl/fabric';
+
+export const LEVEL_WORDS: Record<LevelName, string> = {
+  intraServer: 'in a server',
+  interGroup: 'between groups',
+  interServer: 'between servers',
+  interPod: 'between pods',
+};
 
 /** Rows of cells as aligned lines. Columns listed in `left` are text, and the rest are numbers. */
 export function alignColumns(rows: readonly (readonly string[])[], left: readonly number[] = [0]): string[] {

@@ -31,6 +31,12 @@ export function nameRanks(ranks: readonly number[]): string {
   return `${sorted.length === 1 ? 'rank' : 'ranks'} ${shown.join(', ')}`;
 }
 
+/** "a and b", "a, b, c and 4 more". */
+export function nameSome(names: readonly string[], most: number = 3): string {
+  const words = names.length > most + 1 ? [...names.slice(0, most), `${names.length - most} more`] : names;
+  return printable([words.slice(0, -1).join(', '), words.at(-1)].filter(Boolean).join(' and '));
+}
+
 /** "rank 3 has", "ranks 1, 2 have". */
 export const ranksHave = (ranks: readonly number[]): string =>
   `${nameRanks(ranks)} ${ranks.length > 1 ? 'have' : 'has'}`;

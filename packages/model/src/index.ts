@@ -1,6 +1,7 @@
 // What the `hccl` command may use of this package.
 export type { Measured } from './answers/measured.js';
 export { CALIBRATE_FLAGS, fitLogs } from './calibrate.js';
+export { CHECK_FLAGS, checkLogs, type Health } from './check.js';
 export {
   type Cluster,
   CLUSTER_FLAGS,

@@ -3,6 +3,7 @@ import { type DType, ignore, type ReduceOp } from '@hccl/base';
 import type { Algorithm } from '@hccl/schedule';
 import type { MeasuredStep } from '@hccl/workload';
 import { CALIBRATE_FLAGS, type Fit, fitLogs } from './calibrate.js';
+import { CHECK_FLAGS, checkLogs, type Health } from './check.js';
 import { CLUSTER_FLAGS } from './flags/cluster.js';
 import type { Listener } from './flags/flags.js';
 import { TRANSFORMER_FLAGS } from './flags/transformer.js';
@@ -12,7 +13,7 @@ import { prepareReplay, REPLAY_FLAGS, type ReplayInputs, type StepResult } from 
 import { jsonOfShown, SHOW_FLAGS, showCall, type ShownSchedule } from './show.js';
 import { convertWorkload, generateWorkload } from './workloads.js';
 
-export type { ComparedPlans, Fit, Plan, ShownSchedule, StepResult };
+export type { ComparedPlans, Fit, Health, Plan, ShownSchedule, StepResult };
 
 type OneOrMore<T> = T | readonly T[];
 type Path = string | URL;
@@ -120,6 +121,10 @@ export const calibrate = (options: FabricOptions & { logs: OneOrMore<Path> }): P
     const { json, fabric } = await fitLogs(flags, SILENT);
     return { ...json, fabric };
   });
+
+/** Says whether logs are as a fabric expects them. An unhealthy cluster is an answer, and resolves. */
+export const check = (options: FabricOptions & { logs: OneOrMore<Path>; fabric: Document }): Promise<Health> =>
+  withOptions('check', options, CHECK_FLAGS, 'logs', (flags) => checkLogs(flags, SILENT));
 
 /** Gives one training step of a transformer. */
 export const newWorkload = (options: NewWorkloadOptions): Promise<WorkloadFile> =>

@@ -1,11 +1,11 @@
 // `hccl calibrate`: fits a fabric file to benchmark logs from a real cluster.
 import { badArgument, formatBytes, plural, printable, sum } from '@hccl/base';
-import { LEVEL_NAMES, type LevelName } from '@hccl/fabric';
+import { LEVEL_NAMES } from '@hccl/fabric';
 import { CALIBRATE_FLAGS, fitLogs, text, titleOfSweep } from '@hccl/model';
 import type { Calibration, FittedSweep } from '@hccl/planner/calibration';
 import { JSON_FLAG, parseFlags } from '../flags.js';
 import { outputFileOf, writeDocument } from '../output-files.js';
-import { alignColumns, printJson } from '../output.js';
+import { alignColumns, LEVEL_WORDS, printJson } from '../output.js';
 import type { FittedSeries } from '../report/data.js';
 import { writePage } from '../report/write.js';
 import { ON_STDERR } from '../tagged-output.js';
@@ -15,13 +15,6 @@ const FLAGS = {
   ...CALIBRATE_FLAGS,
   ...JSON_FLAG,
   report: text('also write a page of measured and fitted times to this HTML file'),
-};
-
-const LEVEL_WORDS: Record<LevelName, string> = {
-  intraServer: 'in a server',
-  interGroup: 'between groups',
-  interServer: 'between servers',
-  interPod: 'between pods',
 };
 
 const seriesOf = ({ sweep, predictedUs, errorPercent }: FittedSweep): FittedSeries => ({

@@ -1,4 +1,8 @@
 // An entry point of its own, so that ranks never load the libraries that only calibration needs.
+export type { Finding } from '../health/findings.js';
+export { checkHealth } from '../health/health.js';
+export { OTHER_HOST } from '../health/next-runs.js';
+export { remarksOnSlowSweeps } from '../health/remarks.js';
 export { readSweeps, type Sweep } from '../logs/sweep.js';
 export type { Labels } from '../logs/table.js';
 export { calibrate, compareSweeps, type Calibration, type FittedSweep } from './calibrate.js';

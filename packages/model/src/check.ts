@@ -1,0 +1,64 @@
+// `check`: says whether a cluster's benchmark logs are as a fabric expects them, and if not, where the fault is.
+import { badArgument, plural } from '@hccl/base';
+import { shapeOf } from '@hccl/cluster';
+import { loadFabric } from '@hccl/fabric';
+import { checkHealth, type Finding } from '@hccl/planner/calibration';
+import { PLUGIN_FLAG } from './flags/cluster.js';
+import { catalogOf } from './flags/fabrics.js';
+import { type Flags, type FlagTable, type Listener, text } from './flags/flags.js';
+import { readLog } from './read-log.js';
+
+export const CHECK_FLAGS: FlagTable = {
+  fabric: text('what the cluster should be: a preset, a fabric file, or a fit to earlier logs'),
+  ...PLUGIN_FLAG,
+};
+
+/** One table, by its largest calls. */
+export interface CheckedLog {
+  file: string;
+  collective: string;
+  shape: string;
+  hosts?: string[];
+  /** Measured over expected time. */
+  slowdown: number;
+  /** The highest that the fabric allows. */
+  limit: number;
+}
+
+export interface Health {
+  version: 1;
+  healthy: boolean;
+  findings: Finding[];
+  logs: CheckedLog[];
+  notes: string[];
+}
+
+export async function checkLogs(flags: Flags, listener: Listener): Promise<Health> {
+  if (flags.words.length === 0) throw badArgument('no log is given');
+  if (!flags.has('fabric'))
+    throw badArgument(
+      'nothing is given to hold the logs against: --fabric takes a preset, a fabric file or an earlier fit',
+    );
+  const fabric = loadFabric(flags.input('fabric'));
+  const catalog = await catalogOf(flags);
+  const notes: string[] = [];
+  function note(text: string): void {
+    notes.push(text);
+    listener.note(text);
+  }
+  const sweeps = flags.words.flatMap((word) => readLog(word, note));
+
+  listener.progress(`predicting ${plural(sweeps.length, 'table')}`);
+  const { findings, largest, remarks } = checkHealth(fabric, sweeps, catalog);
+  listener.progress('');
+  remarks.forEach(note);
+  const logs = largest.map(({ sweep, ratio, limit }) => ({
+    file: sweep.file,
+    collective: sweep.operation.toLowerCase(),
+    shape: shapeOf(sweep.topology),
+    hosts: sweep.hosts,
+    slowdown: Number(ratio.toFixed(2)),
+    limit: Number(limit.toFixed(2)),
+  }));
+  return { version: 1, healthy: findings.length === 0, findings, logs, notes };
+}
