@@ -1,5 +1,5 @@
 // `hccl check`, and its function, on logs in the layouts of the benchmarks.
-import { check } from 'hccl-node/model';
+import { calibrate, check } from 'hccl-node/model';
 import { expect, test } from 'vitest';
 import { hccl, range, scratch } from './support/index.js';
 
@@ -46,4 +46,11 @@ test('the function resolves for any verdict, and rejects bad input', async () =>
   });
   await expect(check({ logs })).rejects.toThrow(/fabric takes a preset/);
   await expect(check({ logs, fabric: 'none' })).rejects.toThrow(/says nothing about hardware/);
+});
+
+test('calibrate remarks on a log that is far slower than its base, but not than the default one', async () => {
+  const logs = scratch({ slow: ncclLog(['a', 'b'], 3) })('slow');
+  const notesOf = async (fabric) => (await calibrate({ logs, fabric })).notes.join('\n');
+  expect(await notesOf(FABRIC)).toMatch(/3.0 times as long as the base.*hccl check/);
+  expect(await notesOf(undefined)).not.toMatch(/hccl check/);
 });

@@ -3,7 +3,7 @@ import { basename } from 'node:path';
 import { badArgument, plural } from '@hccl/base';
 import { shapeOf } from '@hccl/cluster';
 import { fileOf, loadFabric } from '@hccl/fabric';
-import { calibrate, type Calibration, doubtsAbout } from '@hccl/planner/calibration';
+import { calibrate, type Calibration, doubtsAbout, remarksOnSlowSweeps } from '@hccl/planner/calibration';
 import { PLUGIN_FLAG } from './flags/cluster.js';
 import { catalogOf } from './flags/fabrics.js';
 import { type Flags, type FlagTable, type Listener, text } from './flags/flags.js';
@@ -37,6 +37,10 @@ export async function fitLogs(
   listener.progress(`fitting ${plural(sweeps.length, 'table')}`);
   const calibration = calibrate(sweeps, base, catalog);
   listener.progress('');
+  for (const remark of remarksOnSlowSweeps(sweeps, base, catalog)) {
+    notes.push(remark);
+    listener.note(remark);
+  }
   const { fabric, errorPercent } = calibration;
   const fittedTo = fabric.fittedTo.map((log) => ({ ...log, file: basename(log.file) }));
   const description = `Written by hccl calibrate, with a mean error of ${errorPercent.toFixed(1)}%.`;
