@@ -118,6 +118,18 @@ test.each([
   expect((await read(folder, 2)).ops).toEqual(ops);
 });
 
+test.each([
+  ['holds what stands between events', '}, {'.repeat(40_000)],
+  ['is longer than a run of events may be', '}, {'.repeat(400_000)],
+])('a timeline is read once and whole, though a name in it %s', async (_, name) => {
+  const tasks = range(2000).map((i) => ({ at: 10 * i, us: 5, ...(i === 1000 && { name }) }));
+  const folder = write('text', [{ rank: 0, tasks, calls: [allReduce(-20, 9)] }]);
+  const path = join(folder, OUTPUT, 'trace_view.json');
+  writeFileSync(path, JSON.stringify(JSON.parse(readFileSync(path, 'utf8')).reverse()));
+  const workload = await read(folder, 2);
+  expect([callsOf(workload).length, workload.measured!.computeUs]).toEqual([1, 10_000]);
+});
+
 describe('waits', () => {
   const usWith = async (more, rest?) => {
     const tasks = [{ at: 0, us: 500 }, ...more, { at: 500, us: 3000, launch: 600 }];

@@ -1,6 +1,5 @@
 // Reads the timeline of the database form. Its names are indexes into STRING_IDS, and its times are nanoseconds.
 import { parseJson, type Source } from '@hccl/files';
-import { getOrInsert } from '@hccl/base';
 import {
   checkCounts,
   checkOneDevice,
@@ -11,7 +10,7 @@ import {
   type Task,
 } from './device-work.js';
 import { readTables, type Tables } from './sqlite.js';
-import { addTraffic, NO_VALUE, type HcclTask } from './traffic.js';
+import { addTraffic, type HcclTask } from './traffic.js';
 
 const NEEDED_TABLES = ['STRING_IDS', 'TASK', 'COMMUNICATION_OP'];
 
@@ -32,19 +31,32 @@ function callsIn({ rows, columnsOf }: Tables): Map<number, ProfiledCall> {
   return calls;
 }
 
+function hcclTaskOf([startNs, endNs, type, plane, own, peer, bytes, isRdma]: number[]): HcclTask {
+  return {
+    start: startNs / 1000,
+    end: endNs / 1000,
+    type: String(type),
+    plane,
+    own,
+    peer,
+    bytes,
+    isRdma: isRdma === 1,
+  };
+}
+
+/** A row costs the library far more than its values do, so each call's tasks come as one row of JSON. */
 function addTasks({ rows }: Tables, calls: Map<number, ProfiledCall>): void {
-  const tasks = new Map<ProfiledCall, HcclTask[]>();
-  for (const task of rows<HcclTask & Task & { opId: number }>(
-    `SELECT opId, ${TASK}, COALESCE(${textOf('info.taskType')}, '') AS type, planeId AS plane, srcRank AS own,
-       dstRank AS peer, size AS bytes, ${nameOf('ENUM_HCCL_TRANSPORT_TYPE', 'transportType')} IN ('RDMA', 'ROCE') AS isRdma
-     FROM COMMUNICATION_TASK_INFO AS info JOIN TASK USING (globalTaskId)`,
+  const isRdma = `transportType IN (SELECT id FROM ENUM_HCCL_TRANSPORT_TYPE WHERE name IN ('RDMA', 'ROCE'))`;
+  for (const { opId, stream, tasks } of rows<{ opId: number; stream: string; tasks: string }>(
+    `SELECT opId, CAST(MIN(streamId) AS TEXT) AS stream,
+       json_group_array(json_array(startNs, endNs, ${textOf('info.taskType')}, planeId, srcRank, dstRank, size, ${isRdma})) AS tasks
+     FROM COMMUNICATION_TASK_INFO AS info JOIN TASK USING (globalTaskId) GROUP BY opId`,
   )) {
-    const call = calls.get(task.opId);
+    const call = calls.get(opId);
     if (!call) continue;
-    call.stream ??= task.stream;
-    if (task.own < NO_VALUE) getOrInsert(tasks, call, () => []).push({ ...task, isRdma: Boolean(task.isRdma) });
+    call.stream = stream;
+    addTraffic(call, (JSON.parse(tasks) as number[][]).map(hcclTaskOf));
   }
-  for (const [call, some] of tasks) addTraffic(call, some);
 }
 
 function workIn(source: Source, tables: Tables): DeviceWork {

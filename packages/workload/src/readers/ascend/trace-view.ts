@@ -2,7 +2,6 @@
 // versions, so an event is told by its own fields.
 import type { Source } from '@hccl/files';
 import { ascending, firstIndex, getOrInsert, groupBy, show } from '@hccl/base';
-import { streamJson } from '../json-stream.js';
 import type { Interval } from '../trace/rank-trace.js';
 import {
   checkCounts,
@@ -13,6 +12,7 @@ import {
   type ProfiledCall,
   type Task,
 } from './device-work.js';
+import { readEventList } from './event-list.js';
 import { addTraffic, type HcclTask } from './traffic.js';
 
 const KERNEL_TYPE = /^(KERNEL_|AI_|AIV|AICPU|MIX_|DSA|DVPP|FUSION)/;
@@ -62,7 +62,7 @@ export async function readTraceView(source: Source, path: string): Promise<Devic
     else if (task.launch !== undefined) getOrInsert(streamsByLaunch, task.launch, () => task.stream);
   }
 
-  function onValue(value: unknown): void {
+  function addEvent(value: unknown): void {
     const event = (value ?? {}) as TraceEvent;
     const args = event.args ?? {};
     const [name, thread] = [String(event.name), Number(event.tid)];
@@ -83,7 +83,7 @@ export async function readTraceView(source: Source, path: string): Promise<Devic
     checkCounts(source, events.kernels.length + events.records.length + tasks.length, calls.length);
   }
 
-  await streamJson(source, path, { paths: ['$.*'], onValue });
+  await readEventList(source, path, addEvent);
   checkOneDevice(source, devices.size);
   for (const [thread, some] of callsByThread)
     for (const call of some)

@@ -3,8 +3,8 @@ import { getOrInsert, largest, sum } from '@hccl/base';
 import type { Interval } from '../trace/rank-trace.js';
 import type { PeerLink, ProfiledCall } from './device-work.js';
 
-/** What the profiler writes for a rank or a size that a task does not have. */
-export const NO_VALUE = 2 ** 32 - 1;
+/** What the profiler writes for a rank that a task does not have. */
+const NO_VALUE = 2 ** 32 - 1;
 /** A signal over RDMA is a write of this size. */
 const SIGNAL_BYTES = 4;
 
