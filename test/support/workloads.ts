@@ -5,7 +5,8 @@ import { parseShape } from '@hccl/cluster';
 import { loadFabric, networkOf } from '@hccl/fabric';
 import { ClusterModel } from '@hccl/planner';
 import { Catalog } from '@hccl/schedule';
-import { parseWorkload } from '@hccl/workload';
+import { parseWorkload, readWorkloads } from '@hccl/workload';
+import { scratch } from './index.js';
 
 export const SOURCE = new Source('workload');
 export const workloadOf = (file) => parseWorkload(SOURCE, JSON.stringify(file));
@@ -21,6 +22,15 @@ export const PLAIN_FABRIC = {
   intraServer: { link: 'hccs', wiring: 'mesh', bandwidthGBps: 10, latencyUs: 0 },
   interServer: { link: 'roce', bandwidthGBps: 1, latencyUs: 0 },
 };
+
+/** Reads files that have these contents. */
+export async function read(contents, ranks) {
+  const files = Object.fromEntries([contents].flat().map((content, i) => [`file${i}`, content]));
+  const [{ workload }] = await readWorkloads(Object.keys(files).map(scratch(files)), ranks);
+  return workload;
+}
+export const usOf = (workload, shape) => 1000 * stepOf(workload, { shape, fabric: PLAIN_FABRIC }).ms;
+
 const ONE_UPLINK = { ...PLAIN_FABRIC, leaf: { servers: 1, uplinkGBps: 1 } };
 const MB = 1e6;
 const ACROSS = [

@@ -3,15 +3,8 @@ import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { sum } from '@hccl/base';
 import { readWorkloads } from '@hccl/workload';
-import { inRepository, scratch } from '../support/index.js';
-import { PLAIN_FABRIC, stepOf } from '../support/workloads.js';
-
-async function read(contents, ranks) {
-  const files = Object.fromEntries([contents].flat().map((content, i) => [`file${i}`, content]));
-  const [{ workload }] = await readWorkloads(Object.keys(files).map(scratch(files)), ranks);
-  return workload;
-}
-const usOf = (workload, shape) => 1000 * stepOf(workload, { shape, fabric: PLAIN_FABRIC }).ms;
+import { inRepository } from '../support/index.js';
+import { read, usOf } from '../support/workloads.js';
 
 describe('AICB', () => {
   const HEADER = 'comm_type,comm_group,comm_group_size,msg_size,additional,_elapsed_time';
@@ -116,104 +109,6 @@ describe('SimAI', () => {
     [text.replace(/\nsecond.*/, ''), 8, 'the number of rows, which is 1'],
     [text.replace('ALLTOALL', 'SHUFFLE'), 8, 'line 4: "SHUFFLE_EP" is not one of'],
   ])('a fault is refused: %#', (content, ranks, message) => expect(read(content, ranks)).rejects.toThrow(message));
-});
-
-describe('PyTorch profiler', () => {
-  const kernel = (ts, dur, correlation) => ({ cat: 'kernel', name: 'gemm', ts, dur, args: { stream: 7, correlation } });
-  const nccl = (ts, dur, correlation, name, members, more) => ({
-    cat: 'kernel',
-    name: 'ncclDevKernel',
-    ts,
-    dur,
-    args: {
-      stream: 20,
-      correlation,
-      'Collective name': name,
-      'In msg nelems': 1e6,
-      'Out msg nelems': 1e6,
-      dtype: 'BFloat16',
-      'Group size': members.length,
-      'Process Group Name': '1',
-      'Process Group Ranks': JSON.stringify(members),
-      ...more,
-    },
-  });
-  const trace = (rank, size, traceEvents) =>
-    JSON.stringify({ schemaVersion: 1, traceEvents, distributedInfo: { rank, world_size: size } });
-
-  test("a call that was waited for loses the old network's time, and one trace stands for all", async () => {
-    const copy = { ...nccl(0, 1, 2, 'allreduce', [0, 2]), cat: 'cpu_op' };
-    const workload = await read(
-      trace(0, 4, [kernel(0, 1000, 1), copy, nccl(1000, 9000, 2, 'allreduce', [0, 2]), kernel(10_000, 500, 3)]),
-    );
-    expect([...workload.groups.values()]).toEqual([
-      [
-        [0, 2],
-        [1, 3],
-      ],
-    ]);
-    expect(usOf(workload, '2x2')).toBeCloseTo(1000 + 2000 + 500, 0);
-    expect(workload.assumptions.join()).toMatch('rank 0 stands for all 4 ranks');
-  });
-
-  test('calls that overlapped compute still do, from when their inputs were ready', async () => {
-    const events = [
-      kernel(0, 1000, 1),
-      nccl(1000, 9000, 2, 'allreduce', [0, 1]),
-      kernel(1000, 2500, 3),
-      nccl(10_000, 9000, 4, 'allreduce', [0, 1]),
-      kernel(3500, 500, 5),
-      kernel(19_000, 300, 6),
-    ];
-    expect(usOf(await read(trace(0, 2, events)), '2x1')).toBeCloseTo(1000 + 2500 + 2000 + 300, 0);
-  });
-
-  test('the traces of two stages meet in their sends', async () => {
-    const first = trace(0, 4, [kernel(0, 1000, 1), nccl(1000, 50, 2, 'send', [0, 2], { 'Dst Rank': 2 })]);
-    const second = trace(2, 4, [nccl(0, 1050, 1, 'recv', [0, 2], { 'Src Rank': 0 }), kernel(1050, 700, 2)]);
-    const workload = await read([second, first]);
-    expect(workload.ops.find((op) => op.send).send).toEqual([
-      [0, 2],
-      [1, 3],
-    ]);
-    expect(usOf(workload, '2x2')).toBeCloseTo(1000 + 2000 + 700, 0);
-    await expect(read(first)).rejects.toThrow('has rank 2 as its peer, for which no trace stands');
-  });
-
-  test.each([
-    ['BFloat16', 'AllReduce_PreMulSum_bf16_RING_LL', { dtype: 'bf16', op: 'avg', bytes: 2e6 }],
-    ['Long', 'AllReduce_RING_LL_Max_int64_t', { dtype: 'int64', op: 'max', bytes: 8e6 }],
-    ['ComplexFloat', 'AllReduce_Sum_f32_RING_LL', { dtype: 'fp32', op: undefined, bytes: 8e6 }],
-    ['Float8_e4m3fn', 'Generic', { dtype: 'uint8', op: undefined, bytes: 1e6 }],
-  ])('a call of %s in the kernel %s has its type and op', async (dtype, name, data) => {
-    const event = { ...nccl(0, 5, 1, 'allreduce', [0, 1], { dtype }), name: `ncclDevKernel_${name}` };
-    expect((await read(trace(0, 2, [event]))).ops[0]).toMatchObject(data);
-  });
-
-  test('splits become the rows of a matrix', async () => {
-    const of = (rank, splits) => trace(rank, 2, [nccl(0, 5, 1, 'all_to_allv', [0, 1], { 'In split size': splits })]);
-    expect((await read([of(0, '[1, 3]'), of(1, '[4, 4]')])).ops[0].matrix).toEqual([
-      [5e5, 15e5],
-      [1e6, 1e6],
-    ]);
-    expect((await read(of(0, '[1, 3]'))).ops[0].matrix).toEqual([
-      [5e5, 15e5],
-      [15e5, 5e5],
-    ]);
-  });
-
-  const whole = trace(0, 4, [nccl(5, 1, 1, 'allreduce', [0, 1, 2, 3])]);
-  test.each([
-    [whole.slice(0, -30), 'cut off'],
-    [gzipSync(whole).subarray(0, -20), 'unexpected end of file'],
-    [[whole, whole], 'it is of rank 0, and so is'],
-    [[whole, whole.replace('"rank":0', '"rank":1').replace('BFloat16', 'Float')], 'does not match'],
-    [trace(0, 4, [kernel(0, 1, 1)]), 'no NCCL kernels'],
-    [trace(0, 4, [{ ...kernel(5, 1, 1), name: 'ncclKernel_SendRecv' }]), 'at ts 5 of rank 0 has no size or group'],
-    [trace(0, 4, [nccl(5, 1, 1, 'send', [0, 1, 2, 3])]), 'a send with no peer'],
-    ['{"step": {"collective": {"hcom": {"Communication Time Info": {}}}}}', "Ascend's communication.json"],
-    ['hello', 'not a workload of ours'],
-  ])('a fault is refused: %#', (content, message) => expect(read(content)).rejects.toThrow(message));
 });
 
 const SAMPLES = inRepository('../shared/workloads/');

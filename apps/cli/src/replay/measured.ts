@@ -34,7 +34,7 @@ function notesOn({ calls }: Measured): string[] {
   return [
     ...(calls.length > MAX_KINDS ? [`--json has ${plural(calls.length - MAX_KINDS, 'more kind')} of call.`] : []),
     ...(calls.length > 0 ? [`The times of calls are medians, where ${meanings.join(', and ')}.`] : []),
-    'Exposed communication here includes waiting for other ranks.',
+    'Measured exposed communication is all the time in which only calls ran, with their waits for other ranks.',
     'The measured times test the prediction only if the shape and the fabric are those of the profiled cluster.',
   ];
 }

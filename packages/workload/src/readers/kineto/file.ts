@@ -52,6 +52,9 @@ export interface KinetoFile {
   processGroups: Map<string, number[]>;
   computes: Kernel[];
   calls: CallKernel[];
+  /** The streams that those computes ran on, and the copies and fills of memory on any stream. */
+  computeStreams: Set<string>;
+  copies: (Kernel & { stream: string })[];
   records: CallRecord[];
   /** By correlation id. */
   launches: Map<number, Launch>;
@@ -77,16 +80,20 @@ const shortNameOf = (name: unknown): string =>
     .split(/[<(]/, 1)[0]
     .slice(0, 100);
 
-function addKernel(file: KinetoFile, { name: fullName, pid, tid, ts, dur, args }: TraceEvent): void {
-  const [start, name] = [Number(ts), shortNameOf(fullName)];
+function addKernel(file: KinetoFile, { name: fullName, pid, tid, ts, dur, args }: TraceEvent, isCopy: boolean): void {
+  const [start, name, stream] = [Number(ts), shortNameOf(fullName), String(args?.stream ?? tid)];
   const kernel: Kernel = { start, end: start + Number(dur), launch: Number(args?.correlation ?? start) };
   if (!(kernel.end >= start && kernel.end < Infinity))
     throw file.source.refuse(`the kernel ${show(name)} has no ts or no dur`);
   const isNccl = NCCL_NAMES.test(name);
-  if (isNccl || args?.['Collective name'] !== undefined)
-    file.calls.push({ ...kernel, name, isNccl, device: pid, stream: String(args?.stream ?? tid), args: args ?? {} });
-  else file.computes.push(OTHER_COMMUNICATION_NAMES.test(name) ? { ...kernel, unreplayed: name } : kernel);
-  if (file.computes.length > MAX_KERNELS || file.calls.length > MAX_WRITTEN_OPS)
+  if (isCopy) file.copies.push({ ...kernel, stream });
+  else if (isNccl || args?.['Collective name'] !== undefined)
+    file.calls.push({ ...kernel, name, isNccl, device: pid, stream, args: args ?? {} });
+  else {
+    file.computes.push(OTHER_COMMUNICATION_NAMES.test(name) ? { ...kernel, unreplayed: name } : kernel);
+    file.computeStreams.add(stream);
+  }
+  if (file.computes.length + file.copies.length > MAX_KERNELS || file.calls.length > MAX_WRITTEN_OPS)
     throw file.source.refuse(
       `it is past the limit of ${MAX_KERNELS} kernels or ${MAX_WRITTEN_OPS} calls; profile fewer steps`,
     );
@@ -96,12 +103,16 @@ function addEvent(file: KinetoFile, event: TraceEvent): void {
   const { args, tid: thread } = event;
   const [category, name, start] = [String(event.cat).toLowerCase(), String(event.name), Number(event.ts)];
   if (args?.['Collective name'] === 'wait') return;
-  if (category === 'kernel') addKernel(file, event);
+  if (/^(kernel|gpu_mem(cpy|set))$/.test(category)) addKernel(file, event, category !== 'kernel');
   else if (name === 'record_param_comms')
     file.records.push({ start, end: start + Number(event.dur), thread, args: args ?? {} });
   else if (name.startsWith('ProfilerStep#') && category !== 'gpu_user_annotation')
     file.steps.push({ start, end: start + Number(event.dur) });
-  else if (/^(cuda_)?(runtime|driver)$/.test(category) && name.includes('Launch') && file.launches.size < MAX_KERNELS)
+  else if (
+    /^(cuda_)?(runtime|driver)$/.test(category) &&
+    /Launch|Memcpy|Memset/.test(name) &&
+    file.launches.size < MAX_KERNELS
+  )
     file.launches.set(Number(args?.correlation), { at: start, thread, isGraph: name.includes('Graph') });
 }
 
@@ -125,6 +136,8 @@ export async function readKinetoFile(source: Source, path: string): Promise<Kine
     processGroups: new Map(),
     computes: [],
     calls: [],
+    computeStreams: new Set(),
+    copies: [],
     records: [],
     launches: new Map(),
     steps: [],

@@ -69,6 +69,8 @@ export async function readKineto(source: Source, path: string, clusterRanks: num
     throw source.refuse(
       `it has NCCL kernels on ${devices} GPUs, as merged traces and DataParallel do. Give a file for each rank, with one GPU each`,
     );
+  // A copy among the kernels may be what waited for a call. One on a stream of its own only loads or offloads data.
+  for (const copy of file.copies) if (file.computeStreams.has(copy.stream)) file.computes.push(copy);
   const steps = fitKernelsToSteps(file);
   if (file.calls.length === 0)
     throw source.refuse('all its NCCL kernels were launched before the profile began, and so have no size or group');

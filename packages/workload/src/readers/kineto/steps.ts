@@ -1,5 +1,5 @@
 // Finds the kernels that belong to the profiled steps, and the time that those steps cover.
-import { ascending, firstIndex, plural, sum } from '@hccl/base';
+import { ascending, firstIndex, largest, plural, sum } from '@hccl/base';
 import type { Interval, RankTrace } from '../trace/rank-trace.js';
 import type { Kernel, KinetoFile } from './file.js';
 
@@ -63,10 +63,12 @@ export function fitKernelsToSteps(file: KinetoFile): Pick<RankTrace, 'steps' | '
   const leftovers = leftoversOf(file);
   drop(file, new Set(leftovers));
   if (leftovers.length > 0) assumptions.push('Kernels that were launched before the profile began are left out.');
-  const start = leftovers.reduce((last, { end }) => Math.max(last, end), steps[0].start);
+  // If they held up the first step's kernels, the GPU began that step only after them.
+  const freeAt = largest(leftovers.map(({ end }) => end));
+  const wasBehind = leftovers.length > 0 && kernelsOf(file).some(({ launchedAt }) => launchedAt! < freeAt);
   return {
     steps: { count: steps.length, stepUs: sum(steps.map((step) => step.end - step.start)) },
-    window: { start, end: steps.at(-1)!.end },
+    window: { start: wasBehind ? freeAt : steps[0].start, end: steps.at(-1)!.end },
     assumptions,
   };
 }

@@ -1,11 +1,11 @@
 // What the traces measured, for a prediction to be held against.
-import { formatUs, groupBy, largest, median, plural } from '@hccl/base';
+import { ascending, formatUs, groupBy, largest, median, plural } from '@hccl/base';
 import { roundedUs } from '../../program.js';
 import type { MeasuredCall, MeasuredStep } from '../../workload-schema.js';
 import type { Interval, RankTrace, TracedCall } from './rank-trace.js';
 import { busyClockOf, spanOf } from './timeline.js';
 
-/** The device's time and the profiler's own total count as the same if they are this close. */
+/** Two totals of a step count as the same if they are this close. */
 const TOLERANCE = 0.05;
 
 /** The time in which at least one of them ran. */
@@ -65,6 +65,16 @@ export function describeUnreplayed(traces: RankTrace[]): string[] {
   const commonest = groupBy(names, (name) => name).sort((a, b) => b.length - a.length)[0][0];
   return [
     `On rank ${trace.rank}, ${formatUs(unreplayedUs)} of the ${formatUs(computeUs)} of compute is communication that is not replayed, and keeps its time on any fabric. The trace lacks the size or the peers of ${plural(names.length, 'kernel')}, such as ${commonest}.`,
+  ];
+}
+
+/** A rank whose profile began earlier than the others' spent the difference waiting for them. */
+export function describeSpread(traces: RankTrace[]): string[] {
+  const times = ascending(traces.map(spanOf).map(({ start, end }) => end - start));
+  const [least, most] = [times[0], times.at(-1)!];
+  if (most - least <= TOLERANCE * most) return [];
+  return [
+    `The traces span from ${formatUs(least)} to ${formatUs(most)}. The measured step is the longest, which includes any wait for ranks that began later, but in the replay all begin together.`,
   ];
 }
 

@@ -9,7 +9,7 @@ import { checkRankCount, checkWorkload } from '../../workload-checks.js';
 import type { CollectiveOp, WorkloadOp } from '../../workload-schema.js';
 import { collectiveOp, MAIN_STREAM, pairsOf, type Workload } from '../../workload.js';
 import { TracedGroups } from './groups.js';
-import { describeStepGap, describeUnreplayed, measuredCallOf, measuredStepOf } from './measured.js';
+import { describeSpread, describeStepGap, describeUnreplayed, measuredCallOf, measuredStepOf } from './measured.js';
 import { placeOf, type RankTrace, type TracedCall } from './rank-trace.js';
 import { milestonesOf, type Stretch } from './timeline.js';
 
@@ -184,6 +184,7 @@ export function workloadOfTraces(source: Source, given: RankTrace[]): Workload {
     'A trace has no roots, so each is the first rank of its group. The splits of an all-to-all that are not listed are taken to be even.',
     ...describeUnreplayed(traces),
     ...describeStepGap(traces),
+    ...describeSpread(traces),
     ...new Set(traces.flatMap((trace) => trace.assumptions)),
   ];
   return checkWorkload(source, {
