@@ -6,7 +6,7 @@ import { hccl, hcclJson, range, scratch } from './support/index.js';
 const timeOf = (bytes) => 90 + bytes / 2 / 14_000;
 const ROWS = range(8)
   .map((i) => 4096 * 4 ** i)
-  .map((bytes) => `${bytes} | ${timeOf(bytes).toFixed(2)} | 1.0 | success`);
+  .map((bytes) => `${bytes} | ${timeOf(bytes).toFixed(2)} | ${(bytes / timeOf(bytes) / 1000).toFixed(5)} | success`);
 
 test('a log that was cut off becomes a fabric, by which plan predicts its times', async () => {
   const file = scratch({ 'run 1.txt': `${ROWS.join('\r\n')}\r\n268435456 | 96` });

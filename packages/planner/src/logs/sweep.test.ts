@@ -56,24 +56,58 @@ test.each([
     "with NCCL's own line inside a row",
     NCCL.replace('    131.1', 'b:17:29 [0] NCCL INFO Connected all rings\n    131.1'),
   ],
+  [
+    'with other output inside a row, behind labels',
+    NCCL.replace('    131.1', '\n10-0-0-7:17:29 [0] net.cc:9 NCCL WARN slow\nretrying\n    131.1').replace(
+      /^/gm,
+      '0: ',
+    ),
+  ],
+  ["with mpirun's tags inside its rows", NCCL.replace(/(?<=-1| {6}0)(?= {2})/g, '[1,0]<stdout>:')],
+  ["with NCCL's table of thresholds", NCCL.replace('#       size', 'b:17:29 [0] NCCL INFO limits 8/8 | 512 | 512\n$&')],
+  ['with half of each row', NCCL.replace(/(?<=\.\d\d {6}0) .*/g, '')],
+  [
+    'with statistics and time stamps',
+    NCCL.replace(/\.\d\d {6}0/g, '$&  9.1  9.9  9.8  1.20').replace(/1.20$/gm, '$&  2026-01-05 10:11:12'),
+  ],
+  ['after a run that failed', `${devices([...'aaaabbbb']).join('\n')}\nSegmentation fault\n${NCCL}`],
   ['of a release with no root', NCCL.replaceAll('      -1', '')],
   ['under its command', `$ mpirun -np 4 ./build/all_reduce_perf -b 8 -e 1G\n${TABLE.join('\n')}`],
   ['of hccl_test, under its command', `mpirun -n 4 ./bin/all_reduce_test -b 1K -e 1G -p 2\n${HCCL}`],
+  ['under no name at all', TABLE.join('\n')],
+  [
+    'of hccl_test with bus bandwidths, under a command of two lines',
+    `mpirun -n 4 \\\n  ./all_reduce_test -p 2\n${HCCL.replace(/\| ([\d.]{7,}) +(?=\| [sN])/g, (cell, rate) => `${cell}| ${1.5 * rate} `)}`,
+  ],
+  [
+    'of hccl_test that counts a GB as 2^30 bytes',
+    `mpirun -n 4 ./all_reduce_test -p 2\n${HCCL.replace('7.99829', '7.44899').replace('10.00002', '9.31324')}`,
+  ],
   ['of CSV', CSV],
+  ['of CSV with thousands', CSV.replace('1048576', '"1,048,576"').replace(',107374\n', ',"107,374"\n')],
+  [
+    'of CSV with points for thousands',
+    CSV.replaceAll(',', ';').replaceAll('.', ',').replace(';1024', ';1.024').replace(';107374\n', ';107.374\n'),
+  ],
   [
     'of CSV from a spreadsheet',
     `Times\n\n${CSV.replaceAll(',', ';').replaceAll('.', ',').replaceAll('allreduce', '"All_Reduce"')};;;;\n`,
   ],
 ])('a log %s is read', (_, text) => expect(read(text)).toEqual([WHOLE]));
 
-test('the collective and the shape come from the log, else from the labels, else from the name', () => {
+test("the collective and the shape come from the user, else from the log, else from the file's name", () => {
   expect(read(HCCL, 'runs/8x8/all-reduce_2x2.txt')).toEqual([WHOLE]);
   expect(read(HCCL, 'reduce_scatter-8x8.txt', { collective: 'allreduce', shape: '2x2' })).toEqual([WHOLE]);
-  expect(read(NCCL, 'allgather-8x8.log', { shape: '4x1' })).toEqual([
-    WHOLE,
-    expect.stringContaining('@shape is ignored'),
+  expect(read(NCCL, 'allgather-8x8.log')).toEqual([WHOLE]);
+  expect(read(NCCL, 'x.log', { shape: '4x1' })).toEqual([
+    WHOLE.replace('2x2', '4x1'),
+    expect.stringMatching(/seems to be of 2x2.*4x1, as @shape says/),
   ]);
-  expect(read(TABLE.join('\n'), 'allgather.log')[1]).toMatch(/bus bandwidths are not those of allGather on 4 ranks/);
+  expect(read(CSV, 'x.csv', { collective: 'reduce' })).toEqual([
+    WHOLE.replace('allReduce', 'reduce'),
+    expect.stringMatching(/seems to be of allReduce.*as @collective says/),
+  ]);
+  expect(read(TABLE.join('\n'), 'allgather.log')).toEqual([WHOLE, expect.stringMatching(/name says allGather/)]);
 });
 
 test('a file may hold several tables', () => {
@@ -94,18 +128,12 @@ test.each([NCCL, HCCL, CSV])('a log that is cut off anywhere gives only whole ro
     ]);
 });
 
-test('a row with a wrong result is left out', () => {
-  expect(read(HCCL.replace('NULL', 'failed'), 'allreduce-2x2')).toEqual([
-    WHOLE.replace(' 1048576 131.1,', ''),
-    expect.stringContaining('wrong results'),
-  ]);
-});
-
 test.each([
   ['', /x.log: the file is empty/],
   ['Segmentation fault\n', /no whole row of times/],
   [HCCL, /gives the collective or the shape; add that as in x.log@collective=allreduce,shape=2x8/],
-  [NCCL.replace(/.*Rank {2}1.*\n/, ''), /gives the shape/],
+  [NCCL.replace(/.*Rank {2}[13].*\n/g, ''), /gives the shape, as its list of devices is not whole/],
+  [NCCL.replace('131.1', '9.5').replace('107374 ', '9000 '), /times disagree with its bandwidths.*-C 1/],
   [NCCL.replace('107374 ', '107.374 '), /not in microseconds, as 1073741824 bytes at 10 GB.s cannot take 107.374 us/],
   [CSV.replace('131.1', 'fast'), /line 3: timeUs is "fast"/],
   [CSV.replace('1048576', '1,048,576'), /line 3: it has 7 cells/],
@@ -114,8 +142,32 @@ test.each([
   [CSV.replaceAll('2,2', '4000,8'), /the limit for allReduce is 16384/],
 ])('bad log %# is refused', (text, message) => expect(() => read(text)).toThrow(message));
 
-test('a log that forces an algorithm gets a note, unless the algorithm is given', () => {
-  const text = `$ export NCCL_ALGO=Tree\n${NCCL}`;
-  expect(read(text)).toEqual([WHOLE, expect.stringMatching(/it sets NCCL_ALGO.*add @algo/)]);
-  expect(read(text, 'x.log', { algo: 'ring+tree' })).toEqual([WHOLE]);
+test('one run for each size is one sweep', () => {
+  const runs = ROWS.slice(1).map((row) => NCCL.replace(ROWS.join('\n'), row));
+  expect(read([...runs, runs[0]].join(''))).toEqual([WHOLE, 'allReduce 2x2: 1024 20.48']);
+});
+
+const tsv = (...rows) => ['bytes\ttimeUs', ...rows.map((row) => row.join('\t'))].join('\n');
+
+test('a comma in a time groups thousands where a decimal one cannot be, and is else refused', () => {
+  const readTsv = (...rows) => read(tsv(...rows), 'allreduce-1x4.tsv')[0];
+  expect(readTsv([1024, 21], [65536, '1,279'])).toBe('allReduce 1x4: 1024 21, 65536 1279');
+  expect(readTsv([2 ** 28, '20,154'])).toBe('allReduce 1x4: 268435456 20154');
+  expect(readTsv([1024, '21,5'], [65536, '31,279'])).toBe('allReduce 1x4: 1024 21.5, 65536 31.279');
+  expect(readTsv(['256.000', '21.500'])).toBe('allReduce 1x4: 256 21.5');
+  expect(() => readTsv([1024, 21], [65536, '31,279'])).toThrow(/line 3.*may be 31.279 or 31279/);
+});
+
+test('a size that hccl_test rounded up is the one that it moved', () => {
+  // 4096 elements become 128 for each of 48 ranks.
+  expect(read('16384 | 100.00 | 0.24576 | success', 'alltoall-6x8.log')).toEqual(['allToAll 6x8: 24576 100']);
+});
+
+test("hccl_test's command gives the type, and a script's commands give nothing for certain", () => {
+  const reading = { source: new Source('log', 'x'), note: () => {} };
+  const [{ points }] = readSweeps('x', `mpirun -n 4 all_reduce_test -p 2 -d bfp16 -o max\n${HCCL}`, {}, reading);
+  expect(points[0]).toMatchObject({ elementBytes: 2, data: { dtype: 'bf16', op: 'max' } });
+  const script = 'mpirun -n 4 all_gather_test -p 2\nmpirun -n 4 all_reduce_test -p 2\n';
+  expect(read(script + HCCL)).toEqual([WHOLE]);
+  expect(() => read(script + HCCL + HCCL)).toThrow(/gives the collective;/);
 });

@@ -1,14 +1,20 @@
 // Turns the text of a benchmark's log into sweeps: times of one collective on one cluster, over a range of sizes.
 import { linesOf } from '@hccl/files';
-import { clamp, DTYPE_ALIASES, messageOf, printable, range, show } from '@hccl/base';
-import { parseShape, shapeOf, type Topology } from '@hccl/cluster';
-import { CALL_NAMES } from '@hccl/fabric';
-import type { Collective } from '@hccl/schedule';
-import { busFactor, maxRanksPredicted } from '../sizes.js';
+import { clamp, type HcclError, plural, printable, range } from '@hccl/base';
+import { maxRanksPredicted } from '../sizes.js';
 import type { DataKind } from '../vendors/call.js';
-import { findCsvHeader, readCsvLog } from './csv-log.js';
-import { operationNamed, type Labels, type LogReading, type Table, type TableRow } from './table.js';
+import { forcedAlgorithm } from './algorithm.js';
+import { findOurHeader, readCsvLog } from './csv-log.js';
+import { isNcclJson, readNcclJson } from './json-log.js';
+import { layoutOf, type Layout } from './layout.js';
+import { operationOf } from './operation.js';
+import { caveatsOf, hcclCommandOf } from './preamble.js';
+import { checkedRows } from './rates.js';
+import { findRcclHeader, isRcclJson, readRcclCsv, readRcclJson } from './rccl-report.js';
+import { dtypeOf, elementBytesIn, operationNamed } from './table.js';
+import type { Labels, LogReading, Operation, Table, TableRow } from './table.js';
 import { readTextLog } from './text-log.js';
+import { unevenCounts, type CountOf } from './uneven-counts.js';
 
 export interface Measurement {
   bytes: number;
@@ -16,28 +22,16 @@ export interface Measurement {
   elementBytes: number;
   data: DataKind;
   /** Of an uneven all-to-all: how many elements one rank sends to another. */
-  countOf?: (from: number, to: number) => number;
+  countOf?: CountOf;
 }
 
-/** A job that ran as several communicators at once, as under NCCL_TESTS_SPLIT. */
-export interface Split {
-  world: Topology;
-  /** Each communicator's ranks in `world`. The sweep's topology is the shape of the first. */
-  groups: number[][];
-}
-
-export interface Sweep {
+export interface Sweep extends Layout {
   file: string;
   vendor: Table['vendor'];
-  operation: Collective | 'sendRecv';
-  /** Of one communicator. */
-  topology: Topology;
-  /** By server of `topology`, where the log lists all of them and its times are of no others. Names may repeat. */
-  hosts?: string[];
-  split?: Split;
+  operation: Operation;
   /** One of our names. */
   algorithm: string;
-  /** Whether the benchmark's own check of the data failed. Rows that failed it are not among the points. */
+  /** Whether the benchmark's own check of the data failed. Rows that failed it are among the points only if all did. */
   hasWrongResults?: boolean;
   points: Measurement[];
 }
@@ -46,114 +40,144 @@ export interface Sweep {
 const MAX_POINTS = 64;
 const MAX_SWEEP_BYTES = 2 ** 44;
 const TIME_RANGE_US = [1e-3, 1e12];
-const BUS_FACTOR_TOLERANCE = 0.05;
-/** A time that gives this many times the printed rate is in another unit. */
-const MAX_RATE_RATIO = 100;
-const FORCED_ALGORITHM = /\b([HN]CCL_ALGO)(?:=["']?\w| set by environment)/;
+const FORCED_ALGORITHM = /\b([HN]CCL_ALGO)(?:=["']?[\w^$]| set by environment)/;
 const EXAMPLES = { collective: 'allreduce', shape: '2x8' };
 
 /** Such as `polaris-2x4-all_reduce.log`. The longest name wins, as "reduce" is part of others. */
-function labelsInName(file: string): Labels {
+function labelsInName(file: string): { operation?: Operation; shape?: string } {
   const name = file.replace(/^.*[/\\]/, '');
   const words = name.split(/[^a-z]+/i);
   const phrases = [4, 3, 2, 1].flatMap((length) => words.map((_, at) => words.slice(at, at + length).join('')));
   const shapes = name.match(/(?<![\dx])\d+(x\d+){1,2}(?![\dx])/gi) ?? [];
-  const collective = phrases.filter(operationNamed).sort((a, b) => b.length - a.length)[0];
-  return { collective, shape: shapes.length === 1 ? shapes[0] : undefined };
+  const [collective = ''] = phrases.filter(operationNamed).sort((a, b) => b.length - a.length);
+  return { operation: operationNamed(collective), shape: shapes.length === 1 ? shapes[0] : undefined };
 }
 
-/** The first releases of nccl-tests print milliseconds, and count the bytes of some collectives in another way. */
-function checkUnit({ bytes, timeUs, rateGBps }: TableRow, source: LogReading['source']): void {
-  if (!rateGBps || bytes / timeUs / 1000 < MAX_RATE_RATIO * rateGBps) return;
-  const row = `${bytes} bytes at ${rateGBps} GB/s cannot take ${timeUs} us`;
-  throw source.refuse(`its times are not in microseconds, as ${row}; use a newer nccl-tests, or give them as CSV`);
+function withoutWrongRows({ rows, hasFailed }: Table, name: string, { note }: LogReading): TableRow[] {
+  const right = rows.filter(({ isWrong }) => !isWrong);
+  // A check of the cluster must still hear of a table in which all is wrong.
+  if (right.length === 0) note(`${name} has wrong results in every row, so its times may mean nothing`);
+  else if (right.length < rows.length)
+    note(`${name} has ${plural(rows.length - right.length, 'row')} with wrong results, left out`);
+  else if (hasFailed) note(`${name} FAILED with wrong results, though in none of the runs whose times are used`);
+  return right.length > 0 ? right : rows;
 }
 
-function pointsOf(rows: TableRow[], { source, note }: LogReading): Measurement[] {
+/** In order of size. */
+function rowsToFit(rows: TableRow[], { source, note }: LogReading): TableRow[] {
   const odd = rows.find(
     ({ bytes, timeUs }) => bytes > MAX_SWEEP_BYTES || timeUs !== clamp(timeUs, TIME_RANGE_US[0], TIME_RANGE_US[1]),
   );
   if (odd) throw source.refuse(`a row says that ${odd.bytes} bytes took ${odd.timeUs} us, which cannot be`);
   const sorted = rows.toSorted((a, b) => a.bytes - b.bytes);
-  checkUnit(sorted.at(-1)!, source);
   const count = Math.min(rows.length, MAX_POINTS);
   if (rows.length > count) note(`${count} of a table's ${rows.length} rows are used, spread over its sizes`);
-  return range(count).map((i) => {
-    const row = sorted[Math.round((i * (rows.length - 1)) / Math.max(1, count - 1))];
-    const { bytes, timeUs, dtype: given = 'fp32', op = 'sum' } = row;
-    const dtype = Object.hasOwn(DTYPE_ALIASES, given) ? DTYPE_ALIASES[given] : given;
-    const bits = Number(/64|32|16/.exec(dtype)?.[0] ?? 8);
-    return { bytes, timeUs, elementBytes: Math.min(bits / 8, 2 ** Math.floor(Math.log2(bytes))), data: { dtype, op } };
+  return range(count).map((i) => sorted[Math.round((i * (rows.length - 1)) / Math.max(1, count - 1))]);
+}
+
+function pointsOf(table: Table, operation: Operation, ranks: number, reading: LogReading): Measurement[] {
+  const rows = rowsToFit(checkedRows(table, operation, ranks, reading), reading);
+  const counts = operation === 'allToAllV' ? unevenCounts({ ...table, rows }, ranks, reading) : undefined;
+  const command = hcclCommandOf(table);
+  return rows.map(({ bytes, timeUs, dtype = command.dtype, op = command.op ?? 'sum' }, i) => {
+    const row = { bytes, timeUs, dtype };
+    const elementBytes = Math.min(elementBytesIn(row), 2 ** Math.floor(Math.log2(bytes)));
+    return { bytes, timeUs, elementBytes, data: { dtype: dtypeOf(row), op }, ...(counts && { countOf: counts[i] }) };
   });
 }
 
-function sweepOf(file: string, table: Table, given: Labels, reading: LogReading): Sweep {
+/** Its algorithm is undefined where nothing names one. */
+function sweepOf(
+  file: string,
+  table: Table,
+  given: Labels,
+  reading: LogReading,
+): Omit<Sweep, 'algorithm'> & { algorithm?: string } {
   const { source, note } = reading;
-  const named = labelsInName(file);
-  const label = (key: 'collective' | 'shape'): string | undefined => table[key] ?? given[key] ?? named[key];
-  const unknown = (['collective', 'shape'] as const).filter((key) => label(key) === undefined);
-  if (unknown.length > 0) {
-    const example = unknown.map((key) => `${key}=${EXAMPLES[key]}`).join();
-    throw source.refuse(
-      `neither it nor its name gives the ${unknown.join(' or the ')}; add that as in ${printable(file)}@${example}`,
+  const inName = labelsInName(file);
+  const lacking = (...keys: (keyof typeof EXAMPLES)[]): HcclError => {
+    const example = keys.map((key) => `${key}=${EXAMPLES[key]}`).join();
+    const isShape = keys.includes('shape');
+    const ofList = isShape && table.devices?.length ? ', as its list of devices is not whole' : '';
+    const cause = isShape && table.ranks ? `, as it counts ${table.ranks} ranks but not their servers` : ofList;
+    return source.refuse(
+      `neither it nor its name gives the ${keys.join(' or the ')}${cause}; add that as in ${printable(file)}@${example}`,
     );
-  }
-  const operation = operationNamed(label('collective')!);
-  if (!operation)
-    throw source.refuse(`${show(label('collective'))} is not a collective; there are ${CALL_NAMES.join(', ')}`);
-  let topology: Topology;
-  try {
-    topology = parseShape(label('shape')!);
-    if (given.shape && shapeOf(parseShape(given.shape)) !== shapeOf(topology))
-      note(`it says that its shape is ${shapeOf(topology)}, so @shape is ignored`);
-  } catch (error) {
-    throw source.refuse(messageOf(error));
-  }
-  if (given.collective && operationNamed(given.collective) !== operation)
-    note(`it says that it is of ${operation}, so @collective is ignored`);
-  if (topology.length === 1) throw source.refuse('it is of one rank, and so says nothing about any link');
-  const limit = maxRanksPredicted(operation === 'sendRecv' ? 'allToAllV' : operation);
-  if (topology.length > limit)
-    throw source.refuse(`it is of ${topology.length} ranks, and the limit for ${operation} is ${limit}`);
-
-  const printed = table.rows.at(-1)!.busFactor;
-  const expected = operation === 'sendRecv' ? 1 : busFactor(operation, topology.length);
-  if (printed !== undefined && Math.abs(printed / expected - 1) > BUS_FACTOR_TOLERANCE)
-    note(`its bus bandwidths are not those of ${operation} on ${topology.length} ranks, so check that it is of that`);
-  const algorithm = given.algo ?? table.algo ?? 'library';
-  const { vendor, hosts, hasWrongResults } = table;
-  return {
-    file,
-    vendor,
-    operation,
-    topology,
-    hosts,
-    algorithm,
-    hasWrongResults,
-    points: pointsOf(table.rows, reading),
   };
+  const operation = operationOf(table, given.collective, inName.operation, reading);
+  if (!operation) {
+    const hasShape = given.shape ?? table.shape ?? hcclCommandOf(table).shape ?? inName.shape ?? table.devices?.length;
+    throw hasShape ? lacking('collective') : lacking('collective', 'shape');
+  }
+  const layout = layoutOf(table, operation, { given: given.shape, inName: inName.shape }, reading);
+  if (!layout) throw lacking('shape');
+  const ranks = layout.topology.length;
+  if (ranks === 1) throw source.refuse('it is of one rank, and so says nothing about any link');
+  const limit = maxRanksPredicted(operation === 'sendRecv' ? 'allToAllV' : operation);
+  if (ranks > limit) throw source.refuse(`it is of ${ranks} ranks, and the limit for ${operation} is ${limit}`);
+
+  caveatsOf(table).forEach(note);
+  const own = table.algo ?? forcedAlgorithm(table, operation, layout.topology);
+  if (given.algo !== undefined && own !== undefined && own !== 'library' && own !== given.algo)
+    note(`it seems to be of ${printable(own)}, but is taken to be of ${printable(given.algo)}, as @algo says`);
+  const { vendor, hasFailed: hasWrongResults } = table;
+  const points = pointsOf(table, operation, ranks, reading);
+  return { file, vendor, operation, ...layout, algorithm: given.algo ?? own, hasWrongResults, points };
 }
 
-/** What the log itself says comes first, then `given`, and then the file's name. */
-export function readSweeps(file: string, text: string, given: Labels, reading: LogReading): Sweep[] {
-  const lines = linesOf(reading.source, text).map((line) =>
-    line.replace(/[\uFEFF\u200B]/g, '').replace(/[\u00a0\u3000]/g, ' '),
-  );
-  const header = findCsvHeader(lines);
-  const tables = header ? readCsvLog(lines, header, reading) : readTextLog(lines, reading);
-  // nccl-tests prints a size that is too small to share out as 0.
-  const timed = tables
+/** A script may start the benchmark once for each size. Such tables are one sweep for as long as the sizes rise. */
+function joinLoneSizes(sweeps: Sweep[]): Sweep[] {
+  const keyOf = (sweep: Sweep): string => JSON.stringify({ ...sweep, points: sweep.points.length });
+  const joined: Sweep[] = [];
+  sweeps.forEach((sweep, i) => {
+    const [{ points }, before, open] = [sweep, sweeps[i - 1], joined.at(-1)];
+    const goesOn = points.length === 1 && points[0].bytes > before?.points[0].bytes && keyOf(sweep) === keyOf(before);
+    if (goesOn && open!.points.length < MAX_POINTS) open!.points.push(points[0]);
+    else joined.push({ ...sweep, points: [...points] });
+  });
+  return joined;
+}
+
+function tablesIn(text: string, reading: LogReading): Table[] {
+  if (isNcclJson(text)) return readNcclJson(text, reading);
+  if (isRcclJson(text)) return readRcclJson(text, reading);
+  const lines = linesOf(reading.source, text);
+  const ours = findOurHeader(lines);
+  if (ours) return readCsvLog(lines, ours, reading);
+  const ofRccl = findRcclHeader(lines);
+  return ofRccl ? readRcclCsv(lines, ofRccl, reading) : readTextLog(lines, reading);
+}
+
+/** What is `given` comes first, then what the log itself says, and then the file's name. */
+export function readSweeps(file: string, text: string, given: Labels, { source, note }: LogReading): Sweep[] {
+  // The tables of one file mostly call for the same notes.
+  const noted = new Set<string>();
+  const noteOnce = (each: string): void => {
+    if (!noted.has(each)) note(each);
+    noted.add(each);
+  };
+  const reading = { source, note: noteOnce };
+  const tables = tablesIn(text.replace(/[\uFEFF\u200B]/g, '').replace(/[\u00a0\u3000]/g, ' '), reading)
+    // nccl-tests prints a size that is too small to share out as 0.
     .map((table) => ({ ...table, rows: table.rows.filter(({ bytes }) => bytes > 0) }))
     .filter(({ rows }) => rows.length > 0);
-  const [, variable] = FORCED_ALGORITHM.exec(text) ?? [];
-  if (variable && given.algo === undefined && timed.some(({ algo }) => algo === undefined))
-    reading.note(
-      `it sets ${variable}, but is taken to be of the library's own choice; add @algo=NAME to say otherwise`,
+  if (tables.length === 0) {
+    const formats =
+      'hccl_test, nccl-tests or rccl-tests, or of CSV with the columns collective, servers, devices, bytes and timeUs';
+    throw source.refuse(
+      text.trim() === '' ? 'the file is empty' : `it has no whole row of times, as in a log of ${formats}`,
     );
-  if (timed.length > 0) return timed.map((table) => sweepOf(file, table, given, reading));
-  const formats =
-    'hccl_test, nccl-tests or rccl-tests, or of CSV with the columns collective, servers, devices, bytes and timeUs';
-  throw reading.source.refuse(
-    text.trim() === '' ? 'the file is empty' : `it has no whole row of times, as in a log of ${formats}`,
-  );
+  }
+  const [, variable] = FORCED_ALGORITHM.exec(text) ?? [];
+  const sweeps = tables.map((table, i) => {
+    const rows = withoutWrongRows(table, tables.length > 1 ? `table ${i + 1}` : 'it', reading);
+    const hasFailed = table.hasFailed || table.rows.some(({ isWrong }) => isWrong);
+    const { algorithm, ...sweep } = sweepOf(file, { ...table, rows, hasFailed }, given, reading);
+    if (variable && algorithm === undefined)
+      reading.note(
+        `it sets ${variable}, but is taken to be of the library's own choice; add @algo=NAME to say otherwise`,
+      );
+    return { ...sweep, algorithm: algorithm ?? 'library' };
+  });
+  return joinLoneSizes(sweeps);
 }

@@ -1,17 +1,34 @@
 // What the readers of benchmark logs find in one: tables of times, and whatever the log says about each.
 import type { Source } from '@hccl/files';
+import { DTYPE_ALIASES } from '@hccl/base';
 import { COLLECTIVES, type Collective } from '@hccl/schedule';
 
+export type Operation = Collective | 'sendRecv';
+
+/** All is as the log prints it, and what it does not print is left out. */
 export interface TableRow {
   bytes: number;
   timeUs: number;
-  /** As the log names them, if it does. */
+  /** Elements in one rank's block. */
+  count?: number;
   dtype?: string;
   op?: string;
-  /** As the log prints it. */
-  rateGBps?: number;
-  /** Bus bandwidth over algorithm bandwidth, where both are printed precisely enough. */
-  busFactor?: number;
+  root?: number;
+  algbwGBps?: number;
+  busbwGBps?: number;
+  /** Which of nccl-tests' two runs had their results checked. */
+  checked?: 'both' | 'outOfPlace';
+  isWrong?: boolean;
+}
+
+/** One of the lines under "Using devices". */
+export interface Device {
+  rank: number;
+  /** Its communicator, under NCCL_TESTS_SPLIT. */
+  group: number;
+  host: string;
+  number: number;
+  busId?: string;
 }
 
 /** What a table is of. Each is as it was written, and has not been checked. */
@@ -25,8 +42,17 @@ export interface Table extends Labels {
   /** A CSV file may be of either. */
   vendor: 'hccl' | 'nccl' | undefined;
   rows: TableRow[];
-  hosts?: string[];
-  hasWrongResults?: boolean;
+  /** The lines that lead up to the rows: commands, variables and the benchmark's banner. */
+  preamble?: string[];
+  devices?: Device[];
+  /** Whether dots stand for the rest of the devices. */
+  isListShortened?: boolean;
+  /** Where the log counts its ranks, and does not say which server each is on. */
+  ranks?: number;
+  /** With -C 1, nccl-tests prints how long the host took to launch a call, in place of the call's time. */
+  hasCpuTimes?: boolean;
+  /** Whether the benchmark found wrong results, perhaps in none of these rows. */
+  hasFailed?: boolean;
 }
 
 export interface LogReading {
@@ -34,12 +60,24 @@ export interface LogReading {
   note(text: string): void;
 }
 
+const OPERATIONS = new Map([...COLLECTIVES, 'sendRecv' as const].map((each) => [each.toLowerCase(), each]));
+
 /** Reads a name such as `AllReduce`, `all_reduce` or `sendrecv`. */
-export function operationNamed(word: string): Collective | 'sendRecv' | undefined {
-  const plain = word
-    .replace(/[\s_-]/g, '')
-    .toLowerCase()
-    .replace('alltoallvc', 'alltoallv')
-    .replace('all2all', 'alltoall');
-  return [...COLLECTIVES, 'sendRecv' as const].find((each) => each.toLowerCase() === plain);
-}
+export const operationNamed = (word: string): Operation | undefined =>
+  OPERATIONS.get(
+    word
+      .replace(/[\s_-]/g, '')
+      .toLowerCase()
+      .replace('alltoallvc', 'alltoallv')
+      .replace('all2all', 'alltoall'),
+  );
+
+export const dtypeOf = ({ dtype = 'fp32' }: TableRow): string =>
+  Object.hasOwn(DTYPE_ALIASES, dtype) ? DTYPE_ALIASES[dtype] : dtype;
+
+/** The benchmarks have types that we lack, such as those of 8 bits. */
+export const elementBytesIn = (row: TableRow): number => Number(/64|32|16/.exec(dtypeOf(row))?.[0] ?? 8) / 8;
+
+/** How many of its blocks make up a row's size. Undefined where it has no count. */
+export const blocksIn = (row: TableRow): number | undefined =>
+  row.count ? row.bytes / row.count / elementBytesIn(row) : undefined;
