@@ -2,14 +2,14 @@
 import { existsSync } from 'node:fs';
 import { stripVTControlCharacters } from 'node:util';
 import { readText, Source } from '@hccl/files';
-import { MIB, show } from '@hccl/base';
-import { shapeOf } from '@hccl/cluster';
+import { MIB, plural, show } from '@hccl/base';
+import { serversOf, shapeOf } from '@hccl/cluster';
 import { readSweeps, type Labels, type Sweep } from '@hccl/planner/calibration';
 
 const MAX_LOG_BYTES = 64 * MIB;
-const KEYS = ['shape', 'collective', 'algo'];
+const KEYS = ['shape', 'collective', 'algo', 'hosts'];
 
-function labelsOf(source: Source, text: string | undefined): Labels {
+function labelsOf(source: Source, text: string | undefined): Labels & { hosts?: string } {
   const pairs = (text?.split(',') ?? []).map((pair) => pair.split('=').map((word) => word.trim()));
   const wrong = pairs.find(([key, value, ...rest]) => !KEYS.includes(key) || !value || rest.length > 0);
   if (wrong)
@@ -19,15 +19,33 @@ function labelsOf(source: Source, text: string | undefined): Labels {
   return Object.fromEntries(pairs);
 }
 
-export function readLog(word: string, onNote: (note: string) => void): Sweep[] {
-  const [, file = word, labels] = (!existsSync(word) && /^(.*?)@(\w+=[^/]*)$/s.exec(word)) || [];
+/** `names` are as in `a+b`. hccl_test and CSV give none themselves. */
+function withHosts(source: Source, sweep: Sweep, names: string): Sweep {
+  const hosts = names.split('+').filter(Boolean);
+  const servers = serversOf(sweep.topology).length;
+  if (hosts.length === servers) return { ...sweep, hosts };
+  throw source.refuse(`@hosts names ${plural(hosts.length, 'host')}, but it is of ${plural(servers, 'server')}`);
+}
+
+export interface OpenLog {
+  file: string;
+  text: string;
+  sweeps(onNote: (note: string) => void): Sweep[];
+}
+
+export function openLog(word: string): OpenLog {
+  const [, file = word, suffix] = (!existsSync(word) && /^(.*?)@(\w+=[^/]*)$/s.exec(word)) || [];
   const source = new Source('log', file);
   const text = stripVTControlCharacters(readText(source, file, MAX_LOG_BYTES));
-  return readSweeps(file, text, labelsOf(source, labels), {
-    source,
-    note: (note) => onNote(`${source.name}: ${note}`),
-  });
+  const { hosts, ...labels } = labelsOf(source, suffix);
+  const sweeps: OpenLog['sweeps'] = (onNote) =>
+    readSweeps(file, text, labels, { source, note: (note) => onNote(`${source.name}: ${note}`) }).map((sweep) =>
+      hosts ? withHosts(source, sweep, hosts) : sweep,
+    );
+  return { file, text, sweeps };
 }
+
+export const readLog = (word: string, onNote: (note: string) => void): Sweep[] => openLog(word).sweeps(onNote);
 
 export const titleOfSweep = ({ file, operation, topology }: Sweep): string =>
   `${file}, ${operation} on ${shapeOf(topology)}`;

@@ -6,7 +6,7 @@ import { beginsHcclRow, readRow, type WholeRow } from './text-rows.js';
 
 /** mpirun tags each piece of output that it gets, and so may do that in the middle of a line. */
 const MPIRUN_TAG = /\[\d+,\d+\]<std(out|err)>:/g;
-const DEVICE_LINE = /\bRank\s+(\d+)\s+(?:Group\s+(\d+)\s)?.*?\bon\s+(\S+)\s+device\s+(\d+)(?:\s+\[(\S*)\])?/;
+export const DEVICE_LINE = /\bRank\s+(\d+)\s+(?:Group\s+(\d+)\s)?.*?\bon\s+(\S+)\s+device\s+(\d+)(?:\s+\[(\S*)\])?/;
 const OMISSION = /^[^a-z]*(\.\.\.|…)|\b(snip|omitted|truncated)/i;
 const OUR_TITLE = /# hccl-node (\w+), \d+ ranks \((\S+)\), fabric .*, algorithm (\S+)$/;
 const BEGINNING = /\bnThread \d|the minbytes is|Using devices|data_size|\bsize\s+count\s+type/;
@@ -18,7 +18,7 @@ const HCCL_SIZES = /the minbytes is \d+, maxbytes is (\d+)/;
 /** Each rank of hccl_test that finds wrong results says so by itself. The table has only the root's verdict. */
 const HCCL_RANK_FAILED = /check result failed\W*(\d*)/;
 /** No line that matters is longer, and longer ones would be slow to search. */
-const MAX_LINE_LENGTH = 4000;
+export const MAX_LINE_LENGTH = 4000;
 
 const beginsRun = (line: string): boolean =>
   [BEGINNING, OUR_TITLE, DEVICE_LINE].some((sign) => sign.test(line)) || (!NCCL_END.test(line) && !!programIn(line));
