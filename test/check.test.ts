@@ -54,3 +54,30 @@ test('calibrate remarks on a log that is far slower than its base, but not than 
   expect(await notesOf(FABRIC)).toMatch(/3.0 times as long as the base.*hccl check/);
   expect(await notesOf(undefined)).not.toMatch(/hccl check/);
 });
+
+test('wrong results, a crash and a hang are faults, but running out of memory is not', async () => {
+  const file = scratch({
+    bc: ncclLog(['b', 'c']),
+    wrong: ncclLog(['a', 'b'], 1, 5),
+    crash: `${ncclLog(['a', 'b'])}b: Test NCCL failure common.cu:1 'remote process exited'\n`,
+    hang: headOf(['a', 'c']).join('\n'),
+    memory: `${ncclLog(['a', 'b'])}a: Test CUDA failure common.cu:1 'out of memory'\n`,
+  });
+  const findingsOf = async (name) => (await check({ logs: [file('bc'), file(name)], fabric: FABRIC })).findings;
+  expect(await findingsOf('wrong')).toMatchObject([{ symptom: 'wrongResults', servers: ['a'] }]);
+  for (const name of ['crash', 'hang'])
+    expect(await findingsOf(name)).toMatchObject([{ symptom: 'failure', servers: ['a'] }]);
+  expect(await findingsOf('memory')).toEqual([]);
+});
+
+test('the hosts of a log that names none can be given', async () => {
+  const csvOf = (slowdown) =>
+    [
+      'collective,servers,devices,bytes,timeUs',
+      ...SIZES.map((bytes) => `allreduce,2,1,${bytes},${timeOf(bytes, slowdown)}`),
+    ].join('\n');
+  const file = scratch({ fine: csvOf(1), slow: csvOf(3) });
+  const logs = [`${file('fine')}@hosts=a+b`, `${file('slow')}@hosts=a+c`, `${file('slow')}@hosts=b+c`];
+  expect((await check({ logs, fabric: FABRIC })).findings).toMatchObject([{ servers: ['c'] }]);
+  await expect(check({ logs: `${file('fine')}@hosts=a`, fabric: FABRIC })).rejects.toThrow(/1 host.* 2 servers/);
+});

@@ -29,13 +29,13 @@ function describeSymptom({ symptom, slowdown }: Finding): string {
   }[symptom];
 }
 
-function describePlace({ place, servers, suspects, between, logs }: Finding): string {
-  if (place === 'servers') return `The fault is at ${hostsText(servers)}.`;
+function describePlace({ place, servers, suspects, between, level }: Finding): string {
+  if (place === 'servers') return `The logs point to ${hostsText(servers)}.`;
   if (place === 'everywhere')
     return 'Every such run shows it, so look for what the hosts share, such as a setting, a driver or a switch.';
   if (place === 'unknown') {
     if (suspects.length === 0)
-      return `The logs do not name their hosts; add those as in ${logs[0]}@hosts=a+b, with one name for each server.`;
+      return `The logs do not name their hosts. Run each ${level === 'intraServer' ? 'host' : 'pair of hosts'}, and give a name for each server, as in LOG@hosts=a+b.`;
     return suspects.length === 1
       ? `Every run includes ${suspects[0]}, so the logs cannot tell a fault there from one of all hosts.`
       : `The logs cannot tell which of ${hostsText(suspects)} is at fault.`;

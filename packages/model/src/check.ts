@@ -1,12 +1,12 @@
 // `check`: says whether a cluster's benchmark logs are as a fabric expects them, and if not, where the fault is.
-import { badArgument, plural } from '@hccl/base';
+import { badArgument, HcclError, plural } from '@hccl/base';
 import { shapeOf } from '@hccl/cluster';
 import { loadFabric } from '@hccl/fabric';
-import { checkHealth, type Finding } from '@hccl/planner/calibration';
+import { checkHealth, failedRunsIn, type Finding, type Sweep } from '@hccl/planner/calibration';
 import { PLUGIN_FLAG } from './flags/cluster.js';
 import { catalogOf } from './flags/fabrics.js';
 import { type Flags, type FlagTable, type Listener, text } from './flags/flags.js';
-import { readLog } from './read-log.js';
+import { openLog } from './read-log.js';
 
 export const CHECK_FLAGS: FlagTable = {
   fabric: text('what the cluster should be: a preset, a fabric file, or a fit to earlier logs'),
@@ -33,6 +33,19 @@ export interface Health {
   notes: string[];
 }
 
+/** A log whose run failed is an answer and not bad input, even if it has no times. */
+function runsIn(word: string, onNote: (note: string) => void): Sweep[] {
+  const log = openLog(word);
+  const failed = failedRunsIn(log.file, log.text);
+  try {
+    return [...log.sweeps(onNote), ...failed];
+  } catch (error) {
+    if (failed.length === 0 || !(error instanceof HcclError)) throw error;
+    onNote(error.message);
+    return failed;
+  }
+}
+
 export async function checkLogs(flags: Flags, listener: Listener): Promise<Health> {
   if (flags.words.length === 0) throw badArgument('no log is given');
   if (!flags.has('fabric'))
@@ -46,7 +59,7 @@ export async function checkLogs(flags: Flags, listener: Listener): Promise<Healt
     notes.push(text);
     listener.note(text);
   }
-  const sweeps = flags.words.flatMap((word) => readLog(word, note));
+  const sweeps = flags.words.flatMap((word) => runsIn(word, note));
 
   listener.progress(`predicting ${plural(sweeps.length, 'table')}`);
   const { findings, largest, remarks } = checkHealth(fabric, sweeps, catalog);

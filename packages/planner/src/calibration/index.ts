@@ -1,4 +1,5 @@
 // An entry point of its own, so that ranks never load the libraries that only calibration needs.
+export { failedRunsIn } from '../health/failed-runs.js';
 export type { Finding } from '../health/findings.js';
 export { checkHealth } from '../health/health.js';
 export { OTHER_HOST } from '../health/next-runs.js';

@@ -77,9 +77,8 @@ function standardFor(
 
 /** Without an expectation, a band's ratio is its time in microseconds, and only like bands judge it. */
 export function bandsOf(sweeps: Sweep[], expectation: Expectation | undefined): Band[] {
-  const timed = sweeps.filter(({ points }) => points.length > 0);
-  const predictedUs = expectation ? predictAll(expectation.fabric, timed, expectation.catalog) : () => 1;
-  const bands = timed.flatMap((sweep) =>
+  const predictedUs = expectation ? predictAll(expectation.fabric, sweeps, expectation.catalog) : () => 1;
+  const bands = sweeps.flatMap((sweep) =>
     partsOf(sweep.points).map((points, i): Band => {
       const { baseline = 1, limit = Infinity } = expectation ? standardFor(expectation, sweep, points, i === 0) : {};
       const ratio = median(points.map((point) => point.timeUs / predictedUs(sweep, point))) / baseline;

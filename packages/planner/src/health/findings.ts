@@ -53,12 +53,15 @@ function explainedBy(expectation: Expectation, symptom: Symptom, fault: Fault, b
   });
 }
 
-/** Whether runs that stay within an inner level show that the fault is not there, or have found another one there. */
-function isSettled({ place, trials, servers, suspects }: Fault, inner: Trial[]): boolean {
-  if (place === 'path') return true;
-  const tested = [...witnessesAmong(inner)({ ...trials[0], hosts: [] }), ...inner.filter(({ isBad }) => isBad)];
-  const isTested = (host: string): boolean => tested.some(({ hosts }) => hosts.length === 0 || hosts.includes(host));
-  return tested.length > 0 && [...servers, ...suspects].every(isTested);
+/**
+ * The hosts of a fault on which no run has stayed within an inner level. Undefined if such runs settle that level, by
+ * passing or by showing a lesser fault of its own.
+ */
+function untestedHosts({ place, trials, servers, suspects }: Fault, inner: Trial[]): string[] | undefined {
+  const tests = [...witnessesAmong(inner)(trials[0]), ...inner.filter(({ isBad }) => isBad)];
+  const isTested = (host: string): boolean => tests.some(({ hosts }) => hosts.length === 0 || hosts.includes(host));
+  const untested = [...servers, ...suspects].filter((host) => !isTested(host));
+  return place === 'path' || (tests.length > 0 && untested.length === 0) ? undefined : untested;
 }
 
 export function findingsOf(expectation: Expectation, symptom: Symptom, trials: Trial[]): Finding[] {
@@ -75,23 +78,21 @@ export function findingsOf(expectation: Expectation, symptom: Symptom, trials: T
     return faults.map((fault): Finding => {
       const { place, servers, suspects, between } = fault;
       const isInAll = (inner: LevelName): boolean => fault.trials.every(({ levels }) => levels.includes(inner));
-      const otherLevels = LEVEL_NAMES.filter(
-        (inner) => inner !== level && isInAll(inner) && !isSettled(fault, on(inner)),
-      );
+      const open = LEVEL_NAMES.filter((inner) => inner !== level && isInAll(inner)).flatMap((inner) => {
+        const hosts = untestedHosts(fault, on(inner));
+        return hosts ? { inner, runs: runsForLevel(expectation, fault, inner, hosts) } : [];
+      });
       return {
         symptom,
         level,
-        otherLevels,
+        otherLevels: open.map(({ inner }) => inner),
         place,
         servers,
         suspects,
         between,
         slowdown: Number(slowdownOf(fault).toFixed(2)),
         logs: unique(fault.trials.map(({ sweep }) => sweep.file)).sort(),
-        runs: unique([
-          ...runsForHost(expectation, fault, hostsIn(trials)),
-          ...otherLevels.flatMap((inner) => runsForLevel(expectation, fault, inner)),
-        ]),
+        runs: unique([...runsForHost(expectation, fault, hostsIn(trials)), ...open.flatMap(({ runs }) => runs)]),
       };
     });
   });

@@ -168,6 +168,11 @@ describe('the place', () => {
     ]);
   });
 
+  it('is everywhere if all servers are slow by themselves', () =>
+    expect(findings([...'abc'].map((host) => sweep(host, 2, 2)))).toMatchObject([
+      { level: 'intraServer', place: 'everywhere', servers: [] },
+    ]));
+
   it('is on both levels if the inner one cannot account for the outer', () =>
     expect(findings([sweep('a', 3, 2), sweep('ab', 3, 2)]).map(({ level }) => level)).toEqual([
       'intraServer',
@@ -192,6 +197,11 @@ describe('the runs that would tell', () => {
     expect(findings(pairs)).toMatchObject([{ servers: ['c'], otherLevels: ['intraServer'], runs: [run] }]);
     expect(findings([...pairs, sweep('c', 1, 2)])).toMatchObject([{ level: 'interServer', otherLevels: [], runs: [] }]);
   });
+
+  it('give a second partner to a host that was slow with its only one', () =>
+    expect(findings([sweep('ab', 3), sweep('bc')])).toMatchObject([
+      { servers: ['a'], runs: [expect.stringContaining('-H a:1,c:1 ')] },
+    ]));
 
   it.each([
     ['a slow pair beside a healthy one', ['ab', 'cd'], 'ab', 2],

@@ -16,6 +16,7 @@ export interface Health {
   remarks: string[];
 }
 
+/** A sweep with no points stands for a run that failed. */
 export function checkHealth(fabric: Fabric, sweeps: Sweep[], catalog: Catalog): Health {
   if (!fabric.paced) throw badArgument('the fabric none says nothing about hardware, so no log can be held against it');
   const expectation = new Expectation(fabric, catalog);
@@ -35,20 +36,27 @@ export function checkHealth(fabric: Fabric, sweeps: Sweep[], catalog: Catalog): 
     return [againstAll, amongSlow].flatMap((trials) => findingsOf(expectation, symptom, trials));
   }
 
-  const bands = bandsOf(sweeps, expectation);
+  const timed = sweeps.filter(({ points }) => points.length > 0);
+  const failed = sweeps.filter(({ points }) => points.length === 0);
+  const bands = bandsOf(timed, expectation);
   const bySweep = groupBy(bands, ({ sweep }) => sweep);
   const largest = bySweep.map(([first]) => first);
   const smaller = bySweep.flatMap(([first, ...rest]) => {
     const judged = rest.filter(({ limit, usual }) => limit < Infinity || usual !== undefined);
     return isSlow(first) ? [] : (judged.find(isSlow) ?? judged.slice(0, 1));
   });
-  const checked = sweeps.filter(({ points, hasWrongResults }) => hasWrongResults || points.length > 0);
+  // A run that failed may have printed some times first.
+  const finished = timed.filter(({ file }) => !failed.some((run) => run.file === file));
   const all = [
     ...findingsOf(
       expectation,
       'wrongResults',
-      checked.map((sweep) => trialOf(sweep, sweep.hasWrongResults)),
+      timed.map((sweep) => trialOf(sweep, sweep.hasWrongResults)),
     ),
+    ...findingsOf(expectation, 'failure', [
+      ...failed.map((run) => trialOf(run, true)),
+      ...finished.map((run) => trialOf(run)),
+    ]),
     ...slowness('bandwidth', largest),
     ...slowness('latency', smaller),
   ];

@@ -31,12 +31,14 @@ export interface Fault {
   suspects: string[];
   /** Of a path, the groups of hosts that are fine among themselves. */
   between: string[][];
-  /** Hosts that are fine in runs like these. */
+  /** Where a doubt remains, other hosts that are fine in runs like these. */
   healthy: string[];
 }
 
 /** A host that is bad with this many partners, and with most of its partners, is at fault though some runs pass. */
 const MANY_PARTNERS = 3;
+/** If this many servers are bad by themselves, and none is good, they are likelier to share one fault. */
+const MANY_HOSTS = 3;
 
 export const unique = <T>(items: T[]): T[] => [...new Set(items)];
 export const hostsIn = (trials: Trial[]): string[] => unique(trials.flatMap(({ hosts }) => hosts)).sort();
@@ -79,7 +81,9 @@ export function witnessesAmong(trials: Trial[]): (bad: Trial) => Trial[] {
     const wide = good.filter((each) => each.devices >= devices).map(({ trial }) => trial);
     const same = wide.filter(({ sweep }) => sweep.operation === operation);
     const others = (): Trial[] =>
-      wide.filter((trial) => trial.sweep.operation !== 'sendRecv' && keyOf(trial) !== keyOf(bad));
+      wide.filter(
+        (trial) => trial.sweep.operation !== 'sendRecv' && (keyOf(trial) === '' || keyOf(trial) !== keyOf(bad)),
+      );
     // A run that only just passes is nearer to the bad one than to health.
     return (same.length > 0 ? same : others()).filter(({ slowdown }) => slowdown ** 2 <= bad.slowdown);
   };
@@ -148,7 +152,10 @@ function locateBetweenServers(bad: Trial[], trials: Trial[]): Fault[] {
     // A run with two culprits says how slow the worse one is, so it is left out.
     const own = bad.filter(({ hosts }) => hosts.includes(host));
     const alone = own.filter(({ hosts }) => hosts.every((each) => each === host || !culprits.includes(each)));
-    return faultOf('servers', alone.length > 0 ? alone : own, { servers: [host] });
+    // With one partner only, the path between the two may be at fault instead.
+    const others = countRuns(own) === 1 ? hostsIn(witnessesFor(own[0])) : [];
+    const healthy = others.filter((other) => !own[0].hosts.includes(other));
+    return faultOf('servers', alone.length > 0 ? alone : own, { servers: [host], healthy });
   });
   const rest = cases.filter(({ trial }) => !trial.hosts.some((host) => culprits.includes(host)));
   return [
@@ -162,8 +169,10 @@ function locateBetweenServers(bad: Trial[], trials: Trial[]): Fault[] {
 export function locate(bad: Trial[], trials: Trial[]): Fault[] {
   const withHosts = (test: (count: number) => boolean): Trial[] => bad.filter(({ hosts }) => test(hosts.length));
   const [nameless, alone, across] = [withHosts((n) => n === 0), withHosts((n) => n === 1), withHosts((n) => n > 1)];
+  const isEverywhere = hostsIn(alone).length >= MANY_HOSTS && trials.every(({ isBad }) => isBad);
+  const inServers = groupBy(alone, keyOf).map((some) => faultOf('servers', some, { servers: hostsIn(some) }));
   return [
-    ...groupBy(alone, keyOf).map((some) => faultOf('servers', some, { servers: hostsIn(some) })),
+    ...(isEverywhere ? [faultOf('everywhere', alone)] : inServers),
     ...locateBetweenServers(across, trials),
     ...(nameless.length > 0 ? [faultOf('unknown', nameless)] : []),
   ];

@@ -62,19 +62,20 @@ export function runsForHost(expectation: Expectation, fault: Fault, others: stri
   const on = (count: number, hosts?: string[]): string =>
     commandLike(expectation, sweep, parseShape(`${count}x${servers[0].length}`), hosts);
   if (fault.suspects.length > 0) return setsToRun(fault, others).map((hosts) => on(hosts.length, hosts));
-  return fault.place === 'unknown' ? [on(Math.min(2, servers.length))] : [];
+  if (fault.healthy.length > 0) return [on(2, [fault.servers[0], fault.healthy[0]])];
+  return fault.place === 'unknown' && servers.length > 1 ? [on(2)] : [];
 }
 
 /** Runs that stay within an inner level: on each of a few hosts in doubt, or else on one as a sample. */
 export function runsForLevel(
   expectation: Expectation,
-  { trials, servers, suspects }: Fault,
+  { trials }: Fault,
   level: LevelName,
+  inDoubt: string[],
 ): string[] {
   const [{ sweep, hosts }] = trials;
   const topology = expectation.partWithin(sweep.topology, level);
   const count = serversOf(topology).length;
-  const inDoubt = [...servers, ...suspects];
   // Among many suspects, the host must be found first.
   if (inDoubt.length > 3) return [];
   const sets = count === 1 && inDoubt.length > 0 ? inDoubt.map((host) => [host]) : [hosts.slice(0, count)];
