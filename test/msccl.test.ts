@@ -43,6 +43,74 @@ test("it has the file's range of sizes, and runs outside that when it is named",
   expect(steps.map((moves) => moves.map(({ bytes }) => bytes))).toEqual(Array(4).fill([4, 4, 4]));
 });
 
+test('a file with no maxBytes ends at 128 MiB, and one with 0 has no end', () => {
+  expect(load(ring).maxBytes).toBe(134_217_728);
+  expect(load(ring.replace('inplace=', 'maxBytes="0" inplace=')).maxBytes).toBe(Infinity);
+});
+
+/** An all-to-all in which no step moves a GPU's own chunk. */
+const withCopies = (inputOf) =>
+  mscclFile({ coll: 'alltoall', ngpus: 2, chunks: 2, buffers: [2, 2, 0] }, (gpu) => [
+    {
+      send: 1 - gpu,
+      recv: 1 - gpu,
+      steps: [
+        ['s', `i${1 - gpu}`],
+        ['r', `o${1 - gpu}`],
+      ],
+    },
+  ]).replace(/<gpu id="(\d)".*/g, (tag, gpu) => `${tag}<copy i_off="${inputOf(gpu)}" o_off="${gpu}"/>`);
+
+test('a <copy> fills the output before the first step', () => {
+  const text = withCopies((gpu) => gpu);
+  expect(load(text)).toHaveProperty('allToAll');
+  expect(() => load(text.replace(/<copy.*/g, ''))).toThrow('no thread block has a step that writes it');
+});
+
+const hop = (peer, type, place = 'i0') => ({ [type === 's' ? 'send' : 'recv']: peer, steps: [[type, place]] });
+const customFile = (chunks, buffers, blocks) =>
+  mscclFile({ coll: 'custom', ngpus: blocks.length, chunks, buffers }, (gpu) => blocks[gpu]);
+const afterFirst = ({ steps: [[type, place]], ...block }) => ({
+  ...block,
+  steps: [[type, place, place, { after: [0, 0] }]],
+});
+
+/** GPU 3 is the root, though GPU 0 sends more. */
+const throughHub = customFile(
+  1,
+  [1, 0, 0],
+  [
+    [hop(3, 'r'), ...[1, 2, 4].map((peer) => afterFirst(hop(peer, 's')))],
+    [hop(0, 'r')],
+    [hop(0, 'r')],
+    [hop(0, 's')],
+    [hop(0, 'r')],
+  ],
+);
+/** GPU 0 also gets a chunk that is of no use to it. */
+const wasteful = customFile(
+  3,
+  [0, 3, 1],
+  [
+    [hop(1, 's', 'o0'), hop(2, 'r', 's0')],
+    [hop(0, 'r', 'o0'), hop(2, 'r', 'o2')],
+    [hop(1, 's', 'o2'), hop(0, 's', 'o2')],
+  ],
+);
+
+test.each([
+  ['allReduce', ring],
+  ['reduceScatter', pairs],
+  ['allGather', MSCCL_FILES.gather],
+  ['allToAll', withCopies((gpu) => gpu)],
+  ['broadcast', throughHub],
+  ['reduce', customFile(1, [1, 0, 0], [[hop(1, 's')], [hop(0, 'rrc')]])],
+  ['scatter', customFile(2, [2, 0, 0], [[hop(1, 'r', 'i0')], [hop(0, 's', 'i0')]])],
+  ['gather', wasteful],
+])('a custom file is known for a %s by its result', (method, text) => {
+  expect(load(text.replace(/coll="\w+"/, 'coll="custom"'))).toHaveProperty(method);
+});
+
 /** Every file in which one attribute that matters to one step has another value. */
 function* withOneChange(text) {
   const lines = text.split('\n');
@@ -125,7 +193,11 @@ test.each([
   ['a missing step', ring.replace(/<step s="2".*/, ''), /^GPU 0, thread block 0, step 2: it is missing/],
   ['a cut', ring.slice(0, ring.lastIndexOf('type="rrcs"')), /GPU 2, thread block 0, step 2: the file is cut off/],
   ['bad XML', ring.replace('"rrs"', 'rrs'), /GPU 0, thread block 0, step 1: this is not valid XML.*line 6/],
-  ['another collective', ring.replace('allreduce', 'custom'), /coll is "custom"/],
+  ['another collective', ring.replace('allreduce', 'scan'), /coll is "scan"/],
+  ['a custom result', ring.replace('allreduce', 'custom').replace('"rrcs"', '"rcs"'), /"custom", .* none of allreduce/],
+  ['a copy of the wrong chunk', withCopies((gpu) => 1 - gpu), /^GPU 0: chunk 0 of the output/],
+  ['a copy past the buffers', withCopies(() => 2), /^GPU 0, a <copy>: i_off is "2"/],
+  ['an unknown element', ring.replace('<tb ', '<fence/><tb '), /^GPU 0: it holds a "fence"/],
   ['too many GPUs', ring.replace('ngpus="3"', 'ngpus="9999"'), /ngpus is "9999"/],
   ['deep nesting', '<a>'.repeat(100_000), /nested too deeply/],
   ['an entity', '<!DOCTYPE a [<!ENTITY e SYSTEM "file:///etc/passwd">]><algo coll="&e;"></algo>', /not valid XML/],

@@ -1,13 +1,14 @@
 // Runs an MSCCL program on symbols. Offsets say only where data lies, so this is how we learn which chunk each message
 // carries. It refuses a program that races, or that ends with a wrong result.
-import { getOrInsert, nameRanks, range } from '@hccl/base';
-import { traitsOf } from '../collectives.js';
-import type { Order } from './order.js';
+import { getOrInsert, HcclError, nameRanks, range } from '@hccl/base';
+import { type Pattern, PATTERNS, traitsOf, widthOf } from '../collectives.js';
+import { Order } from './order.js';
 import { type BufferName, type Instruction, type Operand, type MscclProgram, refusal } from './program.js';
 
 /** One chunk on its way between two GPUs. */
 export interface SentChunk {
   sent: Value;
+  received: Value;
   send: Instruction;
   receive: Instruction;
 }
@@ -25,6 +26,9 @@ export interface Value {
 }
 
 export interface Dataflow {
+  pattern: Pattern;
+  root: number;
+  chunksPerBlock: number;
   messages: SentChunk[];
   /** What the output buffers hold at the end. */
   results: Value[];
@@ -38,29 +42,68 @@ interface Cell {
   readers: Instruction[];
 }
 
+/** The result for the first choice that is not refused. */
+function firstAccepted<T, R>(choices: readonly T[], attempt: (choice: T) => R): R | undefined {
+  for (const choice of choices) {
+    try {
+      return attempt(choice);
+    } catch (error) {
+      if (!(error instanceof HcclError)) throw error;
+    }
+  }
+  return undefined;
+}
+
 class Execution {
   private readonly cells = new Map<string, Cell>();
   private readonly inFlight = new Map<Instruction, Value[]>();
   private readonly messages: SentChunk[] = [];
   /** By GPU, the blocks in its input buffer. */
   private readonly inputs: number[][];
+  /** A file does not name its root. Where data starts there, only the root can make the first send. */
+  private readonly firstSender: number;
+  private readonly chunksPerBlock: number;
   private age = 0;
 
   constructor(
     private readonly program: MscclProgram,
     private readonly order: Order,
-    private readonly root: number,
+    private readonly pattern: Pattern,
   ) {
-    const { pattern, gpus } = program;
-    this.inputs = range(gpus).map((gpu) => traitsOf(pattern).inputs(gpu, gpus, root));
+    const { gpus, chunks } = program;
+    this.firstSender = order.instructions.find(({ sendsTo }) => sendsTo !== undefined)?.gpu ?? 0;
+    this.chunksPerBlock = chunks / widthOf(pattern, gpus);
+    if (!Number.isInteger(this.chunksPerBlock))
+      throw refusal('<algo>', `the ${chunks} of nchunksperloop do not divide among ${gpus} GPUs`);
+    this.inputs = range(gpus).map((gpu) => traitsOf(pattern).inputs(gpu, gpus, this.firstSender));
   }
 
   run(): Dataflow {
+    const { pattern, chunksPerBlock, messages } = this;
+    const { gpus, isInPlace, copies } = this.program;
+    // In place, a chunk is in both buffers already.
+    if (!isInPlace)
+      for (const { gpu, input, output } of copies) this.cell(gpu, 'o', output).value = this.cell(gpu, 'i', input).value;
     for (const instruction of this.order.instructions) {
       const values = range(instruction.count).map((i) => this.perform(instruction, i));
       if (instruction.sendsTo !== undefined) this.inFlight.set(instruction, values);
     }
-    return { messages: this.messages, results: range(this.program.gpus).flatMap((gpu) => this.resultsOf(gpu)) };
+    const root = this.root();
+    return {
+      pattern,
+      root,
+      chunksPerBlock,
+      messages,
+      results: range(gpus).flatMap((gpu) => this.resultsOf(gpu, root)),
+    };
+  }
+
+  /** Where data ends at the root, that is the GPU with the result. If none has it, the last to receive is blamed. */
+  private root(): number {
+    if (this.pattern === 'broadcast' || this.pattern === 'scatter') return this.firstSender;
+    if (!traitsOf(this.pattern).rooted) return 0;
+    const results = firstAccepted(range(this.program.gpus), (gpu) => this.resultsOf(gpu, gpu));
+    return results?.[0].gpu ?? this.messages.at(-1)?.receive.gpu ?? 0;
   }
 
   /** Does a step's work on the ith of its chunks. */
@@ -78,15 +121,17 @@ class Execution {
 
   private receive(receive: Instruction, i: number): Value {
     const send = this.order.senderOf(receive);
-    const message = { sent: this.inFlight.get(send)![i], send, receive };
+    const sent = this.inFlight.get(send)![i];
+    const received: Value = { ...sent, gpu: receive.gpu, terms: [], age: ++this.age };
+    const message = { sent, received, send, receive };
+    received.terms.push(message);
     this.messages.push(message);
-    return { ...message.sent, gpu: receive.gpu, terms: [message], age: ++this.age };
+    return received;
   }
 
   private add({ place }: Instruction, left: Value, right: Value): Value {
     const twice = left.contributors & right.contributors;
-    if (!traitsOf(this.program.pattern).reduces)
-      throw refusal(place, 'it reduces, but this collective has no reduction');
+    if (!traitsOf(this.pattern).reduces) throw refusal(place, 'it reduces, but this collective has no reduction');
     if (left.chunk !== right.chunk) throw refusal(place, `it adds ${this.trace(right)} to ${this.trace(left)}`);
     if (twice) throw refusal(place, `${this.name(left.chunk)} gets the contribution of ${this.nameGpus(twice)} twice`);
     const contributors = left.contributors | right.contributors;
@@ -123,7 +168,7 @@ class Execution {
   }
 
   private inputAt(gpu: number, offset: number): Value | undefined {
-    const { chunksPerBlock } = this.program;
+    const { chunksPerBlock } = this;
     const block: number | undefined = this.inputs[gpu][Math.floor(offset / chunksPerBlock)];
     if (block === undefined) return undefined;
     const chunk = block * chunksPerBlock + (offset % chunksPerBlock);
@@ -132,17 +177,18 @@ class Execution {
 
   /** In place, where the output buffer begins, counted from the start of the input buffer. */
   private outputOffset(gpu: number): number {
-    const { pattern, chunksPerBlock } = this.program;
+    const { pattern, chunksPerBlock } = this;
     if (traitsOf(pattern).dimensions !== 1) return 0;
     // The smaller buffer is the GPU's own block of the larger.
     return (pattern === 'allGather' || pattern === 'gather' ? -gpu : gpu) * chunksPerBlock;
   }
 
-  private resultsOf(gpu: number): Value[] {
-    const { pattern, gpus, chunksPerBlock } = this.program;
+  private resultsOf(gpu: number, root: number): Value[] {
+    const { pattern, chunksPerBlock } = this;
+    const { gpus } = this.program;
     const { outputs, reduces } = traitsOf(pattern);
     const everyone = (1n << BigInt(gpus)) - 1n;
-    return outputs(gpu, gpus, this.root).flatMap((block, position) =>
+    return outputs(gpu, gpus, root).flatMap((block, position) =>
       range(chunksPerBlock).map((i) => {
         const [offset, chunk] = [position * chunksPerBlock + i, block * chunksPerBlock + i];
         const { value, writer } = this.cell(gpu, 'o', offset);
@@ -161,7 +207,8 @@ class Execution {
   }
 
   private name(chunk: number): string {
-    const { pattern, gpus, chunksPerBlock } = this.program;
+    const { pattern, chunksPerBlock } = this;
+    const { gpus } = this.program;
     const block = Math.floor(chunk / chunksPerBlock);
     const { dimensions } = traitsOf(pattern);
     const name = `chunk ${chunk % chunksPerBlock}`;
@@ -181,5 +228,15 @@ class Execution {
   }
 }
 
-export const dataflowOf = (program: MscclProgram, order: Order, root: number): Dataflow =>
-  new Execution(program, order, root).run();
+/** A custom program is of the collective whose result it gives. In PATTERNS, one that does more comes first. */
+export function dataflowOf(program: MscclProgram): Dataflow {
+  const order = new Order(program.instructions);
+  if (program.coll !== 'custom') return new Execution(program, order, program.coll).run();
+  const found = firstAccepted(PATTERNS, (pattern) => new Execution(program, order, pattern).run());
+  if (found) return found;
+  throw refusal(
+    '<algo>',
+    `coll is "custom", and its steps give the result of none of ${PATTERNS.join(', ').toLowerCase()}. ` +
+      'If one of those was meant, put it in coll to see which step is wrong',
+  );
+}

@@ -1,5 +1,5 @@
 // Makes an algorithm of an MSCCL file.
-import { badArgument, range } from '@hccl/base';
+import { badArgument } from '@hccl/base';
 import { parseShape } from '@hccl/cluster';
 import { type Algorithm, defineAlgorithm } from '../algorithm.js';
 import { examine } from '../build.js';
@@ -7,9 +7,8 @@ import { traitsOf } from '../collectives.js';
 import { countOf, ofEach, type Slices, window } from '../slices.js';
 import { type Pairs, type Parts, type Team, wrap } from '../team.js';
 import { type Dataflow, dataflowOf } from './dataflow.js';
-import { Order } from './order.js';
-import { type MscclProgram, readProgram, refusal } from './program.js';
-import { type Shipment, shipmentsOf } from './steps.js';
+import { readProgram, refusal } from './program.js';
+import { shipmentsOf } from './steps.js';
 
 function nameOf(path: string): string {
   const base = path
@@ -22,22 +21,10 @@ function nameOf(path: string): string {
     .replace(/[^\p{L}\p{N}]+/gu, '-');
 }
 
-/** A file does not say which GPU is its root. */
-function runWithRoot(program: MscclProgram): { root: number; dataflow: Dataflow } {
-  const { pattern, gpus, instructions } = program;
-  const order = new Order(instructions);
-  const surplus = range(gpus).map(() => 0);
-  for (const { gpu, count, sendsTo, receivesFrom } of instructions)
-    surplus[gpu] += count * (Number(sendsTo !== undefined) - Number(receivesFrom !== undefined));
-  // The root is where data comes from or ends up, so it has the largest surplus of sends, or of receives.
-  const direction = pattern === 'broadcast' || pattern === 'scatter' ? 1 : -1;
-  const [likeliest] = range(gpus).sort((a, b) => direction * (surplus[b] - surplus[a]));
-  const root = traitsOf(pattern).rooted ? likeliest : 0;
-  return { root, dataflow: dataflowOf(program, order, root) };
-}
-
 /** For another root than the file's, all GPUs move round by as many members. */
-function methodOf({ pattern, gpus, chunksPerBlock }: MscclProgram, fileRoot: number, steps: Shipment[][]): unknown {
+function methodOf(dataflow: Dataflow, gpus: number): unknown {
+  const { pattern, chunksPerBlock, root: fileRoot } = dataflow;
+  const steps = shipmentsOf(dataflow);
   const { dimensions, rooted } = traitsOf(pattern);
   return (team: Team, data: Slices | Parts | Pairs, root: number): void => {
     const shift = rooted ? root - fileRoot : 0;
@@ -68,14 +55,15 @@ function methodOf({ pattern, gpus, chunksPerBlock }: MscclProgram, fileRoot: num
 /** Throws unless the program is right, and the schedule that we make of it is proved too. */
 export function importMsccl(path: string, text: string): Algorithm {
   const program = readProgram(text);
-  const { pattern, gpus, chunksPerBlock, minBytes, maxBytes } = program;
-  const { root, dataflow } = runWithRoot(program);
+  const { gpus, minBytes, maxBytes } = program;
+  const dataflow = dataflowOf(program);
+  const { pattern, chunksPerBlock, root } = dataflow;
   const algorithm = defineAlgorithm({
     name: nameOf(path),
     fits: (size) => size === gpus,
     minBytes,
     maxBytes,
-    [pattern]: methodOf(program, root, shipmentsOf(dataflow)),
+    [pattern]: methodOf(dataflow, gpus),
   });
   const problem = { collective: pattern, topology: parseShape(gpus), counts: chunksPerBlock, elementBytes: 1, root };
   const { flaw } = examine(algorithm, problem, true);

@@ -1,7 +1,7 @@
 // Reads an MSCCL file into plain data, and checks each attribute by itself.
 import { parseXml, XmlElement, XmlError } from '@rgrove/parse-xml';
-import { badArgument, type HcclError, messageOf, mustBe, printable, show } from '@hccl/base';
-import { type Pattern, PATTERNS, widthOf } from '../collectives.js';
+import { badArgument, type HcclError, messageOf, MIB, mustBe, printable, show } from '@hccl/base';
+import { type Pattern, PATTERNS } from '../collectives.js';
 
 const MAX_GPUS = 256;
 const MAX_CHUNKS = 65_536;
@@ -11,6 +11,8 @@ const MAX_CHUNKS_HANDLED = 1_000_000;
 const MAX_TAGS = 500_000;
 const MAX_ID = 2 ** 31 - 1;
 const NONE = -1;
+/** What MSCCL takes for a file that gives no maxBytes. */
+const DEFAULT_MAX_BYTES = 128 * MIB;
 
 export type BufferName = 'i' | 'o' | 's';
 
@@ -59,17 +61,28 @@ export interface Instruction {
   after: Instruction[];
 }
 
+/** A `<copy>`, as TACCL and TE-CCL write them: an input chunk that is in the output before the first step. */
+export interface Copy {
+  gpu: number;
+  input: number;
+  output: number;
+}
+
 export interface MscclProgram {
-  pattern: Pattern;
+  coll: Pattern | 'custom';
   gpus: number;
-  chunksPerBlock: number;
+  /** In the larger buffer. */
+  chunks: number;
   isInPlace: boolean;
   minBytes: number;
   maxBytes: number;
+  copies: Copy[];
   instructions: Instruction[];
 }
 
 export const refusal = (place: string, problem: string): HcclError => badArgument(`${place}: ${problem}`);
+
+const CHILDREN: Record<string, string[]> = { algo: ['gpu'], gpu: ['tb', 'copy'], tb: ['step'] };
 
 /** An element, with readers of its attributes that name its place when they refuse one. */
 class Tag {
@@ -98,13 +111,21 @@ class Tag {
     throw refusal(this.place, mustBe(name, text, `one of ${choices.map(normalise).join(', ')}`));
   }
 
-  /** Its children by their ids, which must run from 0 with no gap. */
+  /** Its children of one name. */
+  all(tagName: string): Tag[] {
+    const elements = this.element.children.filter((child) => child instanceof XmlElement);
+    const allowed = CHILDREN[this.element.name];
+    const stray = elements.find(({ name }) => !allowed.includes(name));
+    if (stray) throw refusal(this.place, `it holds a ${show(stray.name)}, and not only <${allowed.join('> and <')}>`);
+    return elements
+      .filter(({ name }) => name === tagName)
+      .map((each) => new Tag(each, `${this.place}, a <${tagName}>`));
+  }
+
+  /** Those children by their ids, which must run from 0 with no gap. */
   children(tagName: string, idName: string, placeOf: (id: number) => string): Tag[] {
     const byId = new Map<number, Tag>();
-    for (const element of this.element.children.filter((child) => child instanceof XmlElement)) {
-      if (element.name !== tagName)
-        throw refusal(this.place, `it holds a ${show(element.name)}, and not only <${tagName}>`);
-      const tag = new Tag(element, `${this.place}, a <${tagName}>`);
+    for (const tag of this.all(tagName)) {
       const id = tag.whole(idName, 0, MAX_ID);
       tag.place = placeOf(id);
       if (byId.has(id)) throw refusal(tag.place, 'it is there twice');
@@ -189,6 +210,13 @@ const sizesOf = (gpu: Tag): Record<BufferName, number> => ({
   s: gpu.whole('s_chunks', 0, MAX_ID),
 });
 
+const readCopies = (gpu: Tag, id: number, chunks: number): Copy[] =>
+  gpu.all('copy').map((copy) => ({
+    gpu: id,
+    input: copy.whole('i_off', 0, chunks - 1),
+    output: copy.whole('o_off', 0, chunks - 1),
+  }));
+
 function readGpu(gpu: Tag, id: number, gpus: number): Instruction[] {
   const sizes = sizesOf(gpu);
   const blocks = gpu
@@ -222,12 +250,9 @@ export function readProgram(text: string): MscclProgram {
   const root = rootOf(text);
   if (root.name !== 'algo') throw badArgument(`its root element is ${show(root.name)}, but must be <algo>`);
   const algo = new Tag(root, '<algo>');
-  const pattern = algo.choice('coll', PATTERNS, (name) => name.toLowerCase().replaceAll('_', ''));
+  const coll = algo.choice('coll', [...PATTERNS, 'custom'], (name) => name.toLowerCase().replaceAll('_', ''));
   const size = algo.whole('ngpus', 2, MAX_GPUS);
   const chunks = algo.whole('nchunksperloop', 1, MAX_CHUNKS);
-  const chunksPerBlock = chunks / widthOf(pattern, size);
-  if (!Number.isInteger(chunksPerBlock))
-    throw refusal(algo.place, `the ${chunks} of nchunksperloop do not divide among ${size} GPUs`);
   const gpus = algo.children('gpu', 'id', (id) => `GPU ${id}`);
   if (gpus.length !== size) throw refusal(algo.place, `ngpus is ${size}, but there are ${gpus.length}`);
   const instructions = gpus.flatMap((gpu, id) => readGpu(gpu, id, size));
@@ -239,13 +264,14 @@ export function readProgram(text: string): MscclProgram {
   const hasBothBuffers = gpus.map(sizesOf).some(({ i, o }) => i > 0 && o > 0);
   const isOutOfPlace = algo.whole('outofplace', 0, 1, 0) === 1 && hasBothBuffers;
   return {
-    pattern,
+    coll,
     gpus: size,
-    chunksPerBlock,
+    chunks,
     isInPlace: algo.whole('inplace', 0, 1) === 1 && !isOutOfPlace,
     minBytes: algo.whole('minBytes', 0, Infinity, 0),
-    // To MSCCL, 0 is no limit.
-    maxBytes: algo.whole('maxBytes', 0, Infinity, 0) || Infinity,
+    // To RCCL and to Azure's executor, 0 is no limit.
+    maxBytes: algo.whole('maxBytes', 0, Infinity, DEFAULT_MAX_BYTES) || Infinity,
+    copies: gpus.flatMap((gpu, id) => readCopies(gpu, id, chunks)),
     instructions,
   };
 }

@@ -27,6 +27,8 @@ interface Placed {
 
 const CANNOT_EXPRESS = 'which we cannot express';
 
+const copyOf = ({ gpu, chunk }: Value): string => `${gpu} ${chunk}`;
+
 /** Decides how each receive writes one GPU's copy of one chunk, which must become each of `versions` in turn. */
 function placeReceives(versions: Value[], sendsOf: Map<Value, Placed[]>, placed: Map<SentChunk, Placed>): void {
   let held = new Set<Value['terms'][number]>(['input']);
@@ -76,8 +78,10 @@ export function shipmentsOf({ messages, results }: Dataflow): Shipment[][] {
   const sendsOf = new Map<Value, Placed[]>();
   for (const each of all) getOrInsert(sendsOf, each.message.sent, () => []).push(each);
   const needed = [...new Set([...sendsOf.keys(), ...results])];
-  for (const versions of groupBy(needed, ({ gpu, chunk }) => `${gpu} ${chunk}`))
-    placeReceives(versions, sendsOf, placed);
+  // Solvers leave in messages that serve nothing. Those can run where they overwrite no copy that is needed.
+  const neededCopies = new Set(needed.map(copyOf));
+  const spare = messages.map(({ received }) => received).filter((value) => !neededCopies.has(copyOf(value)));
+  for (const versions of groupBy([...needed, ...spare], copyOf)) placeReceives(versions, sendsOf, placed);
   const unused = all.find(({ turn }) => turn < 0);
   if (unused) throw refusal(unused.message.receive.place, `what it receives is never used, ${CANNOT_EXPRESS}`);
   groupBy(all, ({ message }) => message.sent.chunk).forEach(assignSteps);
