@@ -2,14 +2,13 @@
 import { getOrInsert, range } from '@hccl/base';
 import type { Collective } from '@hccl/schedule';
 import { type Grid, GROUP_AXES } from '../grid.js';
+import { type Pass, turnsOfStage } from '../pipeline.js';
 import { Program, roundedUs } from '../program.js';
 import { repeated } from '../repeats.js';
 import type { CollectiveOp, Entry, Repeat, WorkloadOp } from '../workload-schema.js';
 import { MAIN_STREAM } from '../workload.js';
 import { weightsOf, type Transformer, type Weights } from './models.js';
 import { GRADIENT_BYTES, VALUE_BYTES, type Training } from './training.js';
-
-type Pass = 'forward' | 'backward';
 
 /** A backward pass works out two gradients for each product of the forward pass. */
 const WORK: Record<Pass, number> = { forward: 1, backward: 2 };
@@ -68,15 +67,11 @@ export class Stage {
     this.isLast = index === training.pp - 1;
   }
 
-  /** In the 1F1B schedule: forward passes until the pipeline is full, and then one of each in turn. */
   step(): Program {
     const { pp, microBatches } = this.training;
-    const warmUp = Math.min(pp - this.index - 1, microBatches);
-    for (let batch = 0; batch < warmUp; batch++) this.forward();
-    for (let batch = 0; batch < microBatches; batch++) {
-      if (warmUp + batch < microBatches) this.forward();
-      this.backward(batch === microBatches - 1);
-    }
+    for (const { pass, batch } of turnsOfStage(this.index, { stages: pp, microBatches, chunks: 1 }))
+      if (pass === 'forward') this.forward();
+      else this.backward(batch === microBatches - 1);
     this.reduceBucket('dp', this.unreduced.dp);
     this.reduceBucket('edp', this.unreduced.edp);
     this.syncTiedWeights();

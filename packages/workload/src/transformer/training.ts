@@ -1,5 +1,6 @@
 // How a transformer is trained: its degrees of parallelism, and all else that decides a step's calls.
 import { badArgument, formatBytes, plural } from '@hccl/base';
+import { MAX_STAGE_BATCHES } from '../pipeline.js';
 import { MAX_OPS, MAX_WORKLOAD_RANKS, MAX_WRITTEN_OPS } from '../workload-schema.js';
 import { parametersOf, type Transformer } from './models.js';
 
@@ -26,8 +27,6 @@ export interface Training {
 
 /** In one micro-batch, a layer has at least a compute for each of its blocks in each pass. */
 const MIN_OPS_PER_LAYER = 4;
-/** Each stage's passes over each micro-batch are matched one by one, which takes memory. */
-const MAX_STAGE_BATCHES = 131_072;
 
 export function checkTraining(model: Transformer, training: Training): void {
   const { layers, heads, experts, topK } = model;
