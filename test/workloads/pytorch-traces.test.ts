@@ -119,6 +119,7 @@ describe('a trace', () => {
     [afterManyLines('{"cat": "python_function", "name": "load("x")"}'), /at line 9002, .*with_stack/],
     [afterManyLines('{"cat": "kernel", "ts": nan}'), /at line 9002, near ': nan}]}'$/],
     ['{"schema": "1.1.0-chakra.0.0.4", "pid": 1, "nodes": []}', 'a PyTorch execution trace'],
+    [trace(0, 2, [nccl(5, 1, 1, 'coalesced', [0, 1])]), 'names no collective'],
     ['hello', 'not a workload of ours'],
   ])('a fault is refused: %#', (content, message) => expect(read(content)).rejects.toThrow(message));
 });
@@ -309,6 +310,12 @@ describe('measured times', () => {
     const ops = [10, 900, 30].map((transitUs) => ({ collective: 'allreduce', bytes: 2e6, transitUs }));
     const result = await resultOf([{ version: 1, ranks: 2, measured, ops }]);
     expect(result.measured.calls).toMatchObject([{ count: 3, measuredUs: 30, measuredAs: 'transit' }]);
+  });
+
+  test('time that the calls themselves do not explain is put down to waiting', async () => {
+    const measured = { tracedRanks: [0], stepUs: 9000, computeUs: 0, exposedUs: 9000 };
+    const result = await resultOf([{ ranks: 2, measured, ops: [{ collective: 'barrier', transitUs: 1000 }] }]);
+    expect(describeReplay([result], '2x1').join()).toMatch('at least 8 ms of the profile was spent waiting');
   });
 
   test('they are not shown once the work is scaled, slowed or edited', async () => {

@@ -30,6 +30,6 @@ export const percentOf = (part: number, whole: number): string =>
   `${whole > 0 ? Math.round((100 * part) / whole) : 0}%`;
 
 export function changeOf(time: number, before: number): string {
-  const percent = before > 0 ? 100 * (time / before - 1) : 0;
+  const percent = before > 0 ? Number((100 * (time / before - 1)).toFixed(1)) : 0;
   return `${percent >= 0 ? '+' : ''}${percent.toFixed(1)}%`;
 }

@@ -1,11 +1,13 @@
 // What a profiler measured, beside the prediction, for the text of `hccl replay` and its page.
-import { formatBytes, formatUs, nameRanks, plural, printable } from '@hccl/base';
+import { formatBytes, formatUs, nameRanks, plural, printable, sum } from '@hccl/base';
 import type { Measured } from '@hccl/model';
 import { changeOf } from '../output.js';
 import type { MeasuredView } from '../report/data.js';
 import type { ReplayResult } from './result.js';
 
 const MAX_KINDS = 12;
+/** A wait for other ranks is remarked on from this share of the step. */
+const NOTABLE_SHARE = 0.05;
 
 const MEANINGS = {
   transit: '"transit" is the time in which the profiler saw data move',
@@ -20,11 +22,15 @@ const compared = (measuredUs: number, predictedUs: number): string[] => [
 
 export function describeTraced({ measured, predictedUs }: ReplayResult): string[] {
   if (!measured) return [];
-  const { stepUs, steps = 1, tracedRanks, unreplayedUs, computeUs } = measured;
+  const { stepUs, steps = 1, tracedRanks, unreplayedUs, computeUs, exposedUs, hostUs, calls } = measured;
+  const callsUs = sum(calls.map(({ count, measuredUs }) => count * measuredUs));
+  const waitingUs = calls.length > 0 ? exposedUs - hostUs - callsUs : 0;
+  const waiting = `The calls themselves took about ${formatUs(callsUs)}, so at least ${formatUs(waitingUs)} of the profile was spent waiting for other ranks.`;
   const subject = steps > 1 ? `That is ${steps} profiled steps together, which` : 'It';
   const unreplayed = `${formatUs(unreplayedUs)} of the ${formatUs(computeUs)} of measured compute is communication that is not replayed.`;
   return [
     `${subject} took ${formatUs(stepUs)} in the profile of ${nameRanks(tracedRanks)}, and the prediction is ${changeOf(predictedUs, stepUs)} against that.`,
+    ...(waitingUs > NOTABLE_SHARE * stepUs ? [waiting] : []),
     ...(unreplayedUs > 0 ? [unreplayed] : []),
   ];
 }

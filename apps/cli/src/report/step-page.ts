@@ -71,7 +71,7 @@ function timelineOf({ timeline }: StepDetail, color: Plot.ScaleOptions): Element
 }
 
 const drawMeasured = ({ tables, notes }: MeasuredView): HTMLElement =>
-  section('Measured and predicted', ...tables.map((table) => textTable(table)), paragraph(notes.join(' ')));
+  section('Measured and predicted', sideBySide(...tables.map((table) => textTable(table))), paragraph(notes.join(' ')));
 
 function drawDetail(detail: StepDetail, color: Plot.ScaleOptions): HTMLElement[] {
   const key =

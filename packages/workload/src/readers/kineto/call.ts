@@ -53,6 +53,7 @@ const NAMES = [
   'send',
   'recv',
 ] as const;
+const LOWER_NAMES = NAMES.map((name) => name.toLowerCase());
 
 /** In a larger group, the 30 splits that PyTorch lists say too little of the rest. */
 const MAX_RANKS_FOR_PART_OF_SPLITS = 64;
@@ -65,7 +66,7 @@ export interface Lack {
 export function kindOf(args: Args): (typeof NAMES)[number] | undefined {
   const given = String(args['Collective name']).replaceAll('_', '').toLowerCase();
   // The record of a whole batch names no one call.
-  return given.includes('batch') ? undefined : NAMES.find((name) => given.includes(name.toLowerCase()));
+  return given.includes('batch') ? undefined : NAMES[LOWER_NAMES.findIndex((name) => given.includes(name))];
 }
 
 export const groupNameOf = (args: Args): string => String(args['Process Group Name'] ?? args['Process Group ID'] ?? '');
@@ -111,8 +112,8 @@ function rowOf([head, tail]: ReturnType<typeof listIn>, size: number, bytes: num
 }
 
 /** Refuses only what no PyTorch writes. */
-export function tracedCallOf(kernel: CallKernel, file: KinetoFile, worldSize: number): TracedCall | Lack {
-  const { args, start, end, launch, stream } = kernel;
+export function tracedCallOf(args: Args, kernel: CallKernel, file: KinetoFile, worldSize: number): TracedCall | Lack {
+  const { start, end, launch, stream } = kernel;
   const refuse = (problem: string): HcclError =>
     file.source.refuse(`the kernel ${show(kernel.name)} at ${placeOf(kernel, file)} ${problem}`);
   const missing = ['In msg nelems', 'Out msg nelems', 'dtype'].filter((key) => args[key] === undefined);

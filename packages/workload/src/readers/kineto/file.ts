@@ -82,15 +82,14 @@ const shortNameOf = (name: unknown): string =>
 
 function addKernel(file: KinetoFile, { name: fullName, pid, tid, ts, dur, args }: TraceEvent, isCopy: boolean): void {
   const [start, name, stream] = [Number(ts), shortNameOf(fullName), String(args?.stream ?? tid)];
-  const kernel: Kernel = { start, end: start + Number(dur), launch: Number(args?.correlation ?? start) };
-  if (!(kernel.end >= start && kernel.end < Infinity))
-    throw file.source.refuse(`the kernel ${show(name)} has no ts or no dur`);
+  const [end, launch] = [start + Number(dur), Number(args?.correlation ?? start)];
+  if (!(end >= start && end < Infinity)) throw file.source.refuse(`the kernel ${show(name)} has no ts or no dur`);
   const isNccl = NCCL_NAMES.test(name);
-  if (isCopy) file.copies.push({ ...kernel, stream });
+  if (isCopy) file.copies.push({ start, end, launch, stream });
   else if (isNccl || args?.['Collective name'] !== undefined)
-    file.calls.push({ ...kernel, name, isNccl, device: pid, stream, args: args ?? {} });
+    file.calls.push({ start, end, launch, name, isNccl, device: pid, stream, args: args ?? {} });
   else {
-    file.computes.push(OTHER_COMMUNICATION_NAMES.test(name) ? { ...kernel, unreplayed: name } : kernel);
+    file.computes.push({ start, end, launch, unreplayed: OTHER_COMMUNICATION_NAMES.test(name) ? name : undefined });
     file.computeStreams.add(stream);
   }
   if (file.computes.length + file.copies.length > MAX_KERNELS || file.calls.length > MAX_WRITTEN_OPS)

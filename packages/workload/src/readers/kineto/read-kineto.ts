@@ -26,8 +26,10 @@ function refusalForNoCalls({ source, computes, worldSize }: KinetoFile): HcclErr
   );
 }
 
-function lackOfRecord({ launch }: CallKernel, { records, launches }: KinetoFile): Lack {
-  const isOld = records.length > 0 && records.every(({ args }) => args['Collective name'] === undefined);
+function lackOfRecord({ launch, args }: CallKernel, { records, launches }: KinetoFile): Lack {
+  const name = args['Collective name'];
+  if (name !== undefined) return { lack: `is a ${show(name)}, which names no collective and no peer` };
+  const isOld = records.length > 0 && records.every((record) => record.args['Collective name'] === undefined);
   const cause = launches.get(launch)?.isGraph
     ? 'It ran in a CUDA graph, where PyTorch records neither. Profile without graphs'
     : isOld
@@ -46,8 +48,8 @@ function timelineOf(file: KinetoFile, worldSize: number): Pick<RankTrace, 'compu
     const hasNccl = launched.kernels.some(({ isNccl }) => isNccl);
     const kernels = launched.kernels.filter(({ isNccl }) => isNccl === hasNccl).sort(byStart);
     for (const kernel of launched.kernels) if (kernel.isNccl !== hasNccl) computes.push(kernel);
-    const whole = { ...kernels[0], end: kernels.at(-1)!.end };
-    const read = launched.calls.map((args) => tracedCallOf({ ...whole, args }, file, worldSize));
+    const whole = kernels.length === 1 ? kernels[0] : { ...kernels[0], end: kernels.at(-1)!.end };
+    const read = launched.calls.map((args) => tracedCallOf(args, whole, file, worldSize));
     const missing = read.length === 0 ? lackOfRecord(whole, file) : read.find((each) => 'lack' in each);
     if (missing) {
       firstLack ??= `the kernel ${show(whole.name)} at ${placeOf(whole, file)} ${missing.lack}`;

@@ -46,8 +46,9 @@ export function launchedOf(file: KinetoFile): Launched[] {
   for (const kernel of file.calls.toSorted((a, b) => a.launch - b.launch)) {
     const records = recordsOf(kernel);
     const isBare = kindOf(kernel.args) === undefined;
-    // Only the record has the peer of a send, in some versions.
-    const calls = isBare ? records.map(({ args }) => args) : [{ Rank: records.at(-1)?.args.Rank, ...kernel.args }];
+    // In some versions only the record has the peer of a send.
+    if (records.length > 0) kernel.args.Rank ??= records.at(-1)!.args.Rank;
+    const calls = isBare ? records.map(({ args }) => args) : [kernel.args];
     const key = calls[0]?.[EXTERNAL_ID] || kernel;
     getOrInsert(byCall, key, () => ({ kernels: [], calls })).kernels.push(kernel);
   }

@@ -38,7 +38,9 @@ class TraceReader {
   programOf(index: number): Program {
     const trace = this.traces[index];
     const program = new Program(this.groups.ranksOf(index));
-    const batches = groupBy(trace.calls, ({ stream, start }) => `${stream} ${start}`);
+    const batches = groupBy(trace.calls, ({ stream }) => stream).flatMap((calls) =>
+      groupBy(calls, ({ start }) => start),
+    );
     const batchOf = new Map(batches.flatMap((batch) => batch.map((call) => [call, batch])));
     const launched = new Map<TracedCall, number>();
     /** By stream, the actions of the last batch. */
@@ -57,14 +59,15 @@ class TraceReader {
       const ended = actionsOf(awaited.filter(({ end }) => end <= start));
       const after = [...program.lastOn(MAIN_STREAM), ...ended, ...(lastOn.get(stream) ?? [])];
       this.opsOf(batch, index).forEach(([call, op, envelope], i) => {
-        const options = { stream: `stream ${stream}${i > 0 ? `.${i}` : ''}`, after, envelope };
+        const own = `stream ${stream}${i > 0 ? `.${i}` : ''}`;
         this.parts.set(op, { trace: index, call });
-        launched.set(call, program.add(op, { ...options, place: placeOf(call, trace) }));
+        launched.set(call, program.add(op, { stream: own, after, envelope, place: placeOf(call, trace) }));
       });
       lastOn.set(stream, actionsOf(batch));
     };
-    for (const { kind, call, ...stretch } of milestones) {
-      compute(stretch);
+    for (const milestone of milestones) {
+      const { kind, call } = milestone;
+      compute(milestone);
       const batch = batchOf.get(call)!;
       if (kind === 'wait') awaited.push(call);
       else if (call === batch[0]) launch(batch);
@@ -78,7 +81,8 @@ class TraceReader {
     const calls = parts.map(({ call }) => call);
     const isUneven =
       calls.every(({ kind }) => kind === 'allToAll') && calls.some(({ row, bytes }) => row || bytes !== calls[0].bytes);
-    return { ...(isUneven ? this.allToAllVOf(parts) : joinAlike(this.source)(actions)), ...measuredCallOf(calls) };
+    const op = isUneven ? this.allToAllVOf(parts) : joinAlike(this.source)(actions);
+    return Object.assign(op, measuredCallOf(calls));
   }
 
   /** The rows of the matrix come from all the traces. A rank without one sends as its trace does, in turn. */
