@@ -92,6 +92,15 @@ test.each([
   expect(read(logOf({ ...log, above }))).toMatchObject({ operation, notes: '' });
 });
 
+test('a name in passing gives way to the rows, and the user overrules both', () => {
+  expect(read(logOf({ ...GATHER_OF_4, above: ['Job name: all_reduce_perf'] })).operation).toBe('allGather');
+  expect(read(logOf({ call: 'none 0', bus: 8 }), 'x.log', { collective: 'allreduce' })).toMatchObject({
+    operation: 'allReduce',
+    shape: '2x2',
+    notes: expect.stringMatching(/seems to be of broadcast/),
+  });
+});
+
 test('rows that two benchmarks print alike need a name', () => {
   const text = logOf({ ...GATHER_OF_4, wrong: ['N/A', 'N/A'] });
   expect(() => read(text)).toThrow(/gives the collective;/);

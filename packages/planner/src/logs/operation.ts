@@ -1,6 +1,6 @@
 // Works out which collective a table is of. Only recent releases of nccl-tests print that, but their rows narrow it down.
 import { CALL_NAMES } from '@hccl/fabric';
-import { show } from '@hccl/base';
+import { ignore, show } from '@hccl/base';
 import { operationsNamedIn } from './preamble.js';
 import { busFactorIn } from './rates.js';
 import { blocksIn, operationNamed, type LogReading, type Operation, type Table } from './table.js';
@@ -34,10 +34,11 @@ function operationCalled(name: string, { source }: LogReading): Operation {
 
 function operationInLog(table: Table, inName: Operation | undefined, reading: LogReading): Operation | undefined {
   if (table.collective !== undefined) return operationCalled(table.collective, reading);
-  const named = operationsNamedIn(table);
-  if (named.length === 1) return named[0];
+  const { named, isRun } = operationsNamedIn(table);
   const like = operationsLike(table);
-  if (inName && (like.length === 0 || like.includes(inName))) return inName;
+  const isPossible = (operation: Operation): boolean => like.length === 0 || like.includes(operation);
+  if (named.length === 1 && (isRun || isPossible(named[0]))) return named[0];
+  if (inName && isPossible(inName)) return inName;
   const { checked } = table.rows.at(-1)!;
   const hints: ((each: Operation) => boolean)[] = [
     (each) => named.includes(each),
@@ -51,18 +52,26 @@ function operationInLog(table: Table, inName: Operation | undefined, reading: Lo
   return left[0];
 }
 
-/** What the user gives counts first, then what the log says, and then the file's name, unless the rows rule that out. */
+/**
+ * What the user gives counts first, then what the log says, and then the file's name, unless the rows rule that out.
+ * `printedBy` is the benchmark by whose rules the rows are to be checked, even where the user has overruled it.
+ */
 export function operationOf(
   table: Table,
   given: string | undefined,
   inName: Operation | undefined,
   reading: LogReading,
-): Operation | undefined {
-  if (given === undefined) return operationInLog(table, inName, reading);
+): { operation: Operation; printedBy: Operation } | undefined {
+  if (given === undefined) {
+    const operation = operationInLog(table, inName, reading);
+    return operation && { operation, printedBy: operation };
+  }
   const operation = operationCalled(given, reading);
-  const named = table.collective === undefined ? operationsNamedIn(table) : [operationNamed(table.collective)];
-  const own = named.length === 1 ? named : operationsLike(table);
-  if (own[0] && !own.includes(operation))
-    reading.note(`it seems to be of ${own[0]}, but is taken to be of ${operation}, as @collective says`);
-  return operation;
+  const own =
+    table.collective === undefined
+      ? operationInLog(table, operation, { ...reading, note: ignore })
+      : operationNamed(table.collective);
+  if (own && own !== operation)
+    reading.note(`it seems to be of ${own}, but is taken to be of ${operation}, as @collective says`);
+  return { operation, printedBy: own ?? operation };
 }

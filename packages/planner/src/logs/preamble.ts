@@ -54,9 +54,12 @@ function bestMentions(preamble: string[]): Mention[] {
   return title ? [title] : commands.length > 0 ? commands : all;
 }
 
-export const operationsNamedIn = ({ preamble = [] }: Table): Operation[] => [
-  ...new Set(bestMentions(preamble).map(({ operation }) => operation)),
-];
+/** `isRun` is whether a title or a command names them, and not just any line. */
+export function operationsNamedIn({ preamble = [] }: Table): { named: Operation[]; isRun: boolean } {
+  const mentions = bestMentions(preamble);
+  const isRun = mentions.some((mention) => isCommand(mention) || mention.launcher.includes(TITLE));
+  return { named: [...new Set(mentions.map(({ operation }) => operation))], isRun };
+}
 
 /** hccl_test prints no shape, type or op, but its command has them. Each is undefined where commands differ on it. */
 export function hcclCommandOf({ vendor, preamble = [] }: Table): { shape?: string; dtype?: string; op?: string } {
@@ -72,7 +75,7 @@ export function hcclCommandOf({ vendor, preamble = [] }: Table): { shape?: strin
   });
   return {
     shape,
-    dtype: agreed(({ flags }) => /\s(?:-d|--datatype)[\s=]*(\w+)/.exec(flags)?.[1]),
+    dtype: agreed(({ flags }) => /\s(?:-d|--datatype)[\s=]*(\w*\d\w*)/.exec(flags)?.[1]),
     op: agreed(({ flags }) => /\s(?:-o|--op)[\s=]*(sum|prod|max|min)\b/.exec(flags)?.[1]),
   };
 }

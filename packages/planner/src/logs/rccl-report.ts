@@ -1,6 +1,6 @@
 // Reads the file that rccl-tests writes beside its table: one record for each run of each size, as JSON or as CSV.
 import * as v from 'valibot';
-import { anyList, decimal, label, openObject, parseJson, readFields, remark, whole } from '@hccl/files';
+import { anyList, byName, decimal, label, openObject, parseJson, readFields, remark, whole } from '@hccl/files';
 import { groupBy } from '@hccl/base';
 import { findCsvHeader, recordsOf, type CsvHeader } from './csv-records.js';
 import type { LogReading, Table } from './table.js';
@@ -39,8 +39,9 @@ function tableOf(runs: Run[]): Table {
   return { vendor: 'nccl', collective, ...size, rows, preamble: ['rccl-tests'], hasFailed: runs.some(isWrong) };
 }
 
-function tablesOf(records: unknown, { source }: LogReading): Table[] {
-  const runs = readFields(source, anyList(record), records);
+/** Each record comes with the name that a message gives it. */
+function tablesOf(records: [string, object][], { source }: LogReading): Table[] {
+  const runs = [...readFields(source, byName(record), Object.fromEntries(records)).values()];
   return groupBy(runs, (run) => [run.collective, run.gpus, run.ranks, run.rankspernode, run.gpusperrank].join()).map(
     tableOf,
   );
@@ -54,7 +55,10 @@ export function readRcclJson(text: string, reading: LogReading): Table[] {
   const objects = readFields(reading.source, anyList(v.looseObject({}, 'an object')), parseJson(reading.source, list));
   const renamed = (key: string): string => (key === 'name' ? 'collective' : key.toLowerCase());
   return tablesOf(
-    objects.map((object) => Object.fromEntries(Object.entries(object).map(([key, value]) => [renamed(key), value]))),
+    objects.map((object, i) => [
+      `record ${i + 1}`,
+      Object.fromEntries(Object.entries(object).map(([key, value]) => [renamed(key), value])),
+    ]),
     reading,
   );
 }
@@ -66,8 +70,9 @@ export function readRcclCsv(lines: string[], header: CsvHeader, reading: LogRead
   const { columns } = header;
   // Under MPI, its rows have a cell for the nodes that its header lacks.
   const withNodes = columns.flatMap((name) => (name === 'ranks' ? ['nodes', name] : name));
-  const records = recordsOf(lines, header, reading).map(({ cells }) =>
+  const records = recordsOf(lines, header, reading).map(({ cells, line }): [string, object] => [
+    `line ${line}`,
     Object.fromEntries((cells.length > columns.length ? withNodes : columns).map((name, i) => [name, cells[i]])),
-  );
+  ]);
   return tablesOf(records, reading);
 }

@@ -76,7 +76,7 @@ function rowsToFit(rows: TableRow[], { source, note }: LogReading): TableRow[] {
 }
 
 function pointsOf(table: Table, operation: Operation, ranks: number, reading: LogReading): Measurement[] {
-  const rows = rowsToFit(checkedRows(table, operation, ranks, reading), reading);
+  const rows = rowsToFit(table.rows, reading);
   const counts = operation === 'allToAllV' ? unevenCounts({ ...table, rows }, ranks, reading) : undefined;
   const command = hcclCommandOf(table);
   return rows.map(({ bytes, timeUs, dtype = command.dtype, op = command.op ?? 'sum' }, i) => {
@@ -104,12 +104,13 @@ function sweepOf(
       `neither it nor its name gives the ${keys.join(' or the ')}${cause}; add that as in ${printable(file)}@${example}`,
     );
   };
-  const operation = operationOf(table, given.collective, inName.operation, reading);
-  if (!operation) {
+  const found = operationOf(table, given.collective, inName.operation, reading);
+  if (!found) {
     const hasShape = given.shape ?? table.shape ?? hcclCommandOf(table).shape ?? inName.shape ?? table.devices?.length;
     throw hasShape ? lacking('collective') : lacking('collective', 'shape');
   }
-  const layout = layoutOf(table, operation, { given: given.shape, inName: inName.shape }, reading);
+  const { operation, printedBy } = found;
+  const layout = layoutOf(table, printedBy, { given: given.shape, inName: inName.shape }, reading);
   if (!layout) throw lacking('shape');
   const ranks = layout.topology.length;
   if (ranks === 1) throw source.refuse('it is of one rank, and so says nothing about any link');
@@ -121,7 +122,8 @@ function sweepOf(
   if (given.algo !== undefined && own !== undefined && own !== 'library' && own !== given.algo)
     note(`it seems to be of ${printable(own)}, but is taken to be of ${printable(given.algo)}, as @algo says`);
   const { vendor, hasFailed: hasWrongResults } = table;
-  const points = pointsOf(table, operation, ranks, reading);
+  const rows = checkedRows(table, printedBy, ranks, reading);
+  const points = pointsOf({ ...table, rows }, operation, ranks, reading);
   return { file, vendor, operation, ...layout, algorithm: given.algo ?? own, hasWrongResults, points };
 }
 

@@ -72,8 +72,10 @@ export const operationNamed = (word: string): Operation | undefined =>
       .replace('all2all', 'alltoall'),
   );
 
-export const dtypeOf = ({ dtype = 'fp32' }: TableRow): string =>
-  Object.hasOwn(DTYPE_ALIASES, dtype) ? DTYPE_ALIASES[dtype] : dtype;
+export function dtypeOf(row: TableRow): string {
+  const name = row.dtype?.toLowerCase() ?? 'fp32';
+  return Object.hasOwn(DTYPE_ALIASES, name) ? DTYPE_ALIASES[name] : name;
+}
 
 /** The benchmarks have types that we lack, such as those of 8 bits. */
 export const elementBytesIn = (row: TableRow): number => Number(/64|32|16/.exec(dtypeOf(row))?.[0] ?? 8) / 8;

@@ -6,7 +6,8 @@ import { beginsHcclRow, readRow, type WholeRow } from './text-rows.js';
 
 /** mpirun tags each piece of output that it gets, and so may do that in the middle of a line. */
 const MPIRUN_TAG = /\[\d+,\d+\]<std(out|err)>:/g;
-export const DEVICE_LINE = /\bRank\s+(\d+)\s+(?:Group\s+(\d+)\s)?.*?\bon\s+(\S+)\s+device\s+(\d+)(?:\s+\[(\S*)\])?/;
+export const DEVICE_LINE =
+  /\bRank\s+(\d+)\s+(?:Group\s+(\d+)\s+)?(?:Pid\s+\S+\s+)?on\s+(\S+)\s+device\s+(\d+)(?:\s+\[(\S*)\])?/;
 const OMISSION = /^[^a-z]*(\.\.\.|…)|\b(snip|omitted|truncated)/i;
 const OUR_TITLE = /# hccl-node (\w+), \d+ ranks \((\S+)\), fabric .*, algorithm (\S+)$/;
 const BEGINNING = /\bnThread \d|the minbytes is|Using devices|data_size|\bsize\s+count\s+type/;
