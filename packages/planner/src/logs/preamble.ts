@@ -40,6 +40,13 @@ export function programIn(line: string): Mention | undefined {
 
 const isCommand = (mention: Mention | undefined): boolean => FLAGS.test(mention?.flags ?? '');
 
+/** A backslash at the end of a line continues a command. */
+export const joinContinued = (lines: string[]): string[] =>
+  lines
+    .join('\n')
+    .replace(/\\\s*\n/g, ' ')
+    .split('\n');
+
 /** Earlier commands printed no table. They may have failed, or have only been shown. */
 export function withLastCommand(preamble: string[]): string[] {
   const last = preamble.findLastIndex((line) => isCommand(programIn(line)));

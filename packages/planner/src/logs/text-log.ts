@@ -1,6 +1,6 @@
 // Reads the logs of nccl-tests, rccl-tests and hccl_test. A file may hold several tables, among any other output.
 import { formatBytes, plural } from '@hccl/base';
-import { programIn, STANDING_ALGO, withLastCommand } from './preamble.js';
+import { joinContinued, programIn, STANDING_ALGO, withLastCommand } from './preamble.js';
 import type { Device, LogReading, Table } from './table.js';
 import { beginsHcclRow, readRow, type WholeRow } from './text-rows.js';
 
@@ -108,17 +108,12 @@ function draftsIn(lines: string[]): Draft[] {
       if (!draft.hasRows) {
         const exported = loose.filter((each) => STANDING_ALGO.test(each));
         if (exported.length > 0) standing = exported;
-        draft.preamble = [
-          ...standing,
-          ...loose
-            .join('\n')
-            .replace(/\\\s*\n/g, ' ')
-            .split('\n'),
-        ];
+        draft.preamble = [...standing, ...joinContinued(loose)];
       }
       loose = [];
       if ('row' in reading) {
-        if (start !== undefined && !readRow(line)) draft.brokenRows--;
+        const completesRow = start !== undefined && !readRow(line);
+        if (completesRow) draft.brokenRows--;
         draft.whole.push(reading);
       } else draft.brokenRows++;
       start = 'row' in reading ? undefined : reading.start;
