@@ -236,6 +236,14 @@ describe('without a timeline', () => {
     expect(workload.measured).toMatchObject({ tracedRanks: [0], computeUs: 10 });
   });
 
+  test('time stamps that a spreadsheet has rounded are refused', async () => {
+    const calls = [call('allGather', 20, pulls(0, 8, 1))];
+    const folder = write('summaries', [{ rank: 0, tasks: KERNEL, calls, metadata }]);
+    const path = join(folder, OUTPUT, 'kernel_details.csv');
+    writeFileSync(path, readFileSync(path, 'utf8').replace(/\d{16}/, '1.75E+15'));
+    await expect(read(folder)).rejects.toThrow('line 2: Start Time(us) is "1.75E+15"');
+  });
+
   test.each([
     ['no transfers', { tasks: KERNEL, calls: [call('reduceScatter', 20, [])] }, 'lacks trace_view.json'],
     ['one phase of two', { tasks: KERNEL, calls: [call('allReduce', 20, pulls(0, MB, 1))] }, 'has no size'],

@@ -1,35 +1,48 @@
 // Reads one of the profiler's CSV files as a stream.
-import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { parse } from 'csv-parse';
 import type { Source } from '@hccl/files';
 import { HcclError, messageOf, MIB, printable, show } from '@hccl/base';
 import { textOfFile } from '../file-text.js';
 
-export interface CsvRow {
-  /** Empty if there is no such column. */
-  text(column: string): string;
-  microseconds(column: string): number;
-}
+/** A spreadsheet saves a time stamp as 1.76E+15, which has lost the digits that matter. */
+const TIME = /^\d+(\.\d*)?(e-\d+)?$/;
 
-export async function readCsv(source: Source, path: string, onRow: (row: CsvRow) => void): Promise<void> {
-  const parser = parse({ columns: true, info: true, trim: true, skip_empty_lines: true, max_record_size: MIB });
-  async function take(rows: AsyncIterable<{ record: Record<string, string>; info: { lines: number } }>): Promise<void> {
-    for await (const { record, info } of rows) {
-      const text = (column: string): string => record[column]?.trim() ?? '';
-      const microseconds = (column: string): number => {
-        if (record[column] === undefined) throw source.refuse(`it has no column ${show(column)}`);
-        if (/^\d+(\.\d*)?(e-\d+)?$/.test(text(column))) return Number(text(column));
-        throw source.refuse(
-          `line ${info.lines}: ${column} is ${show(text(column))}, and not a time as the profiler writes it`,
-        );
-      };
-      onRow({ text, microseconds });
-    }
+/** `onRow` gets the times in the `columns`, and the whole row. Gives the number of rows. */
+export async function readCsv(
+  source: Source,
+  path: string,
+  columns: string[],
+  onRow: (times: number[], row: Record<string, string | undefined>) => void,
+): Promise<number> {
+  function checkHeader(names: string[]): string[] {
+    const missing = columns.find((column) => !names.includes(column));
+    if (missing) throw source.refuse(`its first line has no column ${show(missing)}, between commas`);
+    return names;
   }
+  let rows = 0;
+  const parser = parse<Record<string, string>>({
+    columns: checkHeader,
+    trim: true,
+    skip_empty_lines: true,
+    skip_records_with_empty_values: true,
+    max_record_size: MIB,
+    on_record: (row, { lines }) => {
+      const odd = columns.find((column) => !TIME.test(row[column].trim()));
+      if (odd)
+        throw source.refuse(`line ${lines}: ${odd} is ${show(row[odd])}, and not a time as the profiler writes it`);
+      onRow(
+        columns.map((column) => Number(row[column])),
+        row,
+      );
+      rows++;
+      return null;
+    },
+  });
   try {
-    await pipeline(Readable.from(textOfFile(source, path)), parser, take);
+    await pipeline(textOfFile(source, path), parser.resume());
   } catch (error) {
     throw error instanceof HcclError ? error : source.refuse(`not valid CSV: ${printable(messageOf(error))}`);
   }
+  return rows;
 }

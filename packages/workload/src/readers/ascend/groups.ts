@@ -107,6 +107,6 @@ export class Groups {
 }
 
 function groupOfListed({ key, name = key, members }: NamedGroup): Group {
-  const plain = name === 'default_group' ? 'world' : name.replaceAll('/', ' ');
+  const plain = name === 'default_group' ? 'world' : name.normalize().replaceAll('/', ' ');
   return { key: `${key} ${members}`, name: plain, size: members.length, members };
 }

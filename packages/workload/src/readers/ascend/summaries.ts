@@ -88,11 +88,11 @@ function callOf(source: Source, value: unknown, peers: Peers | undefined): Omit<
 /** In the order of their starts. */
 export async function readKernels({ source, path }: ProfileFile): Promise<Task[]> {
   const kernels: Task[] = [];
-  await readCsv(source, path, ({ text, microseconds }) => {
-    if (/^(HCCL|COMMUNICATION)$/.test(text('Accelerator Core')) || isHcclKernel(text('Name'))) return;
-    const start = microseconds('Start Time(us)');
-    checkCounts(source, kernels.push({ start, end: start + microseconds('Duration(us)'), stream: '' }), 0);
+  const rows = await readCsv(source, path, ['Start Time(us)', 'Duration(us)'], ([start, us], row) => {
+    if (/^(HCCL|COMMUNICATION)$/.test(row['Accelerator Core'] ?? '') || isHcclKernel(row.Name ?? '')) return;
+    checkCounts(source, kernels.push({ start, end: start + us, stream: '' }), 0);
   });
+  if (rows === 0) throw source.refuse('it has no rows');
   return kernels.sort((a, b) => a.start - b.start);
 }
 

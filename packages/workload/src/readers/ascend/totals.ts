@@ -15,15 +15,10 @@ type Step = Record<'computeUs' | 'exposedUs' | 'callsUs' | 'freeUs', number>;
 async function stepsOf({ totals, analysis }: ProfileFiles): Promise<Step[]> {
   if (totals) {
     const steps: Step[] = [];
-    await readCsv(totals.source, totals.path, ({ microseconds }) => {
-      const [computeUs, exposedUs, callsUs, freeUs] = [
-        'Computing',
-        'Communication(Not Overlapped)',
-        'Communication',
-        'Free',
-      ].map(microseconds);
-      steps.push({ computeUs, exposedUs, callsUs, freeUs });
-    });
+    const columns = ['Computing', 'Communication(Not Overlapped)', 'Communication', 'Free'];
+    await readCsv(totals.source, totals.path, columns, ([computeUs, exposedUs, callsUs, freeUs]) =>
+      steps.push({ computeUs, exposedUs, callsUs, freeUs }),
+    );
     return steps;
   }
   if (!analysis) return [];
