@@ -64,7 +64,7 @@ function withoutWrongRows({ rows, hasFailed }: Table, name: string, { note }: Lo
 }
 
 /** In order of size. */
-function rowsToFit(rows: TableRow[], { source, note }: LogReading): TableRow[] {
+export function rowsToFit<Row extends TableRow>(rows: Row[], { source, note }: LogReading): Row[] {
   const odd = rows.find(
     ({ bytes, timeUs }) => bytes > MAX_SWEEP_BYTES || timeUs !== clamp(timeUs, TIME_RANGE_US[0], TIME_RANGE_US[1]),
   );
