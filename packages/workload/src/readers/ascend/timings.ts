@@ -6,6 +6,7 @@ import { dtypeOfCall } from './sizes.js';
 
 /** Transfers must fill this much of a call that may hold a wait for a rank that was not profiled. */
 const MIN_SHARE_ON_WIRE = 0.6;
+const MAX_SHARE_OVERLAPPED = 0.25;
 /** Only an A3's pod joins more devices without RDMA. */
 const MAX_SERVER_DEVICES = 16;
 
@@ -63,13 +64,16 @@ function shapeOfPair({ matched }: Share): string | undefined {
 /** Those that moved data while another call of the same rank did, and so may have shared a link with it. */
 function crowdedIn(shares: Share[]): Share[] {
   const spans = shares
-    .map((share) => ({ share, start: share.call.end - (ownUsOf(share) ?? share.call.traffic?.wireUs ?? 0) }))
+    .map((share) => {
+      const { end, traffic } = share.call;
+      return { share, start: end - (ownUsOf(share) ?? traffic?.wireUs ?? 0), end };
+    })
     .sort((a, b) => a.start - b.start);
-  const overlapUs = (i: number, j: number): number =>
-    spans[j] ? Math.min(spans[i].share.call.end, spans[j].share.call.end) - spans[Math.max(i, j)].start : 0;
-  const isCrowded = (i: number): boolean =>
-    overlapUs(i, i - 1) + overlapUs(i, i + 1) > (spans[i].share.call.end - spans[i].start) / 4;
-  return spans.filter((_, i) => isCrowded(i)).map(({ share }) => share);
+  const overlapAfter = (i: number): number =>
+    spans[i] && spans[i + 1] ? Math.max(0, Math.min(spans[i].end, spans[i + 1].end) - spans[i + 1].start) : 0;
+  return spans
+    .filter(({ start, end }, i) => overlapAfter(i - 1) + overlapAfter(i) > MAX_SHARE_OVERLAPPED * (end - start))
+    .map(({ share }) => share);
 }
 
 /** Why a call gives no time. */
