@@ -7,7 +7,7 @@ import { calibrate, type Calibration, doubtsAbout, remarksOnSlowSweeps } from '@
 import { PLUGIN_FLAG } from './flags/cluster.js';
 import { catalogOf } from './flags/fabrics.js';
 import { type Flags, type FlagTable, type Listener, text } from './flags/flags.js';
-import { readLog } from './read-log.js';
+import { readLogs } from './read-log.js';
 
 export const CALIBRATE_FLAGS: FlagTable = {
   fabric: text('a preset or a fabric file to start from, which gives the wiring; by default one that suits the logs'),
@@ -30,7 +30,7 @@ export async function fitLogs(
   const base = flags.has('fabric') ? loadFabric(flags.input('fabric')) : undefined;
   const catalog = await catalogOf(flags);
   const notes: string[] = [];
-  const sweeps = flags.words.flatMap((word) => readLog(word, (note) => notes.push(note)));
+  const sweeps = await readLogs(flags.words, (note) => notes.push(note));
   notes.push(...doubtsAbout(sweeps, base));
   for (const note of notes) listener.note(note);
 

@@ -20,7 +20,7 @@ export { Flags, type FlagTable, type Listener, text, toggle } from './flags/flag
 export { dtypeOf, opOf, SIZE_FLAGS, sizesOf } from './flags/sizes.js';
 export { TRANSFORMER_FLAGS } from './flags/transformer.js';
 export { crossoversOf, type FabricPlans, PLAN_FLAGS, planCall } from './plan.js';
-export { readLog, titleOfSweep } from './read-log.js';
+export { readLog, readLogs, titleOfSweep } from './read-log.js';
 export { prepareReplay, REPLAY_FLAGS, type ReplayInputs, type StepResult } from './replay.js';
 export { jsonOfShown, SHOW_FLAGS, showCall } from './show.js';
 export { isAtFault, type Rounds, type Shown, shownOf } from './shown-rounds.js';

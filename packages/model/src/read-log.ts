@@ -2,9 +2,11 @@
 import { existsSync } from 'node:fs';
 import { stripVTControlCharacters } from 'node:util';
 import { readText, Source } from '@hccl/files';
-import { MIB, plural, show } from '@hccl/base';
+import { groupBy, MIB, plural, show } from '@hccl/base';
 import { serversOf, shapeOf } from '@hccl/cluster';
 import { readSweeps, type Labels, type Sweep } from '@hccl/planner/calibration';
+import { isFolder, profilesIn } from '@hccl/workload';
+import { sweepsOfProfile } from './profile-sweeps.js';
 
 const MAX_LOG_BYTES = 64 * MIB;
 const KEYS = ['shape', 'collective', 'algo', 'hosts'];
@@ -33,9 +35,13 @@ export interface OpenLog {
   sweeps(onNote: (note: string) => void): Sweep[];
 }
 
-export function openLog(word: string): OpenLog {
+function partsOf(word: string): { file: string; suffix: string | undefined; source: Source } {
   const [, file = word, suffix] = (!existsSync(word) && /^(.*?)@(\w+=[^/]*)$/s.exec(word)) || [];
-  const source = new Source('log', file);
+  return { file, suffix, source: new Source('log', file) };
+}
+
+export function openLog(word: string): OpenLog {
+  const { file, suffix, source } = partsOf(word);
   const text = stripVTControlCharacters(readText(source, file, MAX_LOG_BYTES));
   const { hosts, ...labels } = labelsOf(source, suffix);
   const sweeps: OpenLog['sweeps'] = (onNote) =>
@@ -46,6 +52,23 @@ export function openLog(word: string): OpenLog {
 }
 
 export const readLog = (word: string, onNote: (note: string) => void): Sweep[] => openLog(word).sweeps(onNote);
+
+/** A folder is a job's profile. Folders of one rank each are of one job, so they are read together. */
+export async function readLogs(words: string[], onNote: (note: string) => void): Promise<Sweep[]> {
+  const logs = words.map((word) => {
+    const parts = partsOf(word);
+    return { ...parts, word, ranks: isFolder(parts.file) ? profilesIn(parts.file) : [] };
+  });
+  const sweeps: Sweep[] = [];
+  for (const some of groupBy(logs, (log) => (log.ranks.length === 1 ? 'ranks' : log))) {
+    const [{ word, source }] = some;
+    const ranks = some.flatMap((log) => log.ranks);
+    const labels: Labels = Object.assign({}, ...some.map((log) => labelsOf(log.source, log.suffix)));
+    const note = (text: string): void => onNote(`${source.name}: ${text}`);
+    sweeps.push(...(ranks.length > 0 ? await sweepsOfProfile(ranks, labels, { source, note }) : readLog(word, onNote)));
+  }
+  return sweeps;
+}
 
 export const titleOfSweep = ({ file, operation, topology }: Sweep): string =>
   `${file}, ${operation} on ${shapeOf(topology)}`;
