@@ -40,8 +40,5 @@ export function groupIdOf({ name, groupName }: ProfiledCall): string {
   return whole.find((id) => /^\d{4,}$/.test(id) && id.endsWith(digits)) ?? digits;
 }
 
-/**
- * Where the device's CPU drives a call, the profiler lists its kernel as a call too. A kernel that has no call of its
- * own beside it is fused with a compute.
- */
+/** Where the device's CPU drives a call or a fused kernel's transfers, the profiler lists its kernel as a call too. */
 export const isDriverKernel = ({ name }: ProfiledCall): boolean => name.includes('AicpuKernel');

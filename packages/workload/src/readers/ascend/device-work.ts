@@ -54,9 +54,9 @@ export interface DeviceWork {
 }
 
 /** HCCL's own kernels, which the profiler does not count as compute. */
-export const isHcclKernel = (name: string): boolean => /^hcom_|(Aicpu|Aiv)Kernel$/.test(name);
+export const isHcclKernel = (name: string): boolean => /^(hcom|aiv)_|(Aicpu|Aiv)Kernel$/.test(name);
 
-/** The list of a timeline that takes the tasks of a name or a type, if they are those of events. */
+/** Where a task of this name or type belongs, if it records an event or waits for one. */
 export function eventListOf(name: string): 'records' | 'waits' | undefined {
   if (name.startsWith('EVENT_WAIT')) return 'waits';
   return name.startsWith('EVENT_RECORD') ? 'records' : undefined;

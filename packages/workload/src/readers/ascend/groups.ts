@@ -85,8 +85,8 @@ export class Groups {
       const holders = byProfile.map(([{ profile }]) => profile.rank);
       const size = sizeOf(uses) ?? (isOneWorld ? this.worldSize : undefined);
       const isWorld = size !== undefined && size === this.worldSize;
-      const isWhole = holders.length === (size ?? (profiles.length === this.worldSize ? holders.length : NaN));
-      const members = isWorld ? range(size) : isWhole ? holders : undefined;
+      const hasAllMembers = size === undefined ? profiles.length === this.worldSize : holders.length === size;
+      const members = isWorld ? range(size) : hasAllMembers ? holders : undefined;
       const unlisted = {
         key: id,
         name: isWorld ? 'world' : `group ${id.slice(-3)}`,

@@ -114,7 +114,11 @@ export async function tracesOfProfiles(given: Profile[], clusterRanks: number | 
     const calls = job.shares.get(profile)!.flatMap((share) => tracedCallsOf(share, waits.get(share.call)));
     if (calls.length === 0) throw source.refuse('it has no calls between two or more ranks');
     const computes = profile.isTimeline ? profile.kernels : await readKernels(profile.kernelsFile!);
-    if (disagreement.length === 0) disagreement = describeDisagreement(profile, computes);
+    if (disagreement.length === 0)
+      disagreement = describeDisagreement(
+        given.find((each) => each.rank === rank)!,
+        computes,
+      );
     traces.push({
       source,
       profiler: "Ascend's profiler",

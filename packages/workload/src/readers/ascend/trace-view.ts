@@ -85,9 +85,10 @@ export async function readTraceView(source: Source, path: string): Promise<Devic
 
   await readEventList(source, path, addEvent);
   checkOneDevice(source, devices.size);
-  for (const [thread, some] of callsByThread)
-    for (const call of some)
-      Object.assign(call, { groupName: groupNames.get(thread), stream: streamsByLaunch.get(call.launch) });
+  for (const [thread, some] of callsByThread) for (const call of some) call.groupName = groupNames.get(thread);
+  // All the calls of a compiled graph have one launch, which then says nothing of their streams.
+  for (const [call, other] of groupBy(calls, ({ launch }) => launch))
+    if (!other) call.stream = streamsByLaunch.get(call.launch);
   addTasks(callsByThread, tasks);
   return { isTimeline: true, ...events, calls };
 }
