@@ -147,7 +147,7 @@ const QUICK: [string, RegExp][] = [
   ['verify allreduce --ranks 4 --json', /"ok": true/],
   ['plan allreduce --shape 2x4 --bytes 1M --json', /"winner": "\w/],
   ['replay small.json --shape 4x2 --json', /"predictedUs": \d/],
-  ['check allreduce.log@shape=2x1 --fabric a2 --json', /"healthy": true/],
+  ['check times.csv --fabric a2 --json', /"healthy": true/],
 ];
 
 /** These take seconds, so each runs once. */
@@ -160,7 +160,11 @@ const SLOW: [string, RegExp][] = [
   ['calibrate allreduce.log@shape=2x1 --out fitted.json', /^The mean error is \d/m],
 ];
 
+/** What `a2` gives for two servers. A measured log would fail its check on a busy machine. */
+const HEALTHY_TIMES = [1, 4, 16, 64, 256].map((mib) => `allreduce,2,1,${mib * MiB},${120 + (mib * MiB) / 20_000}`);
+
 export function commands(): Trial[] {
+  save('times.csv', ['collective,servers,devices,bytes,timeUs', ...HEALTHY_TIMES].join('\n'));
   function command([line, expected]: [string, RegExp], baseline: Baseline, turns: number): Trial {
     const action = async () => assert.match(await hccl(line), expected);
     const trial = fromStartToExit(`hccl ${line.replace(' --json', '')}`, '', action, baseline, undefined, turns);
