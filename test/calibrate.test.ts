@@ -41,10 +41,13 @@ test('plan puts fabrics side by side, with each value that is set', async () => 
   const { results } = await hcclJson(args);
   expect(results.map(({ fabric, candidates }) => [fabric, candidates[0].predictedUs])).toEqual(
     ['a2', '910a'].flatMap((name) =>
-      [1, 2].map((rate) => [`${name} interServer.bandwidthGBps=${rate}`, expect.closeTo(6 * (60 + 1024 / rate))]),
+      [1, 2].map((rate) => [
+        `${name} interServer.bandwidthGBps=${rate}`,
+        expect.closeTo((name === 'a2' ? 10 : 0) + 6 * (60 + 1024 / rate)),
+      ]),
     ),
   );
   expect((await hccl(args)).stdout).toMatch(
-    /a2 interServer.bandwidthGBps=2 +ring +3432.0 +0.53x.*nominal[^]*stated figures/,
+    /a2 interServer.bandwidthGBps=2 +ring +3442.0 +0.53x.*nominal[^]*stated figures/,
   );
 });

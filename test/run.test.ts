@@ -105,8 +105,8 @@ test('queued calls follow one another at the pace of the model, however late the
   const { traceEvents } = JSON.parse(readFileSync(file('trace.json'), 'utf8'));
   const departures = traceEvents.filter(({ cat, pid }) => cat === 'send' && pid === 0).map(({ ts }) => ts);
   const periods = range(20).map((i) => departures.at(-1 - 2 * i) - departures.at(-3 - 2 * i));
-  // These are deadlines, not readings of the clock: two calls are two latencies of 5 µs, and nothing else.
-  expect(periods.toSorted((a, b) => a - b)[10] / 4000).toBeCloseTo(10, 2);
+  // These are deadlines, not readings of the clock: each of two calls costs 10 µs and a latency of 5, and nothing else.
+  expect(periods.toSorted((a, b) => a - b)[10] / 4000).toBeCloseTo(30, 2);
 });
 
 test('in an unpaced trace, chunks take time, and no arrow points back', async () => {

@@ -1,7 +1,7 @@
 // Files that release 0.1.5 wrote, which every later one must open. The fabric was fitted to invented times.
 import { simulate } from 'hccl-node/algorithms';
 import { expect, test } from 'vitest';
-import { hccl, hcclJson, inRepository } from './support/index.js';
+import { hccl, hcclJson, inRepository, scratch } from './support/index.js';
 
 const [fabric, workload, baseline] = ['fitted-fabric', 'workload', 'baseline'].map((name) =>
   inRepository(`test/stored/${name}.json`),
@@ -17,7 +17,14 @@ test.each([
 });
 
 test('a workload gives its time by calls', async () => {
-  const { results } = await hcclJson(`replay ${workload} --shape 2x4 --algo ring --method calls`);
+  const intraServer = { bandwidthGBps: 18.3, latencyUs: 5 };
+  const interServer = { bandwidthGBps: 20, latencyUs: 0, stepUs: 60 };
+  const regimes = [
+    { collectives: ['alltoall'], upToBytesPerRank: 370_728, callUs: 120 },
+    { collectives: ['alltoall'], callUs: 66, intraServer: { efficiency: 0.75 } },
+  ];
+  const a2AsItWas = scratch({ 'a2.json': JSON.stringify({ intraServer, interServer, regimes }) })('a2.json');
+  const { results } = await hcclJson(`replay ${workload} --shape 2x4 --fabric ${a2AsItWas} --algo ring --method calls`);
   expect(results[0].predictedUs).toBeCloseTo(210766.86, 1);
 });
 

@@ -13,6 +13,8 @@ const fabricOf = (level, rest) => ({
   interServer: { ...LINK, ...level },
   ...rest,
 });
+// Midway between these two, on a logarithmic scale, is 10,000.
+const BY_SIZE = { 1000: 20, 100_000: 40 };
 const REGIMES = [
   { collectives: ['allgather'], callUs: 1000 },
   { upToBytesPerRank: 1000, callUs: 3, intraServer: { stepUs: 1 } },
@@ -36,7 +38,39 @@ test.each([
   ['the regime of small calls', 2, 'allReduce', 'rd', 2000, fabricOf({ stepUs: 9 }, { regimes: REGIMES }), 3 + 1 + 2],
   ['the regime of large calls', 2, 'allReduce', 'rd', 4000, fabricOf({ stepUs: 9 }, { regimes: REGIMES }), 9 + 8],
   ["a collective's regime", 2, 'allGather', 'mesh', 3200, fabricOf({}, { regimes: REGIMES }), 1000 + 1.6],
-  ["HCCL's 60 µs on an A2", '4x1', 'allReduce', 'ring', 8_192_000, 'a2', 6 * (60 + 2048 / 20)],
+  ["HCCL's 60 µs on an A2", '4x1', 'allReduce', 'ring', 8_192_000, 'a2', 10 + 6 * (60 + 2048 / 23)],
+  [
+    'a step, by its size',
+    4,
+    'allGather',
+    'ring',
+    40_000,
+    fabricOf({ stepUs: 2, stepUsBySize: BY_SIZE }),
+    3 * (2 + 30 + 10),
+  ],
+  ['a step below those sizes', 2, 'allReduce', 'rd', 100, fabricOf({ stepUsBySize: BY_SIZE }), 20 + 0.1],
+  ['a step above those sizes', 2, 'allReduce', 'rd', 4e6, fabricOf({ stepUsBySize: BY_SIZE }), 40 + 4000],
+  [
+    'a reduction',
+    4,
+    'allReduce',
+    'ring',
+    4_096_000,
+    fabricOf({ stepUs: 50, reduceSlowdown: 2 }),
+    6 * 50 + 3 * (3 + 1) * 1024,
+  ],
+  ['one peer', 5, 'allGather', 'ring', 80_000, fabricOf({ peerSlowdown: 0.5 }), 4 * 16],
+  ['four peers', 5, 'allGather', 'mesh', 80_000, fabricOf({ peerSlowdown: 0.5 }), 4 * 16 * (1 + 0.5 * 2)],
+  [
+    'halving, whose steps wait for each other',
+    8,
+    'reduceScatter',
+    'rhd',
+    8_192_000,
+    fabricOf({ latencyUs: 3 }),
+    3 * 3 + 7 * 1024,
+  ],
+  ['doubling, likewise', 8, 'allGather', 'rhd', 8_192_000, fabricOf({ latencyUs: 3 }), 3 * 3 + 7 * 1024],
 ])('%s costs what it does by hand', async (_, shape, collective, algorithm, bytes, fabric, us) => {
   expect(await timeOf({ shape, fabric }, callOf(collective, algorithm, bytes))).toBeCloseTo(us, 3);
   expect(simulate(algorithm, { collective, shape, bytes, fabric }).predictedUs).toBeCloseTo(us, 3);
@@ -193,8 +227,16 @@ test('sub-communicators compete for an uplink', async () => {
 });
 
 test("on shared links, with every cost, calls take the simulator's time", async () => {
-  const [shape, bytes] = ['4x2', 1_228_800];
-  const interServer = { bandwidthGBps: 2, latencyUs: 4, stepUs: 20, peerUs: 3, rampBytes: 4096, nicsPerServer: 1 };
+  const [shape, bytes] = ['4x2', 1_100_800];
+  const costs = {
+    stepUs: 20,
+    stepUsBySize: BY_SIZE,
+    peerUs: 3,
+    rampBytes: 4096,
+    reduceSlowdown: 0.2,
+    peerSlowdown: 0.1,
+  };
+  const interServer = { bandwidthGBps: 2, latencyUs: 4, ...costs, nicsPerServer: 1 };
   const fabric = {
     callUs: 15,
     intraServer: { bandwidthGBps: 8, latencyUs: 1 },
@@ -209,7 +251,7 @@ test("on shared links, with every cost, calls take the simulator's time", async 
     ['allToAll', 'library'],
     ['broadcast', 'tree'],
   ]) {
-    const measured = await timeOf({ dilation: 400, shape, fabric }, callOf(collective, algorithm, bytes));
+    const measured = await timeOf({ dilation: 200, shape, fabric }, callOf(collective, algorithm, bytes));
     expect(measured / simulate(algorithm, { collective, shape, bytes, fabric }).predictedUs, algorithm).toBeCloseTo(
       1,
       2,

@@ -121,7 +121,11 @@ test.each([
   [
     'shared NICs',
     '4x8',
-    { extends: 'a2', interServer: { nicsPerServer: 2 } },
+    {
+      extends: 'a2',
+      intraServer: { bandwidthGBps: 18.3, latencyUs: 5 },
+      interServer: { bandwidthGBps: 20, nicsPerServer: 2 },
+    },
     DENSE,
     { tp: 4, pp: 2, dp: 4, sequenceParallel: true },
   ],
@@ -175,7 +179,8 @@ describe('advice on one step', () => {
 
   test('is a value of NCCL_ALGO on a fabric of NCCL', () => {
     const workload = workloadOf({ ranks: 16, ops: [{ collective: 'allreduce', bytes: 4096 }] });
-    const under = (algorithm) => summaryOf(stepOf(workload, { shape: '16x1', fabric: 'gpu', algorithm }));
+    const fabric = { extends: 'gpu', ncclAlgo: 'ring' };
+    const under = (algorithm) => summaryOf(stepOf(workload, { shape: '16x1', fabric, algorithm }));
     const { hcclAlgo, ncclAlgo, ncclAlgoSavesUs, predictedUs } = under('library');
     expect([hcclAlgo, ncclAlgo]).toEqual([null, 'allreduce:tree']);
     for (const line of [ncclAlgo, 'NCCL_ALGO=Tree'])

@@ -2,7 +2,7 @@
 import { formatBytes, formatUs, groupBy, plural, printable } from '@hccl/base';
 import { shapeOf } from '@hccl/cluster';
 import { crossoversOf, type FabricPlans } from '@hccl/model';
-import { busFactor, CLOSE_RACE_PERCENT, type PlannedCandidate, SAME_TIME_RATIO, type SizePlan } from '@hccl/planner';
+import { busFactor, type PlannedCandidate, SAME_TIME_RATIO, type SizePlan } from '@hccl/planner';
 import { alignColumns } from './output.js';
 
 const us = (time: number): string => time.toFixed(1);
@@ -42,12 +42,12 @@ function describeCandidates(plan: SizePlan, busBytes: number): string[] {
     : lines;
 }
 
-function describeCloseRace({ winner, tooCloseToCall, bytes }: SizePlan): string[] {
+function describeCloseRace({ winner, tooCloseToCall, closeRacePercent, bytes }: SizePlan): string[] {
   if (tooCloseToCall.length === 0) return [];
   const more = tooCloseToCall.length - MAX_RIVALS_NAMED;
   const rivals = tooCloseToCall.slice(0, MAX_RIVALS_NAMED).join(', ') + (more > 0 ? ` and ${more} more` : '');
   return [
-    `At ${formatBytes(bytes)} the race is too close to call: ${rivals} ${tooCloseToCall.length > 1 ? 'are' : 'is'} within ${CLOSE_RACE_PERCENT}% of ${winner}, and runs on hardware differ by as much.`,
+    `At ${formatBytes(bytes)} the race is too close to call: ${rivals} ${tooCloseToCall.length > 1 ? 'are' : 'is'} within ${closeRacePercent}% of ${winner}, and only a run on hardware can rank them.`,
   ];
 }
 
@@ -89,13 +89,13 @@ function describeWinner({ model, plans, lastProblem }: FabricPlans, wereNamed: b
   return [...lines, ...describeCloseRace(plan)];
 }
 
-function describeLibrary({ library, hcclAlgo, ncclAlgo }: SizePlan, isNccl: boolean): string[] {
+function describeLibrary({ library, hcclAlgo, ncclAlgo, closeRacePercent }: SizePlan, isNccl: boolean): string[] {
   const [variable, best] = isNccl ? ['NCCL_ALGO', ncclAlgo] : ['HCCL_ALGO', hcclAlgo];
   if (!library) return [`${isNccl ? 'NCCL' : 'HCCL'} has no such collective.`];
   const rule = `${isNccl ? 'For NCCL, library runs' : "HCCL's own rule picks"} ${library.algorithm} (${library.reason}), at ${us(library.predictedUs)} us here.`;
   if (!best) return isNccl ? [rule] : [rule, 'HCCL_ALGO would not change that on a real cluster.'];
   const gainPercent = 100 * (library.predictedUs / best.predictedUs - 1);
-  const verdict = gainPercent > CLOSE_RACE_PERCENT ? '' : ', which is no clear gain over its own rule';
+  const verdict = gainPercent > closeRacePercent ? '' : ', which is no clear gain over its own rule';
   return [
     rule,
     `The best that a real cluster can be told to run is ${best.algorithm}, at ${us(best.predictedUs)} us here${verdict}:`,

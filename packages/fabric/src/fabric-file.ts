@@ -47,7 +47,7 @@ export function withValues(fabric: Fabric, values: readonly (readonly [key: stri
 }
 
 /** A file that holds all of a fitted fabric, and so means the same whatever becomes of the presets. */
-export function fileOf({ name, paced, isAltered, fittedOnly, overrides, ...figures }: Fabric): object {
+export function fileOf({ name, paced, isAltered, fittedOnly, lineRates, overrides, ...figures }: Fabric): object {
   const file = { ...figures, overrides: overrides.length > 0 ? overrides : undefined };
   return { ...file, fitDigest: digestOf(readFields(new Source('fabric'), fabricSchema, file)) };
 }

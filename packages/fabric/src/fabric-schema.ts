@@ -1,6 +1,6 @@
 // The keys of a fabric file, and what each may hold.
 import * as v from 'valibot';
-import { anyList, closedObject, decimal, type Field, label, list, whole } from '@hccl/files';
+import { anyList, byName, closedObject, decimal, type Field, label, list, whole } from '@hccl/files';
 
 /** Innermost first. */
 export const LEVEL_NAMES = ['intraServer', 'interGroup', 'interServer', 'interPod'] as const;
@@ -25,8 +25,16 @@ export const LIBRARIES = ['a2', 'a3', '910a', 'nccl'] as const;
 
 export const PRESET_NAMES = ['a2', '910a', 'a3', 'gpu', 'none'] as const;
 
+/** What stands in for NCCL's all-reduce across servers: one algorithm, or a tuner without NVLS or with it. */
+const NCCL_ALGOS = ['ring', 'tree', 'auto', 'nvls'] as const;
+export type NcclAlgo = (typeof NCCL_ALGOS)[number];
+
+/** Microseconds, by bytes. */
+export type TimesBySize = Readonly<Record<string, number>>;
+
 const ONE_OR_TWO = 'a list of one or two ranks';
 const MAX_REGIMES = 256;
+const MAX_SIZES = 64;
 
 const choice = <T extends string>(choices: readonly T[]): Field<T> =>
   v.picklist(choices, `one of ${choices.join(', ')}`);
@@ -34,9 +42,29 @@ const rate = v.optional(decimal(1e-9, 1e9));
 const time = v.optional(decimal(0, 1e9));
 
 const rates = { bandwidthGBps: rate, latencyUs: time };
-const startup = { stepUs: time, peerUs: time, rampBytes: v.optional(decimal(0, 1e12)) };
+const timesBySize: Field<TimesBySize> = v.pipe(
+  byName(decimal(0, 1e9)),
+  v.check(
+    (times) => times.size <= MAX_SIZES && [...times.keys()].every((key) => /^[1-9]\d{0,14}$/.test(key)),
+    `an object of at most ${MAX_SIZES} times, whose keys are plain numbers of bytes`,
+  ),
+  v.transform((times) => Object.fromEntries(times)),
+);
+const slowdown = v.optional(decimal(0, 1e6));
+
+/** What a level has besides its bandwidth and its latency. */
+const costs = {
+  stepUs: time,
+  stepUsBySize: v.optional(timesBySize),
+  peerUs: time,
+  rampBytes: v.optional(decimal(0, 1e12)),
+  reduceSlowdown: slowdown,
+  peerSlowdown: slowdown,
+};
+export const COST_KEYS = Object.keys(costs) as (keyof typeof costs)[];
+
 const link = { link: v.optional(label), ...rates, wiring: v.optional(v.literal('switch', '"switch"')) };
-const level = { ...link, ...startup };
+const level = { ...link, ...costs };
 
 const leaf = closedObject({
   servers: v.optional(
@@ -56,7 +84,9 @@ const override = closedObject({
 export type Override = v.InferOutput<typeof override>;
 
 /** `efficiency` is the share of the level's bandwidth that the regime's calls get. */
-const levelInRegime = v.optional(closedObject({ efficiency: v.optional(decimal(1e-6, 1e3)), ...startup }));
+const levelInRegime = v.optional(
+  closedObject({ efficiency: v.optional(decimal(1e-6, 1e3)), latencyUs: time, ...costs }),
+);
 
 /** A library runs other code for small calls than for large ones, and for each collective. A regime has its figures. */
 const regime = closedObject({
@@ -66,8 +96,7 @@ const regime = closedObject({
   upToRanks: v.optional(whole(1)),
   upToBytesPerRank: v.optional(decimal(0, 1e15)),
   callUs: time,
-  /** What stands in for NCCL's all-reduce. */
-  ncclAlgo: v.optional(choice(['ring', 'tree'] as const)),
+  ncclAlgo: v.optional(choice(NCCL_ALGOS)),
   intraServer: levelInRegime,
   interGroup: levelInRegime,
   interServer: levelInRegime,
@@ -80,6 +109,8 @@ const fittedLog = closedObject({
   file: label,
   collective: choice(CALL_NAMES),
   shape: v.pipe(label, v.regex(/^[1-9]\d*([x+][1-9]\d*)*$/, 'a shape such as 2x8')),
+  /** Left out for the library's own choice. */
+  algorithm: v.optional(label),
   minBytes: whole(0),
   maxBytes: whole(0),
   errorPercent: decimal(0, 1e12),
@@ -95,6 +126,7 @@ export const fabricSchema = closedObject({
   ...NOTE_KEYS,
   extends: v.optional(choice(PRESET_NAMES)),
   library: v.optional(choice(LIBRARIES)),
+  ncclAlgo: v.optional(choice(NCCL_ALGOS)),
   callUs: time,
   intraServer: v.optional(
     closedObject({

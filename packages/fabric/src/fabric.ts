@@ -1,6 +1,15 @@
 // What a fabric is: the figures of the hardware that is emulated. It has the shape of a fabric file, with all that the
 // file leaves to a preset filled in.
-import type { CallName, FittedLog, LIBRARIES, Override, Regime } from './fabric-schema.js';
+import type {
+  CallName,
+  FittedLog,
+  LevelName,
+  LIBRARIES,
+  NcclAlgo,
+  Override,
+  Regime,
+  TimesBySize,
+} from './fabric-schema.js';
 
 export interface Rates {
   /** 10⁹ bytes a second, each way. */
@@ -12,13 +21,25 @@ export interface Rates {
 export interface Startup {
   /** Once for each step that sends through the port. */
   stepUs?: number;
+  /** Added to that, by the size of the step's largest transfer, as larger ones take other protocols. */
+  stepUsBySize?: TimesBySize;
   /** Once for each peer that a step sends to. */
   peerUs?: number;
   /** The size of a transfer that gets half the rate. One of b bytes takes 1 + √(rampBytes ÷ b) times as long. */
   rampBytes?: number;
 }
 
-export interface Level extends Rates, Startup {
+/** By what share of their time on the wire a port takes longer over some bytes. */
+export interface Slowdowns {
+  /** For those that its rank reduces, and those that it sends in the same step. */
+  reduceSlowdown?: number;
+  /** For others that it receives, and for each doubling of the peers that it receives from in a call. */
+  peerSlowdown?: number;
+}
+
+export interface Figures extends Rates, Startup, Slowdowns {}
+
+export interface Level extends Figures {
   /** The kind of link, such as `hccs`, `roce` or `pcie`. */
   link: string;
 }
@@ -39,6 +60,7 @@ export interface Fabric {
   paced: boolean;
   library?: (typeof LIBRARIES)[number];
   callUs?: number;
+  ncclAlgo?: NcclAlgo;
   /** With `onePort`, traffic to other servers on the same kind of link leaves by the same port. */
   intraServer: Level & { wiring: 'mesh' | 'switch'; onePort?: boolean };
   interServer: Level & { nicsPerServer?: number };
@@ -53,6 +75,8 @@ export interface Fabric {
   fittedTo: FittedLog[];
   /** Set if the logs fixed the figures of these collectives only, and left the rest as they were. */
   fittedOnly?: CallName[];
+  /** The bandwidths that the user has stated, which no fit may pass. */
+  lineRates?: Partial<Record<LevelName, number>>;
   /** Whether some figure has been changed since the fit. */
   isAltered: boolean;
   /** What else has changed with the figures that were set, for an answer to say. */

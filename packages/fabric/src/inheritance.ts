@@ -1,7 +1,7 @@
 // Lays the keys of a fabric file over the fabric that it extends.
 import { createHash } from 'node:crypto';
 import type { Source } from '@hccl/files';
-import { type FabricFile, LEVEL_NAMES, NOTE_KEYS, type Override, type Regime } from './fabric-schema.js';
+import { COST_KEYS, type FabricFile, LEVEL_NAMES, NOTE_KEYS, type Override, type Regime } from './fabric-schema.js';
 import type { Fabric, Leaf, Level, Rates } from './fabric.js';
 
 const DEFAULT_LINKS = {
@@ -11,7 +11,6 @@ const DEFAULT_LINKS = {
   interPod: 'roce',
   hostLink: 'pcie',
 };
-const STARTUP_KEYS = ['stepUs', 'peerUs', 'rampBytes'] as const;
 /** These say nothing about how long a call takes. */
 const NEUTRAL_KEYS = ['extends', 'hostLink', 'fittedTo', 'fitDigest', ...Object.keys(NOTE_KEYS)];
 
@@ -37,7 +36,7 @@ const isOtherHardware = (level: Partial<Rates> | undefined): boolean =>
 export function inheritedBy(file: FabricFile, preset: Omit<Fabric, 'name'>): Omit<Fabric, 'name'> {
   const base = structuredClone(preset);
   for (const name of LEVEL_NAMES.filter((each) => isOtherHardware(file[each]))) {
-    for (const key of STARTUP_KEYS) delete base[name]?.[key];
+    for (const key of COST_KEYS) delete base[name]?.[key];
     for (const regime of base.regimes) delete regime[name];
   }
   return isOtherHardware(file.intraServer) ? { ...base, callUs: undefined, regimes: [], fittedTo: [] } : base;
@@ -45,7 +44,7 @@ export function inheritedBy(file: FabricFile, preset: Omit<Fabric, 'name'>): Omi
 
 /** A figure that the file gives must have its effect, so no inherited regime may outrank it. */
 function yieldingTo(file: FabricFile, inherited: Regime): Regime {
-  const regime = without(inherited, file.callUs === undefined ? [] : ['callUs']);
+  const regime = without(inherited, Object.keys(defined({ callUs: file.callUs, ncclAlgo: file.ncclAlgo })));
   for (const name of LEVEL_NAMES) {
     if (regime[name]) regime[name] = without(regime[name], Object.keys(defined(file[name] ?? {})));
   }
@@ -98,6 +97,7 @@ export function merge(source: Source, name: string, file: FabricFile, base: Omit
     paced: base?.paced ?? true,
     library: file.library ?? base?.library,
     callUs: file.callUs ?? base?.callUs,
+    ncclAlgo: file.ncclAlgo ?? base?.ncclAlgo,
     intraServer: { wiring: 'mesh', ...required('intraServer') },
     interServer: required('interServer'),
     groupSize: file.groupSize ?? base?.groupSize,
@@ -109,6 +109,9 @@ export function merge(source: Source, name: string, file: FabricFile, base: Omit
     regimes: [...(file.regimes ?? []), ...(base?.regimes ?? []).map((regime) => yieldingTo(file, regime))],
     fittedTo: file.fittedTo ?? base?.fittedTo ?? [],
     fittedOnly: file.fittedTo ? undefined : base?.fittedOnly,
+    lineRates: file.fittedTo
+      ? undefined
+      : Object.fromEntries(LEVEL_NAMES.map((key) => [key, file[key]?.bandwidthGBps])),
     isAltered: file.fittedTo ? wasEdited : base !== undefined && (base.isAltered || changesBase),
   };
   if (!fabric.groupSize !== !fabric.interGroup) throw source.refuse('groupSize and interGroup must be given together');

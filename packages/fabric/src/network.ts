@@ -3,9 +3,10 @@
 import { getOrInsert } from '@hccl/base';
 import { serversOf, spans, type Link, type Seat, type Topology } from '@hccl/cluster';
 import { type CallName, LEVEL_NAMES, type LevelName, type Override, type Regime } from './fabric-schema.js';
-import type { Fabric, Rates } from './fabric.js';
+import type { Fabric, Figures, Rates } from './fabric.js';
 import type { Direction, NetworkLink } from './links.js';
 import { linkOf, msPerByte, type Hop, type Route } from './route.js';
+import { curveOf, type SizeCurve } from './size-curve.js';
 import { Wiring } from './wiring.js';
 
 /** What decides a call's regime. */
@@ -27,6 +28,13 @@ export function regimeMatches(regime: Regime, call: CallClass): boolean {
   if (collectives && !collectives.includes(call.name)) return false;
   if (servers && call.spansServers !== (servers === 'several')) return false;
   return call.ranks <= upToRanks && call.bytesPerRank <= upToBytesPerRank;
+}
+
+/** A level's figures for the calls of one regime. Its bandwidth has the regime's efficiency in it. */
+export function figuresIn(fabric: Fabric, regime: Regime, name: LevelName): Figures {
+  const { efficiency = 1, ...given } = regime[name] ?? {};
+  const level = fabric[name] ?? fabric.interServer;
+  return { ...level, ...given, bandwidthGBps: efficiency * level.bandwidthGBps };
 }
 
 /** `serverIds` are by server. By default they are those of the table that `--shape` stands for. */
@@ -51,6 +59,7 @@ export class Network {
   /** Tells the variants of one network apart. */
   readonly key: string;
   private readonly routes = new Map<number, Route>();
+  private readonly levels = new Map<LevelName, Figures & { stepCurve: SizeCurve }>();
 
   constructor(
     readonly fabric: Fabric,
@@ -69,6 +78,18 @@ export class Network {
     this.key = `${regimeIndex} ${startupShare} ${Object.entries(contention)}`;
   }
 
+  /** NCCL streams all of a call through one schedule, so even the latency is paid only at its start. */
+  get streams(): boolean {
+    return this.fabric.library === 'nccl';
+  }
+
+  figuresOf(name: LevelName): Figures & { stepCurve: SizeCurve } {
+    return getOrInsert(this.levels, name, () => {
+      const figures = figuresIn(this.fabric, this.regime, name);
+      return { ...figures, stepCurve: curveOf(figures.stepUsBySize) };
+    });
+  }
+
   /** With the costs of the call's regime. */
   forCall(call: CallClass): Network {
     const index = this.fabric.regimes.findIndex((regime) => regimeMatches(regime, call));
@@ -77,8 +98,10 @@ export class Network {
 
   /** With this share of the startup costs, which not every round of a call pays. */
   withStartup(share: number): Network {
-    const levels = LEVEL_NAMES.map((name) => ({ ...this.fabric[name], ...this.regime[name] }));
-    const hasStartup = levels.some(({ stepUs, peerUs, rampBytes }) => stepUs || peerUs || rampBytes);
+    const hasStartup = LEVEL_NAMES.some((name) => {
+      const { stepUs, stepUsBySize, peerUs, rampBytes, latencyUs } = this.figuresOf(name);
+      return stepUs || stepUsBySize || peerUs || rampBytes || (this.streams && latencyUs);
+    });
     return this.variant(this.regimeIndex, hasStartup ? share : 1);
   }
 
@@ -149,9 +172,8 @@ export class Network {
   private findRoute(from: Seat, to: Seat): Route {
     const { fabric, startupShare } = this;
     const name = this.levelBetween(from, to);
-    const level = fabric[name]!;
-    const inRegime = this.regime[name];
-    const efficiency = inRegime?.efficiency ?? 1;
+    const figures = this.figuresOf(name);
+    const efficiency = this.regime[name]?.efficiency ?? 1;
     const near = this.ratesAt(from.worldRank, to.worldRank, name);
     const far = this.ratesAt(to.worldRank, from.worldRank, name);
     const crossesLeaves = from.leaf !== to.leaf;
@@ -163,13 +185,17 @@ export class Network {
     const setupShare = startupShare * this.contentionAt(outbound[0].link);
     return {
       level: name,
-      medium: level.link,
+      medium: fabric[name]!.link,
       hops: [...outbound, ...inbound.reverse()],
-      latencyMs: latencyUs / 1000,
-      stepMs: (setupShare * (inRegime?.stepUs ?? level.stepUs ?? 0)) / 1000,
-      peerMs: (setupShare * (inRegime?.peerUs ?? level.peerUs ?? 0)) / 1000,
+      latencyMs: ((this.streams ? startupShare : 1) * latencyUs) / 1000,
+      stepMs: (setupShare * (figures.stepUs ?? 0)) / 1000,
+      peerMs: (setupShare * (figures.peerUs ?? 0)) / 1000,
       // A ramp's cost goes with the square root of `rampBytes`.
-      rampBytes: startupShare ** 2 * (inRegime?.rampBytes ?? level.rampBytes ?? 0),
+      rampBytes: startupShare ** 2 * (figures.rampBytes ?? 0),
+      stepCurve: figures.stepCurve,
+      curveShare: figures.stepUsBySize ? setupShare : 0,
+      reduceSlowdown: figures.reduceSlowdown ?? 0,
+      peerSlowdown: figures.peerSlowdown ?? 0,
     };
   }
 
@@ -238,7 +264,7 @@ export class Network {
 
   /** The figures of a rank's end of its route to a peer. An override for the pair outranks one for the rank. */
   private ratesAt(rank: number, peer: number, name: LevelName): Rates {
-    const rates: Rates = this.fabric[name]!;
+    const rates = { bandwidthGBps: this.fabric[name]!.bandwidthGBps, latencyUs: this.figuresOf(name).latencyUs };
     if (this.degraded.length === 0) return rates;
     const own = this.fabric.overrides.filter(({ ranks, level = name }) => level === name && ranks.includes(rank));
     const ofRank = own.filter(({ ranks }) => ranks.length === 1);

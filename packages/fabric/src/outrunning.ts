@@ -6,8 +6,8 @@ import { LEVEL_NAMES } from './fabric-schema.js';
 import type { Network } from './network.js';
 import { linkOf } from './route.js';
 
-/** No machine moves bytes between two processes faster than this, or makes a hop in less time. */
-const MACHINE = { bandwidthGBps: 12, hopUs: 10 };
+/** No machine moves bytes between two processes faster than this, or makes a hop or gets a call going in less time. */
+const MACHINE = { bandwidthGBps: 12, hopUs: 10, callUs: 10 };
 /** The least processor time for a hop whose receiver must be woken, as it must where ranks outnumber the cores. */
 const WAKING_HOP_US = 20;
 
@@ -28,13 +28,14 @@ export function outrunsMachine(network: Network, topology: Topology, dilation: n
   return links.every(({ bandwidthGBps = Infinity }) => bandwidthGBps * share >= MACHINE.bandwidthGBps);
 }
 
-/** The longest that a hop takes, but for its bytes. `network` has the costs of one call. */
-export function longestHopUs(network: Network, topology: Topology): number {
-  const { fabric, regime, callMs } = network;
-  // An override or a ramp can make a hop longer than its link's figures say.
-  const hasRamp = LEVEL_NAMES.some((level) => regime[level]?.rampBytes ?? fabric[level]?.rampBytes);
-  if (hasRamp || fabric.overrides.length > 0) return Infinity;
-  return 1000 * callMs + largest(linksOf(network, topology).map(({ latencyUs, stepUs }) => latencyUs + stepUs));
+/** The longest that a hop takes after dilation, but for its bytes. `network` has the costs of one call. */
+export function longestHopUs(network: Network, topology: Topology, dilation: number): number {
+  const levels = LEVEL_NAMES.map((name) => network.figuresOf(name));
+  // These can make a hop longer than its link's figures say.
+  if (network.fabric.overrides.length > 0 || levels.some(({ rampBytes, stepUsBySize }) => rampBytes || stepUsBySize))
+    return Infinity;
+  const hopUs = largest(linksOf(network, topology).map(({ latencyUs, stepUs }) => latencyUs + stepUs));
+  return dilation * hopUs + Math.max(0, dilation * 1000 * network.callMs - MACHINE.callUs);
 }
 
 /** The least time in which ranks can all make a hop. Those that share a core take turns on it. */

@@ -1,6 +1,6 @@
 // The fabrics that have names. docs/fabrics.md says which of their figures are fitted, published or assumed.
 import { A3_LOGS, A3_REGIMES } from './a3-regimes.js';
-import type { PRESET_NAMES } from './fabric-schema.js';
+import type { PRESET_NAMES, TimesBySize } from './fabric-schema.js';
 import type { Fabric, Level } from './fabric.js';
 
 const level = (link: string, bandwidthGBps: number, latencyUs: number): Level => ({ link, bandwidthGBps, latencyUs });
@@ -8,18 +8,25 @@ const level = (link: string, bandwidthGBps: number, latencyUs: number): Level =>
 /** HCCL plans with 60 µs for each step between servers, and that includes the delay on the wire. */
 const roce = (bandwidthGBps: number): Level => ({ ...level('roce', bandwidthGBps, 0), stepUs: 60 });
 
+/** Transfers that are too large to be sent eagerly wait for a handshake, and for buffers to fill. */
+const PROTOCOL_US = { 64: 0, 512: 0.3, 4096: 1.1, 32_768: 3.1, 262_144: 7, 2_097_152: 13, 16_777_216: 21 };
+const protocolCosts = (share: number): TimesBySize =>
+  Object.fromEntries(Object.entries(PROTOCOL_US).map(([bytes, us]) => [bytes, share * us]));
+
 const PLAIN = { paced: true, overrides: [], regimes: [], fittedTo: [], isAltered: false };
 
 export const PRESETS: Readonly<Record<(typeof PRESET_NAMES)[number], Omit<Fabric, 'name'>>> = {
   a2: {
     ...PLAIN,
     library: 'a2',
+    callUs: 10,
     intraServer: { ...level('hccs', 18.3, 5), wiring: 'mesh' },
     groupSize: 8,
     interGroup: level('pcie', 54.4, 10),
-    interServer: roce(20),
+    interServer: roce(23),
     hostLink: level('pcie', 27.2, 10),
     regimes: [
+      { collectives: ['reducescatter'], intraServer: { efficiency: 0.92 } },
       { collectives: ['alltoall'], upToBytesPerRank: 370_728, callUs: 120 },
       { collectives: ['alltoall'], callUs: 66, intraServer: { efficiency: 0.75 } },
     ],
@@ -55,12 +62,20 @@ export const PRESETS: Readonly<Record<(typeof PRESET_NAMES)[number], Omit<Fabric
     regimes: A3_REGIMES,
     fittedTo: A3_LOGS,
   },
-  // Where a fit to NCCL's logs starts. Its servers are fast, so that a slow log is blamed on the network.
+  // Where a fit to NCCL's logs starts, with costs that are typical of published ones. Its servers are fast, so that a
+  // slow log is blamed on the network.
   gpu: {
     ...PLAIN,
     library: 'nccl',
-    intraServer: { ...level('nvlink', 300, 0), stepUs: 2, wiring: 'switch' },
-    interServer: { ...level('rdma', 25, 0), stepUs: 6 },
+    ncclAlgo: 'auto',
+    callUs: 10,
+    intraServer: { ...level('nvlink', 300, 0.6), peerUs: 0.2, stepUsBySize: protocolCosts(0.25), wiring: 'switch' },
+    interServer: {
+      ...level('rdma', 25, 2.5),
+      peerUs: 0.3,
+      stepUsBySize: protocolCosts(1),
+      peerSlowdown: 0.05,
+    },
   },
   none: {
     ...PLAIN,

@@ -2,7 +2,9 @@
 // milliseconds.
 import type { Link } from '@hccl/cluster';
 import type { LevelName } from './fabric-schema.js';
+import type { Slowdowns } from './fabric.js';
 import type { NetworkLink } from './links.js';
+import type { SizeCurve } from './size-curve.js';
 
 /** A route's use of one link. */
 export interface Hop {
@@ -13,7 +15,7 @@ export interface Hop {
   readonly rank: number;
 }
 
-export interface Route {
+export interface Route extends Readonly<Required<Slowdowns>> {
   readonly level: LevelName;
   /** Such as `hccs` or `roce`. */
   readonly medium: string;
@@ -24,12 +26,15 @@ export interface Route {
   readonly stepMs: number;
   readonly peerMs: number;
   readonly rampBytes: number;
+  /** `stepUsBySize` in microseconds, of which this share is paid. It is 0 if there is none. */
+  readonly stepCurve: SizeCurve;
+  readonly curveShare: number;
 }
 
 /** A chunk, as far as its time on a hop goes. */
 export interface Load {
   readonly bytes: number;
-  /** How many times longer than at the peak rate the two ends take over it, as its transfer is small. */
+  /** How many times longer than at the peak rate the two ends take over it. */
   readonly stretch: number;
 }
 
@@ -43,6 +48,28 @@ export const msPerByte = (bandwidthGBps: number): number => 1e-6 / bandwidthGBps
 
 export const stretchOf = ({ rampBytes }: Route, transferBytes: number): number =>
   rampBytes > 0 && transferBytes > 0 ? 1 + Math.sqrt(rampBytes / transferBytes) : 1;
+
+/** The cost of a step whose largest transfer has this size. */
+export const stepMsOf = ({ stepMs, stepCurve, curveShare }: Route, transferBytes: number): number =>
+  curveShare > 0 ? stepMs + (curveShare * stepCurve(transferBytes)) / 1000 : stepMs;
+
+export const hasSetup = ({ stepMs, peerMs, curveShare }: Route): boolean => stepMs + peerMs + curveShare > 0;
+
+export const hasSlowdown = ({ reduceSlowdown, peerSlowdown }: Route): boolean => reduceSlowdown + peerSlowdown > 0;
+
+/** What one end adds to a chunk's stretch. `senders` is how many peers a receiver's port has, and 1 for a sender. */
+export const slowdownOf = (
+  { reduceSlowdown = 0, peerSlowdown = 0 }: Slowdowns,
+  reduces: boolean,
+  senders: number,
+): number => (reduces ? reduceSlowdown : peerSlowdown * Math.log2(senders));
+
+/** How many of these routes, which are one for each sender, end at each port. */
+export function sendersByPort(routes: readonly Route[]): Map<NetworkLink, number> {
+  const senders = new Map<NetworkLink, number>();
+  for (const { link } of routes.map(receiveHop)) senders.set(link, (senders.get(link) ?? 0) + 1);
+  return senders;
+}
 
 /** How long a chunk holds a hop's link. A sender that is slow leaves the uplink free for others. */
 export const occupancyMs = (hop: Hop, { bytes, stretch }: Load): number =>

@@ -3,7 +3,15 @@ import { basename } from 'node:path';
 import { badArgument, plural } from '@hccl/base';
 import { shapeOf } from '@hccl/cluster';
 import { fileOf, loadFabric } from '@hccl/fabric';
-import { calibrate, type Calibration, doubtsAbout, remarksOnSlowSweeps } from '@hccl/planner/calibration';
+import {
+  calibrate,
+  type Calibration,
+  doubtsAbout,
+  doubtsAboutFit,
+  type NextRun,
+  nextRunsFor,
+  remarksOnSlowSweeps,
+} from '@hccl/planner/calibration';
 import { PLUGIN_FLAG } from './flags/cluster.js';
 import { catalogOf } from './flags/fabrics.js';
 import { type Flags, type FlagTable, type Listener, text } from './flags/flags.js';
@@ -11,6 +19,7 @@ import { readLogs } from './read-log.js';
 
 export const CALIBRATE_FLAGS: FlagTable = {
   fabric: text('a preset or a fabric file to start from, which gives the wiring; by default one that suits the logs'),
+  'line-rate': text('the rate of one NIC in GB/s, such as 25 for 200 Gbit/s, which no fitted rate may pass'),
   ...PLUGIN_FLAG,
 };
 
@@ -19,6 +28,8 @@ export interface Fit {
   errorPercent: number;
   logs: { file: string; collective: string; shape: string; points: number; errorPercent: number }[];
   notes: string[];
+  /** What to run next on the cluster, to settle what the logs cannot tell. */
+  runs: NextRun[];
 }
 
 /** `fabric` is what a fabric file holds. */
@@ -28,6 +39,11 @@ export async function fitLogs(
 ): Promise<{ calibration: Calibration; fabric: object; json: Fit }> {
   if (flags.words.length === 0) throw badArgument('no log is given');
   const base = flags.has('fabric') ? loadFabric(flags.input('fabric')) : undefined;
+  const lineRate = flags.number(
+    'line-rate',
+    'a rate in GB/s, from 0.001 to 100000',
+    (rate) => rate >= 1e-3 && rate <= 1e5,
+  );
   const catalog = await catalogOf(flags);
   const notes: string[] = [];
   const sweeps = await readLogs(flags.words, (note) => notes.push(note));
@@ -35,9 +51,9 @@ export async function fitLogs(
   for (const note of notes) listener.note(note);
 
   listener.progress(`fitting ${plural(sweeps.length, 'table')}`);
-  const calibration = calibrate(sweeps, base, catalog);
+  const calibration = calibrate(sweeps, base, catalog, { lineRate });
   listener.progress('');
-  for (const remark of remarksOnSlowSweeps(sweeps, base, catalog)) {
+  for (const remark of [...doubtsAboutFit(calibration), ...remarksOnSlowSweeps(sweeps, base, catalog)]) {
     notes.push(remark);
     listener.note(remark);
   }
@@ -54,6 +70,6 @@ export async function fitLogs(
   return {
     calibration,
     fabric: { description, ...fileOf({ ...fabric, fittedTo }) },
-    json: { version: 1, errorPercent, logs, notes },
+    json: { version: 1, errorPercent, logs, notes, runs: nextRunsFor(sweeps, fabric) },
   };
 }

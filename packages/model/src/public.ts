@@ -68,6 +68,12 @@ export interface ReplayOptions extends ClusterOptions, FabricOptions, ComparingO
   method?: 'chunks' | 'calls';
 }
 
+export interface CalibrateOptions extends FabricOptions {
+  logs: OneOrMore<Path>;
+  /** Of one NIC, in GB/s. */
+  lineRate?: number;
+}
+
 type Degree = 'tp' | 'pp' | 'dp' | 'ep' | 'microBatch' | 'microBatches' | 'tflops' | 'hotExpert';
 type Dimension = 'layers' | 'hidden' | 'ffn' | 'heads' | 'kvHeads' | 'vocab' | 'seq' | 'experts' | 'topK';
 
@@ -116,7 +122,7 @@ export const replay = (options: ReplayOptions): Promise<{ version: 1; inputs: Re
   });
 
 /** Fits a fabric to logs. The result's `fabric` can be given to any other function, or saved as a fabric file. */
-export const calibrate = (options: FabricOptions & { logs: OneOrMore<Path> }): Promise<Fit & { fabric: object }> =>
+export const calibrate = (options: CalibrateOptions): Promise<Fit & { fabric: object }> =>
   withOptions('calibrate', options, CALIBRATE_FLAGS, 'logs', async (flags) => {
     const { json, fabric } = await fitLogs(flags, SILENT);
     return { ...json, fabric };

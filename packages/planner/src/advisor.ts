@@ -1,9 +1,10 @@
 // The answers of `hccl plan`: every candidate's time, the lower bound, and what the vendor's library would do.
-import { groupBy } from '@hccl/base';
+import { groupBy, largest } from '@hccl/base';
 import { provePlugins, strict, type Algorithm, type Problem } from '@hccl/schedule';
 import { callNameOf } from './call-costs.js';
 import type { ClusterModel } from './cluster-model.js';
-import { CLOSE_RACE_PERCENT, evidenceFor, type Evidence } from './evidence.js';
+import { evidenceFor, type Evidence } from './evidence.js';
+import { closeRacePercentFor } from './expected-error.js';
 import { lowerBoundUs } from './lower-bound.js';
 import type { ResolvedCall } from './predictor.js';
 import { BUDGET, QUICK_BUDGET, THOROUGH_BUDGET } from './round-model.js';
@@ -12,7 +13,7 @@ import { bytesOf } from './sizes.js';
 import type { DataKind } from './vendors/call.js';
 import { type AlgoLine, algoLines, algoVariableOf, libraryChoice } from './vendors/library.js';
 
-export interface PlannedCandidate {
+interface Candidate {
   /** The name that was asked for, such as `auto`, and the one that it stands for. */
   requested: string;
   algorithm: string;
@@ -26,6 +27,11 @@ export interface PlannedCandidate {
   outsideItsRange?: true;
 }
 
+export interface PlannedCandidate extends Candidate {
+  /** About 8 times in 10, |predicted ÷ measured − 1| on real hardware is within this. */
+  expectedErrorPercent: number;
+}
+
 export interface SizePlan {
   bytes: number;
   /** What ranks run if a call names no algorithm or, if algorithms were named, the fastest of those. */
@@ -36,6 +42,8 @@ export interface SizePlan {
   candidates: PlannedCandidate[];
   /** The other candidates that hardware could well show to be as fast as the winner. */
   tooCloseToCall: string[];
+  /** By how much the winner must lead the least known candidate, in percent. */
+  closeRacePercent: number;
   lowerBoundUs: number;
   /** What the vendor's library runs; null where it has no such call. */
   library: { algorithm: string; reason: string; predictedUs: number } | null;
@@ -44,11 +52,15 @@ export interface SizePlan {
   /** The same for NCCL_ALGO, on a fabric of NCCL. */
   ncclAlgo: SizePlan['hcclAlgo'];
   evidence: Evidence['kind'];
+  /** The winner's or, if algorithms were named, the largest of theirs. */
   expectedErrorPercent: number;
   basis: string;
 }
 
-type Ranking = Pick<SizePlan, 'chosen' | 'candidates'>;
+interface Ranking {
+  chosen: string;
+  candidates: Candidate[];
+}
 
 /** Candidates whose times are within this ratio do the same, under different names. */
 export const SAME_TIME_RATIO = 1.005;
@@ -83,17 +95,17 @@ export class Advisor {
     // No name can change what runs.
     if (model.isStrict(problem.collective, { ...data, algorithm: chosen }))
       return { chosen: chosen.name, candidates: [automatic] };
-    const predictSound = (algorithm: Algorithm): PlannedCandidate[] => {
+    const predictSound = (algorithm: Algorithm): Candidate[] => {
       if (algorithm === strict) return [automatic];
       const rivalUs = algorithm === chosen || algorithm.name === wanted ? Infinity : automatic.predictedUs;
-      const predict = (): PlannedCandidate => this.predictBeside(this.resolve(algorithm, problem), rivalUs);
+      const predict = (): Candidate => this.predictBeside(this.resolve(algorithm, problem), rivalUs);
       return [selector.candidates.unlessFlawed(algorithm, predict) ?? []].flat();
     };
-    const isChosen = ({ algorithm }: PlannedCandidate): number => Number(algorithm === chosen.name);
+    const isChosen = ({ algorithm }: Candidate): number => Number(algorithm === chosen.name);
     const bare = catalog.offering(problem.collective, problem.topology);
     const composed = [...new Set([chosen, ...selector.rank(call)])].filter((algorithm) => !bare.includes(algorithm));
     const candidates = [...bare, ...composed.slice(0, COMPOSITIONS_SHOWN)].flatMap(predictSound);
-    const sorted = (): PlannedCandidate[] => candidates.sort((a, b) => byTime(a, b) || isChosen(b) - isChosen(a));
+    const sorted = (): Candidate[] => candidates.sort((a, b) => byTime(a, b) || isChosen(b) - isChosen(a));
     const seenClosely = new Set<string>();
     while (problem.topology.length > EXACT_RANKS && seenClosely.size < CLOSER_LOOKS) {
       const [{ algorithm, requested }] = sorted();
@@ -127,23 +139,30 @@ export class Advisor {
     const [best = null] = lines.sort(byTime);
     const [fastest] = candidates;
     const winner = SAME_TIME_RATIO * fastest.predictedUs < timeOf(chosen) ? fastest.algorithm : chosen;
-    const isClose = (us: number): boolean =>
-      Math.max(us, timeOf(winner)) <= (1 + CLOSE_RACE_PERCENT / 100) * Math.min(us, timeOf(winner));
-    const close = candidates.filter(({ algorithm, predictedUs }) => algorithm !== winner && isClose(predictedUs));
     const bytes = bytesOf(problem);
     const evidence = evidenceFor(network.fabric, callNameOf(problem.collective), problem.topology, bytes);
+    const errorOf = (name: string): number =>
+      evidence.errorPercentOf(name === choice?.algorithm ? [name, 'library'] : [name]);
+    const judged = candidates.map((each) => ({ ...each, expectedErrorPercent: errorOf(each.algorithm) }));
+    const worstPercent = largest(judged.map((each) => each.expectedErrorPercent));
+    const close = judged.filter(({ algorithm, predictedUs, expectedErrorPercent }) => {
+      const percent = closeRacePercentFor(Math.max(expectedErrorPercent, errorOf(winner)));
+      const times = [predictedUs, timeOf(winner)];
+      return algorithm !== winner && Math.max(...times) <= (1 + percent / 100) * Math.min(...times);
+    });
     return {
       bytes,
       chosen,
       winner,
-      candidates,
+      candidates: judged,
       tooCloseToCall: [...new Set(close.map(({ algorithm }) => algorithm))],
+      closeRacePercent: closeRacePercentFor(worstPercent),
       lowerBoundUs: lowerBoundUs(problem, network),
       library,
       hcclAlgo: algoVariableOf(network) === 'HCCL_ALGO' ? best : null,
       ncclAlgo: algoVariableOf(network) === 'NCCL_ALGO' ? best : null,
       evidence: evidence.kind,
-      expectedErrorPercent: evidence.errorPercent,
+      expectedErrorPercent: names.length > 0 ? worstPercent : errorOf(winner),
       basis: evidence.basis,
     };
   }
@@ -167,13 +186,13 @@ export class Advisor {
   }
 
   /** Looks closely only at a call that could match `rivalUs`. */
-  private predictBeside(call: ResolvedCall, rivalUs: number): PlannedCandidate {
+  private predictBeside(call: ResolvedCall, rivalUs: number): Candidate {
     const quick = rivalUs < Infinity && this.predict(call, QUICK_BUDGET);
     const doubt = quick && !quick.simulated ? CONTENDER_RATIO ** 2 : CONTENDER_RATIO;
     return quick && quick.predictedUs > doubt * rivalUs ? quick : this.predict(call);
   }
 
-  private predict(call: ResolvedCall, budget?: number): PlannedCandidate {
+  private predict(call: ResolvedCall, budget?: number): Candidate {
     const { problem, algorithm } = call;
     const { name } = algorithm;
     const { predictedUs, simulated, steps, busiest } = this.model.predictor.predict(call, budget);

@@ -74,7 +74,7 @@ export interface DividedCall {
 /** HCCL runs a schedule again for each HCCL_BUFFSIZE of data. NCCL streams all of it through one. */
 export function divide(problem: Problem, network: Network, { roundBytes, bufferBytes }: RoundSizes): DividedCall {
   const { collective, topology, elementBytes } = problem;
-  const buffersPerRound = network.fabric.library === 'nccl' ? 0 : roundBytes / bufferBytes;
+  const buffersPerRound = network.streams ? 0 : roundBytes / bufferBytes;
   return {
     problem,
     perRound: elementsPerRound(collective, topology.length, elementBytes, roundBytes),

@@ -2,8 +2,17 @@
 // about as long as its busiest link, plus the time that the first chunks take to get through the other steps.
 import { ascending, largest, runningTotals } from '@hccl/base';
 import type { Topology } from '@hccl/cluster';
-import { isUplink, type Network, type NetworkLink, occupancyMs, stretchOf } from '@hccl/fabric';
-import { type Outline, walkLinks } from './link-walk.js';
+import {
+  hasSlowdown,
+  isUplink,
+  type Network,
+  type NetworkLink,
+  occupancyMs,
+  slowdownOf,
+  stepMsOf,
+  stretchOf,
+} from '@hccl/fabric';
+import { type Outline, strainsIn, walkLinks } from './link-walk.js';
 import type { Sample } from './sample.js';
 
 export interface LinkLoad {
@@ -24,7 +33,7 @@ export interface Estimate {
 interface Tally extends LinkLoad {
   latencyMs: number;
   /** By step: how long all its chunks hold the link, and how long the first ones do. */
-  steps: Map<number, { ms: number; fillMs: number; crossesUplink: boolean }>;
+  steps: Map<number, { ms: number; fillMs: number; isFenced: boolean; crossesUplink: boolean }>;
 }
 
 /** `outlines` are those of the ranks in `sample`. */
@@ -40,16 +49,20 @@ export function estimateOf(
   const fillMs = new Float64Array(largest(outlines.map(({ steps }) => steps)));
   const uplinkMs = fillMs.slice();
   for (const outline of outlines) {
-    walkLinks(network, topology, outline, ({ step, bytes, isFenced }, route, hop, paysStep, paysPeer) => {
+    let strainOf: ReturnType<typeof strainsIn> | undefined;
+    walkLinks(network, topology, outline, (transfer, route, hop, paysStep, paysPeer) => {
+      const { step, bytes, isFenced } = transfer;
       const { latencyMs } = route;
       const medium = isUplink(hop) ? hop.link.medium : route.medium;
       const weight = isUplink(hop) ? sample.get(outline.rank)! : 1;
       let tally = tallies.get(hop.link);
       if (!tally) tallies.set(hop.link, (tally = { medium, latencyMs, bytes: 0, ms: 0, steps: new Map() }));
       let own = tally.steps.get(step);
-      if (!own) tally.steps.set(step, (own = { ms: 0, fillMs: 0, crossesUplink: false }));
-      const setupMs = (paysStep ? route.stepMs : 0) + (paysPeer ? route.peerMs : 0);
-      const wireMs = weight * occupancyMs(hop, { bytes, stretch: stretchOf(route, bytes) });
+      if (!own) tally.steps.set(step, (own = { ms: 0, fillMs: 0, isFenced, crossesUplink: false }));
+      const setupMs = (paysStep ? stepMsOf(route, bytes) : 0) + (paysPeer ? route.peerMs : 0);
+      const strain = hasSlowdown(route) && (strainOf ??= strainsIn(network, topology, outline))(transfer, route);
+      const slowdown = strain ? slowdownOf(route, ...strain) : 0;
+      const wireMs = weight * occupancyMs(hop, { bytes, stretch: stretchOf(route, bytes) + slowdown });
       own.ms += setupMs + wireMs;
       own.fillMs += setupMs + (isFenced ? wireMs : wireMs * Math.min(1, chunkBytes / bytes));
       own.crossesUplink ||= route.hops.some(isUplink);
@@ -73,9 +86,11 @@ export function estimateOf(
       // A port's later steps need what its earlier ones have sent over an uplink, so it waits for a slower one.
       otherStepsMs += (own.crossesUplink ? Math.max(0, uplinkMs[step] - own.ms) : 0) - stepMs[step];
     });
+    // The link is idle for one latency at its end, and for one at each fence between its steps.
+    const waitMs = latencyMs * (1 + [...steps].filter(([step, { isFenced }]) => isFenced && step > first).length);
     const outerStepsMs = pathMs - (msBefore[last + 1] - msBefore[first]);
-    estimate.ms = Math.max(estimate.ms, ms + latencyMs + otherStepsMs);
-    estimate.optimisticMs = Math.max(estimate.optimisticMs, ms + latencyMs + outerStepsMs);
+    estimate.ms = Math.max(estimate.ms, ms + waitMs + otherStepsMs);
+    estimate.optimisticMs = Math.max(estimate.optimisticMs, ms + waitMs + outerStepsMs);
     if (ms > estimate.busiest.ms) estimate.busiest = { medium, bytes, ms };
   }
   return estimate;

@@ -1,22 +1,19 @@
 // What a prediction rests on, and how far off it may be.
 import { formatBytes, largest, mean, plural } from '@hccl/base';
-import { parseShape, podsOf, serversOf, shapeOf, type Topology } from '@hccl/cluster';
+import { shapeOf, type Topology } from '@hccl/cluster';
 import type { CallName, Fabric, FittedLog } from '@hccl/fabric';
+import { type Dimensions, dimensionsOf, errorFrom, NOMINAL_ERROR_PERCENT } from './expected-error.js';
 
 export interface Evidence {
   /** Whether the call is within what the fabric's logs measured, beyond that, or has no logs behind it. */
   kind: 'measured' | 'extrapolated' | 'nominal';
-  /** The mean error to expect against real hardware. */
+  /** For an algorithm that the logs measured: about 8 times in 10, |predicted ÷ measured − 1| is within this. */
   errorPercent: number;
-  /** Says both, in words. */
+  /** The same for an algorithm that goes by these names, of which `library` is one if the library would run it. */
+  errorPercentOf(names: readonly string[]): number;
+  /** Says all that, in words. */
   basis: string;
 }
-
-// From the logs of real clusters: see "Against hardware" in docs/performance.md.
-const EXTRAPOLATED_ERROR_PERCENT = 30;
-const NOMINAL_ERROR_PERCENT = 50;
-/** Repeated runs on hardware differ by 5 to 18%, so times that are closer than this rank nothing. */
-export const CLOSE_RACE_PERCENT = 10;
 
 /** Sizes are rounded to whole blocks, so one that is this near the end of a sweep counts as in it. */
 const SIZE_SLACK = 1.01;
@@ -27,34 +24,42 @@ const MIN_SIZE_RATIO = 16;
 export const spansEnoughSizes = (sizes: number[]): boolean =>
   largest(sizes) >= MIN_SIZE_RATIO * sizes.reduce((a, b) => Math.min(a, b), Infinity);
 
-function dimensionsOf(shape: string): number[] {
-  const topology = parseShape(shape);
-  const servers = serversOf(topology);
-  return [
-    podsOf(topology).length,
-    servers.length,
-    Math.min(...servers.map(({ length }) => length)),
-    largest(servers.map(({ length }) => length)),
-  ];
-}
-
 /** Whether one log's shape is no larger than this one in pods, servers and devices alike, and one no smaller. */
-function surround(logs: FittedLog[], shape: string): boolean {
-  const measured = logs.map((log) => dimensionsOf(log.shape));
-  const asked = dimensionsOf(shape);
-  const fitsIn = (inner: number[], outer: number[]): boolean => inner.every((value, i) => value <= outer[i]);
+function surround(measured: Dimensions[], asked: Dimensions): boolean {
+  const fitsIn = (inner: Dimensions, outer: Dimensions): boolean =>
+    (Object.keys(inner) as (keyof Dimensions)[]).every((key) => inner[key] <= outer[key]);
   return measured.some((each) => fitsIn(each, asked)) && measured.some((each) => fitsIn(asked, each));
 }
 
+function nominalEvidence({ paced }: Fabric, name: CallName): Evidence {
+  const basis = paced
+    ? `These times rest on the fabric's stated figures, and on no measurement of ${name}. Expect real hardware to differ by up to ${NOMINAL_ERROR_PERCENT}%, mostly by being slower; hccl calibrate fits a fabric to your own logs.`
+    : 'These times are estimates for unthrottled sockets on one machine, and say nothing about hardware.';
+  return { kind: 'nominal', errorPercent: NOMINAL_ERROR_PERCENT, errorPercentOf: () => NOMINAL_ERROR_PERCENT, basis };
+}
+
+function describeErrors(measuredPercent: number, otherPercent: number): string {
+  if (measuredPercent >= NOMINAL_ERROR_PERCENT)
+    return `The logs cannot tell such times: expect errors of up to ${measuredPercent}%.`;
+  return `Expect 8 times in 10 to be within ${measuredPercent}% for an algorithm that was measured, and within ${otherPercent}% for any other.`;
+}
+
 function evidenceOfLogs(fabric: Fabric, name: CallName, topology: Topology, bytes: number): Evidence {
-  const { fittedTo, fittedOnly } = fabric;
-  if (fittedTo.length === 0 || (fittedOnly && !fittedOnly.includes(name))) {
-    const basis = fabric.paced
-      ? `These times rest on the fabric's stated figures, and on no measurement of ${name}. Expect real hardware to differ by ${NOMINAL_ERROR_PERCENT}% or more, mostly by being slower; hccl calibrate fits a fabric to your own logs.`
-      : 'These times are estimates for unthrottled sockets on one machine, and say nothing about hardware.';
-    return { kind: 'nominal', errorPercent: NOMINAL_ERROR_PERCENT, basis };
-  }
-  const shape = shapeOf(topology);
+  const { fittedTo, fittedOnly, isAltered } = fabric;
+  if (fittedTo.length === 0 || (fittedOnly && !fittedOnly.includes(name))) return nominalEvidence(fabric, name);
+  const asked = dimensionsOf(shapeOf(topology));
+  const shapes = new Map([...new Set(fittedTo.map(({ shape }) => shape))].map((shape) => [shape, dimensionsOf(shape)]));
+  const shapeOfLog = (log: FittedLog): Dimensions => shapes.get(log.shape)!;
+  const leastError = (isMeasured: (algorithm: string) => boolean): number =>
+    fittedTo
+      .map((log) =>
+        errorFrom(log, shapeOfLog(log), { ...asked, name, bytes, isAltered }, isMeasured(log.algorithm ?? 'library')),
+      )
+      .reduce((a, b) => Math.min(a, b));
+  const errorPercentOf = (names: readonly string[]): number => leastError((algorithm) => names.includes(algorithm));
+  const errorPercent = leastError(() => true);
+  const errors = describeErrors(errorPercent, errorPercentOf([]));
+
   const ofCall = fittedTo.filter(({ collective }) => collective === name);
   const ofSize = ofCall.filter(
     ({ minBytes, maxBytes }) => bytes * SIZE_SLACK >= minBytes && bytes <= maxBytes * SIZE_SLACK,
@@ -62,26 +67,22 @@ function evidenceOfLogs(fabric: Fabric, name: CallName, topology: Topology, byte
   const gaps: [isGap: boolean, words: string][] = [
     [ofCall.length === 0, `has no log of ${name}`],
     [
-      !surround(ofCall, shape),
+      !surround(ofCall.map(shapeOfLog), asked),
       `has logs of ${name} only on ${[...new Set(ofCall.map((log) => log.shape))].join(', ')}`,
     ],
-    [!surround(ofSize, shape), `has no log of ${name} at ${formatBytes(bytes)} on such a cluster`],
+    [!surround(ofSize.map(shapeOfLog), asked), `has no log of ${name} at ${formatBytes(bytes)} on such a cluster`],
     [
       !spansEnoughSizes(ofCall.flatMap(({ minBytes, maxBytes }) => [minBytes, maxBytes])),
       `has too few sizes of ${name} to tell fixed costs from rates`,
     ],
-    [fabric.isAltered, 'has been changed since it was fitted'],
+    [isAltered, 'has been changed since it was fitted'],
   ];
-  const fitPercent = (logs: FittedLog[]): number => Math.ceil(mean(logs.map((log) => log.errorPercent)));
   const gap = gaps.find(([isGap]) => isGap);
-  if (gap) {
-    const errorPercent = Math.max(EXTRAPOLATED_ERROR_PERCENT, fitPercent(fittedTo));
-    const basis = `These times are extrapolated: the fabric was fitted to real hardware, but ${gap[1]}. Expect errors of ${errorPercent}% or more.`;
-    return { kind: 'extrapolated', errorPercent, basis };
-  }
-  const errorPercent = fitPercent(ofSize);
-  const basis = `These times rest on ${plural(ofSize.length, 'log')} of ${name} on real hardware, which the fabric fits to within ${errorPercent}% on average. That holds for the algorithm that was measured; the others only share its constants.`;
-  return { kind: 'measured', errorPercent, basis };
+  const fitPercent = Math.ceil(mean(ofSize.map((log) => log.errorPercent)));
+  const origin = gap
+    ? `These times are extrapolated: the fabric was fitted to real hardware, but ${gap[1]}.`
+    : `These times rest on ${plural(ofSize.length, 'log')} of ${name} on real hardware, which the fabric fits to within ${fitPercent}% on average.`;
+  return { kind: gap ? 'extrapolated' : 'measured', errorPercent, errorPercentOf, basis: `${origin} ${errors}` };
 }
 
 export function evidenceFor(fabric: Fabric, name: CallName, topology: Topology, bytes: number): Evidence {

@@ -12,7 +12,6 @@ import {
   type Receiver,
   type Route,
   type Sender,
-  stretchOf,
 } from '@hccl/fabric';
 import {
   type Algorithm,
@@ -86,14 +85,17 @@ class Connection implements Sender, Receiver {
 
   send(task: number): void {
     const { clock } = this.simulator;
-    const { run, plan } = this.sender;
+    const { run, plan, costs } = this.sender;
     const { receiver, route } = this.delivery;
     if (!this.isEager && !receiver.hasStarted) return void receiver.held.push(this.send.bind(this, task));
     const readyAt = Math.max(run.readyAt(task), this.isEager ? 0 : receiver.startedAt);
     if (plan.stepOf(task) === SIGNAL_STEP) {
       run.finish(task, readyAt);
       clock.at(readyAt, this.arrived.bind(this, readyAt, task));
-    } else clock.pacer.send(this, task, this.loadOf(task), route, readyAt, UNDILATED);
+    } else {
+      const load = { bytes: plan.bytesOf(task), stretch: costs.stretchOfSend(task) };
+      clock.pacer.send(this, task, load, route, readyAt, UNDILATED);
+    }
   }
 
   takeSetupMs(task: number): number {
@@ -103,8 +105,9 @@ class Connection implements Sender, Receiver {
   departed(startMs: number, endMs: number, task: number): void {
     const { clock, onDeparture } = this.simulator;
     const { index: from, plan, run } = this.sender;
-    const { route } = this.delivery;
-    const load = this.loadOf(task);
+    const { route, receiver, receives } = this.delivery;
+    const stretch = receiver.costs.stretchOfReceive(receives[plan.ordinalOf(task)], route);
+    const load = { bytes: plan.bytesOf(task), stretch };
     onDeparture?.({ from, to: this.peer, route, step: plan.stepOf(task), bytes: load.bytes, startMs, endMs });
     if (hasSharedHops(route)) this.cross(task, load, startMs);
     else clock.pacer.receive(this, task, load, route, startMs, UNDILATED);
@@ -122,11 +125,6 @@ class Connection implements Sender, Receiver {
     pacer.cross(route, crossingOf(route, load, departedAt, UNDILATED), (delayMs) =>
       pacer.receive(this, task, load, route, departedAt + delayMs, UNDILATED),
     );
-  }
-
-  private loadOf(task: number): Load {
-    const { plan } = this.sender;
-    return { bytes: plan.bytesOf(task), stretch: stretchOf(this.delivery.route, plan.transferBytesOf(task)) };
   }
 }
 

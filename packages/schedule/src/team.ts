@@ -164,8 +164,12 @@ export class Team {
   backwards(action: 'recv' | 'reduce', write: (team: Team) => void): void {
     const draft: Draft = { ...this.draft, steps: [], current: -1 };
     write(new Team(this.rank, this.members, this.topology, this.elementBytes, draft));
-    for (const { transfers } of draft.steps.reverse()) {
-      this.step();
+    // A fence stays between the same two steps.
+    let followsFence = false;
+    for (const { transfers, fenced } of draft.steps.reverse()) {
+      if (followsFence) this.fencedStep();
+      else this.step();
+      followsFence = fenced;
       for (const transfer of transfers.reverse()) {
         this.draft.steps[this.draft.current].transfers.push({
           ...transfer,

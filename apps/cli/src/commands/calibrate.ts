@@ -2,7 +2,7 @@
 import { badArgument, formatBytes, plural, printable, sum } from '@hccl/base';
 import { LEVEL_NAMES } from '@hccl/fabric';
 import { CALIBRATE_FLAGS, fitLogs, text, titleOfSweep } from '@hccl/model';
-import type { Calibration, FittedSweep } from '@hccl/planner/calibration';
+import type { Calibration, FittedSweep, NextRun } from '@hccl/planner/calibration';
 import { JSON_FLAG, parseFlags } from '../flags.js';
 import { outputFileOf, writeDocument } from '../output-files.js';
 import { alignColumns, LEVEL_WORDS, printJson } from '../output.js';
@@ -50,6 +50,11 @@ function describeFit({ fabric, levels, sweeps, errorPercent }: Calibration): str
   ];
 }
 
+const describeRuns = (runs: NextRun[]): string[] => [
+  ...(runs.length > 0 ? ['', 'What the logs cannot tell comes from the base. These runs would settle it.'] : []),
+  ...runs.flatMap(({ reason, shape, command }) => [`- On ${shape}: ${reason}.`, `    ${command}`]),
+];
+
 export default async function calibrateCommand(args: string[]): Promise<number> {
   const flags = await parseFlags(
     args,
@@ -63,7 +68,7 @@ export default async function calibrateCommand(args: string[]): Promise<number> 
   await writeDocument(outFile, `${JSON.stringify(fabric, null, 2)}\n`);
   const [series, summary] = [calibration.sweeps.map(seriesOf), describeFit(calibration)];
   if (flags.has('json')) printJson(json);
-  else console.log([...series.flatMap(describeSeries), ...summary].join('\n'));
+  else console.log([...series.flatMap(describeSeries), ...summary, ...describeRuns(json.runs)].join('\n'));
   if (reportFile) await writePage(reportFile, { kind: 'fit', title: 'Measured and fitted times', summary, series });
   return 0;
 }

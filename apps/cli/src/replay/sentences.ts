@@ -40,17 +40,18 @@ export function describeComparison(results: ReplayResult[]): string[] {
   const names = namesOfResults(results);
   const best = fastestOf(results);
   const [first] = results;
+  // Steps with the same algorithms share most of their errors.
+  const margins = results.some(({ algorithm }) => algorithm !== best.algorithm) ? best.advice : [];
+  const percent = Math.max(CLOSE_RACE_PERCENT, ...margins.map(({ closeRacePercent }) => closeRacePercent));
   // Compute is the same on any network, so only the communication is in doubt.
   const isClose = (each: ReplayResult): boolean =>
-    each.predictedUs - best.predictedUs <= (CLOSE_RACE_PERCENT / 100) * (best.exposedUs - best.idleUs);
+    each.predictedUs - best.predictedUs <= (percent / 100) * (best.exposedUs - best.idleUs);
   const close = names.filter((_, i) => results[i] !== best && isClose(results[i]));
   const against = best === first ? '' : `, ${changeOf(best.predictedUs, first.predictedUs)} against ${names[0]}`;
   return [
     `The fastest is ${names[results.indexOf(best)]}${against}.`,
     ...(close.length > 0
-      ? [
-          `Too close to call, as the gap is under ${CLOSE_RACE_PERCENT}% of the exposed communication: ${close.join('; ')}.`,
-        ]
+      ? [`Too close to call, as the gap is under ${percent}% of the exposed communication: ${close.join('; ')}.`]
       : []),
   ];
 }
@@ -76,7 +77,7 @@ function describeBottlenecks({ links: [busiest], slowestRank, predictedUs }: Rep
 function describeAdvice(result: ReplayResult): string[] {
   const { advice, algorithm, hcclAlgo, ncclAlgo, hcclAlgoSavesUs, ncclAlgoSavesUs } = result;
   const better = advice
-    .filter(({ best, ran }) => best.predictedUs * (1 + CLOSE_RACE_PERCENT / 100) < ran.predictedUs)
+    .filter(({ best, ran, closeRacePercent }) => best.predictedUs * (1 + closeRacePercent / 100) < ran.predictedUs)
     .map(({ collective, group, best, ran, isOpen }) => {
       const how = isOpen
         ? `compare --algo ${shellWord(`${algorithm},${algorithm}/${group}=${best.algorithm}`)}`

@@ -107,8 +107,8 @@ export class DeviceComm {
   /** Whether no chunk of a call could ever wait for its deadline. `network` has the costs of that call. */
   skipsPacing(network: Network, involvesAll: boolean): boolean {
     if (!this.outrunsMachine) return false;
-    const hopUs = getOrInsert(this.hopsUs, network, () => longestHopUs(network, this.topology));
-    return hopUs * this.dilation <= machineHopUs(involvesAll ? this.ranksPerCore : 0);
+    const hopUs = getOrInsert(this.hopsUs, network, () => longestHopUs(network, this.topology, this.dilation));
+    return hopUs <= machineHopUs(involvesAll ? this.ranksPerCore : 0);
   }
 
   channelFor({ kind, root: peer }: CallSpec, tag: number): Channel {

@@ -2,7 +2,7 @@
 import { DOUBLE_ZERO, narrowIfWhole } from '@hccl/base';
 import type { Topology } from '@hccl/cluster';
 import type { LinkStats } from '@hccl/device';
-import type { Network, Route } from '@hccl/fabric';
+import type { Network } from '@hccl/fabric';
 import type { InLink, OutLink } from '@hccl/link';
 import { PlanCosts } from '@hccl/planner';
 import { wrap, type Plan } from '@hccl/schedule';
@@ -18,12 +18,6 @@ export interface CommPeer {
   readonly link: string;
   bytesSent: number;
   bytesReceived: number;
-}
-
-export interface RoundCosts {
-  readonly sends: PlanCosts;
-  /** By index into the plan's `receives`. */
-  readonly receiveRoutes: Route[];
 }
 
 export class CommLinks {
@@ -59,10 +53,8 @@ export class CommLinks {
   }
 
   /** `network` is the variant for one call. */
-  costsOf(plan: Plan, network: Network): RoundCosts {
-    const { rank, topology } = this;
-    const receiveRoutes = plan.receives.map(({ peer }) => network.route(topology[peer], topology[rank]));
-    return { sends: new PlanCosts(plan, network, topology, rank), receiveRoutes };
+  costsOf(plan: Plan, network: Network): PlanCosts {
+    return new PlanCosts(plan, network, this.topology, this.rank);
   }
 
   close(): void {

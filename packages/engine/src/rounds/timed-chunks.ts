@@ -1,9 +1,10 @@
 // Chunks that keep time. Where they are paced, one is written only at its turn at the sender's port, and is done only once
 // it has been applied and its time at the receiver's port is over.
 import { DOUBLE_ZERO } from '@hccl/base';
-import { crossingOf, hasSharedHops, type Load, type Receiver, type Route, type Sender, stretchOf } from '@hccl/fabric';
+import { crossingOf, hasSharedHops, type Load, type Receiver, type Route, type Sender } from '@hccl/fabric';
+import type { PlanCosts } from '@hccl/planner';
 import { SIGNAL_STEP, type Task } from '@hccl/schedule';
-import type { CommPeer, RoundCosts } from '../links/comm-links.js';
+import type { CommPeer } from '../links/comm-links.js';
 import { ReceiveChunk, type Receiving } from './receiving.js';
 import { type RoundState, UNPACED } from './round-state.js';
 import type { ChunkMaker } from './round.js';
@@ -14,7 +15,7 @@ export class Timing implements ChunkMaker {
   /** 0 if the run is not paced, but only watched. */
   dilation = DOUBLE_ZERO;
   /** Set if it is paced. */
-  costs!: RoundCosts;
+  costs!: PlanCosts;
   /** How many chunks wait in a port for their time, and whether any has been through one. */
   inPorts = 0;
   usedPorts = false;
@@ -68,7 +69,7 @@ export class TimedSend extends SendChunk implements Sender, Load {
   }
 
   takeSetupMs(): number {
-    return this.timing.costs.sends.takeSetupMs(this.task.index) * this.timing.dilation;
+    return this.timing.costs.takeSetupMs(this.task.index) * this.timing.dilation;
   }
 
   /** It is written when its turn comes. Writing sooner would cost the sender nothing, but crowd out chunks that are due. */
@@ -83,8 +84,8 @@ export class TimedSend extends SendChunk implements Sender, Load {
     const readyAt = Math.max(round.run.readyAt(task.index), sending.clearedAt, sending.link.openedAt);
     // A signal takes no emulated time, but its stamp tells the peer how long it had to wait for this rank.
     if (task.step === SIGNAL_STEP) return this.write(readyAt, readyAt, readyAt);
-    const route = timing.costs.sends.sendRoutes[task.traffic];
-    this.stretch = stretchOf(route, task.transferBytes);
+    const route = timing.costs.sendRoutes[task.traffic];
+    this.stretch = timing.costs.stretchOfSend(task.index);
     timing.inPorts++;
     round.setup.links.epoch.pacer.send(this, task.index, this, route, readyAt, timing.dilation);
   }
@@ -153,7 +154,7 @@ class TimedReceive extends ReceiveChunk implements Receiver, Load {
     timing.inPorts++;
     this.isInPort = true;
     const route = timing.costs.receiveRoutes[task.traffic];
-    this.stretch = stretchOf(route, task.transferBytes);
+    this.stretch = timing.costs.stretchOfReceive(task.index, route);
     if (!hasSharedHops(route)) return this.enterPort(route, departedAt);
     const crossing = crossingOf(route, this, departedAt, timing.dilation);
     tickets.submit(links.epoch.id, this.peer.worldRank, crossing, (delayMs) =>

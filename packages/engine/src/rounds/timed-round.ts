@@ -3,13 +3,13 @@ import { getOrInsert } from '@hccl/base';
 import type { Network } from '@hccl/fabric';
 import type { RoundTerms } from '@hccl/planner';
 import type { Plan } from '@hccl/schedule';
-import type { RoundCosts } from '../links/comm-links.js';
+import type { PlanCosts } from '@hccl/planner';
 import type { RoundOwner, RoundSetup } from './round-state.js';
 import { Round } from './round.js';
 import { TimedSend, Timing } from './timed-chunks.js';
 
 export class TimedRound extends Round {
-  private readonly costsByNetwork = new Map<Network, RoundCosts>();
+  private readonly costsByNetwork = new Map<Network, PlanCosts>();
 
   constructor(
     setup: RoundSetup,
@@ -43,7 +43,7 @@ export class TimedRound extends Round {
     if (terms.callMs > 0) run.reset(startAt + terms.callMs * timing.dilation);
     const network = setup.throttles.appliedTo(terms.network);
     timing.costs = getOrInsert(this.costsByNetwork, network, () => setup.links.costsOf(run.plan, network));
-    timing.costs.sends.reset();
+    timing.costs.reset();
   }
 
   override cancel(done: () => void): void {

@@ -12,7 +12,7 @@ export interface TimedAlgorithm {
 }
 
 /** For the calls of one collective in one group, at the size that takes most of their time. */
-export interface CallAdvice extends Pick<SizePlan, 'library' | 'hcclAlgo' | 'evidence' | 'basis'> {
+export interface CallAdvice extends Pick<SizePlan, 'library' | 'hcclAlgo' | 'closeRacePercent' | 'evidence' | 'basis'> {
   group: string;
   collective: string;
   ranks: number;
@@ -43,7 +43,7 @@ function adviceOn(kind: Kind, share: number, step: SimulatedStep): CallAdvice {
   const ran = plan.candidates.find(({ requested }) => requested === algorithm.name)!;
   const rivals: TimedAlgorithm[] = [plan.candidates, plan.library ?? [], plan.hcclAlgo ?? plan.ncclAlgo ?? []].flat();
   const best = rivals.reduce((best, each) => (each.predictedUs < BETTER_SHARE * best.predictedUs ? each : best), ran);
-  const { library, hcclAlgo, evidence, basis } = plan;
+  const { library, hcclAlgo, closeRacePercent, evidence, basis } = plan;
   return {
     group: labelOf(kind.op),
     collective: problem.collective.toLowerCase(),
@@ -55,6 +55,7 @@ function adviceOn(kind: Kind, share: number, step: SimulatedStep): CallAdvice {
     best: timed(best),
     library,
     hcclAlgo,
+    closeRacePercent,
     evidence,
     basis,
     share,

@@ -1,7 +1,7 @@
 // What a call puts on each link, which is the same however it is timed.
 import { getOrInsert, groupBy, mixed, range, sum } from '@hccl/base';
 import type { Topology } from '@hccl/cluster';
-import { type Network, type NetworkLink, occupancyMs, stretchOf } from '@hccl/fabric';
+import { type Network, type NetworkLink, occupancyMs, stepMsOf, stretchOf } from '@hccl/fabric';
 import {
   axesOf,
   type DigestOfRank,
@@ -96,9 +96,10 @@ export function loadsOf(
         const bytes = unscaled * scale;
         const load = getOrInsert(loads, link, () => ({ link, bytes: 0, wireMs: 0, ms: 0, weight: 0, copies: 1 }));
         load.bytes += bytes;
-        const wireMs = occupancyMs(hop, { bytes, stretch: stretchOf(route, bytes / count / rounds) });
+        const transferBytes = bytes / count / rounds;
+        const wireMs = occupancyMs(hop, { bytes, stretch: stretchOf(route, transferBytes) });
         load.wireMs += wireMs;
-        load.ms += wireMs + (paysPeer ? starts * (steps * route.stepMs + count * route.peerMs) : 0);
+        load.ms += wireMs + (paysPeer ? starts * (steps * stepMsOf(route, transferBytes) + count * route.peerMs) : 0);
         // At a port the peers take turns, and at a shared link the ranks behind it.
         if (link.kind === 'port') load.weight += activity;
         else sharedLinks.add(load);

@@ -1,8 +1,12 @@
 // What may make a fit mislead, though its logs could be read.
-import { groupBy } from '@hccl/base';
+import { formatBytes, groupBy, printable } from '@hccl/base';
+import { shapeOf } from '@hccl/cluster';
 import type { Fabric } from '@hccl/fabric';
 import { spansEnoughSizes } from '../evidence.js';
+import { CLOSE_RACE_PERCENT } from '../expected-error.js';
+import { largestRatioOf } from '../logs/largest-calls.js';
 import type { Sweep } from '../logs/sweep.js';
+import type { Calibration } from './calibrate.js';
 
 function otherVendor(sweeps: Sweep[], base: Fabric | undefined): string[] {
   if (base?.library === undefined) return [];
@@ -22,4 +26,44 @@ function tooFewSizes(sweeps: Sweep[]): string[] {
 export const doubtsAbout = (sweeps: Sweep[], base: Fabric | undefined): string[] => [
   ...otherVendor(sweeps, base),
   ...tooFewSizes(sweeps),
+];
+
+const NOTABLE_RATIO = 1 + CLOSE_RACE_PERCENT / 100;
+
+function pastLineRates({ fabric, levels, sweeps }: Calibration): string[] {
+  const limited = levels.filter(
+    (level) => NOTABLE_RATIO * fabric[level]!.bandwidthGBps > (fabric.lineRates?.[level] ?? Infinity),
+  );
+  if (limited.length === 0) return [];
+  const rates = limited.map((level) => `${fabric.lineRates![level]} GB/s for ${level}`).join(' and ');
+  return sweeps
+    .map(({ sweep, predictedUs }) => ({ sweep, speedup: 1 / largestRatioOf(sweep.points, predictedUs) }))
+    .filter(({ speedup }) => speedup > NOTABLE_RATIO)
+    .map(
+      ({ sweep: { file, operation }, speedup }) =>
+        `${printable(file)}: its ${operation} is ${speedup.toFixed(2)} times as fast as the line rate of ${rates} allows. Check that rate and the number of NICs; switches that reduce are not modelled`,
+    );
+}
+
+function misranked({ sweeps }: Calibration): string[] {
+  return groupBy(sweeps, ({ sweep }) => `${sweep.operation} on ${shapeOf(sweep.topology)}`).flatMap((some) => {
+    const times = some.flatMap(({ sweep: { algorithm, points }, predictedUs }) =>
+      points.map((point, i) => ({ ...point, algorithm, predictedUs: predictedUs[i] })),
+    );
+    const misses = groupBy(times, ({ bytes }) => bytes).flatMap((rivals) => {
+      const [ours] = rivals.toSorted((a, b) => a.predictedUs - b.predictedUs);
+      const [best] = rivals.toSorted((a, b) => a.timeUs - b.timeUs);
+      const isMiss = best.algorithm !== ours.algorithm && ours.timeUs > NOTABLE_RATIO * best.timeUs;
+      return isMiss ? `${best.algorithm} beats ${ours.algorithm} at ${formatBytes(best.bytes)}` : [];
+    });
+    const { operation, topology } = some[0].sweep;
+    const where = `for ${operation} on ${shapeOf(topology)}`;
+    return misses.length > 0 ? `${where}, believe the logs and not the fit: ${printable(misses.join(', '))}` : [];
+  });
+}
+
+/** Where a fit is at odds with its own logs. */
+export const doubtsAboutFit = (calibration: Calibration): string[] => [
+  ...pastLineRates(calibration),
+  ...misranked(calibration),
 ];

@@ -1,74 +1,85 @@
 // Writes fitted parameters into a fabric. The large calls of all logs together give the figures of its levels, and all
 // else becomes regimes.
-import type { CallName, Fabric, Level, LevelName, Regime, Startup } from '@hccl/fabric';
-import { CALL_INDEX, indexOfTerm, usPerByteOf, type FitParameters } from './parameters.js';
-import type { RegimeFit, TwoRegimes } from './fit.js';
+import { type CallClass, type Fabric, figuresIn, type Level, type LevelName, type Regime } from '@hccl/fabric';
+import type { SizeFits } from './cliffs.js';
+import type { RegimeFit } from './fit.js';
+import { CALL_INDEX, figuresOf, rounded } from './parameters.js';
 
 /** The fit of one collective, on some clusters or on all. */
-export interface GroupFit extends TwoRegimes {
+export interface GroupFit extends SizeFits {
   matches: Pick<Regime, 'collectives' | 'servers' | 'upToRanks'>;
 }
 
-const DIGITS = 4;
-const rounded = (value: number): number => Number(value.toPrecision(DIGITS));
+const EFFICIENCY_STEPS = 10_000;
 
-const startupOf = (parameters: FitParameters, level: LevelName): Startup => ({
-  stepUs: rounded(parameters[indexOfTerm(level, 'stepUs')]),
-  peerUs: rounded(parameters[indexOfTerm(level, 'peerUs')]),
-});
-
-const bandwidthOf = (parameters: FitParameters, level: LevelName): number =>
-  usPerByteOf(parameters[indexOfTerm(level, 'usPerByte')]);
+/** The base's regimes that still hold: those of other collectives, and those for calls smaller than any that was measured. */
+function inheritedRegimes({ regimes }: Fabric, measured: CallClass[]): Record<'smaller' | 'other', Regime[]> {
+  const narrowed = (holds: (calls: CallClass[], regime: Regime) => boolean): Regime[] =>
+    regimes.flatMap((regime) => {
+      const holdsFor = (name: string): boolean =>
+        holds(
+          measured.filter((call) => call.name === name),
+          regime,
+        );
+      const collectives = regime.collectives?.filter(holdsFor) ?? [];
+      return collectives.length > 0 ? { ...regime, collectives } : [];
+    });
+  return {
+    smaller: narrowed(
+      (calls, { upToBytesPerRank = Infinity }) =>
+        calls.length > 0 && calls.every(({ bytesPerRank }) => bytesPerRank > upToBytesPerRank),
+    ),
+    other: narrowed((calls) => calls.length === 0),
+  };
+}
 
 /** `levels` are those that the logs have crossed. The others keep the base's figures. */
 export function fittedFabric(
   base: Fabric,
   levels: LevelName[],
-  pooled: TwoRegimes,
+  pooled: SizeFits,
   groups: GroupFit[],
-  measured: CallName[],
+  measured: CallClass[],
 ): Fabric {
   const usual = pooled.large.parameters;
   const inOneServer = levels.filter((level) => level === 'intraServer' || level === 'interGroup');
-  const regimeOf = ({ parameters, ncclAlgo }: RegimeFit, { servers }: Regime): Regime => ({
+  const levelOf = (level: LevelName): Level => ({ ...base[level]!, rampBytes: undefined, ...figuresOf(usual, level) });
+  const fitted: Fabric = { ...base, ...Object.fromEntries(levels.map((level) => [level, levelOf(level)])) };
+  // Rounding must not take a rate past the line's.
+  const efficiencyOf = (level: LevelName, bandwidthGBps: number): number => {
+    const efficiency = Math.min(bandwidthGBps, base.lineRates?.[level] ?? Infinity) / fitted[level]!.bandwidthGBps;
+    return Math.max(1, Math.floor(efficiency * EFFICIENCY_STEPS)) / EFFICIENCY_STEPS;
+  };
+  const regimeOf = ({ parameters, ncclAlgo }: RegimeFit, matches: Regime): Regime => ({
+    ...matches,
     callUs: rounded(parameters[CALL_INDEX]),
-    ...(base.library === 'nccl' && servers !== 'one' && { ncclAlgo }),
+    ...(ncclAlgo !== pooled.large.ncclAlgo && { ncclAlgo }),
     ...Object.fromEntries(
-      (servers === 'one' ? inOneServer : levels).map((level) => {
-        const efficiency = rounded(bandwidthOf(parameters, level) / bandwidthOf(usual, level));
-        return [level, { efficiency, ...startupOf(parameters, level) }];
+      (matches.servers === 'one' ? inOneServer : levels).map((level) => {
+        const { bandwidthGBps, ...costs } = figuresOf(parameters, level);
+        return [level, { efficiency: efficiencyOf(level, bandwidthGBps), ...costs }];
       }),
     ),
   });
-  const smallRegimeOf = ({ upToBytesPerRank, small }: TwoRegimes, matches: Regime): Regime => ({
-    ...matches,
-    upToBytesPerRank,
-    ...regimeOf(small, matches),
-  });
-  const inherited = base.regimes.flatMap((regime) => {
-    const collectives = regime.collectives?.filter((name) => !measured.includes(name)) ?? [];
-    return collectives.length > 0 ? { ...regime, collectives } : [];
-  });
-  // A log cannot tell a latency from the cost of a step, so the step's includes it.
-  const levelOf = (level: LevelName): Level => ({
-    ...base[level]!,
-    bandwidthGBps: rounded(bandwidthOf(usual, level)),
-    latencyUs: 0,
-    rampBytes: undefined,
-    ...startupOf(usual, level),
-  });
+  const smallRegimeOf = ({ small }: SizeFits, matches: Regime): Regime[] =>
+    small ? [regimeOf(small, { ...matches, upToBytesPerRank: small.upToBytesPerRank })] : [];
+  const withinLineRates = (regime: Regime): Regime => {
+    const capped = levels.flatMap((level) => {
+      const efficiency = efficiencyOf(level, figuresIn(fitted, regime, level).bandwidthGBps);
+      return regime[level] ? [[level, { ...regime[level], efficiency }]] : [];
+    });
+    return { ...regime, ...Object.fromEntries(capped) };
+  };
+  const { smaller, other } = inheritedRegimes(base, measured);
   return {
-    ...base,
-    ...Object.fromEntries(levels.map((level) => [level, levelOf(level)])),
+    ...fitted,
     callUs: rounded(usual[CALL_INDEX]),
+    ncclAlgo: base.library === 'nccl' ? pooled.large.ncclAlgo : undefined,
     regimes: [
-      ...groups.flatMap((group) => [
-        smallRegimeOf(group, group.matches),
-        { ...group.matches, ...regimeOf(group.large, group.matches) },
-      ]),
-      ...inherited,
-      smallRegimeOf(pooled, {}),
-      ...(pooled.large.ncclAlgo === 'tree' ? [{ ncclAlgo: 'tree' as const }] : []),
+      ...smaller.map(withinLineRates),
+      ...groups.flatMap((group) => [...smallRegimeOf(group, group.matches), regimeOf(group.large, group.matches)]),
+      ...other.map(withinLineRates),
+      ...smallRegimeOf(pooled, {}),
     ],
     fittedOnly: undefined,
     isAltered: false,

@@ -7,4 +7,6 @@ export { remarksOnSlowSweeps } from '../health/remarks.js';
 export { readSweeps, rowsToFit, type Sweep } from '../logs/sweep.js';
 export { operationNamed, type Labels, type LogReading } from '../logs/table.js';
 export { calibrate, compareSweeps, type Calibration, type FittedSweep } from './calibrate.js';
-export { doubtsAbout } from './doubts.js';
+export type { Omission } from './prior.js';
+export { doubtsAbout, doubtsAboutFit } from './doubts.js';
+export { type NextRun, nextRunsFor } from './next-runs.js';

@@ -1,41 +1,27 @@
 // `library`: what the vendor's library would run for a call, and how to ask it for something else.
 import { HCCL_NAMES, parseAlgoSetting, type RoundSizes } from '@hccl/settings';
 import { badArgument, ignore, show } from '@hccl/base';
-import { serversOf, spans } from '@hccl/cluster';
+import { serversOf } from '@hccl/cluster';
 import type { Network } from '@hccl/fabric';
-import { asModules, isTiered, levelsIn, patternOf, type Problem } from '@hccl/schedule';
-import { callNameOf, classOf } from '../call-costs.js';
+import { asModules, isTiered, levelsIn, type Problem } from '@hccl/schedule';
+import { callNameOf } from '../call-costs.js';
 import { hcclCallOf, type DataKind, type LibraryChoice } from './call.js';
 import { choiceOn910a, choiceOnA2 } from './hccl-a2.js';
 import { choiceOnA3 } from './hccl-a3.js';
+import { ncclStandIn } from './nccl.js';
 
 const HCCL_RULES = { a2: choiceOnA2, a3: choiceOnA3, '910a': choiceOn910a };
-
-/** NCCL has more protocols and algorithms than these. The fit of each regime makes up for that. */
-function ncclStandIn(problem: Problem, network: Network, asked: string | undefined): LibraryChoice | undefined {
-  const { collective, topology } = problem;
-  const pattern = patternOf(collective);
-  if (pattern === 'allToAll') return { algorithm: 'mesh', reason: 'it is a send to each peer' };
-  if (pattern !== collective) return undefined;
-  if (pattern === 'scatter' || pattern === 'gather') return { algorithm: 'star', reason: 'it is a send for each peer' };
-  if (!spans(topology, 'server')) return { algorithm: 'ring', reason: "it stands in for NCCL's Ring" };
-  const ncclAlgo = asked ?? network.forCall(classOf(problem)).regime.ncclAlgo;
-  const heeds = pattern === 'allReduce' ? ['ring', 'tree'] : [];
-  if (pattern === 'allReduce' && ncclAlgo === 'tree')
-    return { algorithm: 'ring+tree', reason: "it stands in for NCCL's Tree", heeds };
-  return { algorithm: 'multi-ring', reason: "it stands in for NCCL's Ring, on all NICs", heeds };
-}
 
 /** Undefined where the library has no such call. `asked` is an algorithm that its variable names for between servers. */
 export function libraryChoice(
   problem: Problem,
   data: DataKind,
   network: Network,
-  { bufferBytes }: RoundSizes,
+  { bufferBytes, roundBytes }: RoundSizes,
   asked?: string,
 ): LibraryChoice | undefined {
   const { library = 'a2' } = network.fabric;
-  if (library === 'nccl') return ncclStandIn(problem, network, asked);
+  if (library === 'nccl') return ncclStandIn(problem, network, roundBytes, asked);
   if (['gather', 'gatherV', 'scatterV'].includes(problem.collective)) return undefined;
   const topology = library === 'a2' ? asModules(problem.topology) : problem.topology;
   const choice = HCCL_RULES[library](hcclCallOf({ ...problem, topology }, data, bufferBytes, asked));

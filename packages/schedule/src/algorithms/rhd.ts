@@ -1,4 +1,5 @@
 // Recursive halving-doubling: partners swap half of what they hold, at half the distance each step.
+import { KIB } from '@hccl/base';
 import { defineAlgorithm } from '../algorithm.js';
 import { ofEach, several, type Slices } from '../slices.js';
 import type { Parts, Team } from '../team.js';
@@ -7,11 +8,19 @@ import { Folding } from './folding.js';
 /** The aligned run of `length` parts that holds member v's. */
 const run = (part: Parts, v: number, length: number): Slices => several(length, (i) => part(v - (v % length) + i));
 
+/**
+ * Of what a step brings, some members pass on the first half and others the second. Those that began early would take
+ * turns at their port with the step before, and hold up their partners by a third. So large steps wait for each other.
+ */
+const MIN_FENCED_BYTES = 16 * KIB;
+
 function halve(core: Team, part: Parts): void {
   for (let distance = core.size / 2; distance >= 1; distance /= 2) {
     const partner = core.rank ^ distance;
-    core.step();
-    core.send(partner, run(part, partner, distance));
+    const leaving = run(part, partner, distance);
+    if (2 * distance < core.size && core.bytesOf(leaving) >= MIN_FENCED_BYTES) core.fencedStep();
+    else core.step();
+    core.send(partner, leaving);
     core.recvReduce(partner, run(part, core.rank, distance));
   }
 }
