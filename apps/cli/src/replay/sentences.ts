@@ -1,6 +1,6 @@
 // What `hccl replay` concludes, in the words that its text and its page share.
 import type { Method } from '@hccl/model';
-import { formatUs, groupBy, plural, printable, shellWord } from '@hccl/base';
+import { formatUs, largest, groupBy, plural, printable, shellWord } from '@hccl/base';
 import { CLOSE_RACE_PERCENT } from '@hccl/planner';
 import { HOST_BOUND } from '../bench/formats.js';
 import { changeOf, percentOf } from '../output.js';
@@ -41,12 +41,16 @@ export function describeComparison(results: ReplayResult[]): string[] {
   const best = fastestOf(results);
   const [first] = results;
   // Steps with the same algorithms share most of their errors.
-  const margins = results.some(({ algorithm }) => algorithm !== best.algorithm) ? best.advice : [];
-  const percent = Math.max(CLOSE_RACE_PERCENT, ...margins.map(({ closeRacePercent }) => closeRacePercent));
+  const percentFor = ({ algorithm }: ReplayResult): number =>
+    Math.max(
+      CLOSE_RACE_PERCENT,
+      ...(algorithm === best.algorithm ? [] : best.advice.map((each) => each.closeRacePercent)),
+    );
   // Compute is the same on any network, so only the communication is in doubt.
   const isClose = (each: ReplayResult): boolean =>
-    each.predictedUs - best.predictedUs <= (percent / 100) * (best.exposedUs - best.idleUs);
-  const close = names.filter((_, i) => results[i] !== best && isClose(results[i]));
+    each !== best && each.predictedUs - best.predictedUs <= (percentFor(each) / 100) * (best.exposedUs - best.idleUs);
+  const close = names.filter((_, i) => isClose(results[i]));
+  const percent = largest(results.filter(isClose).map(percentFor));
   const against = best === first ? '' : `, ${changeOf(best.predictedUs, first.predictedUs)} against ${names[0]}`;
   return [
     `The fastest is ${names[results.indexOf(best)]}${against}.`,
