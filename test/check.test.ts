@@ -61,11 +61,12 @@ test('wrong results, a crash and a hang are faults, but running out of memory is
     wrong: ncclLog(['a', 'b'], 1, 5),
     crash: `${ncclLog(['a', 'b'])}b: Test NCCL failure common.cu:1 'remote process exited'\n`,
     hang: headOf(['a', 'c']).join('\n'),
+    stuck: ncclLog(['a', 'b']).replace(/# Avg.*/s, '1073741824  268435456  float  sum  -1'),
     memory: `${ncclLog(['a', 'b'])}a: Test CUDA failure common.cu:1 'out of memory'\n`,
   });
   const findingsOf = async (name) => (await check({ logs: [file('bc'), file(name)], fabric: FABRIC })).findings;
   expect(await findingsOf('wrong')).toMatchObject([{ symptom: 'wrongResults', servers: ['a'] }]);
-  for (const name of ['crash', 'hang'])
+  for (const name of ['crash', 'hang', 'stuck'])
     expect(await findingsOf(name)).toMatchObject([{ symptom: 'failure', servers: ['a'] }]);
   expect(await findingsOf('memory')).toEqual([]);
 });

@@ -66,6 +66,7 @@ export {
   remove,
   runningTotals,
   sum,
+  unique,
 } from './lists.js';
 export { createLog, LOG_LEVELS, logToStderr, parseLogLevel, type Log, type LogLevel, type LogSink } from './log.js';
 export { getOrInsert, memoize } from './maps.js';

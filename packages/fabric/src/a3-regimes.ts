@@ -91,6 +91,7 @@ export const A3_LOGS: FittedLog[] = ROWS.flatMap(([collective]) =>
       file: 'A3 profile',
       collective,
       shape,
+      algorithm: 'library',
       minBytes: 128 * blocks,
       maxBytes: MAX_VECTOR_BYTES * blocks,
       errorPercent: ERROR_PERCENT,

@@ -25,8 +25,8 @@ export const LIBRARIES = ['a2', 'a3', '910a', 'nccl'] as const;
 
 export const PRESET_NAMES = ['a2', '910a', 'a3', 'gpu', 'none'] as const;
 
-/** What stands in for NCCL's all-reduce across servers: one algorithm, or a tuner without NVLS or with it. */
-const NCCL_ALGOS = ['ring', 'tree', 'auto', 'nvls'] as const;
+/** What stands in for NCCL's all-reduce across servers: one algorithm, or one of two rules that choose. */
+const NCCL_ALGOS = ['ring', 'tree', 'auto', 'fastest'] as const;
 export type NcclAlgo = (typeof NCCL_ALGOS)[number];
 
 /** Microseconds, by bytes. */
@@ -109,7 +109,7 @@ const fittedLog = closedObject({
   file: label,
   collective: choice(CALL_NAMES),
   shape: v.pipe(label, v.regex(/^[1-9]\d*([x+][1-9]\d*)*$/, 'a shape such as 2x8')),
-  /** Left out for the library's own choice. */
+  /** `library` for its own choice. If it is left out, no algorithm counts as measured. */
   algorithm: v.optional(label),
   minBytes: whole(0),
   maxBytes: whole(0),

@@ -35,6 +35,7 @@ export const PRESETS: Readonly<Record<(typeof PRESET_NAMES)[number], Omit<Fabric
         file: 'hccl_test',
         collective: 'alltoall',
         shape: '1x8',
+        algorithm: 'library',
         minBytes: 32_768,
         maxBytes: 817_893_376,
         errorPercent: 8,

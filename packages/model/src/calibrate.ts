@@ -53,7 +53,9 @@ export async function fitLogs(
   listener.progress(`fitting ${plural(sweeps.length, 'table')}`);
   const calibration = calibrate(sweeps, base, catalog, { lineRate });
   listener.progress('');
-  for (const remark of [...doubtsAboutFit(calibration), ...remarksOnSlowSweeps(sweeps, base, catalog)]) {
+  // The presets for Ascend are of real products, where that for NCCL only stands in for unknown hardware.
+  const standard = base ?? (calibration.base.library === 'nccl' ? undefined : calibration.base);
+  for (const remark of [...doubtsAboutFit(calibration), ...remarksOnSlowSweeps(sweeps, standard, catalog)]) {
     notes.push(remark);
     listener.note(remark);
   }

@@ -6,7 +6,7 @@ import { checkHealth, failedRunsIn, type Finding, type Sweep } from '@hccl/plann
 import { PLUGIN_FLAG } from './flags/cluster.js';
 import { catalogOf } from './flags/fabrics.js';
 import { type Flags, type FlagTable, type Listener, text } from './flags/flags.js';
-import { openLog } from './read-log.js';
+import { isProfile, openLog, readLogs } from './read-log.js';
 
 export const CHECK_FLAGS: FlagTable = {
   fabric: text('what the cluster should be: a preset, a fabric file, or a fit to earlier logs'),
@@ -59,7 +59,8 @@ export async function checkLogs(flags: Flags, listener: Listener): Promise<Healt
     notes.push(text);
     listener.note(text);
   }
-  const sweeps = flags.words.flatMap((word) => runsIn(word, note));
+  const ofLogs = flags.words.filter((word) => !isProfile(word)).flatMap((word) => runsIn(word, note));
+  const sweeps = [...ofLogs, ...(await readLogs(flags.words.filter(isProfile), note))];
 
   listener.progress(`predicting ${plural(sweeps.length, 'table')}`);
   const { findings, largest, remarks } = checkHealth(fabric, sweeps, catalog);

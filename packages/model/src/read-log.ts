@@ -53,6 +53,8 @@ export function openLog(word: string): OpenLog {
 
 export const readLog = (word: string, onNote: (note: string) => void): Sweep[] => openLog(word).sweeps(onNote);
 
+export const isProfile = (word: string): boolean => isFolder(partsOf(word).file);
+
 /** A folder is a job's profile. Folders of one rank each are of one job, so they are read together. */
 export async function readLogs(words: string[], onNote: (note: string) => void): Promise<Sweep[]> {
   const logs = words.map((word) => {

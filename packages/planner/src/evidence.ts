@@ -31,16 +31,17 @@ function surround(measured: Dimensions[], asked: Dimensions): boolean {
   return measured.some((each) => fitsIn(each, asked)) && measured.some((each) => fitsIn(asked, each));
 }
 
+const NOMINAL_WORDS = `Real hardware may well take several times as long: only 8 in 10 such predictions are within ${NOMINAL_ERROR_PERCENT}% of the measured time`;
+
 function nominalEvidence({ paced }: Fabric, name: CallName): Evidence {
   const basis = paced
-    ? `These times rest on the fabric's stated figures, and on no measurement of ${name}. Expect real hardware to differ by up to ${NOMINAL_ERROR_PERCENT}%, mostly by being slower; hccl calibrate fits a fabric to your own logs.`
+    ? `These times rest on the fabric's stated figures, and on no measurement of ${name}. ${NOMINAL_WORDS}; hccl calibrate fits a fabric to your own logs.`
     : 'These times are estimates for unthrottled sockets on one machine, and say nothing about hardware.';
   return { kind: 'nominal', errorPercent: NOMINAL_ERROR_PERCENT, errorPercentOf: () => NOMINAL_ERROR_PERCENT, basis };
 }
 
 function describeErrors(measuredPercent: number, otherPercent: number): string {
-  if (measuredPercent >= NOMINAL_ERROR_PERCENT)
-    return `The logs cannot tell such times: expect errors of up to ${measuredPercent}%.`;
+  if (measuredPercent >= NOMINAL_ERROR_PERCENT) return `The logs cannot tell such times. ${NOMINAL_WORDS}.`;
   return `Expect 8 times in 10 to be within ${measuredPercent}% for an algorithm that was measured, and within ${otherPercent}% for any other.`;
 }
 
@@ -50,13 +51,11 @@ function evidenceOfLogs(fabric: Fabric, name: CallName, topology: Topology, byte
   const asked = dimensionsOf(shapeOf(topology));
   const shapes = new Map([...new Set(fittedTo.map(({ shape }) => shape))].map((shape) => [shape, dimensionsOf(shape)]));
   const shapeOfLog = (log: FittedLog): Dimensions => shapes.get(log.shape)!;
-  const leastError = (isMeasured: (algorithm: string) => boolean): number =>
+  const leastError = (isMeasured: (algorithm?: string) => boolean): number =>
     fittedTo
-      .map((log) =>
-        errorFrom(log, shapeOfLog(log), { ...asked, name, bytes, isAltered }, isMeasured(log.algorithm ?? 'library')),
-      )
+      .map((log) => errorFrom(log, shapeOfLog(log), { ...asked, name, bytes, isAltered }, isMeasured(log.algorithm)))
       .reduce((a, b) => Math.min(a, b));
-  const errorPercentOf = (names: readonly string[]): number => leastError((algorithm) => names.includes(algorithm));
+  const errorPercentOf = (names: readonly string[]): number => leastError((algorithm) => names.includes(algorithm!));
   const errorPercent = leastError(() => true);
   const errors = describeErrors(errorPercent, errorPercentOf([]));
 

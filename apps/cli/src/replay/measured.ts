@@ -10,7 +10,7 @@ const MAX_KINDS = 12;
 const NOTABLE_SHARE = 0.05;
 
 const MEANINGS = {
-  transit: '"transit" is the time in which the profiler saw data move',
+  transit: '"transit" is a call\'s time from when its last rank arrived',
   shortest: '"shortest" is the shortest that a call took on a traced rank, with any wait there for ranks not traced',
 };
 

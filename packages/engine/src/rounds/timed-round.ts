@@ -1,9 +1,8 @@
 // A round whose chunks keep time: they are paced as the fabric says, or are watched for a trace, or both.
 import { getOrInsert } from '@hccl/base';
 import type { Network } from '@hccl/fabric';
-import type { RoundTerms } from '@hccl/planner';
+import type { PlanCosts, RoundTerms } from '@hccl/planner';
 import type { Plan } from '@hccl/schedule';
-import type { PlanCosts } from '@hccl/planner';
 import type { RoundOwner, RoundSetup } from './round-state.js';
 import { Round } from './round.js';
 import { TimedSend, Timing } from './timed-chunks.js';

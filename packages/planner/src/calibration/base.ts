@@ -43,7 +43,7 @@ export function baseFor(
   const level = base.interPod && base.interServer.link === base.intraServer.link ? 'interPod' : 'interServer';
   return {
     ...base,
-    [level]: { ...base[level], bandwidthGBps: lineRate },
+    [level]: { ...base[level], bandwidthGBps: Math.min(lineRate, base[level]!.bandwidthGBps) },
     lineRates: { ...base.lineRates, [level]: lineRate },
   };
 }

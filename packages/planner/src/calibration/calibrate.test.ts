@@ -180,6 +180,14 @@ test.each([
   ]);
 });
 
+test('a line rate raises no rate, and a fit that is far below it is doubted', () => {
+  const at = (shape) => [sweep('nccl', 'allGather', shape, (bytes) => 20 + bytes / 2 / 8000)];
+  const slow = calibrate(at('2x1'), undefined, catalog, { lineRate: 25 });
+  expect(doubtsAboutFit(slow)).toEqual([expect.stringMatching(/^interServer gets only [78]\.\d+ of .* 25 GB.s/)]);
+  const { fabric } = calibrate(at('1x2'), saved(slow), catalog, { lineRate: 25 });
+  expect(fabric.interServer.bandwidthGBps).toBe(slow.fabric.interServer.bandwidthGBps);
+});
+
 test("neither a preset's rate nor an earlier fit's is a limit", () => {
   const at = (rate) => [sweep('nccl', 'allGather', '2x1', (bytes) => 20 + bytes / 2 / rate)];
   const earlier = saved(calibrate(at(10_000), undefined, catalog));
@@ -196,6 +204,8 @@ test.each([
   const two = sweep('nccl', 'allReduce', '2x4', (bytes) => 25 + (share * bytes) / rate / 1000);
   const { fabric } = calibrate([two], undefined, catalog, { lineRate });
   expect(fabric.interServer.bandwidthGBps / rate).toBeCloseTo(1, 1);
+  const { library } = planOn(fabric, 'allReduce', '2x4', 1024 * MIB, ['library']);
+  expect(library.algorithm).toBe(share === 1 / 4 ? 'mesh+tree' : 'multi-ring');
 });
 
 test.each([

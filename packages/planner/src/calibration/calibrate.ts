@@ -27,6 +27,8 @@ export interface FittedSweep {
 }
 
 export interface Calibration {
+  /** What the fit started from. */
+  base: Fabric;
   fabric: Fabric;
   /** The levels that some sweep has crossed, and that were therefore fitted. */
   levels: LevelName[];
@@ -93,7 +95,7 @@ const logOf = ({
   file,
   collective: callNameOf(operation),
   shape: shapeOf(topology),
-  ...(algorithm !== 'library' && { algorithm }),
+  algorithm,
   minBytes: points[0].bytes,
   maxBytes: points.at(-1)!.bytes,
   errorPercent: Number(errorPercent.toFixed(1)),
@@ -145,7 +147,7 @@ export function calibrate(
       observations.map(({ call }) => call),
     );
     const comparison = compareSweeps(fabric, sweeps, catalog);
-    passes.push({ ...comparison, levels, fabric: { ...fabric, fittedTo: comparison.sweeps.map(logOf) } });
+    passes.push({ ...comparison, base, levels, fabric: { ...fabric, fittedTo: comparison.sweeps.map(logOf) } });
     const simulatedUs = comparison.sweeps.flatMap(({ predictedUs }) => predictedUs);
     gap = correct(observations, simulatedUs, pooled, groups);
   }

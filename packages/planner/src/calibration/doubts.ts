@@ -28,6 +28,7 @@ export const doubtsAbout = (sweeps: Sweep[], base: Fabric | undefined): string[]
   ...tooFewSizes(sweeps),
 ];
 
+const LEAST_SHARE_OF_LINE = 0.5;
 const NOTABLE_RATIO = 1 + CLOSE_RACE_PERCENT / 100;
 
 function pastLineRates({ fabric, levels, sweeps }: Calibration): string[] {
@@ -43,6 +44,14 @@ function pastLineRates({ fabric, levels, sweeps }: Calibration): string[] {
       ({ sweep: { file, operation }, speedup }) =>
         `${printable(file)}: its ${operation} is ${speedup.toFixed(2)} times as fast as the line rate of ${rates} allows. Check that rate and the number of NICs; switches that reduce are not modelled`,
     );
+}
+
+function farBelowLineRates({ fabric, levels }: Calibration): string[] {
+  return levels.flatMap((level) => {
+    const [fitted, line = 0] = [fabric[level]!.bandwidthGBps, fabric.lineRates?.[level]];
+    if (fitted >= LEAST_SHARE_OF_LINE * line) return [];
+    return `${level} gets only ${fitted} of its line rate's ${line} GB/s. If devices share NICs, give nicsPerServer in the base; if not, hccl check can say where the fault is`;
+  });
 }
 
 function misranked({ sweeps }: Calibration): string[] {
@@ -65,5 +74,6 @@ function misranked({ sweeps }: Calibration): string[] {
 /** Where a fit is at odds with its own logs. */
 export const doubtsAboutFit = (calibration: Calibration): string[] => [
   ...pastLineRates(calibration),
+  ...farBelowLineRates(calibration),
   ...misranked(calibration),
 ];

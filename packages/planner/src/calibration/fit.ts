@@ -89,18 +89,19 @@ function fitUnder(observations: Observation[], prior: RegimeFit, options: FitOpt
   return { ...fitOf(unboundedAt(point)), misfit, loss };
 }
 
-/** On two servers, NCCL's NVLSTree at one rate takes as long as its ring at nearly twice that. */
+/** On two servers, NCCL's tree at one rate takes as long as its ring at nearly twice that. */
 export const hidesRate = ({ tuned }: Observation): boolean => tuned?.servers === 2;
 
-/** NCCL is taken to have no NVLS, unless its ring would need a faster network than the prior has or the floors allow. */
+/** Large calls on two servers are taken for a ring's, unless that would need a faster network than the line rate or, with none, the prior's. */
 export function fitRegime(observations: Observation[], prior: RegimeFit, options: FitOptions): Scored<RegimeFit> {
   if (observations.length === 0) return { ...prior, misfit: 0, loss: 0 };
   const plain = fitUnder(observations, prior, options);
-  const limit = Math.max(prior.parameters[NETWORK_RATE] / DOUBTFUL_SPEEDUP, options.floors[NETWORK_RATE] * RATE_SLACK);
+  const floor = options.floors[NETWORK_RATE];
+  const limit = floor > 0 ? floor * RATE_SLACK : prior.parameters[NETWORK_RATE] / DOUBTFUL_SPEEDUP;
   if (prior.ncclAlgo !== 'auto' || !observations.some(hidesRate) || plain.parameters[NETWORK_RATE] > limit)
     return plain;
-  const nvls = fitUnder(observations, { ...prior, ncclAlgo: 'nvls' }, options);
+  const byTree = fitUnder(observations, { ...prior, ncclAlgo: 'fastest' }, options);
   // Where the logs cannot tell, the lower rate is the safer to promise.
   const isOpen = observations.every((each) => hidesRate(each) || !each.call.spansServers);
-  return nvls.misfit < plain.misfit + (isOpen ? SAME_ERROR * weightOf(observations) : 0) ? nvls : plain;
+  return byTree.misfit < plain.misfit + (isOpen ? SAME_ERROR * weightOf(observations) : 0) ? byTree : plain;
 }

@@ -34,13 +34,13 @@ export function observationsOf(sweep: Sweep, base: Fabric, catalog: Catalog): Ob
   const isTuned =
     base.library === 'nccl' && algorithm === 'library' && operation === 'allReduce' && spans(topology, 'server');
   const subjects = isTuned
-    ? [STAND_INS.ring, STAND_INS.tree, STAND_INS.nvlsTree].map((each) => subjectBy(each.algorithm))
+    ? [STAND_INS.ring, STAND_INS.tree, STAND_INS.fastTree].map((each) => subjectBy(each.algorithm))
     : [subjectBy(algorithm)];
   const doublings = Math.log2(points.at(-1)!.bytes / points[0].bytes);
   const weight = Math.min(1, (1 + doublings / DOUBLINGS_FOR_EACH_TIME) / points.length);
   return points.map((point) => {
     const { problem, perRound } = subjects[0].callOf(point);
-    const [ring, tree = ring, nvlsTree = ring] = subjects.map((each) => ({
+    const [ring, tree = ring, fastTree = ring] = subjects.map((each) => ({
       formula: each.formulaFor(point),
       correction: 1,
     }));
@@ -50,7 +50,7 @@ export function observationsOf(sweep: Sweep, base: Fabric, catalog: Catalog): Ob
       timeUs: point.timeUs,
       weight,
       tuned: isTuned ? tunedCallOf(problem, perRound * problem.elementBytes) : undefined,
-      models: { ring, tree, nvlsTree },
+      models: { ring, tree, fastTree },
     };
   });
 }

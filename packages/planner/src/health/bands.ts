@@ -105,4 +105,4 @@ export function isSlowerThanFabric(band: Band): boolean {
 export const isSlow = (band: Band): boolean => isSlowerThanFabric(band) || isSlowerThanLike(band);
 
 /** Against like logs where those are healthy, as that leaves out the fabric's own error. */
-export const slowdownOf = (band: Band): number => band.ratio / (isSlowerThanFabric(band) ? 1 : (band.usual ?? 1));
+export const excessOf = (band: Band): number => band.ratio / (isSlowerThanFabric(band) ? 1 : (band.usual ?? 1));

@@ -87,10 +87,12 @@ export class Expectation {
     return { ...this.fabric, [level]: { ...figures, bandwidthGBps: figures.bandwidthGBps / slowdown } };
   }
 
-  private logsLike({ operation, topology }: Sweep): FittedLog[] {
+  private logsLike({ operation, topology, algorithm }: Sweep): FittedLog[] {
     const [name, shape] = [callNameOf(operation), shapeOf(topology)];
     const { fittedTo, isAltered } = this.fabric;
-    return isAltered ? [] : fittedTo.filter((log) => log.collective === name && log.shape === shape);
+    const isLike = (log: FittedLog): boolean =>
+      log.collective === name && log.shape === shape && (log.algorithm ?? algorithm) === algorithm;
+    return isAltered ? [] : fittedTo.filter(isLike);
   }
 
   /** By rank, the level between it and `from`. */

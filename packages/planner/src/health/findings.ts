@@ -1,11 +1,11 @@
 // Turns the trials of one symptom into findings. It goes from the innermost level outwards, since a fault inside a server
 // also shows in every run that the server is part of.
-import { median } from '@hccl/base';
+import { median, unique } from '@hccl/base';
 import { LEVEL_NAMES, type LevelName } from '@hccl/fabric';
 import { largestCalls } from '../logs/largest-calls.js';
 import { NOISE } from './bands.js';
 import { type Expectation, predictAll } from './expectation.js';
-import { type Fault, hostsIn, locate, type Place, type Trial, unique, witnessesAmong } from './locate.js';
+import { type Fault, hostsIn, locate, type Place, type Trial, witnessesAmong } from './locate.js';
 import { runsForHost, runsForLevel } from './next-runs.js';
 
 /** `bandwidth`: a log's largest calls are slow. `latency`: only smaller ones are. */
@@ -31,11 +31,11 @@ export interface Finding {
 }
 
 const outermostOf = ({ levels }: Trial): LevelName => levels.at(-1)!;
-const slowdownOf = ({ trials }: Fault): number => median(trials.map(({ slowdown }) => slowdown));
+const medianSlowdownOf = ({ trials }: Fault): number => median(trials.map(({ slowdown }) => slowdown));
 
 /** Those of the bad trials that a fault on an inner level accounts for. */
 function explainedBy(expectation: Expectation, symptom: Symptom, fault: Fault, bad: Trial[]): Trial[] {
-  const [level, hosts, slowdown] = [outermostOf(fault.trials[0]), hostsIn(fault.trials), slowdownOf(fault)];
+  const [level, hosts, slowdown] = [outermostOf(fault.trials[0]), hostsIn(fault.trials), medianSlowdownOf(fault)];
   const touched = bad.filter(
     (trial) =>
       trial.levels.includes(level) &&
@@ -90,7 +90,7 @@ export function findingsOf(expectation: Expectation, symptom: Symptom, trials: T
         servers,
         suspects,
         between,
-        slowdown: Number(slowdownOf(fault).toFixed(2)),
+        slowdown: Number(medianSlowdownOf(fault).toFixed(2)),
         logs: unique(fault.trials.map(({ sweep }) => sweep.file)).sort(),
         runs: unique([...runsForHost(expectation, fault, hostsIn(trials)), ...open.flatMap(({ runs }) => runs)]),
       };

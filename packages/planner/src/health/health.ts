@@ -1,12 +1,12 @@
 // Says whether sweeps from a cluster are as a fabric expects them, and if not, where the fault is.
-import { badArgument, groupBy } from '@hccl/base';
+import { badArgument, groupBy, unique } from '@hccl/base';
 import type { Fabric } from '@hccl/fabric';
 import type { Catalog } from '@hccl/schedule';
 import type { Sweep } from '../logs/sweep.js';
-import { type Band, bandsOf, isSlow, isSlowerThanFabric, isSlowerThanLike, slowdownOf } from './bands.js';
+import { type Band, bandsOf, isSlow, isSlowerThanFabric, isSlowerThanLike, excessOf } from './bands.js';
 import { Expectation } from './expectation.js';
 import { type Finding, findingsOf } from './findings.js';
-import { type Trial, unique } from './locate.js';
+import type { Trial } from './locate.js';
 import { remarksOn } from './remarks.js';
 
 export interface Health {
@@ -28,7 +28,7 @@ export function checkHealth(fabric: Fabric, sweeps: Sweep[], catalog: Catalog): 
   };
 
   function slowness(symptom: 'bandwidth' | 'latency', bands: Band[]): Finding[] {
-    const againstAll = bands.map((band) => trialOf(band.sweep, isSlow(band), slowdownOf(band)));
+    const againstAll = bands.map((band) => trialOf(band.sweep, isSlow(band), excessOf(band)));
     // Where all hosts are slow, one may still be slower than the rest.
     const amongSlow = bands
       .filter(isSlowerThanFabric)

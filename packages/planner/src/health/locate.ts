@@ -1,5 +1,5 @@
 // Works out where a fault is, from which runs show it and which do not.
-import { getOrInsert, groupBy, largest } from '@hccl/base';
+import { getOrInsert, groupBy, largest, unique } from '@hccl/base';
 import { serversOf } from '@hccl/cluster';
 import type { LevelName } from '@hccl/fabric';
 import type { Sweep } from '../logs/sweep.js';
@@ -40,7 +40,6 @@ const MANY_PARTNERS = 3;
 /** If this many servers are bad by themselves, and none is good, they are likelier to share one fault. */
 const MANY_HOSTS = 3;
 
-export const unique = <T>(items: T[]): T[] => [...new Set(items)];
 export const hostsIn = (trials: Trial[]): string[] => unique(trials.flatMap(({ hosts }) => hosts)).sort();
 const keyOf = ({ hosts }: Trial): string => hosts.toSorted().join('\n');
 const devicesOf = ({ sweep }: Trial): number => largest(serversOf(sweep.topology).map(({ length }) => length));

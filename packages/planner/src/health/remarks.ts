@@ -1,12 +1,11 @@
 // What is worth saying about sweeps, beside a verdict or a fit.
-import { formatBytes, median, MIB, nameSome, printable } from '@hccl/base';
+import { formatBytes, median, MIB, nameSome, printable, unique } from '@hccl/base';
 import type { Fabric } from '@hccl/fabric';
 import type { Catalog } from '@hccl/schedule';
 import { largestCalls } from '../logs/largest-calls.js';
 import type { Sweep } from '../logs/sweep.js';
-import { type Band, bandsOf, isSlow, isSlowerThanFabric, isSlowerThanLike, slowdownOf } from './bands.js';
+import { type Band, bandsOf, isSlow, isSlowerThanFabric, isSlowerThanLike, excessOf } from './bands.js';
 import { Expectation } from './expectation.js';
-import { unique } from './locate.js';
 import { commandLike } from './next-runs.js';
 
 /** From this ratio on, a log is far slower or far faster than expected. */
@@ -63,12 +62,12 @@ export function remarksOn(expectation: Expectation, bands: Band[]): string[] {
 /** Names the sweeps whose large calls are far slower than a fabric, if one is given, or than like sweeps. */
 export function remarksOnSlowSweeps(sweeps: Sweep[], fabric: Fabric | undefined, catalog: Catalog): string[] {
   const large = sweeps.map((sweep) => ({ ...sweep, points: largestCalls(sweep.points) }));
-  const bands = bandsOf(large, fabric && new Expectation(fabric, catalog)).filter((band) => slowdownOf(band) >= FAR);
+  const bands = bandsOf(large, fabric && new Expectation(fabric, catalog)).filter((band) => excessOf(band) >= FAR);
   const remark = (some: Band[], standard: string): string[] =>
     remarkOn(
       some,
       () =>
-        `large calls take ${times(some.map(slowdownOf))} as long as ${standard}. If that is a fault, the fit takes it in; hccl check says where it is`,
+        `large calls take ${times(some.map(excessOf))} as long as ${standard}. If that is a fault, the fit takes it in; hccl check says where it is`,
     );
   return [
     ...remark(bands.filter(isSlowerThanFabric), 'the base predicts'),

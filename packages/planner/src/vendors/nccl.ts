@@ -10,7 +10,7 @@ import type { LibraryChoice } from './call.js';
 export const STAND_INS = {
   ring: { algorithm: 'multi-ring', reason: "it stands in for NCCL's Ring, on all NICs" },
   tree: { algorithm: 'ring+tree', reason: "it stands in for NCCL's Tree" },
-  nvlsTree: { algorithm: 'mesh+tree', reason: "it stands in for NCCL's NVLSTree" },
+  fastTree: { algorithm: 'mesh+tree', reason: "it stands in for NCCL's Tree or NVLSTree at their best" },
 };
 export type StandIn = keyof typeof STAND_INS;
 
@@ -45,7 +45,7 @@ function costsOf(figures: Figures): Record<'setupUs' | 'wireUs' | 'hopUs', (byte
 
 /**
  * As NCCL's tuner does, it weighs a ring's hops, which grow with the ranks, against a tree's lower rate. On two servers a
- * tree sends half as much as on more. NCCL counts that only for NVLSTree, which also takes one step in a server.
+ * tree sends half as much as on more, but only some clusters gain by that, and so only `fastest` counts it.
  */
 export function tunerOf(ncclAlgo: NcclAlgo, inside: Figures, across: Figures): (call: TunedCall) => StandIn {
   if (ncclAlgo === 'ring' || ncclAlgo === 'tree') return () => ncclAlgo;
@@ -65,9 +65,9 @@ export function tunerOf(ncclAlgo: NcclAlgo, inside: Figures, across: Figures): (
     const climbUs = 2 * Math.ceil(Math.log2(servers)) * remote.hopUs(firstBytes / devices / 2);
     const treeWireUs = stretchWith(Math.min(servers - 1, PEERS_IN_TREE)) * remote.wireUs(2 * share);
     const localHopUs = devices > 1 ? local.hopUs(firstBytes / devices) : 0;
-    if (ncclAlgo === 'nvls') {
+    if (ncclAlgo === 'fastest') {
       const wireUs = Math.max(local.wireUs(2 * (bytes - share)), servers === 2 ? treeWireUs / 2 : treeWireUs);
-      return 2 * localHopUs + climbUs + wireUs < ringUs ? 'nvlsTree' : 'ring';
+      return 2 * localHopUs + climbUs + wireUs < ringUs ? 'fastTree' : 'ring';
     }
     // The tree begins only with the last step of the ring in a server.
     const localUs = 2 * (devices - 1) * localHopUs + 2 * Math.max(0, devices - 2) * local.wireUs(share);
