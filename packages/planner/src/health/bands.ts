@@ -24,6 +24,8 @@ export const NOISE = 0.2;
 const SMALL_NOISE = 0.3;
 /** However little the fabric knows, large calls that take twice their time must not pass. */
 const MAX_LARGE_RATIO = 1.9;
+/** Most of a larger expected error is doubt about the rates, for which whoever checks against a fabric vouches. */
+const MAX_LARGE_ERROR = 0.5;
 /** A fit's error is a mean over all sizes, and most of it is in the smaller ones. */
 const SMALL_ERROR_FACTOR = 2;
 /** Against a measurement of the same calls, which has noise of its own. */
@@ -69,7 +71,7 @@ function standardFor(
     return { baseline: 1, limit };
   }
   const earlier = expectation.earlierRatios(sweep).filter((ratio) => ratio < MAX_LARGE_RATIO);
-  if (earlier.length === 0) return { baseline: 1, limit: Math.min(MAX_LARGE_RATIO, 1 + Math.hypot(NOISE, error)) };
+  if (earlier.length === 0) return { baseline: 1, limit: 1 + Math.hypot(NOISE, Math.min(MAX_LARGE_ERROR, error)) };
   // This very run was measured for the fit, so the fit's own error can be taken out.
   const baseline = median(fastAmong(earlier));
   return { baseline, limit: Math.min(2 / baseline, LIKE_LIMITS.largest) };
