@@ -27,6 +27,7 @@ export {
   type Hop,
   type Load,
   type Route,
+  type Strain,
 } from './route.js';
 export type { Sender } from './send-port.js';
 export { curveOf } from './size-curve.js';

@@ -1,6 +1,6 @@
 // What a schedule costs on a paced network, without simulating it. Chunks of different steps overlap, so a call lasts
 // about as long as its busiest link, plus the time that the first chunks take to get through the other steps.
-import { ascending, largest, runningTotals } from '@hccl/base';
+import { largest, runningTotals } from '@hccl/base';
 import type { Topology } from '@hccl/cluster';
 import {
   hasSlowdown,
@@ -36,6 +36,18 @@ interface Tally extends LinkLoad {
   steps: Map<number, { ms: number; fillMs: number; isFenced: boolean; crossesUplink: boolean }>;
 }
 
+/** Ranks outside the sample may be at work in a step where those in it are idle. It takes as long as the quicker of its neighbours. */
+function withIdleStepsFilled(stepMs: Float64Array): number[] {
+  const carried = (times: number[]): number[] => {
+    let last = Infinity;
+    return times.map((ms) => (last = ms > 0 ? ms : last));
+  };
+  const after = carried([...stepMs].reverse()).reverse();
+  return carried([...stepMs])
+    .map((ms, step) => Math.min(ms, after[step]))
+    .map((ms) => (ms < Infinity ? ms : 0));
+}
+
 /** `outlines` are those of the ranks in `sample`. */
 export function estimateOf(
   network: Network,
@@ -51,7 +63,7 @@ export function estimateOf(
   for (const outline of outlines) {
     let strainOf: ReturnType<typeof strainsIn> | undefined;
     walkLinks(network, topology, outline, (transfer, route, hop, paysStep, paysPeer) => {
-      const { step, bytes, isFenced } = transfer;
+      const { step, action, bytes, isFenced } = transfer;
       const { latencyMs } = route;
       const medium = isUplink(hop) ? hop.link.medium : route.medium;
       const weight = isUplink(hop) ? sample.get(outline.rank)! : 1;
@@ -61,20 +73,20 @@ export function estimateOf(
       if (!own) tally.steps.set(step, (own = { ms: 0, fillMs: 0, isFenced, crossesUplink: false }));
       const setupMs = (paysStep ? stepMsOf(route, bytes) : 0) + (paysPeer ? route.peerMs : 0);
       const strain = hasSlowdown(route) && (strainOf ??= strainsIn(network, topology, outline))(transfer, route);
-      const slowdown = strain ? slowdownOf(route, ...strain) : 0;
+      const slowdown = strain ? slowdownOf(route, strain) : 0;
       const wireMs = weight * occupancyMs(hop, { bytes, stretch: stretchOf(route, bytes) + slowdown });
       own.ms += setupMs + wireMs;
       own.fillMs += setupMs + (isFenced ? wireMs : wireMs * Math.min(1, chunkBytes / bytes));
       own.crossesUplink ||= route.hops.some(isUplink);
       tally.bytes += weight * bytes;
       tally.ms += setupMs + wireMs;
-      fillMs[step] = Math.max(fillMs[step], latencyMs + own.fillMs);
+      // The sender may be outside the sample.
+      const sendersMs = action === 'send' ? 0 : stepMsOf(route, bytes) + route.peerMs;
+      fillMs[step] = Math.max(fillMs[step], latencyMs + sendersMs + own.fillMs);
       if (isUplink(hop)) uplinkMs[step] = Math.max(uplinkMs[step], own.ms);
     });
   }
-  // Ranks outside the sample may be at work in a step where those in it are idle.
-  const idleStepMs = sample.size === topology.length ? 0 : (ascending(fillMs).find((ms) => ms > 0) ?? 0);
-  const stepMs = Array.from(fillMs, (ms) => (ms > 0 ? ms : idleStepMs));
+  const stepMs = sample.size === topology.length ? [...fillMs] : withIdleStepsFilled(fillMs);
   const msBefore = [0, ...runningTotals(stepMs)];
   const pathMs = msBefore.at(-1)!;
   const estimate = { ms: pathMs, optimisticMs: pathMs, busiest: { medium: '', bytes: 0, ms: 0 } };

@@ -1,6 +1,6 @@
 // The time of one round of one algorithm. This is the one place that picks a method for it: a simulation of one rank of
 // each symmetry class, with chunks as near to the real ones as the budget allows, or else the estimate.
-import { getOrInsert, groupBy, hash32, largest, mean, mixed, sum } from '@hccl/base';
+import { clamp, getOrInsert, groupBy, hash32, largest, mean, mixed, sum } from '@hccl/base';
 import { groupsOf, MAX_RANKS, spans } from '@hccl/cluster';
 import { type Network, sendHop } from '@hccl/fabric';
 import { ALIGNMENT_BYTES, type Algorithm, loweringStyleFor, type Problem, traitsOf, wrap } from '@hccl/schedule';
@@ -26,6 +26,8 @@ const PROBES = 3;
 const COARSENINGS = [1, 2, 4, 8, 16, 32];
 /** Larger chunks overlap less. The estimate says by how much, and past this the result counts as an estimate too. */
 const MAX_COARSENING_SLOWDOWN = 1.15;
+/** Where they hold up each of many steps, as in a deep tree, the result is held to this many times the estimate. */
+const MAX_OVER_ESTIMATE = 1.2;
 /** A round of fewer tasks than this is simulated whole, which takes no longer. */
 const MIN_FOLDED_WORK = 4000;
 /** Where chunks would be this many times too large, a vector may lose a small share of its elements instead. */
@@ -127,11 +129,14 @@ export class RoundModel {
         symmetry,
       ),
     );
-    const { optimisticMs, busiest } = this.estimate(network);
-    const slowdown = coarsening > 1 ? this.estimateWith(network, chunkBytes).optimisticMs / optimisticMs : 1;
+    const fine = this.estimate(network);
+    const coarse = coarsening > 1 ? this.estimateWith(network, chunkBytes) : fine;
+    const slowdown = coarsening > 1 ? coarse.optimisticMs / fine.optimisticMs : 1;
+    const correctedMs = (ms * untrimmed) / slowdown;
+    const mostMs = coarse.ms > MAX_COARSENING_SLOWDOWN * fine.ms ? MAX_OVER_ESTIMATE * fine.ms : Infinity;
     return {
-      ms: coarsening > 1 ? Math.max(busiest.ms, (ms * untrimmed) / slowdown) : ms * untrimmed,
-      simulated: untrimmed === 1 && slowdown <= MAX_COARSENING_SLOWDOWN,
+      ms: coarsening > 1 ? clamp(correctedMs, fine.busiest.ms, mostMs) : correctedMs,
+      simulated: untrimmed === 1 && slowdown <= MAX_COARSENING_SLOWDOWN && correctedMs <= mostMs,
       work: ranks * this.workOfRank(chunkBytes),
     };
   }

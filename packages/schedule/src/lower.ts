@@ -62,7 +62,8 @@ class Lowering {
     }
   }
 
-  private addStep({ transfers, fenced }: Step): void {
+  private addStep({ transfers, fenced, packed }: Step): void {
+    if (packed) (this.plan.packedSteps ??= new Set()).add(this.step);
     if (fenced) this.addFence();
     for (const transfer of transfers) if (transfer.action === 'send') this.addTransfer(transfer, transfers);
     for (const transfer of transfers)

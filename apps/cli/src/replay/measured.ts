@@ -25,7 +25,7 @@ export function describeTraced({ measured, predictedUs }: ReplayResult): string[
   const { stepUs, steps = 1, tracedRanks, unreplayedUs, computeUs, exposedUs, hostUs, calls } = measured;
   const callsUs = sum(calls.map(({ count, measuredUs }) => count * measuredUs));
   const waitingUs = calls.length > 0 ? exposedUs - hostUs - callsUs : 0;
-  const waiting = `The calls themselves took about ${formatUs(callsUs)}, so at least ${formatUs(waitingUs)} of the profile was spent waiting for other ranks.`;
+  const waiting = `The calls themselves took at most ${formatUs(callsUs)}, so at least ${formatUs(waitingUs)} of the profile was spent waiting for other ranks.`;
   const subject = steps > 1 ? `That is ${steps} profiled steps together, which` : 'It';
   const unreplayed = `${formatUs(unreplayedUs)} of the ${formatUs(computeUs)} of measured compute is communication that is not replayed.`;
   return [

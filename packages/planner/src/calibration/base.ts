@@ -6,16 +6,15 @@ import type { Sweep } from '../logs/sweep.js';
 import { bestOf } from './fit.js';
 import { Subject } from './subject.js';
 
-/** The product whose preset comes nearer to the largest call of each sweep. */
-function likelierPreset(sweeps: Sweep[], catalog: Catalog): Fabric {
-  const presets = ['a2', 'a3'].map(loadFabric).map((fabric) => {
+/** Each Ascend product's preset, with how far it is from the largest call of each sweep, as a logarithm. */
+export function presetsFor(sweeps: Sweep[], catalog: Catalog): { fabric: Fabric; loss: number }[] {
+  return ['a2', 'a3'].map(loadFabric).map((fabric) => {
     const gaps = sweeps.map((sweep) => {
       const point = sweep.points.at(-1)!;
       return Math.abs(Math.log(new Subject(sweep, fabric, catalog).predictedUs(point) / point.timeUs));
     });
     return { fabric, loss: mean(gaps) };
   });
-  return bestOf(presets).fabric;
 }
 
 function ofTheirLibrary(sweeps: Sweep[], given: Fabric | undefined, catalog: Catalog): Fabric {
@@ -27,7 +26,7 @@ function ofTheirLibrary(sweeps: Sweep[], given: Fabric | undefined, catalog: Cat
   if (given && !given.paced) throw badArgument('the fabric none paces nothing, so it cannot be the base of a fit');
   const namesNcclsRing = !given && !ofHccl && sweeps.some(({ algorithm }) => algorithm === 'multi-ring');
   if (ofNccl || namesNcclsRing) return { ...(given ?? loadFabric('gpu')), library: 'nccl' };
-  if (!given) return likelierPreset(sweeps, catalog);
+  if (!given) return bestOf(presetsFor(sweeps, catalog)).fabric;
   return { ...given, library: ofHccl && given.library === 'nccl' ? 'a2' : (given.library ?? 'a2') };
 }
 

@@ -10,7 +10,7 @@ import { evidenceFor } from '../evidence.js';
 import { problemOfBytes } from '../sizes.js';
 import { FP32_SUM } from '../vendors/call.js';
 import { calibrate, compareSweeps } from './calibrate.js';
-import { doubtsAbout, doubtsAboutFit } from './doubts.js';
+import { doubtsAbout, doubtsAboutFit, doubtsAboutProduct } from './doubts.js';
 import { nextRunsFor } from './next-runs.js';
 
 const catalog = new Catalog();
@@ -176,8 +176,42 @@ test.each([
   for (const regime of [{}, ...fabric.regimes])
     expect(figuresIn(fabric, regime, 'interServer').bandwidthGBps).toBeLessThanOrEqual(10);
   expect(doubtsAboutFit(calibration)).toEqual([
-    expect.stringMatching(/reduceScatter is 2.0\d times as fast.* 10 GB.s/),
+    expect.stringMatching(/reduceScatter needs 20.0 GB.s of interServer, whose line rate is 10\./),
   ]);
+});
+
+test('a level that is not the slowest gets no rate that neither the base nor the logs show', () => {
+  // The links in a server bound this ring, in which a NIC carries a seventh as much.
+  const bound = sweep('nccl', 'allGather', '2x8', (bytes) => 30 + ((15 / 16) * (7 / 8) * bytes) / 330_000);
+  const { fabric } = calibrate([bound], undefined, catalog);
+  for (const regime of [{}, ...fabric.regimes])
+    expect(figuresIn(fabric, regime, 'interServer').bandwidthGBps).toBeLessThan((1.1 * 330) / 7);
+});
+
+test("Bruck's copies are fitted where it is measured, and do not slow the others", () => {
+  const byBruck = (bytes, ranks) => 8 + Math.log2(ranks) * (3 + (5 * bytes) / 2 / 20_000);
+  const byMesh = (bytes, ranks) => 11 + ((ranks - 1) * bytes) / ranks / 20_000;
+  const on = (shape) => [
+    sweep('nccl', 'allToAll', shape, byBruck, 'bruck'),
+    sweep('nccl', 'allToAll', shape, byMesh, 'mesh'),
+  ];
+  const fabric = saved(calibrate(on('4x1'), undefined, catalog));
+  for (const each of on('8x1')) expect(errorOn(fabric, each)).toBeLessThan(10);
+});
+
+test('a network that has become slower than the links in a server is blamed, and not its steps', () => {
+  const overlapped = (bytes, ranks) => 70 + Math.max(bytes / 4 / 18_300, (2 * (1 - 8 / ranks) * bytes) / 8 / 8000);
+  const sweeps = ['2x8', '4x8'].map((shape) => sweep('hccl', 'allReduce', shape, overlapped, 'pipeline'));
+  expect(calibrate(sweeps, loadFabric('a2'), catalog).fabric.interServer.bandwidthGBps / 8).toBeCloseTo(1, 1);
+});
+
+test('a log that suits both Ascend products is doubted', () => {
+  const doubtsAt = (rate) =>
+    doubtsAboutProduct(
+      calibrate([sweep('hccl', 'allReduce', '2', (bytes) => 10 + bytes / rate)], undefined, catalog),
+      catalog,
+    );
+  expect([18_000, 52_000].map(doubtsAt)).toEqual([[], [expect.stringMatching(/A2 or an A3/)]]);
 });
 
 test('a line rate raises no rate, and a fit that is far below it is doubted', () => {

@@ -1,6 +1,6 @@
 // Fits a fabric to sweeps from real hardware. All sweeps are first fitted together, and each collective then on its own,
 // with that as its prior. The fit is of closed formulas, which the simulator then corrects. The errors are the simulator's.
-import { groupBy, mean } from '@hccl/base';
+import { groupBy, largest, mean } from '@hccl/base';
 import { shapeOf } from '@hccl/cluster';
 import { type Fabric, type FittedLog, LEVEL_NAMES, type LevelName, regimeMatches } from '@hccl/fabric';
 import type { Catalog } from '@hccl/schedule';
@@ -30,6 +30,8 @@ export interface Calibration {
   /** What the fit started from. */
   base: Fabric;
   fabric: Fabric;
+  /** By sweep, the least rate in GB/s that its times need of a level. */
+  neededRates: Record<LevelName, number>[];
   /** The levels that some sweep has crossed, and that were therefore fitted. */
   levels: LevelName[];
   sweeps: FittedSweep[];
@@ -40,6 +42,8 @@ export interface Calibration {
 /** The fit is made again if the formulas are further than this from the simulator, on average. */
 const MAX_MEAN_CORRECTION = 0.02;
 const MAX_PASSES = 3;
+/** HCCL has cliffs by design. Most that seem to be in NCCL's or MPI's times do not carry over to another shape. */
+const CLIFF_GAIN = { hccl: 0.04, nccl: 0.12 };
 
 const errorsOf = ({ sweep, predictedUs }: Omit<FittedSweep, 'errorPercent'>): number[] =>
   sweep.points.map(({ timeUs }, i) => 100 * Math.abs(predictedUs[i] / timeUs - 1));
@@ -79,6 +83,14 @@ function priorOf(base: Fabric, observations: Observation[], omitted: Omission | 
   });
   const upToBytesPerRank = small === large ? undefined : small?.upToBytesPerRank;
   return { large: fitOf(large), small: upToBytesPerRank ? { ...fitOf(small), upToBytesPerRank } : undefined };
+}
+
+function neededRatesOf(observations: Observation[]): Record<LevelName, number> {
+  const leastBytesOf = ({ models }: Observation, level: LevelName): number =>
+    Math.min(...Object.values(models).map(({ formula }) => formula.mostOf(indexOfTerm(level, 'usPerByte'))));
+  const rateOf = (level: LevelName): number =>
+    largest(observations.map((each) => leastBytesOf(each, level) / each.timeUs / 1000));
+  return Object.fromEntries(LEVEL_NAMES.map((level) => [level, rateOf(level)])) as Record<LevelName, number>;
 }
 
 function floorsOf({ lineRates = {} }: Fabric): FitParameters {
@@ -129,12 +141,16 @@ export function calibrate(
   { lineRate, omitted }: CalibrationOptions = {},
 ): Calibration {
   const base = baseFor(sweeps, given, catalog, lineRate);
-  const observations = sweeps.flatMap((sweep) => observationsOf(sweep, base, catalog));
+  const bySweep = sweeps.map((sweep) => observationsOf(sweep, base, catalog));
+  const [observations, neededRates] = [bySweep.flat(), bySweep.map(neededRatesOf)];
   const common = commonAmong(observations);
   const levels = LEVEL_NAMES.filter((level) =>
     observations.some(({ models }) => models.ring.formula.uses(indexOfTerm(level, 'usPerByte'))),
   );
-  const fitter = new Fitter(floorsOf(base), omitted !== 'cliffs');
+  const fitter = new Fitter(
+    floorsOf(base),
+    omitted === 'cliffs' ? Infinity : CLIFF_GAIN[base.library === 'nccl' ? 'nccl' : 'hccl'],
+  );
   const passes: Calibration[] = [];
   for (let gap = Infinity; gap > MAX_MEAN_CORRECTION && passes.length < MAX_PASSES;) {
     const pooled = fitter.fit(common, priorOf(base, common, omitted));
@@ -147,7 +163,13 @@ export function calibrate(
       observations.map(({ call }) => call),
     );
     const comparison = compareSweeps(fabric, sweeps, catalog);
-    passes.push({ ...comparison, base, levels, fabric: { ...fabric, fittedTo: comparison.sweeps.map(logOf) } });
+    passes.push({
+      ...comparison,
+      base,
+      neededRates,
+      levels,
+      fabric: { ...fabric, fittedTo: comparison.sweeps.map(logOf) },
+    });
     const simulatedUs = comparison.sweeps.flatMap(({ predictedUs }) => predictedUs);
     gap = correct(observations, simulatedUs, pooled, groups);
   }

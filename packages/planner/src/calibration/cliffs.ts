@@ -12,8 +12,8 @@ export interface SizeFits {
   small?: RegimeFit & { upToBytesPerRank: number };
 }
 
-/** A cliff must take this much off the mean error, or the second if the prior has one too. */
-const MIN_GAIN = { fresh: 0.04, known: 0.01 };
+/** A cliff must take this much off the mean error, if the prior has one too. */
+const MIN_GAIN_IF_KNOWN = 0.01;
 /** For leaving the prior's threshold. */
 const CHANGE_LOSS = 2;
 const MIN_SIZES_IN_REGIME = 3;
@@ -34,21 +34,21 @@ function thresholdsAmong(observations: Observation[]): number[] {
 }
 
 export class Fitter {
-  /** `floors` are as in `FitOptions`. */
+  /** `floors` are as in `FitOptions`. A new cliff must take `minGain` off the mean error. */
   constructor(
     private readonly floors: FitParameters,
-    private readonly seeksCliffs: boolean,
+    private readonly minGain: number,
   ) {}
 
   fit(observations: Observation[], prior: SizeFits): Scored<SizeFits> {
     const large = fitRegime(observations, prior.large, { floors: this.floors, isOtherCode: false });
     const whole = { large, misfit: large.misfit, loss: large.loss };
-    const minGain = MIN_GAIN[prior.small ? 'known' : 'fresh'] * weightOf(observations);
+    const minGain = (prior.small ? MIN_GAIN_IF_KNOWN : this.minGain) * weightOf(observations);
     const known = prior.small?.upToBytesPerRank;
     // Logs that lie on one side of a known cliff say nothing against it.
     if (known && new Set(observations.map(({ call }) => call.bytesPerRank <= known)).size === 1)
       return this.splitAt(known, observations, prior);
-    if (!this.seeksCliffs || whole.misfit <= minGain) return whole;
+    if (whole.misfit <= minGain) return whole;
     const split = this.bestSplit(observations, prior.small ? prior : whole);
     return split && split.misfit < whole.misfit - minGain ? split : whole;
   }

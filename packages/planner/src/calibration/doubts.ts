@@ -2,10 +2,11 @@
 import { formatBytes, groupBy, printable } from '@hccl/base';
 import { shapeOf } from '@hccl/cluster';
 import type { Fabric } from '@hccl/fabric';
+import type { Catalog } from '@hccl/schedule';
 import { spansEnoughSizes } from '../evidence.js';
 import { CLOSE_RACE_PERCENT } from '../expected-error.js';
-import { largestRatioOf } from '../logs/largest-calls.js';
 import type { Sweep } from '../logs/sweep.js';
+import { presetsFor } from './base.js';
 import type { Calibration } from './calibrate.js';
 
 function otherVendor(sweeps: Sweep[], base: Fabric | undefined): string[] {
@@ -28,22 +29,33 @@ export const doubtsAbout = (sweeps: Sweep[], base: Fabric | undefined): string[]
   ...tooFewSizes(sweeps),
 ];
 
+/** How many times nearer to the logs a preset must be than the other. An A3 promises far more, and so must be surer. */
+const LEAST_LEADS = { a2: 1.1, a3: 1.6 };
+
+/** For a fit that was given no base. */
+export function doubtsAboutProduct({ base, sweeps }: Calibration, catalog: Catalog): string[] {
+  if (base.library === 'nccl') return [];
+  const [a2, a3] = presetsFor(
+    sweeps.map(({ sweep }) => sweep),
+    catalog,
+  );
+  if (Math.abs(a2.loss - a3.loss) > Math.log(LEAST_LEADS[a2.loss <= a3.loss ? 'a2' : 'a3'])) return [];
+  return [
+    `these logs could be of an A2 or an A3, which are wired differently, and are taken for an ${base.name.toUpperCase()}. Say which with --fabric a2 or a3`,
+  ];
+}
+
 const LEAST_SHARE_OF_LINE = 0.5;
 const NOTABLE_RATIO = 1 + CLOSE_RACE_PERCENT / 100;
 
-function pastLineRates({ fabric, levels, sweeps }: Calibration): string[] {
-  const limited = levels.filter(
-    (level) => NOTABLE_RATIO * fabric[level]!.bandwidthGBps > (fabric.lineRates?.[level] ?? Infinity),
+function pastLineRates({ fabric, levels, sweeps, neededRates }: Calibration): string[] {
+  return sweeps.flatMap(({ sweep: { file, operation } }, i) =>
+    levels.flatMap((level) => {
+      const [needed, line = Infinity] = [neededRates[i][level], fabric.lineRates?.[level]];
+      if (needed <= NOTABLE_RATIO * line) return [];
+      return `${printable(file)}: its ${operation} needs ${needed.toPrecision(3)} GB/s of ${level}, whose line rate is ${line}. Check that rate and the number of NICs; switches that reduce are not modelled`;
+    }),
   );
-  if (limited.length === 0) return [];
-  const rates = limited.map((level) => `${fabric.lineRates![level]} GB/s for ${level}`).join(' and ');
-  return sweeps
-    .map(({ sweep, predictedUs }) => ({ sweep, speedup: 1 / largestRatioOf(sweep.points, predictedUs) }))
-    .filter(({ speedup }) => speedup > NOTABLE_RATIO)
-    .map(
-      ({ sweep: { file, operation }, speedup }) =>
-        `${printable(file)}: its ${operation} is ${speedup.toFixed(2)} times as fast as the line rate of ${rates} allows. Check that rate and the number of NICs; switches that reduce are not modelled`,
-    );
 }
 
 function farBelowLineRates({ fabric, levels }: Calibration): string[] {

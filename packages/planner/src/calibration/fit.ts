@@ -1,12 +1,12 @@
 // Fits the parameters of one regime to measured times. It works on the logarithms of both.
-import { range, sum } from '@hccl/base';
+import { largest, MIB, range, sum } from '@hccl/base';
 import { LEVEL_NAMES, type NcclAlgo } from '@hccl/fabric';
 import { tunerOf } from '../vendors/nccl.js';
 import { timeOf } from './formula.js';
 import type { Model, Observation } from './observations.js';
 import { figuresOf, type FitParameters, indexOfTerm, PARAMETER_COUNT } from './parameters.js';
-import { factorsFor } from './prior.js';
-import { solve } from './solver.js';
+import { type Factor, factorsFor } from './prior.js';
+import { type Residual, solve } from './solver.js';
 
 export interface RegimeFit {
   parameters: FitParameters;
@@ -27,7 +27,10 @@ export const RATES = LEVEL_NAMES.map((level) => indexOfTerm(level, 'usPerByte'))
 const NETWORK_RATE = indexOfTerm('interServer', 'usPerByte');
 /** A rate counts as having reached another if it is within this ratio. */
 const RATE_SLACK = 1.05;
-const DOUBTFUL_SPEEDUP = 1.25;
+/** Between calls whose sizes are this far apart, the smaller one's time is mostly a cost that both pay. */
+const FAR_LARGER = 32;
+/** Rates that are further apart than this are of other hardware. */
+const OTHER_RATE_RATIO = 1.25;
 /** Fits whose mean errors are this near are equally good. */
 const SAME_ERROR = 0.05;
 
@@ -46,8 +49,36 @@ export function modelsUnder({ parameters, ncclAlgo }: RegimeFit): (observation: 
   };
 }
 
+/** The most microseconds a byte that a level's busiest link can have taken in these calls. Infinite if none crosses it. */
+function shownUsPerByte(observations: Observation[], index: number): number {
+  const quickest = observations.reduce((least, each) => (each.timeUs < least.timeUs ? each : least));
+  const wireUsOf = ({ bytes, timeUs }: Observation): number =>
+    bytes > FAR_LARGER * quickest.bytes ? Math.max(timeUs / 2, timeUs - quickest.timeUs) : timeUs;
+  return 1 / largest(observations.map((each) => each.models.ring.formula.mostOf(index) / wireUsOf(each)));
+}
+
+/** Where another level is the slower, any rate would fit. So a level gets no more than the prior has or the calls show. */
+function floorsFor(observations: Observation[], prior: FitParameters, floors: FitParameters): FitParameters {
+  return floors.map((floor, i) =>
+    RATES.includes(i) ? Math.max(floor, Math.min(prior[i], shownUsPerByte(observations, i) / RATE_SLACK)) : floor,
+  );
+}
+
+/**
+ * The solver cannot see a level that is not the slowest, and may blame other costs for it. So it sets out from the prior,
+ * and again with the outermost level as slow as the large calls allow.
+ */
+function startingPoints(observations: Observation[], prior: FitParameters, factors: Factor[]): number[][] {
+  const large = observations.filter(({ bytes }) => bytes >= MIB);
+  const outermost = RATES.findLast((i) => large.some(({ models }) => models.ring.formula.uses(i))) ?? NETWORK_RATE;
+  const slowness = large.length > 0 ? shownUsPerByte(large, outermost) / prior[outermost] : 1;
+  return (slowness > OTHER_RATE_RATIO && slowness < Infinity ? [1, slowness] : [1]).map((ratio) =>
+    factors.map((factor) => (factor[outermost] > 0 ? Math.log(ratio) / factor[outermost] : 0)),
+  );
+}
+
 function fitUnder(observations: Observation[], prior: RegimeFit, options: FitOptions): Scored<RegimeFit> {
-  const { floors, isOtherCode } = options;
+  const floors = floorsFor(observations, prior.parameters, options.floors);
   const formulas = observations.flatMap(({ models }) => Object.values(models).map(({ formula }) => formula));
   const free = range(PARAMETER_COUNT).filter((i) => prior.parameters[i] > 0 && formulas.some((each) => each.uses(i)));
   const reach = {
@@ -56,7 +87,7 @@ function fitUnder(observations: Observation[], prior: RegimeFit, options: FitOpt
     minTransferBytes: formulas.reduce((least, each) => Math.min(least, each.minTransferBytes), Infinity),
   };
   // A level that no call crosses must not move the cost of a call.
-  const factors = factorsFor(reach, isOtherCode).filter(
+  const factors = factorsFor(reach, options.isOtherCode).filter(
     (factor, at) => at === 0 || free.some((i) => i > 0 && factor[i] > 0),
   );
   const moves = factors.map((factor) => free.filter((i) => factor[i] > 0));
@@ -70,7 +101,7 @@ function fitUnder(observations: Observation[], prior: RegimeFit, options: FitOpt
     parameters: unbounded.map((value, i) => Math.max(value, floors[i])),
     ncclAlgo: prior.ncclAlgo,
   });
-  const { point, misfit, loss } = solve(factors.length, (at) => {
+  function residualsAt(at: number[]): Residual[] {
     const unbounded = unboundedAt(at);
     const fit = fitOf(unbounded);
     const modelOf = modelsUnder(fit);
@@ -85,7 +116,10 @@ function fitUnder(observations: Observation[], prior: RegimeFit, options: FitOpt
         gradient: () => factors.map((factor, k) => moves[k].reduce((total, i) => total + factor[i] * shareOf(i), 0)),
       };
     });
-  });
+  }
+  const { point, misfit, loss } = bestOf(
+    startingPoints(observations, start, factors).map((at) => solve(at, residualsAt)),
+  );
   return { ...fitOf(unboundedAt(point)), misfit, loss };
 }
 
@@ -97,7 +131,7 @@ export function fitRegime(observations: Observation[], prior: RegimeFit, options
   if (observations.length === 0) return { ...prior, misfit: 0, loss: 0 };
   const plain = fitUnder(observations, prior, options);
   const floor = options.floors[NETWORK_RATE];
-  const limit = floor > 0 ? floor * RATE_SLACK : prior.parameters[NETWORK_RATE] / DOUBTFUL_SPEEDUP;
+  const limit = floor > 0 ? floor * RATE_SLACK : prior.parameters[NETWORK_RATE] / OTHER_RATE_RATIO;
   if (prior.ncclAlgo !== 'auto' || !observations.some(hidesRate) || plain.parameters[NETWORK_RATE] > limit)
     return plain;
   const byTree = fitUnder(observations, { ...prior, ncclAlgo: 'fastest' }, options);

@@ -71,7 +71,7 @@ class Rows {
     this.steps = Math.max(this.steps, outline.steps);
     walkLinks(network, topology, outline, (transfer, route, hop, paysStep, paysPeer) => {
       const { step, action, bytes, isFenced } = transfer;
-      const [reduces, senders] = strainOf(transfer, route);
+      const { reduces, copies, senders } = strainOf(transfer, route);
       const { level } = route;
       const isSender = action === 'send' && hop.link.kind === 'port';
       const tally = getOrInsert(this.tallies, hop.link, () => ({ level, isSender, whole: blank(), firsts: new Map() }));
@@ -84,6 +84,7 @@ class Rows {
         const load = rounds * slowness * share * bytes;
         row[indexOfTerm(level, 'usPerByte')] += load;
         if (isUplink(hop)) return;
+        if (copies) row[indexOfTerm(level, 'usPerCopiedByte')] += load;
         if (reduces) row[indexOfTerm(level, 'usPerReducedByte')] += load;
         else row[indexOfTerm(level, 'usPerByteAndDoubling')] += load * Math.log2(senders);
       };
@@ -169,7 +170,12 @@ export class Formula {
 
   /** Whether a parameter has any effect on the time. */
   uses(index: number): boolean {
-    return this.rows.some((row) => row[index] > ROUNDING);
+    return this.mostOf(index) > ROUNDING;
+  }
+
+  /** The most that any row has of a parameter. */
+  mostOf(index: number): number {
+    return largest(this.rows.map((row) => row[index]));
   }
 
   /** The row that gives the call's time. */

@@ -8,5 +8,5 @@ export { readSweeps, rowsToFit, type Sweep } from '../logs/sweep.js';
 export { operationNamed, type Labels, type LogReading } from '../logs/table.js';
 export { calibrate, compareSweeps, type Calibration, type FittedSweep } from './calibrate.js';
 export type { Omission } from './prior.js';
-export { doubtsAbout, doubtsAboutFit } from './doubts.js';
+export { doubtsAbout, doubtsAboutFit, doubtsAboutProduct } from './doubts.js';
 export { type NextRun, nextRunsFor } from './next-runs.js';

@@ -26,7 +26,7 @@ const MAX_ITERATIONS = 60;
 const DAMPING = { first: 1, up: 5, down: 4, most: 1e6 };
 const LEAST_GAIN = 1e-4;
 
-export function solve(dimensions: number, residualsAt: (point: number[]) => Residual[]): Solution {
+export function solve(start: number[], residualsAt: (point: number[]) => Residual[]): Solution {
   function evaluate(point: number[]): Solution & { residuals: Residual[] } {
     const residuals = residualsAt(point);
     const smoothed = sum(
@@ -36,7 +36,8 @@ export function solve(dimensions: number, residualsAt: (point: number[]) => Resi
     return { point, residuals, misfit, loss: smoothed / NOISE + sum(point.map((x) => x * x)) / 2 };
   }
 
-  let best = evaluate(new Array<number>(dimensions).fill(0));
+  const dimensions = start.length;
+  let best = evaluate(start);
   let damping = DAMPING.first;
   for (let iteration = 0; iteration < MAX_ITERATIONS; iteration++) {
     const { point, residuals, loss } = best;

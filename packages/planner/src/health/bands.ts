@@ -63,7 +63,7 @@ function standardFor(
   isLargest: boolean,
 ): { baseline: number; limit: number } {
   const { bytes } = points[points.length >> 1];
-  const error = expectation.errorOf(sweep, bytes);
+  const error = expectation.isRoughFit ? MAX_LARGE_ERROR : expectation.errorOf(sweep, bytes);
   if (!isLargest) {
     const limit = expectation.hasMeasured(sweep, bytes)
       ? 1 + Math.hypot(SMALL_NOISE, SMALL_ERROR_FACTOR * error)

@@ -58,12 +58,14 @@ export class Expectation {
     );
   }
 
-  /** Whether the fabric was fitted to this collective at this size, on any shape. */
-  hasMeasured({ operation }: Sweep, bytes: number): boolean {
-    return this.fabric.fittedTo.some(
-      ({ collective, minBytes, maxBytes }) =>
-        collective === callNameOf(operation) && minBytes <= bytes && bytes <= maxBytes,
-    );
+  /** Whether the fabric was fitted to this collective at this size, on this shape or on smaller and larger ones. */
+  hasMeasured({ operation, topology }: Sweep, bytes: number): boolean {
+    return evidenceFor(this.fabric, callNameOf(operation), topology, bytes).kind === 'measured';
+  }
+
+  /** Whether the fabric is a fit that does not say how far it is from each of its logs, as a preset's does not. */
+  get isRoughFit(): boolean {
+    return this.fabric.fittedTo.some(({ largestRatio }) => largestRatio === undefined);
   }
 
   /** The levels that a call on this topology crosses, innermost first. */
