@@ -90,16 +90,7 @@ function confidence(): void {
   console.log(`held, on average (%): ${verdict(mean(rows.map(({ held }) => held)), 80, 'at least')}`);
 }
 
-const TERMS: Omission[] = [
-  'stepUsBySize',
-  'peerSlowdown',
-  'reduceSlowdown',
-  'copySlowdown',
-  'latencyUs',
-  'peerUs',
-  'callUs',
-  'cliffs',
-];
+const TERMS: Omission[] = ['stepUsBySize', 'peerSlowdown', 'reduceSlowdown', 'latencyUs', 'peerUs', 'callUs', 'cliffs'];
 /** Larger ones take long, and each term means another fit. */
 const MAX_RANKS_FOR_TERMS = 100;
 

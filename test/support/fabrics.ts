@@ -9,7 +9,6 @@ export const CROWDED = {
     stepUsBySize: { 64: 0, 65_536: 8 },
     reduceSlowdown: 0.3,
     peerSlowdown: 0.1,
-    copySlowdown: 0.5,
   },
   leaf: { servers: 1, oversubscription: 2 },
 };

@@ -59,8 +59,6 @@ test.each([
     fabricOf({ stepUs: 50, reduceSlowdown: 2 }),
     6 * 50 + 3 * (3 + 1) * 1024,
   ],
-  ['packing', 4, 'allToAll', 'bruck', 40_000 + 960, fabricOf({ copySlowdown: 3 }), 2 * 4 * 20.48],
-  ['no packing', 4, 'allToAll', 'mesh', 40_000 + 960, fabricOf({ copySlowdown: 3 }), 3 * 10.24],
   ['one peer', 5, 'allGather', 'ring', 80_000, fabricOf({ peerSlowdown: 0.5 }), 4 * 16],
   ['four peers', 5, 'allGather', 'mesh', 80_000, fabricOf({ peerSlowdown: 0.5 }), 4 * 16 * (1 + 0.5 * 2)],
   [

@@ -60,7 +60,6 @@ const costs = {
   rampBytes: v.optional(decimal(0, 1e12)),
   reduceSlowdown: slowdown,
   peerSlowdown: slowdown,
-  copySlowdown: slowdown,
 };
 export const COST_KEYS = Object.keys(costs) as (keyof typeof costs)[];
 

@@ -35,8 +35,6 @@ export interface Slowdowns {
   reduceSlowdown?: number;
   /** For others that it receives, and for each doubling of the peers that it receives from in a call. */
   peerSlowdown?: number;
-  /** For those that are copied together to be sent, as Bruck's algorithms do. */
-  copySlowdown?: number;
 }
 
 export interface Figures extends Rates, Startup, Slowdowns {}

@@ -27,7 +27,6 @@ export {
   type Hop,
   type Load,
   type Route,
-  type Strain,
 } from './route.js';
 export type { Sender } from './send-port.js';
 export { curveOf } from './size-curve.js';

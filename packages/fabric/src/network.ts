@@ -196,7 +196,6 @@ export class Network {
       curveShare: figures.stepUsBySize ? setupShare : 0,
       reduceSlowdown: figures.reduceSlowdown ?? 0,
       peerSlowdown: figures.peerSlowdown ?? 0,
-      copySlowdown: figures.copySlowdown ?? 0,
     };
   }
 

@@ -55,22 +55,14 @@ export const stepMsOf = ({ stepMs, stepCurve, curveShare }: Route, transferBytes
 
 export const hasSetup = ({ stepMs, peerMs, curveShare }: Route): boolean => stepMs + peerMs + curveShare > 0;
 
-export const hasSlowdown = ({ reduceSlowdown, peerSlowdown, copySlowdown }: Route): boolean =>
-  reduceSlowdown + peerSlowdown + copySlowdown > 0;
+export const hasSlowdown = ({ reduceSlowdown, peerSlowdown }: Route): boolean => reduceSlowdown + peerSlowdown > 0;
 
-/** What one end of a transfer has to do besides moving it. */
-export interface Strain {
-  reduces: boolean;
-  copies: boolean;
-  /** How many peers a receiver's port has. It is 1 for a sender. */
-  senders: number;
-}
-
-/** What that adds to a chunk's stretch. */
+/** What one end adds to a chunk's stretch. `senders` is how many peers a receiver's port has, and 1 for a sender. */
 export const slowdownOf = (
-  { reduceSlowdown = 0, peerSlowdown = 0, copySlowdown = 0 }: Slowdowns,
-  { reduces, copies, senders }: Strain,
-): number => (reduces ? reduceSlowdown : peerSlowdown * Math.log2(senders)) + (copies ? copySlowdown : 0);
+  { reduceSlowdown = 0, peerSlowdown = 0 }: Slowdowns,
+  reduces: boolean,
+  senders: number,
+): number => (reduces ? reduceSlowdown : peerSlowdown * Math.log2(senders));
 
 /** How many of these routes, which are one for each sender, end at each port. */
 export function sendersByPort(routes: readonly Route[]): Map<NetworkLink, number> {

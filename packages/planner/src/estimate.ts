@@ -73,7 +73,7 @@ export function estimateOf(
       if (!own) tally.steps.set(step, (own = { ms: 0, fillMs: 0, isFenced, crossesUplink: false }));
       const setupMs = (paysStep ? stepMsOf(route, bytes) : 0) + (paysPeer ? route.peerMs : 0);
       const strain = hasSlowdown(route) && (strainOf ??= strainsIn(network, topology, outline))(transfer, route);
-      const slowdown = strain ? slowdownOf(route, strain) : 0;
+      const slowdown = strain ? slowdownOf(route, ...strain) : 0;
       const wireMs = weight * occupancyMs(hop, { bytes, stretch: stretchOf(route, bytes) + slowdown });
       own.ms += setupMs + wireMs;
       own.fillMs += setupMs + (isFenced ? wireMs : wireMs * Math.min(1, chunkBytes / bytes));

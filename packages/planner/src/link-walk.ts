@@ -1,15 +1,7 @@
 // The one walk from a rank's steps to the links that they load. The estimate, the formulas of a fit and the flows of a
 // replay each add up what it visits.
 import type { Topology } from '@hccl/cluster';
-import {
-  type Hop,
-  type Network,
-  type NetworkLink,
-  receiveHop,
-  type Route,
-  sendersByPort,
-  type Strain,
-} from '@hccl/fabric';
+import { type Hop, type Network, type NetworkLink, receiveHop, type Route, sendersByPort } from '@hccl/fabric';
 import { type Algorithm, countOf, type Problem, type Step, stepsOf } from '@hccl/schedule';
 
 /** A transfer, with only the size of its data. */
@@ -21,7 +13,6 @@ export interface SizedTransfer {
   slices: number;
   /** Whether later steps must wait for all of it, and not only for its first chunk. */
   isFenced: boolean;
-  isPacked: boolean;
 }
 
 /** One rank's schedule, in outline. */
@@ -34,7 +25,7 @@ export interface Outline<T extends SizedTransfer = SizedTransfer> {
 export function outlineOf(algorithm: Algorithm, problem: Problem, rank: number): Outline {
   const steps = stepsOf(algorithm, problem, rank);
   const transfers: SizedTransfer[] = [];
-  steps.forEach(({ transfers: own, fenced: isFenced, packed }, step) => {
+  steps.forEach(({ transfers: own, fenced: isFenced }, step) => {
     for (const { action, peer, slices } of own)
       transfers.push({
         step,
@@ -43,26 +34,23 @@ export function outlineOf(algorithm: Algorithm, problem: Problem, rank: number):
         bytes: countOf(slices) * problem.elementBytes,
         slices: slices.length,
         isFenced,
-        isPacked: packed === true,
       });
   });
   return { rank, steps: steps.length, transfers };
 }
 
-/** Gives, for each transfer of one rank, the strain at that rank's end. */
+/** Gives, for each transfer of one rank, what decides its slowdown at that rank's end, as `slowdownOf` takes it. */
 export function strainsIn(
   network: Network,
   topology: Topology,
   { rank, transfers }: Outline,
-): (transfer: SizedTransfer, route: Route) => Strain {
+): (transfer: SizedTransfer, route: Route) => [reduces: boolean, senders: number] {
   const receives = transfers.filter(({ action }) => action !== 'send');
   const peers = [...new Set(receives.map(({ peer }) => peer))];
   const senders = sendersByPort(peers.map((peer) => network.route(topology[peer], topology[rank])));
   const reducingSteps = new Set(receives.filter(({ action }) => action === 'reduce').map(({ step }) => step));
-  return ({ action, step, isPacked: copies }, route) =>
-    action === 'send'
-      ? { reduces: reducingSteps.has(step), copies, senders: 1 }
-      : { reduces: action === 'reduce', copies, senders: senders.get(receiveHop(route).link)! };
+  return ({ action, step }, route) =>
+    action === 'send' ? [reducingSteps.has(step), 1] : [action === 'reduce', senders.get(receiveHop(route).link)!];
 }
 
 /** Only the sender's own port pays for steps and peers, and only for the first transfer of each. */

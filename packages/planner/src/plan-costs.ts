@@ -74,14 +74,13 @@ export class PlanCosts {
     const { plan } = this;
     const route = this.sendRoutes[plan.trafficOf(task)];
     const stretch = stretchOf(route, plan.transferBytesOf(task));
-    if (!hasSlowdown(route)) return stretch;
+    if (route.reduceSlowdown === 0) return stretch;
     this.reducingSteps ??= new Set(
       plan.receives.flatMap(({ tasks }) =>
         tasks.filter((each) => plan.kindOf(each) === 'reduce').map((each) => plan.stepOf(each)),
       ),
     );
-    const reduces = this.reducingSteps.has(plan.stepOf(task));
-    return stretch + slowdownOf(route, { reduces, copies: this.isPacked(task), senders: 1 });
+    return stretch + slowdownOf(route, this.reducingSteps.has(plan.stepOf(task)), 1);
   }
 
   /** The stretch of a chunk that comes in by `route`, once it has left its sender's port. */
@@ -92,13 +91,7 @@ export class PlanCosts {
     // A peer that sends only signals does not count.
     this.senders ??= sendersByPort(this.receiveRoutes.filter((_, traffic) => plan.receives[traffic].bytes > 0));
     const senders = this.senders.get(receiveHop(this.receiveRoutes[plan.trafficOf(task)]).link)!;
-    return (
-      stretch + slowdownOf(route, { reduces: plan.kindOf(task) === 'reduce', copies: this.isPacked(task), senders })
-    );
-  }
-
-  private isPacked(task: number): boolean {
-    return this.plan.packedSteps?.has(this.plan.stepOf(task)) ?? false;
+    return stretch + slowdownOf(route, plan.kindOf(task) === 'reduce', senders);
   }
 
   /** Comes before each further run of the plan. */

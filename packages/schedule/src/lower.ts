@@ -62,8 +62,7 @@ class Lowering {
     }
   }
 
-  private addStep({ transfers, fenced, packed }: Step): void {
-    if (packed) (this.plan.packedSteps ??= new Set()).add(this.step);
+  private addStep({ transfers, fenced }: Step): void {
     if (fenced) this.addFence();
     for (const transfer of transfers) if (transfer.action === 'send') this.addTransfer(transfer, transfers);
     for (const transfer of transfers)

@@ -90,7 +90,6 @@ export class Plan {
   readonly sends: Traffic[] = [];
   readonly receives: Traffic[] = [];
   waves = ONE_WAVE;
-  packedSteps: Set<number> | undefined = undefined;
   /** The first task of each wave. */
   readonly waveStarts = [0];
   /** These two are for `PlanRun`, which has no time for methods. */

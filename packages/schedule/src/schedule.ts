@@ -21,8 +21,6 @@ export interface Step {
   transfers: Transfer[];
   /** Its sends wait for all earlier steps, not only for the data they carry. */
   fenced: boolean;
-  /** Libraries copy its blocks together before they send them, and apart again afterwards. */
-  packed?: true;
 }
 
 export interface Schedule {

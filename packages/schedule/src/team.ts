@@ -62,13 +62,6 @@ export class Team {
     this.draft.steps[this.draft.current].fenced = true;
   }
 
-  /** @internal Marks the steps that `write` begins as packed. */
-  packed(write: () => void): void {
-    const first = this.draft.current + 1;
-    write();
-    for (const step of this.draft.steps.slice(first, this.draft.current + 1)) step.packed = true;
-  }
-
   send(peer: number, slices: Slices): void {
     this.add('send', peer, slices);
   }

@@ -188,17 +188,6 @@ test('a level that is not the slowest gets no rate that neither the base nor the
     expect(figuresIn(fabric, regime, 'interServer').bandwidthGBps).toBeLessThan((1.1 * 330) / 7);
 });
 
-test("Bruck's copies are fitted where it is measured, and do not slow the others", () => {
-  const byBruck = (bytes, ranks) => 8 + Math.log2(ranks) * (3 + (5 * bytes) / 2 / 20_000);
-  const byMesh = (bytes, ranks) => 11 + ((ranks - 1) * bytes) / ranks / 20_000;
-  const on = (shape) => [
-    sweep('nccl', 'allToAll', shape, byBruck, 'bruck'),
-    sweep('nccl', 'allToAll', shape, byMesh, 'mesh'),
-  ];
-  const fabric = saved(calibrate(on('4x1'), undefined, catalog));
-  for (const each of on('8x1')) expect(errorOn(fabric, each)).toBeLessThan(10);
-});
-
 test('a network that has become slower than the links in a server is blamed, and not its steps', () => {
   const overlapped = (bytes, ranks) => 70 + Math.max(bytes / 4 / 18_300, (2 * (1 - 8 / ranks) * bytes) / 8 / 8000);
   const sweeps = ['2x8', '4x8'].map((shape) => sweep('hccl', 'allReduce', shape, overlapped, 'pipeline'));

@@ -71,7 +71,7 @@ class Rows {
     this.steps = Math.max(this.steps, outline.steps);
     walkLinks(network, topology, outline, (transfer, route, hop, paysStep, paysPeer) => {
       const { step, action, bytes, isFenced } = transfer;
-      const { reduces, copies, senders } = strainOf(transfer, route);
+      const [reduces, senders] = strainOf(transfer, route);
       const { level } = route;
       const isSender = action === 'send' && hop.link.kind === 'port';
       const tally = getOrInsert(this.tallies, hop.link, () => ({ level, isSender, whole: blank(), firsts: new Map() }));
@@ -84,7 +84,6 @@ class Rows {
         const load = rounds * slowness * share * bytes;
         row[indexOfTerm(level, 'usPerByte')] += load;
         if (isUplink(hop)) return;
-        if (copies) row[indexOfTerm(level, 'usPerCopiedByte')] += load;
         if (reduces) row[indexOfTerm(level, 'usPerReducedByte')] += load;
         else row[indexOfTerm(level, 'usPerByteAndDoubling')] += load * Math.log2(senders);
       };

@@ -9,8 +9,8 @@ export const KNOT_BYTES = range(7).map((knot) => 64 * SIZE_RATIO ** knot);
 export const RISES = ['rise0', 'rise1', 'rise2', 'rise3', 'rise4', 'rise5'] as const;
 
 export const DELAYS = ['latencyUs', 'stepUs', 'peerUs'] as const;
-/** The others are the slowdowns, times the first. */
-export const BYTE_COSTS = ['usPerByte', 'usPerReducedByte', 'usPerByteAndDoubling', 'usPerCopiedByte'] as const;
+/** The last two are the slowdowns, times the first. */
+export const BYTE_COSTS = ['usPerByte', 'usPerReducedByte', 'usPerByteAndDoubling'] as const;
 
 const LEVEL_TERMS = [...DELAYS, ...RISES, ...BYTE_COSTS];
 export type LevelTerm = (typeof LEVEL_TERMS)[number];
@@ -49,7 +49,6 @@ export function figuresOf(parameters: FitParameters, level: LevelName): Required
     stepUsBySize: Object.fromEntries(KNOT_BYTES.map((bytes, knot) => [bytes, rounded(totals[knot])])),
     peerUs: rounded(valueOf('peerUs')),
     reduceSlowdown: rounded(valueOf('usPerReducedByte') / valueOf('usPerByte')),
-    copySlowdown: rounded(valueOf('usPerCopiedByte') / valueOf('usPerByte')),
     peerSlowdown: rounded(valueOf('usPerByteAndDoubling') / valueOf('usPerByte')),
   };
 }

@@ -18,7 +18,7 @@ import {
 
 /** A term that a fit may be made without, to show what it is worth. */
 export type Omission =
-  'callUs' | 'latencyUs' | 'peerUs' | 'stepUsBySize' | 'reduceSlowdown' | 'peerSlowdown' | 'copySlowdown' | 'cliffs';
+  'callUs' | 'latencyUs' | 'peerUs' | 'stepUsBySize' | 'reduceSlowdown' | 'peerSlowdown' | 'cliffs';
 
 // A fit changes parameters only by factors, so those that the base lacks start small.
 const LEAST = { callUs: 1, delayUs: 0.5, peerShare: 0.1, riseShare: 0.1, slowdown: 0.01 };
@@ -49,7 +49,6 @@ export function startingParameters(base: Fabric, regime: Regime, omitted: Omissi
       ...Object.fromEntries(RISES.map((name, rise) => [name, unless('stepUsBySize', rises[rise])])),
       usPerByte,
       usPerReducedByte: unless('reduceSlowdown', slowed(reduceSlowdown)),
-      usPerCopiedByte: unless('copySlowdown', slowed(figures.copySlowdown ?? 0)),
       usPerByteAndDoubling: unless('peerSlowdown', slowed(peerSlowdown)),
     } as Record<LevelTerm, number>;
   });
@@ -68,7 +67,7 @@ export interface Reach {
 }
 
 // The standard deviations of logarithms. Rankings on other machines hardly change if any is halved or doubled.
-const SPREAD = { level: 1.5, hiddenLevel: 0.5, call: 0.5, delay: 0.6, rise: 0.8, rises: 0.8, processor: 2, peers: 0.8 };
+const SPREAD = { level: 1.5, hiddenLevel: 0.5, call: 0.5, delay: 0.6, rise: 0.8, rises: 0.8, reduce: 2, peers: 0.8 };
 /** For the cost of a call where the library runs other code, and for the one cost that stands for all that are unseen. */
 const WIDE_SPREAD = 2;
 /** How much a call's cost follows the delays between servers. */
@@ -101,8 +100,7 @@ function factorsOfLevel(level: LevelName, spread: number): Factor[] {
       RISES.map((term) => at(term)),
     ),
     ...RISES.map((term) => factorOf(SPREAD.rise, [at(term)])),
-    factorOf(SPREAD.processor, [at('usPerReducedByte')]),
-    factorOf(SPREAD.processor, [at('usPerCopiedByte')]),
+    factorOf(SPREAD.reduce, [at('usPerReducedByte')]),
     factorOf(SPREAD.peers, [at('usPerByteAndDoubling')]),
   ];
 }

@@ -1,5 +1,4 @@
 // What stands in for NCCL. It has more protocols and algorithms than these, and a fit's costs make up for that.
-import { mean } from '@hccl/base';
 import { serversOf } from '@hccl/cluster';
 import { curveOf, type Figures, type NcclAlgo, type Network, slowdownOf } from '@hccl/fabric';
 import { patternOf, type Problem } from '@hccl/schedule';
@@ -52,8 +51,8 @@ export function tunerOf(ncclAlgo: NcclAlgo, inside: Figures, across: Figures): (
   if (ncclAlgo === 'ring' || ncclAlgo === 'tree') return () => ncclAlgo;
   const [local, remote] = [costsOf(inside), costsOf(across)];
   // Half of the bytes are reduced.
-  const stretchWith = (senders: number): number =>
-    1 + mean([true, false].map((reduces) => slowdownOf(across, { reduces, copies: false, senders })));
+  const stretchWith = (peers: number): number =>
+    1 + (slowdownOf(across, true, peers) + slowdownOf(across, false, peers)) / 2;
   return ({ servers, devices, bytes, firstBytes }) => {
     const ranks = servers * devices;
     const [steps, slice, share] = [2 * (ranks - 1), firstBytes / ranks / devices, bytes / devices];

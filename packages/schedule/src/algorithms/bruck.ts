@@ -6,7 +6,7 @@ import { distances } from './nonuniform.js';
 
 export const bruck = defineAlgorithm({
   name: 'bruck',
-  allGather: (team, part) => team.packed(() => doublingAllGather(team, part, -1)),
+  allGather: (team, part) => doublingAllGather(team, part, -1),
   allToAll(team, block) {
     for (const distance of distances(team.size)) {
       const leaving = (holder: number): Slices =>
@@ -14,7 +14,7 @@ export const bruck = defineAlgorithm({
           const origin = holder - (way % distance);
           return way & distance ? block(origin, origin + way) : [];
         });
-      team.packed(() => team.step());
+      team.step();
       team.send(team.rank + distance, leaving(team.rank));
       team.recv(team.rank - distance, leaving(team.rank - distance));
     }
