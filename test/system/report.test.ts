@@ -70,7 +70,7 @@ test.skipIf(!executablePath)(
     expect(await page.locator('[aria-label="line"] path').count()).toBeGreaterThan(20);
     expect(await page.locator('section table').textContent()).toMatch(/changes/);
     expect(await page.locator('.conclusion').textContent()).toMatch(/^At 16 MiB, (?!auto).* wins.*HCCL's own rule/);
-    expect(await page.locator('section').nth(1).textContent()).toMatch(/stated figures.*50%/);
+    expect(await page.locator('section').nth(1).textContent()).toMatch(/stated figures.*85%/);
 
     await page.goto(`file://${file('single.html')}`);
     expect(await page.locator('[aria-label="bar"] rect').count()).toBe(2);
@@ -80,9 +80,9 @@ test.skipIf(!executablePath)(
     expect(await page.locator('li').last().textContent()).toBe(HOSTILE);
     const bars = () => page.locator('[aria-description="timeline"] title').allTextContents();
     expect(await bars()).toContain(`${HOSTILE}, 100 us`);
-    // One step of 60 us, and 1 MiB at 5 GB/s.
+    // A call of 10 us, one step of 60, and 1 MiB at 5 GB/s.
     await page.selectOption('select', { index: 0 });
-    expect(await bars()).toContain(`allReduce in ${GROUP} of 1 MiB, 269.7 us`);
+    expect(await bars()).toContain(`allReduce in ${GROUP} of 1 MiB, 279.7 us`);
 
     await page.goto(`file://${file('show.html')}`);
     expect(await page.locator('[aria-label="arrow"] path').count()).toBe(6 * 4);

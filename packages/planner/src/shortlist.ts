@@ -15,8 +15,11 @@ export interface Shortlist {
 export const CONTENDER_RATIO = 1.2;
 /** For all the quick simulations together. */
 const SEARCH_BUDGET = 32 * QUICK_BUDGET;
-/** Unless all ranks reduce, some data need not wait for earlier steps, and the optimistic estimate is too long. */
-const MAX_OVERESTIMATE = 2.5;
+/**
+ * Even the optimistic estimate may be too long. A step's startup can overlap the step before and, unless all ranks
+ * reduce, some data need not wait for earlier steps at all.
+ */
+const MAX_OVERESTIMATE = { allReducing: 1.2, other: 2.5 };
 /** A later candidate wins only if its time is below this share of an earlier one's, so that rounding never decides. */
 const WINNING_SHARE = 0.999;
 
@@ -36,7 +39,7 @@ export function inOrderOfTime<T>(items: T[], timeOf: (item: T, best: number) => 
 function floorMsOf(round: RoundModel, network: Network): number {
   const { optimisticMs, busiest } = round.estimate(network);
   const { reduces, rooted } = traitsOf(round.problem.collective);
-  return Math.max(busiest.ms, optimisticMs / (reduces && !rooted ? 1 : MAX_OVERESTIMATE));
+  return Math.max(busiest.ms, optimisticMs / MAX_OVERESTIMATE[reduces && !rooted ? 'allReducing' : 'other']);
 }
 
 /** `rounds` are best first by estimate, which is all there is to go by on a network that is not paced. */
