@@ -2,7 +2,6 @@
 import { runRanks } from 'hccl-node/testing';
 import { compiled } from '../test/support/compile.js';
 import {
-  CLI,
   digits,
   hcclJson,
   KiB,
@@ -16,6 +15,7 @@ import {
   usageOf,
   verdict,
 } from './common.js';
+import { CLI } from './package-under-test.js';
 
 const FABRICS = {
   a2: 'a2',
